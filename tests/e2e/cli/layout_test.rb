@@ -1,0 +1,75 @@
+# frozen_string_literal: true
+
+require_relative "../helper"
+
+class LayoutTest < E2E::Test
+  PROGRAM = 'def spin; i = 0; i = (i + 1) & 0xff while true; end; $stderr.puts "ready #{$$}"; spin' # rubocop:disable Lint/InterpolationCheck
+
+  test "layout prints key = value lines, and --layout takes them back", on: :all do
+    text = layout_of(ruby.vm_file)
+
+    assert_empty text.lines(chomp: true).grep_v(/\A(#.*|[\w.]+ = \S.*|)\z/)
+    ["format = 1", "ruby = #{ruby.version}", "ec.cfp = 16"].each { |line| assert_match(/^#{line}\b/, text) }
+    assert_spinning record_with(text, start_program(*ruby.command))
+  end
+
+  test "the executable gives the layout of its libruby", only: ON_HOST do
+    assert_equal settings(layout_of(ruby.vm_file)), settings(layout_of(ruby.path))
+  end
+
+  test "a wrong layout is refused after a check against the process" do
+    wrong = layout_of(ruby.vm_file).sub(/^ec\.cfp = \d+/, "ec.cfp = 40")
+
+    assert_refused record_with(wrong, start_program(*ruby.command)), /layout/
+  end
+
+  test "a malformed layout is refused by file and line", on: :debian do
+    assert_refused record_with("format = 1\nec.cfp is sixteen\n", start_program(*ruby.command)), /given\.layout\b.*\b2\b/
+  end
+
+  test "an unknown Ruby is refused, and recorded once it has a layout", only: ->(ruby) { !ruby.own_root? && ruby.shared? } do
+    target = start_program(*copy_of_ruby(version: "9.9.9"))
+
+    assert_refused record("-p", target.pid), /9\.9\.9/, fix: /layout/
+    assert_spinning record_with(layout_of(ruby.vm_file).sub(/^ruby = \S+/, "ruby = 9.9.9"), target)
+  end
+
+  test "a new patch release needs no new rbperf", only: ->(ruby) { !ruby.own_root? && ruby.shared? } do
+    target = start_program(*copy_of_ruby(version: ruby.version.sub(/\d\z/, "9")))
+
+    assert_spinning record("-p", target.pid, "-d", "200ms")
+  end
+
+  test "layout refuses a file that is not Ruby", on: :debian do
+    assert_refused rbperf("layout", "/bin/sh"), /Ruby/
+    assert_refused rbperf("layout", workload("busy.rb")), /busy\.rb/
+  end
+
+  private
+
+  def layout_of(file) = rbperf("layout", file).tap { |child| assert_success child }.stdout
+  def settings(text) = text.lines.grep_v(/\A#/)
+  def start_program(*command) = start(*command, "--disable-gems", "-e", PROGRAM, as: E2E::Target).tap(&:ruby_pid)
+
+  def record_with(layout, target)
+    File.write(path("given.layout"), layout)
+    record("-p", target.pid, "-d", "200ms", "--layout", "given.layout")
+  end
+
+  def assert_spinning(recorder)
+    assert_success recorder
+    assert_over 95, recorder.profile.cpu.under("<main>", "Object#spin"), of: recorder.profile.cpu
+  end
+
+  # The command for a private copy of this Ruby whose `ruby_version` says something else.
+  def copy_of_ruby(version:)
+    FileUtils.mkdir([path("bin"), path("lib")])
+    FileUtils.cp(ruby.path, path("bin/ruby"))
+    library = path("lib/#{ruby.readelf("--dynamic")[/soname: \[(.*)\]/, 1]}")
+    FileUtils.cp(ruby.vm_file, library)
+    offset = ruby.readelf("--dyn-syms")[/: (\h+) .* ruby_version$/, 1].hex
+    assert_equal ruby.version, File.binread(library, ruby.version.size, offset)
+    File.binwrite(library, "#{version}\0", offset)
+    ["env", "LD_LIBRARY_PATH=#{path("lib")}:#{File.dirname(ruby.vm_file)}", path("bin/ruby")]
+  end
+end

@@ -1,0 +1,28 @@
+# frozen_string_literal: true
+
+require "fileutils"
+require "json"
+require "minitest"
+require "tmpdir"
+
+# The end-to-end suite; see docs/testing.md.
+module E2E
+  ROOT = File.expand_path("../..", __dir__)
+  RBPERF = File.expand_path(ENV.fetch("RBPERF", "#{ROOT}/build/rbperf"))
+  CACHE = ENV.fetch("RBPERF_TEST_CACHE", "/var/cache/rbperf-test")
+
+  # A copy of rbperf and the workloads in /tmp, where other users and other roots can read them.
+  def self.stage
+    @stage ||= Dir.mktmpdir("rbperf-e2e-", "/tmp").tap do |directory|
+      FileUtils.cp_r("#{__dir__}/workloads", directory)
+      FileUtils.cp(RBPERF, "#{directory}/rbperf")
+      FileUtils.chmod_R("a+rX", directory)
+    end
+  end
+
+  def self.remove_stage = @stage && FileUtils.rm_rf(@stage)
+end
+
+%w[pprof profile child test_ruby processes assertions backtrace shop test runner].each do |name|
+  require_relative "support/#{name}"
+end

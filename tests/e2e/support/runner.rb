@@ -1,0 +1,92 @@
+# frozen_string_literal: true
+
+require "optparse"
+
+module E2E
+  # Runs tests one at a time, in the order written, with a line for each.
+  class Runner
+    class << self
+      # The directory that the last failed test left behind.
+      attr_accessor :evidence
+    end
+
+    def initialize(argv)
+      @pattern = //
+      @strict = ENV["RBPERF_TEST_STRICT"] == "1"
+      @results = { passed: [], failed: [], skipped: [] }
+      @paths = options.parse(argv)
+    rescue OptionParser::ParseError => e
+      abort "#{e.message}\n#{options}"
+    end
+
+    def run
+      cases = load_cases
+      abort "no test matches\n  fix: see --list, and check RUBIES" if cases.empty?
+      return cases.each { |entry| puts label(entry) } if @list
+
+      prepare
+      cases.each { |entry| run_case(entry) }
+      summarise
+      @results[:failed].empty?
+    ensure
+      E2E.remove_stage if @results[:failed].empty?
+    end
+
+    private
+
+    def options
+      OptionParser.new("usage: [RUBIES='debian 3.4'] [RBPERF=build/rbperf] tests/e2e/run [FILE|DIR...]") do |parser|
+        parser.on("-n", "--name REGEXP", "run only tests whose line matches") { |text| @pattern = Regexp.new(text) }
+        parser.on("-l", "--list", "list the tests and run none") { @list = true }
+      end
+    end
+
+    def load_cases
+      paths = @paths.empty? ? ["#{ROOT}/tests/e2e"] : @paths
+      paths.flat_map { |path| File.directory?(path) ? Dir["#{path}/**/*_test.rb"].sort : path }
+           .each { |file| require File.expand_path(file) }
+      Test.cases.select { |entry| @pattern.match?(label(entry)) }
+    end
+
+    def prepare
+      abort "the end-to-end tests load BPF programs\n  fix: rerun with sudo" unless Process.uid.zero?
+      abort "#{RBPERF} does not exist\n  fix: run make, or set RBPERF" unless File.executable?(RBPERF)
+      names = TestRuby.chosen.select(&:installable?).map(&:name)
+      system("#{ROOT}/scripts/install-ruby", *names) or exit 1 unless names.empty?
+      $stdout.sync = true
+    end
+
+    def label(entry) = "#{entry.file.delete_prefix("#{ROOT}/tests/").delete_suffix("_test.rb")}: #{entry.title}"
+
+    def run_case(entry)
+      Runner.evidence = nil
+      result = entry.test_class.new(entry.title).run
+      outcome = outcome_of(result)
+      @results[outcome] << [entry, result]
+      puts format("%-4s %5.1fs  %s", { passed: "ok", failed: "FAIL", skipped: "skip" }[outcome], result.time, label(entry))
+      explain(result) if outcome == :failed
+    end
+
+    def outcome_of(result)
+      return @strict ? :failed : :skipped if result.skipped?
+
+      result.passed? && result.assertions.positive? ? :passed : :failed
+    end
+
+    def explain(result)
+      lines = result.failures.flat_map { |failure| [failure.backtrace.grep(/_test\.rb:/).first, failure.message] }
+      lines << "the test asserted nothing" if result.passed?
+      lines << "a skip is a failure with RBPERF_TEST_STRICT=1" if result.skipped?
+      lines << File.read("#{Runner.evidence}/log/transcript") << "files kept in #{Runner.evidence}" if Runner.evidence
+      puts lines.compact.join("\n").scrub.gsub(/^/, "      ")
+    end
+
+    def summarise
+      puts
+      @results[:skipped].map { |_, result| result.failure.message }.tally
+                        .each { |reason, count| puts "#{count} skipped because #{reason}" }
+      @results[:failed].each { |entry, _| puts "failed: #{label(entry)}" }
+      puts @results.map { |outcome, results| "#{results.size} #{outcome}" }.join(", ")
+    end
+  end
+end

@@ -1,0 +1,33 @@
+# frozen_string_literal: true
+
+require "net/http"
+require "socket"
+
+module E2E
+  # Runs examples/shop on a free loopback port, under the system's Ruby.
+  module Shop
+    DIRECTORY = "#{ROOT}/examples/shop".freeze
+
+    # Returns Puma's master once both workers serve requests.
+    def start_shop(rackup = "#{DIRECTORY}/config.ru")
+      skip "puma is not installed" unless File.exist?("/usr/bin/puma")
+      @port = TCPServer.open("127.0.0.1", 0) { |server| server.addr[1] }
+      env = { "PORT" => @port.to_s, "TMPDIR" => path("."), "SHOP" => DIRECTORY }
+      puma = start(ruby.path, "/usr/bin/puma", "-C", "#{DIRECTORY}/config/puma.rb", rackup, env: env)
+      E2E.wait_until("the shop to boot") { puma.stdout.scan("booted").size >= 2 || !puma.running? }
+      assert_predicate puma, :running?
+      puma
+    end
+
+    def get(page) = Net::HTTP.start("127.0.0.1", @port, nil) { |http| http.get(page) }.tap(&:value).body
+    def load_shop(seconds, mode) = assert_success(execute("#{DIRECTORY}/load.sh", seconds, mode, env: { "PORT" => @port.to_s }))
+
+    # The profile of the master and its workers while the block runs.
+    def record_shop(puma, *flags)
+      recorder = start_recording("-p", puma.pid, *flags)
+      yield
+      assert_success recorder.stop
+      recorder.profile
+    end
+  end
+end

@@ -1,0 +1,43 @@
+# frozen_string_literal: true
+
+require_relative "../helper"
+
+class BlameTest < E2E::Test
+  test "gvl_blame follows who hogs the GVL, and adds up to the GVL wait", on: :waits do
+    run = attach("gvl_blame.rb", 2)
+    blame = run.profile.gvl_blame
+    waits = run.profile.wall.state("gvl_wait")
+
+    run.truth["share"].each { |method, share| assert_share share, blame.under("Hog##{method}"), of: blame, points: 5 }
+    assert_seconds waits.seconds, blame, percent: 5
+    assert_seconds waits.thread("victim").seconds, blame.thread(/\Ahog-/).where(victim_thread_name: "victim"), percent: 5
+    assert_all(blame.thread(/\Ahog-/), "the holder's id and another thread as victim") do |sample|
+      holder = sample.labels[:thread_name]
+      sample.labels[:thread_id] == run.truth["threads"][holder]["tid"] && sample.labels[:victim_thread_name] != holder
+    end
+  end
+
+  test "a holder that is in GC or asleep is blamed too", since: "3.0" do
+    run = attach("gvl_holders.rb", 1.5)
+    blame = run.profile.gvl_blame.where(thread_name: "holder", victim_thread_name: "victim")
+
+    run.truth["held_s"].each { |method, seconds| assert_seconds seconds, blame.under("Holder.#{method}"), percent: 5 }
+    collecting = blame.under("Holder.collect").where(state: /\A(?!runnable)/)
+    assert_over 95, collecting.state("gc").leaf("[GC]"), of: collecting
+  end
+
+  test "lock_blame follows who holds a Mutex or a Monitor across a sleep", on: :waits do
+    run = attach("lock_blame.rb", 1)
+
+    %w[mutex monitor].each do |kind|
+      waited = run.truth["threads"]["#{kind}-owner"]["result"]
+      blame = run.profile.lock_blame.where(thread_name: "#{kind}-owner", victim_thread_name: "#{kind}-victim")
+      waited.each do |method, seconds|
+        assert_share seconds / waited.values.sum, blame.under("Owner##{method}", "Kernel#sleep"), of: blame, points: 5
+      end
+      assert_seconds waited.values.sum, blame, percent: 5
+      assert_equal "sleep", blame.values_of(:state).first
+    end
+    assert_seconds run.profile.wall.state("lock").seconds, run.profile.lock_blame, percent: 5
+  end
+end

@@ -1,0 +1,69 @@
+# frozen_string_literal: true
+
+require_relative "../helper"
+
+class GvlWaitTest < E2E::Test
+  test "threads that sleep, read a pipe or pop a Queue beside hogs have their true GVL wait", on: :waits do
+    run = attach("gvl_wait.rb", 2)
+
+    assert_true_waits run
+    assert_time_adds_up run
+    assert_equal ruby.since?("3.3") ? "scheduler+uprobe" : "scheduler", run.stat("gvl_method")
+    assert_within run.profile.wall.state("gvl_wait").total, run.stat("gvl_wait_ns"), "gvl_wait_ns", percent: 1
+  end
+
+  test "a wait is split from the GVL wait after it, on one stack" do
+    run = launch("gvl_wait.rb", 2)
+
+    { "sleep" => %w[Waiter#nap sleep], "pipe" => %w[Waiter#read io], "queue" => %w[Waiter#pop wait] }.each do |name, (method, state)|
+      wall = run.profile.wall.thread(name).under(method)
+      truth = run.truth["waiters"][name]
+      slack = run.truth["threads"][name]["run_queue_s"]
+      assert_in_delta truth["waited_s"], wall.state(state).seconds, (0.05 * truth["waited_s"]) + slack, wall
+      assert_equal wall.state(state).heaviest.frames, wall.state("gvl_wait").heaviest.frames
+    end
+  end
+
+  test "without contention, under 1% of wall time is GVL wait", on: :waits do
+    wall = attach("uncontended.rb", 0.6).profile.wall
+
+    assert_under 1, wall.thread("alone").state("gvl_wait"), of: wall.thread("alone")
+    assert_under 1, wall.state("gvl_wait"), of: wall
+  end
+
+  test "waits far under the threshold count too, and are in the histogram" do
+    run = attach("gvl_short_waits.rb", 1)
+    threads = run.truth["threads"]
+
+    threads.each { |name, thread| assert_seconds thread["blocked_s"], run.profile.wall.thread(name).state("gvl_wait"), percent: 5 }
+    assert_within threads.values.sum { |thread| thread["result"] }, run.stat("gvl_waits"), "gvl_waits", percent: 5
+    assert_equal run.stat("gvl_waits"), run.stat("gvl_wait_histogram").scan(/:(\d+)/).flatten.sum(&:to_i)
+  end
+
+  # The uprobe exists for this: without it, a Queue's waiter stays asleep until the GVL is its own.
+  test "with --no-probes, Ruby 3.3 and later gives a lower bound and says so", since: "3.3" do
+    run = attach("gvl_wait.rb", 1.5, flags: %w[--no-probes])
+    measured = run.profile.wall.thread("queue").state("gvl_wait").seconds
+
+    assert_equal "lower-bound", run.stat("gvl_method")
+    assert_match(/lower bound/, run.recorder.stderr)
+    assert_operator measured, :<=, 1.01 * run.truth["waiters"]["queue"]["gvl_wait_s"]
+    assert_true_waits run, %w[sleep pipe]
+    assert_time_adds_up run
+  end
+
+  test "with --no-probes, earlier Rubies lose nothing", only: ->(ruby) { !ruby.since?("3.3") } do
+    run = attach("gvl_wait.rb", 1.5, flags: %w[--no-probes])
+
+    assert_equal "scheduler", run.stat("gvl_method")
+    assert_true_waits run
+  end
+
+  private
+
+  def assert_true_waits(run, names = run.truth["waiters"].keys)
+    names.each do |name|
+      assert_seconds run.truth["waiters"][name]["gvl_wait_s"], run.profile.wall.thread(name).state("gvl_wait"), percent: 5
+    end
+  end
+end

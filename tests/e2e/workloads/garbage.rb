@@ -1,0 +1,50 @@
+# Collections set off by allocation and by request. Usage: ruby garbage.rb [SECONDS] [SIZE]
+# Right result: the printed GC time (+-5%) and exactly the printed counts, under the methods of
+# Garbage; none under Calm.compute.
+require_relative "lib/crew"
+
+SIZE = Integer(ARGV[1] || 200_000)
+
+module Garbage
+  def self.churn; (SIZE * 3 / 2).times { Array.new(2) }; end
+  def self.major; GC.start; end
+  def self.minor; GC.start(full_mark: false); end
+  def self.incremental; GC.start(immediate_mark: false, immediate_sweep: false); end
+end
+
+module Calm
+  def self.compute; Workload.burn(0.01); end
+end
+
+# Before 3.1 there is only GC::Profiler, which does not time the steps of an incremental marking.
+HAS_COUNTER = GC.respond_to?(:total_time)
+GC::Profiler.enable unless HAS_COUNTER
+
+def totals
+  { seconds: HAS_COUNTER ? GC.total_time / 1e9 : GC::Profiler.total_time,
+    minor: GC.stat(:minor_gc_count), major: GC.stat(:major_gc_count) }
+end
+
+live = Array.new(SIZE) { |n| [n.to_s] }
+4.times { GC.start } # until all of that is old
+GC.disable # outside the job, so that the recording and the totals cover the same collections
+before = totals
+
+crew = Workload::Crew.new
+crew.add("allocator") do
+  GC.enable
+  stop = Workload.now + Workload.seconds
+  rounds = 0
+  while Workload.now < stop
+    Garbage.major
+    Garbage.minor
+    Calm.compute
+    Garbage.incremental if HAS_COUNTER
+    Garbage.churn
+    rounds += 1
+  end
+  GC.disable
+  rounds
+end
+threads = crew.run
+Workload.report(threads: threads, gc: totals.to_h { |key, value| [key, value - before[key]] }, live: live.size)

@@ -1,0 +1,60 @@
+# Threads that sleep, read a pipe and pop a Queue beside two CPU hogs. Usage: ruby gvl_wait.rb [SECONDS]
+# Each waiter adds up the time until what it waited for happened. The rest of the time that it was
+# blocked is GVL wait. Right result: the printed gvl_wait_s (+-5%).
+require_relative "lib/crew"
+require "io/nonblock"
+
+class Waiter
+  attr_reader :waited, :resumed
+
+  def initialize
+    @waited, @resumed = 0.0, []
+  end
+
+  # The block returns when its event happened, on the monotonic clock.
+  def repeat
+    stop = Workload.now + Workload.seconds
+    while (asked = Workload.now) < stop
+      happened = [yield, asked].max
+      @waited += happened - asked
+      @resumed << { at: Workload.wall_clock, late_s: Workload.now - happened }
+    end
+  end
+
+  def nap; repeat { (Workload.now + 0.05).tap { sleep 0.05 } }; end
+  def read(pipe); repeat { pipe.sysread(8).unpack1("D") }; end
+  def pop(queue); repeat { queue.pop }; end
+end
+
+reader, writer = IO.pipe
+reader.nonblock = false # else a read gives up the GVL once more, before the data is there
+go_reader, go_writer = IO.pipe
+sender = fork do
+  go_writer.close
+  go_reader.read(1) or exit!
+  40.times { sleep Workload.about(0.4); writer.syswrite([Workload.now].pack("D")) }
+end
+
+queue = Queue.new
+waiters = { "sleep" => Waiter.new, "pipe" => Waiter.new, "queue" => Waiter.new }
+waiting = waiters.size
+crew = Workload::Crew.new
+crew.add("sleep") { waiters["sleep"].nap; waiting -= 1 }
+crew.add("pipe") { waiters["pipe"].read(reader); waiting -= 1 }
+crew.add("queue") { waiters["queue"].pop(queue); waiting -= 1 }
+crew.add("hog") { go_writer.syswrite("!"); Workload.burn(0.001) while waiting > 0 }
+crew.add("producer") do
+  while waiting > 0
+    Workload.burn(0.001)
+    next if queue.num_waiting.zero? || !queue.empty? || rand > 0.03
+
+    queue << Workload.now # and keeps the GVL
+  end
+end
+threads = crew.run
+Process.kill("KILL", sender)
+Process.wait(sender)
+truth = waiters.to_h do |name, waiter|
+  [name, { waited_s: waiter.waited, gvl_wait_s: threads[name][:blocked_s] - waiter.waited, resumed: waiter.resumed }]
+end
+Workload.report(threads: threads, waiters: truth)

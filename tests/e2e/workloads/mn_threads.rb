@@ -1,0 +1,30 @@
+# Ruby threads that share kernel threads. Usage: RUBY_MN_THREADS=1 ruby mn_threads.rb [SECONDS]
+# Right result: "heavy" and "light" have their printed shares of the CPU (+-5 points), each under
+# its own method only, and the eight sleepers, which have no kernel thread, have their wall time.
+require_relative "lib/workload"
+Workload.cannot_run("this Ruby has no M:N threads") unless RUBY_DESCRIPTION.include?("+MN")
+CPU = Hash.new(0.0)
+
+# A turn is far shorter than a time slice, so it stays on one kernel thread and its CPU clock.
+module Green
+  def self.heavy; CPU[:heavy] += Workload.burn(Workload.about(0.003)); end
+  def self.light; CPU[:light] += Workload.burn(Workload.about(0.001)); end
+  def self.doze(queue); queue.pop; end
+end
+
+queue = Queue.new
+8.times { |n| Thread.new { Green.doze(queue) }.name = "sleeper-#{n}" }
+sleep 0.01 until queue.num_waiting == 8
+Workload.ready
+stop = Workload.now + Workload.seconds
+workers = %w[heavy light].map do |name|
+  Thread.new do
+    Thread.current.name = name
+    while Workload.now < stop
+      Green.__send__(name)
+      Thread.pass
+    end
+  end
+end
+workers.each(&:join)
+Workload.report(cpu_s: CPU, kernel_threads: Dir.children("/proc/self/task").size)
