@@ -1,0 +1,82 @@
+# frozen_string_literal: true
+
+require "shellwords"
+require_relative "../e2e/helper"
+
+module E2E
+  # Boots a kernel from the test cache under QEMU's software emulation, without a network, and
+  # makes recordings in it. A boot is slow, so one makes all the recordings that the tests look at.
+  class Guest
+    Recording = Struct.new(:profile, :truth, :stderr) do
+      def pid = truth["pid"]
+      def stat(key) = profile.process_stat(pid, key)
+    end
+
+    def initialize(kernel)
+      @kernel = "#{CACHE}/linux-#{kernel}"
+      @directory = Dir.mktmpdir("guest-", E2E.stage)
+      @job = ["export PATH=/usr/sbin:/usr/bin:/sbin:/bin LC_ALL=C.UTF-8", "uname -r >#{@directory}/release"]
+      FileUtils.cp("#{__dir__}/record.sh", @directory)
+    end
+
+    def missing
+      return "the test kernels are for x86-64" unless RUBY_PLATFORM.start_with?("x86_64")
+
+      absent = [@kernel, "/usr/bin/qemu-system-x86_64", "/bin/busybox"].find { |file| !File.exist?(file) }
+      "#{absent} is not installed: run make test-kernels" if absent
+    end
+
+    def shell(line) = @job << line
+
+    def record(name, command, flags)
+      shell ["sh", "#{@directory}/record.sh", "#{E2E.stage}/rbperf", "#{@directory}/#{name}", flags, *command].shelljoin
+    end
+
+    def boot
+      qemu = Child.new(qemu_command, log: "#{@directory}/console", chdir: @directory)
+      qemu.wait(limit: 600)
+      @console = qemu.stdout.scrub + qemu.stderr
+    ensure
+      qemu&.kill
+    end
+
+    def release = read("release")
+
+    def recording(name)
+      stderr = read("#{name}.err")
+      raise Minitest::Assertion, "rbperf failed in the guest:\n#{stderr}" unless read("#{name}.status") == "0\n"
+
+      Recording.new(Profile.new("#{@directory}/#{name}.pb.gz"), JSON.parse(read("#{name}.json")), stderr)
+    end
+
+    private
+
+    def read(name)
+      File.read("#{@directory}/#{name}")
+    rescue Errno::ENOENT
+      raise Minitest::Assertion, "the guest left no #{name}; its console:\n#{@console}"
+    end
+
+    def qemu_command
+      share = "local,security_model=none,multidevs=remap"
+      ["qemu-system-x86_64", "-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "1G",
+       "-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot",
+       "-kernel", "#{@kernel}/vmlinuz", "-initrd", initramfs,
+       "-append", "console=ttyS0 quiet panic=-1 mitigations=off rbperf_test_guest",
+       "-virtfs", "#{share},path=/,mount_tag=root,readonly=on",
+       "-virtfs", "#{share},path=#{E2E.stage},mount_tag=stage"]
+    end
+
+    def initramfs
+      root = "#{@directory}/initramfs"
+      FileUtils.mkdir_p(["#{root}/bin", "#{root}/host"])
+      FileUtils.cp("/bin/busybox", "#{root}/bin")
+      FileUtils.cp_r("#{@kernel}/modules", root)
+      FileUtils.install("#{__dir__}/init", root, mode: 0o755)
+      File.write("#{root}/stage-path", E2E.stage)
+      File.write("#{root}/job", @job.join("\n"))
+      system("find . | cpio --quiet -o -H newc >../initramfs.cpio", chdir: root, exception: true)
+      "#{root}.cpio"
+    end
+  end
+end
