@@ -29,6 +29,7 @@ module E2E
     # Records a workload with `-- COMMAND`, from its first instruction to its exit.
     def launch(name, *args, flags: [], env: {}, through: [])
       recorder = record(*flags, "--", *ruby.command(workload(name), *args), env: env, through: through)
+      skip recorder.stderr.lines.grep(/\Aneeds /).join.strip if recorder.status.exitstatus == 77
       assert_success recorder
       Run.new(recorder, recorder, recorder.truth["pid"])
     end

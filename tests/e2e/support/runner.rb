@@ -84,7 +84,7 @@ module E2E
     def summarise
       puts
       @results[:skipped].map { |_, result| result.failure.message }.tally
-                        .each { |reason, count| puts "#{count} skipped because #{reason}" }
+                        .each { |reason, count| puts "#{count} skipped: #{reason}" }
       @results[:failed].each { |entry, _| puts "failed: #{label(entry)}" }
       puts @results.map { |outcome, results| "#{results.size} #{outcome}" }.join(", ")
     end

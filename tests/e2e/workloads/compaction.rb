@@ -2,7 +2,7 @@
 # Right result: under Object#phase_red only RedN#red_N (red_N.rb), likewise for blue, with one N
 # throughout a frame; the phases have their printed shares (+-5 points); under 5% is unknown.
 require_relative "lib/gate"
-Workload.cannot_run("this Ruby cannot compact its heap") unless GC.respond_to?(:compact)
+Workload.cannot_run("needs GC.compact") unless GC.respond_to?(:compact)
 CPU = Hash.new(0.0)
 
 # Made after much garbage, the new objects lie where compaction takes objects from.

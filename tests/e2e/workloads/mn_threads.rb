@@ -2,7 +2,7 @@
 # Right result: "heavy" and "light" have their printed shares of the CPU (+-5 points), each under
 # its own method only, and the eight sleepers, which have no kernel thread, have their wall time.
 require_relative "lib/workload"
-Workload.cannot_run("this Ruby has no M:N threads") unless RUBY_DESCRIPTION.include?("+MN")
+Workload.cannot_run("needs M:N threads") unless RUBY_DESCRIPTION.include?("+MN")
 CPU = Hash.new(0.0)
 
 # A turn is far shorter than a time slice, so it stays on one kernel thread and its CPU clock.
