@@ -11,8 +11,8 @@ class NamesTest < E2E::Test
     "define_method" => ["block in <class:Shop>", 26], "method_missing" => ["Shop#method_missing", 27],
     "block" => ["block in Shop#block_kind", 28], "nested_block" => ["block (2 levels) in Shop#nested_kind", 29],
     "rescue" => ["Shop#rescue_kind", 30], "ensure" => ["Shop#ensure_kind", 31],
-    "c_method" => ["block in Shop#c_kind", 32], "anonymous_class" => ["anonymous_kind", 42],
-    "top_level" => ["<main>", 48]
+    "c_method" => ["block in Shop#c_kind", 32], "anonymous_class" => ["anonymous_kind", 41],
+    "top_level" => ["<main>", 47]
   }.freeze
 
   test "fifteen kinds of frame have their labels, lines and shares" do
