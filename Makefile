@@ -1,0 +1,101 @@
+VERSION := 0.1.0
+PREFIX ?= /usr/local
+BUILD ?= build$(if $(SANITIZE),-sanitize)
+CLANG ?= clang
+BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool) $(shell command -v bpftool) $(wildcard /usr/sbin/bpftool) bpftool)
+CFLAGS ?= -O2 -g
+Q := $(if $(V),,@)
+say = $(if $(V),,@printf '  %-6s %s\n' $(1) $(2))
+
+PACKAGES := libbpf libdw libelf libprotobuf-c zlib capstone
+WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wno-format-nonliteral -Wstrict-prototypes
+SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
+USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -DRBP_VERSION='"$(VERSION)"' -Iuser -Iinclude -isystem $(BUILD)/gen $(WARNINGS) \
+	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
+USER_LIBS = $(shell pkg-config --libs $(PACKAGES)) -lm -pthread
+BPF_ARCH := $(shell uname -m | sed 's/x86_64/x86/; s/aarch64/arm64/')
+BPF_FLAGS := -target bpf -mcpu=v2 -std=gnu11 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -Iinclude -Ivmlinux -Ibpf \
+	-Wall -Wextra -Werror -Wno-unused-parameter
+
+SOURCES := $(wildcard user/*/*.c)
+PROTOS := $(wildcard user/format/*.proto)
+PROTO_SOURCES := $(PROTOS:user/format/%.proto=$(BUILD)/gen/%.pb-c.c)
+LAYOUTS := $(sort $(wildcard user/ruby/layouts/*.layout))
+GENERATED := $(PROTO_SOURCES) $(BUILD)/gen/rbperf.skel.h $(BUILD)/gen/layouts.inc
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(PROTO_SOURCES:.c=.o)
+LIBRARY_OBJECTS := $(filter-out $(BUILD)/user/cmd/%,$(OBJECTS))
+UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
+UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c)))
+UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
+C_FILES = $(shell find bpf include vmlinux user tests -name '*.[ch]')
+
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all install clean help unit format lint-c
+
+all: $(BUILD)/rbperf ## build build/rbperf
+
+$(BUILD)/rbperf: $(OBJECTS)
+	$(call say,LINK,$@)
+	$(Q)$(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -o $@ $^ $(USER_LIBS)
+
+$(BUILD)/%.o: %.c | $(GENERATED)
+	$(call say,CC,$<)
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -MD -MP -c -o $@ $<
+
+$(BUILD)/gen/%.pb-c.o: $(BUILD)/gen/%.pb-c.c
+	$(Q)$(CC) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -c -o $@ $<
+
+$(BUILD)/gen/%.pb-c.c: user/format/%.proto
+	$(call say,PROTO,$<)
+	@mkdir -p $(@D)
+	$(Q)protoc-c --proto_path=user/format --c_out=$(@D) $<
+
+$(BUILD)/%.bpf.o: %.bpf.c
+	$(call say,BPF,$<)
+	@mkdir -p $(@D)
+	$(Q)$(CLANG) $(BPF_FLAGS) -MMD -MP -c -o $@ $<
+	$(Q)llvm-strip -g $@
+
+$(BUILD)/gen/rbperf.skel.h: $(BUILD)/bpf/rbperf.bpf.o
+	@mkdir -p $(@D)
+	$(Q)$(BPFTOOL) gen skeleton $< name rbperf_bpf > $@
+
+# Each layout file becomes one C string.
+$(BUILD)/gen/layouts.inc: $(LAYOUTS)
+	@mkdir -p $(@D)
+	$(Q)for file in $^; do sed '/^#/d; s/.*/"&\\n"/' $$file; echo ,; done > $@
+
+$(BUILD)/librbperf.a: $(LIBRARY_OBJECTS)
+	$(Q)rm -f $@ && $(AR) rcs $@ $^
+
+$(BUILD)/tests/unit/%_test: $(BUILD)/tests/unit/%_test.o $(UNIT_SUPPORT) $(BUILD)/librbperf.a
+	$(Q)$(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -o $@ $^ $(USER_LIBS) -lcmocka
+
+unit: $(UNIT_TESTS) ## run the unit tests (no root; SANITIZE=1 adds ASan and UBSan)
+	$(Q)status=0; for test in $^; do $$test || status=1; done; exit $$status
+
+install: $(BUILD)/rbperf ## install under DESTDIR and PREFIX
+	install -D -m 755 $< $(DESTDIR)$(PREFIX)/bin/rbperf
+
+format: ## rewrite the C files in the project's style
+	clang-format -i $(C_FILES)
+
+lint-c: $(GENERATED)
+	clang-format --dry-run --Werror $(C_FILES)
+	printf '%s\n' $(SOURCES) $(wildcard tests/unit/*.c) | \
+		xargs -P "$$(nproc)" -I {} clang-tidy --quiet {} -- $(USER_FLAGS) -fno-caret-diagnostics
+	clang-tidy --quiet $(filter %.bpf.c,$(C_FILES)) -- $(BPF_FLAGS) -fno-caret-diagnostics
+
+compile_commands.json: ## describe the build to clangd (needs bear)
+	bear -- $(MAKE) --always-make all
+
+clean: ## remove what was built
+	rm -rf build build-sanitize
+
+help: ## list these targets
+	@sed -n 's/^\([a-z0-9_.-]*\):.*## /\1\t/p' $(filter-out %.d,$(MAKEFILE_LIST)) | awk -F '\t' '{ printf "%-22s %s\n", $$1, $$2 }'
+
+include $(wildcard mk/*.mk)
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -1,0 +1,147 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/units.h"
+
+void rbp_bytes_free(struct rbp_bytes *bytes)
+{
+	rbp_free(&bytes->data);
+	bytes->size = 0;
+}
+
+int rbp_read_all(int fd, size_t limit, struct rbp_bytes *out)
+{
+	RBP_CLEANUP(rbp_free) char *data = NULL;
+	size_t size = 0, capacity = 0;
+
+	for (;;) {
+		if (size == capacity) {
+			capacity = RBP_MIN(2 * capacity + 4096, limit + 1);
+			data = rbp_realloc(data, capacity + 1, 1);
+		}
+		ssize_t got = TEMP_FAILURE_RETRY(read(fd, data + size, capacity - size));
+		if (got < 0)
+			return errno > 0 ? -errno : -EIO;
+		if (!got)
+			break;
+		size += got;
+		if (size > limit)
+			return -EFBIG;
+	}
+	data[size] = 0;
+	*out = (struct rbp_bytes){ RBP_TAKE(data), size };
+	return 0;
+}
+
+int rbp_file_read(const char *path, size_t limit, struct rbp_bytes *out, struct rbp_error *err)
+{
+	RBP_CLEANUP(rbp_close) int fd = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return rbp_fail(err, -errno, errno == EACCES ? "rerun as its owner, or with sudo" : "check the path",
+				"cannot open %s: %m", path);
+	int ret = rbp_read_all(fd, limit, out);
+	if (ret == -EFBIG)
+		return rbp_fail(err, ret, "check that it is the file you meant", "%s is larger than the limit of %s",
+				path, rbp_size_text(limit).text);
+	return ret ? rbp_fail(err, ret, "pass a readable file", "cannot read %s: %s", path, strerror(-ret)) : 0;
+}
+
+static int cannot_write(const struct rbp_output *output, struct rbp_error *err)
+{
+	int code = errno ? errno : EIO;
+	const char *fix = "pass -o with a file in a directory that exists and that you can write to";
+
+	if (code == ENOSPC || code == EDQUOT)
+		fix = "free some space, or pass -o with a file on another disk";
+	return rbp_fail(err, -code, fix, "cannot write %s: %s", output->path, strerror(code));
+}
+
+static void choose_temporary_name(struct rbp_output *output)
+{
+	output->temporary = rbp_format(".rbperf-%d-%llx", getpid(), (unsigned long long)rbp_now_ns());
+}
+
+static int open_replacement(struct rbp_output *output)
+{
+	/* A symbolic link stays, and the file it names is replaced. */
+	char resolved[PATH_MAX];
+	const char *path = realpath(output->path, resolved) ? resolved : output->path;
+	RBP_CLEANUP(rbp_free) char *directory = rbp_format("%s", path);
+
+	if (!*path || rbp_ends_with(path, "/")) {
+		errno = ENOENT;
+		return -1;
+	}
+	output->name = rbp_format("%s", strrchr(path, '/') ? strrchr(path, '/') + 1 : path);
+	output->directory = open(dirname(directory), O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (output->directory < 0)
+		return -1;
+
+	int fd = openat(output->directory, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+	if (fd >= 0 || (errno != EOPNOTSUPP && errno != EISDIR))
+		return fd;
+	choose_temporary_name(output);
+	return openat(output->directory, output->temporary, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
+}
+
+int rbp_output_open(struct rbp_output *output, const char *path, struct rbp_error *err)
+{
+	struct stat old;
+	bool exists = stat(path, &old) == 0;
+	int fd;
+
+	output->path = path;
+	if (!exists && errno != ENOENT)
+		return cannot_write(output, err);
+	if (strcmp(path, "-") == 0) {
+		fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+	} else if (exists && !S_ISREG(old.st_mode)) {
+		fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+	} else {
+		fd = open_replacement(output);
+		if (fd >= 0 && exists)
+			fchmod(fd, old.st_mode & 0666);
+	}
+	output->stream = fd < 0 ? NULL : fdopen(fd, "w");
+	return output->stream ? 0 : cannot_write(output, err);
+}
+
+int rbp_output_commit(struct rbp_output *output, struct rbp_error *err)
+{
+	if (fflush(output->stream) || ferror(output->stream))
+		return cannot_write(output, err);
+	if (output->directory < 0)
+		return 0;
+	if (fsync(fileno(output->stream)))
+		return cannot_write(output, err);
+	if (!output->temporary) {
+		RBP_CLEANUP(rbp_free) char *unnamed = rbp_format("/proc/self/fd/%d", fileno(output->stream));
+
+		choose_temporary_name(output);
+		if (linkat(AT_FDCWD, unnamed, output->directory, output->temporary, AT_SYMLINK_FOLLOW))
+			return cannot_write(output, err);
+	}
+	if (renameat(output->directory, output->temporary, output->directory, output->name))
+		return cannot_write(output, err);
+	rbp_free(&output->temporary);
+	return 0;
+}
+
+void rbp_output_close(struct rbp_output *output)
+{
+	rbp_fclose(&output->stream);
+	if (output->temporary)
+		unlinkat(output->directory, output->temporary, 0);
+	rbp_free(&output->temporary);
+	rbp_free(&output->name);
+	rbp_close(&output->directory);
+}

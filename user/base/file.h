@@ -1,0 +1,34 @@
+/* Whole files, in and out. The path "-" is standard input or output. */
+#pragma once
+#include <sys/types.h>
+
+#include "base/log.h"
+
+struct rbp_bytes {
+	char *data; /* followed by a NUL */
+	size_t size;
+};
+
+void rbp_bytes_free(struct rbp_bytes *bytes);
+/* Reads to the end. Returns -EFBIG past `limit` bytes. */
+int rbp_read_all(int fd, size_t limit, struct rbp_bytes *out);
+int rbp_file_read(const char *path, size_t limit, struct rbp_bytes *out, struct rbp_error *err);
+
+/*
+ * An output that replaces its path only once it is whole. Until then it has no name, so a kill leaves nothing behind.
+ * Devices and pipes are written in place. A new file is private to its owner.
+ */
+struct rbp_output {
+	FILE *stream;
+	const char *path; /* borrowed */
+	int directory; /* -1 when writing in place */
+	char *name, *temporary;
+};
+
+#define RBP_OUTPUT_INIT ((struct rbp_output){ .directory = -1 })
+
+int rbp_output_open(struct rbp_output *output, const char *path, struct rbp_error *err);
+/* Reports any earlier failure to write to the stream, too. */
+int rbp_output_commit(struct rbp_output *output, struct rbp_error *err);
+/* Discards what was not committed. */
+void rbp_output_close(struct rbp_output *output);

@@ -1,0 +1,129 @@
+#include "base/table.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+static uint64_t seed;
+
+__attribute__((constructor)) static void choose_seed(void)
+{
+	const void *random = (const void *)getauxval(AT_RANDOM);
+
+	if (random)
+		memcpy(&seed, random, sizeof(seed));
+}
+
+static uint64_t mix(uint64_t hash, uint64_t word)
+{
+	__uint128_t product = (__uint128_t)(hash ^ word) * 0x9e3779b97f4a7c15ULL;
+
+	return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+uint64_t rbp_hash(const void *bytes, size_t size)
+{
+	const unsigned char *at = bytes;
+	uint64_t hash = seed + size, word;
+
+	for (; size >= sizeof(word); at += sizeof(word), size -= sizeof(word)) {
+		memcpy(&word, at, sizeof(word));
+		hash = mix(hash, word);
+	}
+	for (word = 0; size; size--)
+		word = word << 8 | *at++;
+	return mix(hash, word);
+}
+
+static uint32_t slot_mask(const struct rbp_table *table)
+{
+	return 2 * table->capacity - 1;
+}
+
+/* The slot that holds the key, or the empty one where it belongs. */
+static uint32_t *slot_of(const struct rbp_table *table, const void *key)
+{
+	for (uint32_t i = rbp_hash(key, table->key_size);; i++) {
+		uint32_t *slot = &table->slots[i & slot_mask(table)];
+
+		if (!*slot || memcmp(rbp_table_at(table, *slot - 1), key, table->key_size) == 0)
+			return slot;
+	}
+}
+
+static void grow(struct rbp_table *table)
+{
+	table->capacity = table->capacity ? 2 * table->capacity : 4;
+	table->entries = rbp_realloc(table->entries, table->capacity, table->entry_size);
+	free(table->slots);
+	table->slots = rbp_alloc(2 * (size_t)table->capacity, sizeof(*table->slots));
+	for (uint32_t i = 0; i < table->count; i++)
+		*slot_of(table, rbp_table_at(table, i)) = i + 1;
+}
+
+void *rbp_table_find(const struct rbp_table *table, const void *key)
+{
+	uint32_t found = table->count ? *slot_of(table, key) : 0;
+
+	return found ? rbp_table_at(table, found - 1) : NULL;
+}
+
+void *rbp_table_get(struct rbp_table *table, const void *key, bool *added)
+{
+	void *entry = rbp_table_find(table, key);
+
+	if (added)
+		*added = !entry;
+	if (entry)
+		return entry;
+	if (table->count == table->capacity)
+		grow(table);
+	*slot_of(table, key) = table->count + 1;
+	entry = rbp_table_at(table, table->count++);
+	memset(entry, 0, table->entry_size);
+	return memcpy(entry, key, table->key_size);
+}
+
+void rbp_table_remove(struct rbp_table *table, const void *key)
+{
+	uint32_t *slot = table->count ? slot_of(table, key) : NULL;
+
+	if (!slot || !*slot)
+		return;
+	uint32_t removed = *slot - 1;
+
+	/* Linear probing allows no hole: place the rest of the run again. */
+	*slot = 0;
+	for (uint32_t i = slot - table->slots + 1; table->slots[i & slot_mask(table)]; i++) {
+		uint32_t moved = table->slots[i & slot_mask(table)];
+
+		table->slots[i & slot_mask(table)] = 0;
+		*slot_of(table, rbp_table_at(table, moved - 1)) = moved;
+	}
+	if (removed != --table->count) {
+		const void *last = rbp_table_at(table, table->count);
+
+		*slot_of(table, last) = removed + 1;
+		memcpy(rbp_table_at(table, removed), last, table->entry_size);
+	}
+}
+
+struct rbp_table rbp_table_copy(const struct rbp_table *table)
+{
+	struct rbp_table copy = *table;
+
+	if (!table->capacity)
+		return copy;
+	copy.entries = rbp_realloc(NULL, table->capacity, table->entry_size);
+	copy.slots = rbp_realloc(NULL, 2 * (size_t)table->capacity, sizeof(*table->slots));
+	memcpy(copy.entries, table->entries, (size_t)table->count * table->entry_size);
+	memcpy(copy.slots, table->slots, 2 * (size_t)table->capacity * sizeof(*table->slots));
+	return copy;
+}
+
+void rbp_table_clear(struct rbp_table *table)
+{
+	free(table->entries);
+	free(table->slots);
+	*table = (struct rbp_table){ .key_size = table->key_size, .entry_size = table->entry_size };
+}
