@@ -1,0 +1,10 @@
+/* gzip streams, through zlib. */
+#pragma once
+#include "base/file.h"
+
+/* A stream that compresses into `out`, which keeps any write error. Closing it ends the data and leaves `out` open. */
+FILE *rbp_gzip_open(FILE *out);
+
+bool rbp_gzip_detect(const struct rbp_bytes *bytes);
+/* Returns 0, -EFBIG past `limit` bytes, -ENODATA when cut short, or -EBADMSG. */
+int rbp_gzip_expand(const struct rbp_bytes *in, size_t limit, struct rbp_bytes *out);

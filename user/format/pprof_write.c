@@ -1,0 +1,155 @@
+/* Concatenated protobuf messages merge, so each table row goes out as a Profile of its own and memory stays small. */
+#include "format/gzip.h"
+#include "format/pprof.h"
+#include "pprof.pb-c.h"
+
+struct writer {
+	ProtobufCBuffer buffer; /* first, so that append() can find the rest */
+	FILE *out;
+	const struct rbp_profile *profile;
+	RBP_VEC(uint64_t) location_ids;
+};
+
+static void append(ProtobufCBuffer *buffer, size_t size, const uint8_t *data)
+{
+	fwrite_unlocked(data, 1, size, ((struct writer *)buffer)->out);
+}
+
+static Pprof__ValueType value_type(struct rbp_value_type type)
+{
+	Pprof__ValueType message = PPROF__VALUE_TYPE__INIT;
+
+	message.type = type.name;
+	message.unit = type.unit;
+	return message;
+}
+
+static void write_header(struct writer *writer)
+{
+	const struct rbp_profile *profile = writer->profile;
+	Pprof__Profile part = PPROF__PROFILE__INIT;
+	Pprof__ValueType types[RBP_MAX_SAMPLE_TYPES], *type_list[RBP_MAX_SAMPLE_TYPES];
+	Pprof__ValueType period_type = value_type(profile->period_type);
+	RBP_CLEANUP(rbp_free) int64_t *comments = rbp_alloc(profile->comments.count, sizeof(*comments));
+
+	for (uint32_t i = 0; i < profile->type_count; i++) {
+		types[i] = value_type(profile->types[i]);
+		type_list[i] = &types[i];
+	}
+	for (size_t i = 0; i < profile->comments.count; i++)
+		comments[i] = profile->comments.items[i];
+	part.n_sample_type = profile->type_count;
+	part.sample_type = type_list;
+	part.default_sample_type = profile->types[profile->default_type].name;
+	part.time_nanos = profile->start_ns;
+	part.duration_nanos = profile->duration_ns;
+	part.period_type = &period_type;
+	part.period = profile->period;
+	part.n_comment = profile->comments.count;
+	part.comment = comments;
+	pprof__profile__pack_to_buffer(&part, &writer->buffer);
+}
+
+static void write_sample(struct writer *writer, const struct rbp_sample *sample)
+{
+	const struct rbp_profile *profile = writer->profile;
+	Pprof__Profile part = PPROF__PROFILE__INIT;
+	Pprof__Sample message = PPROF__SAMPLE__INIT, *list = &message;
+	Pprof__Label labels[RBP_MAX_LABELS], *label_list[RBP_MAX_LABELS];
+	const struct rbp_label *set = rbp_profile_labels_at(profile, sample->key.labels, &message.n_label);
+
+	writer->location_ids.count = 0;
+	for (uint32_t stack = sample->key.stack; stack; stack = rbp_profile_stack_at(profile, stack)->parent)
+		RBP_VEC_PUSH(&writer->location_ids, rbp_profile_stack_at(profile, stack)->location);
+	for (size_t i = 0; i < message.n_label; i++) {
+		pprof__label__init(&labels[i]);
+		labels[i].key = set[i].key;
+		labels[i].str = set[i].text;
+		labels[i].num = set[i].number;
+		/* Readers drop a label that is all zeros. */
+		labels[i].num_unit = set[i].text || set[i].number || set[i].unit ? set[i].unit : set[i].key;
+		label_list[i] = &labels[i];
+	}
+	message.label = label_list;
+	message.n_location_id = writer->location_ids.count;
+	message.location_id = writer->location_ids.items;
+	message.n_value = profile->type_count;
+	message.value = (int64_t *)sample->values;
+	part.n_sample = 1;
+	part.sample = &list;
+	pprof__profile__pack_to_buffer(&part, &writer->buffer);
+}
+
+/* One mapping that claims to be symbolized keeps pprof from looking for a binary. */
+static void write_mapping(struct writer *writer)
+{
+	Pprof__Profile part = PPROF__PROFILE__INIT;
+	Pprof__Mapping message = PPROF__MAPPING__INIT, *list = &message;
+
+	message.id = 1;
+	message.has_functions = message.has_filenames = message.has_line_numbers = true;
+	part.n_mapping = 1;
+	part.mapping = &list;
+	pprof__profile__pack_to_buffer(&part, &writer->buffer);
+}
+
+static void write_location(struct writer *writer, uint32_t id)
+{
+	const struct rbp_location *location = rbp_profile_location_at(writer->profile, id);
+	Pprof__Profile part = PPROF__PROFILE__INIT;
+	Pprof__Location message = PPROF__LOCATION__INIT, *list = &message;
+	Pprof__Line line = PPROF__LINE__INIT, *lines = &line;
+
+	line.function_id = location->function;
+	line.line = location->line;
+	message.id = id;
+	message.mapping_id = 1;
+	message.n_line = 1;
+	message.line = &lines;
+	part.n_location = 1;
+	part.location = &list;
+	pprof__profile__pack_to_buffer(&part, &writer->buffer);
+}
+
+/* No system_name: with one, pprof takes `<main>` and `Foo#<=>` for C++ and cuts them. */
+static void write_function(struct writer *writer, uint32_t id)
+{
+	const struct rbp_function *function = rbp_profile_function_at(writer->profile, id);
+	Pprof__Profile part = PPROF__PROFILE__INIT;
+	Pprof__Function message = PPROF__FUNCTION__INIT, *list = &message;
+
+	message.id = id;
+	message.name = function->name;
+	message.filename = function->file;
+	message.start_line = function->start_line;
+	part.n_function = 1;
+	part.function = &list;
+	pprof__profile__pack_to_buffer(&part, &writer->buffer);
+}
+
+static void write_string(struct writer *writer, const struct rbp_pool_item *string)
+{
+	Pprof__Profile part = PPROF__PROFILE__INIT;
+
+	part.n_string_table = 1;
+	part.string_table = &(ProtobufCBinaryData){ string->size, (uint8_t *)string->bytes };
+	pprof__profile__pack_to_buffer(&part, &writer->buffer);
+}
+
+void rbp_pprof_write(const struct rbp_profile *profile, FILE *out)
+{
+	struct writer writer = { .buffer = { append }, .out = rbp_gzip_open(out), .profile = profile };
+
+	write_header(&writer);
+	write_mapping(&writer);
+	for (uint32_t i = 0; i < profile->samples.count; i++)
+		write_sample(&writer, rbp_profile_sample_at(profile, i));
+	for (uint32_t id = 1; id < profile->locations.count; id++)
+		write_location(&writer, id);
+	for (uint32_t id = 1; id < profile->functions.count; id++)
+		write_function(&writer, id);
+	RBP_VEC_EACH(string, &profile->strings.entries)
+		write_string(&writer, string);
+	fclose(writer.out);
+	RBP_VEC_FREE(&writer.location_ids);
+}

@@ -1,0 +1,14 @@
+/* Names that profiles carry and that other programs rely on. docs/profile.md describes each. */
+#pragma once
+
+#define RBP_PROFILE_FORMAT 1
+
+#define RBP_FRAME_LOST "[lost]"
+#define RBP_FRAME_UNSAMPLED "[unsampled]"
+#define RBP_FRAME_NO_RUBY "[no Ruby frames]"
+#define RBP_FRAME_UNKNOWN "[unknown]"
+#define RBP_FRAME_TRUNCATED "[truncated]"
+#define RBP_FRAME_GC "[GC]"
+
+/* The file of a C method that is part of the VM. */
+#define RBP_FILE_VM "<cfunc>"

@@ -1,0 +1,187 @@
+#include "profile/profile.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "base/text.h"
+
+#define KEYS_ONLY(type) ((struct rbp_table){ .key_size = sizeof(type), .entry_size = sizeof(type) })
+
+static uint32_t intern(struct rbp_table *table, const void *key)
+{
+	return rbp_table_index(table, rbp_table_get(table, key, NULL));
+}
+
+struct rbp_profile *rbp_profile_new(void)
+{
+	struct rbp_profile *profile = rbp_alloc(1, sizeof(*profile));
+
+	profile->functions = KEYS_ONLY(struct rbp_function);
+	profile->locations = KEYS_ONLY(struct rbp_location);
+	profile->stacks = KEYS_ONLY(struct rbp_stack);
+	profile->samples = RBP_TABLE(struct rbp_sample, key);
+	rbp_pool_add(&profile->strings, "", 0);
+	rbp_pool_add(&profile->label_sets, "", 0);
+	rbp_profile_function(profile, (struct rbp_function){ 0 });
+	rbp_profile_location(profile, (struct rbp_location){ 0 });
+	rbp_profile_push(profile, 0, 0);
+	return profile;
+}
+
+void rbp_profile_free(struct rbp_profile **profile)
+{
+	if (!*profile)
+		return;
+	rbp_pool_clear(&(*profile)->strings);
+	rbp_pool_clear(&(*profile)->label_sets);
+	rbp_table_clear(&(*profile)->functions);
+	rbp_table_clear(&(*profile)->locations);
+	rbp_table_clear(&(*profile)->stacks);
+	rbp_table_clear(&(*profile)->samples);
+	RBP_VEC_FREE(&(*profile)->comments);
+	rbp_free(profile);
+}
+
+uint32_t rbp_profile_add_type(struct rbp_profile *profile, const char *name, const char *unit)
+{
+	struct rbp_value_type *type = &profile->types[profile->type_count];
+
+	type->name = rbp_profile_string(profile, name);
+	type->unit = rbp_profile_string(profile, unit);
+	profile->samples.entry_size += sizeof(int64_t);
+	return profile->type_count++;
+}
+
+int rbp_profile_find_type(const struct rbp_profile *profile, const char *name)
+{
+	for (uint32_t i = 0; i < profile->type_count; i++)
+		if (strcmp(rbp_profile_text(profile, profile->types[i].name), name) == 0)
+			return (int)i;
+	return -1;
+}
+
+uint32_t rbp_profile_bytes(struct rbp_profile *profile, const char *bytes, size_t size)
+{
+	uint32_t id;
+
+	if (rbp_pool_find(&profile->strings, bytes, size, &id))
+		return id;
+	RBP_CLEANUP(rbp_free) char *valid = rbp_text_utf8(bytes, size);
+	return rbp_pool_add(&profile->strings, valid, strlen(valid));
+}
+
+uint32_t rbp_profile_string(struct rbp_profile *profile, const char *text)
+{
+	return rbp_profile_bytes(profile, text, strlen(text));
+}
+
+uint32_t rbp_profile_function(struct rbp_profile *profile, struct rbp_function function)
+{
+	return intern(&profile->functions, &function);
+}
+
+uint32_t rbp_profile_location(struct rbp_profile *profile, struct rbp_location location)
+{
+	return intern(&profile->locations, &location);
+}
+
+uint32_t rbp_profile_push(struct rbp_profile *profile, uint32_t parent, uint32_t location)
+{
+	return intern(&profile->stacks, &(struct rbp_stack){ parent, location });
+}
+
+uint32_t rbp_profile_push_name(struct rbp_profile *profile, uint32_t parent, const char *name)
+{
+	struct rbp_function function = { .name = rbp_profile_string(profile, name) };
+	struct rbp_location location = { .function = rbp_profile_function(profile, function) };
+
+	return rbp_profile_push(profile, parent, rbp_profile_location(profile, location));
+}
+
+int64_t *rbp_profile_sample(struct rbp_profile *profile, uint32_t stack, uint32_t labels)
+{
+	struct rbp_sample *sample = rbp_table_get(&profile->samples, &(struct rbp_sample_key){ stack, labels }, NULL);
+
+	return sample->values;
+}
+
+void rbp_labels_text(struct rbp_profile *profile, struct rbp_labels *labels, const char *key, const char *text)
+{
+	if (*text && labels->count < RBP_MAX_LABELS)
+		labels->items[labels->count++] = (struct rbp_label){ .key = rbp_profile_string(profile, key),
+								     .text = rbp_profile_string(profile, text) };
+}
+
+void rbp_labels_number(struct rbp_profile *profile, struct rbp_labels *labels, const char *key, int64_t number)
+{
+	if (labels->count < RBP_MAX_LABELS)
+		labels->items[labels->count++] =
+			(struct rbp_label){ .key = rbp_profile_string(profile, key), .number = number };
+}
+
+static int compare_labels(const void *a, const void *b)
+{
+	return memcmp(a, b, sizeof(struct rbp_label));
+}
+
+uint32_t rbp_profile_labels(struct rbp_profile *profile, struct rbp_labels *labels)
+{
+	qsort(labels->items, labels->count, sizeof(*labels->items), compare_labels);
+	return rbp_pool_add(&profile->label_sets, labels->items, labels->count * sizeof(*labels->items));
+}
+
+const struct rbp_label *rbp_profile_labels_at(const struct rbp_profile *profile, uint32_t labels, size_t *count)
+{
+	const struct rbp_pool_item *set = rbp_pool_at(&profile->label_sets, labels);
+
+	*count = set->size / sizeof(struct rbp_label);
+	return set->bytes;
+}
+
+const struct rbp_label *rbp_profile_find_label(const struct rbp_profile *profile, uint32_t labels, const char *key)
+{
+	size_t count;
+	const struct rbp_label *items = rbp_profile_labels_at(profile, labels, &count);
+
+	for (size_t i = 0; i < count; i++)
+		if (strcmp(rbp_profile_text(profile, items[i].key), key) == 0)
+			return &items[i];
+	return NULL;
+}
+
+const char *rbp_profile_label_text(const struct rbp_profile *profile, uint32_t labels, const char *key)
+{
+	const struct rbp_label *label = rbp_profile_find_label(profile, labels, key);
+
+	return rbp_profile_text(profile, label ? label->text : 0);
+}
+
+void rbp_profile_comment(struct rbp_profile *profile, const char *format, ...)
+{
+	char text[1024];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	RBP_VEC_PUSH(&profile->comments, rbp_profile_string(profile, text));
+}
+
+const char *rbp_profile_find_comment(const struct rbp_profile *profile, const char *key)
+{
+	RBP_VEC_EACH(comment, &profile->comments) {
+		const char *text = rbp_profile_text(profile, *comment);
+
+		text += *text == '#';
+		if (rbp_starts_with(text, key) && text[strlen(key)] == '=')
+			return text + strlen(key) + 1;
+	}
+	return NULL;
+}
+
+uint64_t rbp_profile_statistic(const struct rbp_profile *profile, const char *key)
+{
+	const char *value = rbp_profile_find_comment(profile, key);
+
+	return value ? strtoull(value, NULL, 10) : 0;
+}

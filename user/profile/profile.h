@@ -1,0 +1,131 @@
+/*
+ * A profile in memory. Strings, functions, locations, stacks and label sets are interned and named by small ids, and
+ * id 0 of each is its empty value. Stacks are nodes of one tree, so that they share their root ends; a node's id is
+ * always above its parent's. Samples with the same stack and labels are one sample.
+ */
+#pragma once
+#include "base/pool.h"
+#include "base/table.h"
+
+#define RBP_MAX_SAMPLE_TYPES 32
+#define RBP_MAX_LABELS 32
+
+struct rbp_function {
+	uint32_t name, file;
+	int32_t start_line;
+};
+
+struct rbp_location {
+	uint32_t function;
+	int32_t line; /* 0: not known */
+};
+
+struct rbp_stack {
+	uint32_t parent, location; /* the location is the leaf's */
+};
+
+struct rbp_label {
+	uint32_t key;
+	uint32_t text; /* 0 for a number */
+	uint32_t unit, reserved;
+	int64_t number;
+};
+
+struct rbp_sample {
+	struct rbp_sample_key {
+		uint32_t stack, labels;
+	} key;
+	int64_t values[]; /* one for each sample type */
+};
+
+struct rbp_value_type {
+	uint32_t name, unit;
+};
+
+struct rbp_profile {
+	struct rbp_pool strings, label_sets;
+	struct rbp_table functions, locations, stacks, samples;
+	struct rbp_value_type types[RBP_MAX_SAMPLE_TYPES], period_type;
+	uint32_t type_count, default_type;
+	int64_t period, start_ns, duration_ns; /* start_ns counts from the Unix epoch */
+	RBP_VEC(uint32_t) comments;
+};
+
+struct rbp_profile *rbp_profile_new(void);
+void rbp_profile_free(struct rbp_profile **profile);
+
+/* Only before the first sample, and at most RBP_MAX_SAMPLE_TYPES. Returns the type's index. */
+uint32_t rbp_profile_add_type(struct rbp_profile *profile, const char *name, const char *unit);
+/* The type's index, or -1. */
+int rbp_profile_find_type(const struct rbp_profile *profile, const char *name);
+
+/* Every string of a profile is valid UTF-8: other bytes are escaped on the way in. */
+uint32_t rbp_profile_bytes(struct rbp_profile *profile, const char *bytes, size_t size);
+uint32_t rbp_profile_string(struct rbp_profile *profile, const char *text);
+uint32_t rbp_profile_function(struct rbp_profile *profile, struct rbp_function function);
+uint32_t rbp_profile_location(struct rbp_profile *profile, struct rbp_location location);
+/* The stack `parent` with one more frame at its leaf end. */
+uint32_t rbp_profile_push(struct rbp_profile *profile, uint32_t parent, uint32_t location);
+/* Likewise for a frame with a name and nothing else, such as "[lost]". */
+uint32_t rbp_profile_push_name(struct rbp_profile *profile, uint32_t parent, const char *name);
+/* The sample's values, to add to. The pointer is good until the next call. */
+int64_t *rbp_profile_sample(struct rbp_profile *profile, uint32_t stack, uint32_t labels);
+
+/* A label set being put together. Labels past RBP_MAX_LABELS, and empty texts, are ignored. */
+struct rbp_labels {
+	struct rbp_label items[RBP_MAX_LABELS];
+	size_t count;
+};
+
+void rbp_labels_text(struct rbp_profile *profile, struct rbp_labels *labels, const char *key, const char *text);
+void rbp_labels_number(struct rbp_profile *profile, struct rbp_labels *labels, const char *key, int64_t number);
+/* Sorts the labels and interns the set. */
+uint32_t rbp_profile_labels(struct rbp_profile *profile, struct rbp_labels *labels);
+const struct rbp_label *rbp_profile_labels_at(const struct rbp_profile *profile, uint32_t labels, size_t *count);
+/* NULL when the set has no such label. */
+const struct rbp_label *rbp_profile_find_label(const struct rbp_profile *profile, uint32_t labels, const char *key);
+/* "" when the set has no such label. */
+const char *rbp_profile_label_text(const struct rbp_profile *profile, uint32_t labels, const char *key);
+
+/* Statistics are comments of the form #key=value: pprof leaves those out of its reports' headers. */
+void rbp_profile_comment(struct rbp_profile *profile, const char *format, ...) RBP_PRINTF(2, 3);
+/* The value, or NULL. */
+const char *rbp_profile_find_comment(const struct rbp_profile *profile, const char *key);
+/* The value as a number, or 0. */
+uint64_t rbp_profile_statistic(const struct rbp_profile *profile, const char *key);
+
+static inline const char *rbp_profile_text(const struct rbp_profile *profile, uint32_t string)
+{
+	return rbp_pool_at(&profile->strings, string)->bytes;
+}
+
+static inline const struct rbp_function *rbp_profile_function_at(const struct rbp_profile *profile, uint32_t id)
+{
+	return rbp_table_at(&profile->functions, id);
+}
+
+static inline const struct rbp_location *rbp_profile_location_at(const struct rbp_profile *profile, uint32_t id)
+{
+	return rbp_table_at(&profile->locations, id);
+}
+
+static inline const struct rbp_stack *rbp_profile_stack_at(const struct rbp_profile *profile, uint32_t id)
+{
+	return rbp_table_at(&profile->stacks, id);
+}
+
+static inline const struct rbp_sample *rbp_profile_sample_at(const struct rbp_profile *profile, uint32_t index)
+{
+	return rbp_table_at(&profile->samples, index);
+}
+
+/* The id of the function at the stack's leaf. */
+static inline uint32_t rbp_profile_leaf(const struct rbp_profile *profile, uint32_t stack)
+{
+	return rbp_profile_location_at(profile, rbp_profile_stack_at(profile, stack)->location)->function;
+}
+
+static inline const char *rbp_profile_leaf_name(const struct rbp_profile *profile, uint32_t stack)
+{
+	return rbp_profile_text(profile, rbp_profile_function_at(profile, rbp_profile_leaf(profile, stack))->name);
+}

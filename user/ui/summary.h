@@ -1,0 +1,5 @@
+/* A profile in one screen of text. */
+#pragma once
+#include "profile/profile.h"
+
+void rbp_summary_write(const struct rbp_profile *profile, uint32_t type, FILE *out);
