@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Which threads are followed: from the first listing, a fork or an exec, until they end. */
+#pragma once
+#include "spans.h"
+
+#define MAX_ANCESTORS 64
+
+/* The PIDs that user space asked for. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, RBP_MAX_PROCESSES);
+	__type(key, __u32);
+	__type(value, bool);
+} wanted SEC(".maps");
+
+const volatile __u32 own_pid = 0;
+bool adopting = false; /* else a listing only brings CPU clocks up to date */
+__u64 listed_ns = 0; /* the kernel's clock, for an rbperf in a time namespace */
+
+/* Follows the task from now on, afresh. `group` is that of the span that it is in, or RBP_RUNNING. */
+RBP_STEP int rbp_add_thread(__u64 address, __u64 image, __u32 group, __u64 now)
+{
+	const struct task_struct *task = (const struct task_struct *)address;
+	struct rbp_thread thread = { .image = image, .tid = task_id(task), .born_ns = now, .since_ns = now };
+
+	thread.pointer = BPF_CORE_READ(task, thread.fsbase);
+	thread.cpu_ns = thread.cpu_base_ns = BPF_CORE_READ(task, se.sum_exec_runtime);
+	BPF_CORE_READ_STR_INTO(&thread.comm, task, comm);
+	if (group != RBP_RUNNING)
+		thread.span = (struct rbp_span){ .start_ns = now,
+						 .scale = 1,
+						 .group = group,
+						 .state = group == RBP_RUNNABLE ? RBP_RUNNABLE : RBP_UNKNOWN };
+	if (bpf_map_update_elem(&threads, &address, &thread, BPF_ANY))
+		COUNT(untracked_threads, 1);
+	return 0;
+}
+
+/* Sends the totals of the current task, which is followed no further. */
+RBP_INLINE void end_thread(struct rbp_thread *thread, const struct task_struct *task, __u32 flags, __u64 now)
+{
+	stop_running(thread, task->se.sum_exec_runtime, now);
+	bpf_get_current_comm(thread->comm, sizeof(thread->comm));
+	if (flags & RBP_THREAD_LAST)
+		bpf_map_delete_elem(&vms, &thread->image);
+
+	struct rbp_thread_record *record = bpf_ringbuf_reserve(&records, sizeof(*record), 0);
+	if (record) {
+		record->header = record_header(RBP_RECORD_THREAD_END, thread, now);
+		record->thread = *thread;
+		record->thread.flags = flags;
+		bpf_ringbuf_submit(record, wake_flags(flags & RBP_THREAD_LAST));
+	} else {
+		/* Leave them for user space to collect, under a key that no task can have. */
+		__u64 parked = now << 1 | 1;
+
+		thread->flags = flags;
+		COUNT(lost_records, 1);
+		if (bpf_map_update_elem(&threads, &parked, thread, BPF_NOEXIST))
+			COUNT(untracked_threads, 1);
+	}
+	bpf_map_delete_elem(&threads, &(__u64){ (__u64)task });
+}
+
+RBP_INLINE void announce_image(__u64 image, __u64 parent, const struct rbp_gc *gc, __u64 now)
+{
+	struct rbp_image_record record = { { RBP_RECORD_IMAGE, rbp_image_pid(image), image, now }, parent, *gc };
+
+	emit(&record, sizeof(record), true);
+}
+
+RBP_INLINE void fork_process(const struct rbp_thread *parent, const struct task_struct *child, bool own_memory,
+			     __u64 now)
+{
+	__u64 image = rbp_image_id(task_id(child), now);
+	const struct rbp_vm *vm = bpf_map_lookup_elem(&vms, &parent->image);
+	rbp_walker_ref ref = walker_for(true);
+	struct rbp_walker *walker = walker_at(ref);
+	struct rbp_gc gc = { 0 };
+
+	rbp_add_thread(address_of(child), image, RBP_RUNNABLE, now);
+	/* A vfork child only borrows the memory until it execs: it runs no Ruby. */
+	if (!own_memory)
+		return;
+	if (vm && walker && walker_acquire(walker)) {
+		if (walker_begin(walker, parent)) {
+			rbp_look_at_gc(ref);
+			gc = walker->record.gc;
+		}
+		walker_release(walker);
+	}
+	if (vm)
+		bpf_map_update_elem(&vms, &image, vm, BPF_NOEXIST);
+	announce_image(image, parent->image, &gc, now);
+}
+
+/* Is the process, or with follow_children an ancestor of it, one that was asked for? */
+RBP_INLINE bool is_wanted(const struct task_struct *leader)
+{
+	for (int i = 0; i < MAX_ANCESTORS; i++) {
+		__u32 pid = task_id(leader);
+
+		if (!pid || pid == own_pid)
+			break;
+		if (bpf_map_lookup_elem(&wanted, &pid))
+			return true;
+		if (!follow_children)
+			break;
+		leader = BPF_CORE_READ(leader, real_parent, group_leader);
+	}
+	return false;
+}
+
+RBP_INLINE void adopt_task(const struct task_struct *task, __u64 now)
+{
+	const struct task_struct *leader = BPF_CORE_READ(task, group_leader);
+	__u64 key = (__u64)task;
+
+	if ((task->flags & PF_EXITING) || !task->mm || !is_wanted(leader))
+		return;
+	const struct rbp_thread *sibling = find_thread(leader);
+	__u64 image = sibling ? sibling->image : rbp_image_id(task_id(leader), BPF_CORE_READ(leader, start_time));
+
+	/* Should the task switch at this very moment, its next tick or switch mends the span. */
+	enum rbp_state group = !task_is_runnable(task) ? RBP_EARLY : task_is_on_cpu(task) ? RBP_RUNNING : RBP_RUNNABLE;
+	rbp_add_thread(address_of(task), image, group, now);
+	if (*(const volatile unsigned int *)&task->flags & PF_EXITING)
+		bpf_map_delete_elem(&threads, &key);
+}

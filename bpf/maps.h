@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The maps and settings that user space shares with the programs, and the way records reach it. */
+#pragma once
+#include "records.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+/* Set before loading. */
+const volatile __u32 max_frames = 1024;
+const volatile __u64 wake_at_bytes = 1;
+const volatile __u64 long_span_ns = 1; /* a span this long is reported even if it was not walked */
+const volatile bool follow_children = true;
+
+/* Changed while running. */
+__u64 walk_interval_ns = 0; /* aim for one walk in this much of a thread's time off CPU; 0: walk every span */
+bool stopped = false;
+bool wake_pending = false; /* user space clears this before it reads */
+__u64 known[RBP_KNOWN_WORDS] = { 0 };
+
+/* By task_struct address, which is at hand in every program and survives an exec. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, RBP_MAX_THREADS);
+	__type(key, __u64);
+	__type(value, struct rbp_thread);
+} threads SEC(".maps");
+
+/* By image. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, RBP_MAX_PROCESSES);
+	__type(key, __u64);
+	__type(value, struct rbp_vm);
+} vms SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct rbp_counters);
+} counters SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} records SEC(".maps");
+
+#define COUNT(counter, amount) \
+	do { \
+		struct rbp_counters *counters_ = bpf_map_lookup_elem(&counters, &(__u32){ 0 }); \
+		if (counters_) \
+			counters_->counter += (amount); \
+	} while (0)
+
+RBP_INLINE struct rbp_thread *find_thread(const struct task_struct *task)
+{
+	__u64 key = (__u64)task;
+	struct rbp_thread *thread = bpf_map_lookup_elem(&threads, &key);
+
+	return thread && !stopped ? thread : 0;
+}
+
+RBP_INLINE struct rbp_record record_header(enum rbp_record_kind kind, const struct rbp_thread *thread, __u64 now)
+{
+	return (struct rbp_record){ kind, thread->tid, thread->image, now };
+}
+
+/* A wake-up costs the target as much as a walk, so user space is left to its own timer unless it is needed now. */
+RBP_INLINE __u64 wake_flags(bool urgent)
+{
+	if (wake_pending || (!urgent && bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) < wake_at_bytes))
+		return BPF_RB_NO_WAKEUP;
+	wake_pending = true;
+	return BPF_RB_FORCE_WAKEUP;
+}
+
+RBP_INLINE bool emit(void *record, __u64 size, bool urgent)
+{
+	if (!bpf_ringbuf_output(&records, record, size, wake_flags(urgent)))
+		return true;
+	COUNT(lost_records, 1);
+	return false;
+}

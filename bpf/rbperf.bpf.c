@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* The entry points. A task that is not followed costs each of them one map lookup. */
+#include "lifecycle.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+RBP_INLINE struct task_struct *current_task(void)
+{
+	return (struct task_struct *)bpf_get_current_task();
+}
+
+RBP_INLINE void count_time_since(__u64 start)
+{
+	COUNT(bpf_ns, bpf_ktime_get_ns() - start);
+}
+
+/* The thread pointer is set after an exec, and a busy thread may not switch for a long time. */
+RBP_INLINE void look_at_current(struct rbp_thread *thread, rbp_walker_ref ref)
+{
+	if (!thread->pointer)
+		thread->pointer = BPF_CORE_READ(current_task(), thread.fsbase);
+	rbp_look(ref, thread->pointer);
+}
+
+SEC("perf_event")
+int on_tick(struct bpf_perf_event_data *ctx)
+{
+	struct rbp_thread *thread = find_thread(current_task());
+
+	if (!thread)
+		return 0;
+	__u64 now = bpf_ktime_get_ns(), period = ctx->sample_period;
+	rbp_walker_ref ref = walker_for(false);
+	struct rbp_walker *walker = walker_at(ref);
+
+	if (thread->span.start_ns)
+		mend_span(thread, BPF_CORE_READ(current_task(), se.sum_exec_runtime), now);
+	if (!walker || !walker_begin(walker, thread)) {
+		thread->early_ticks_ns += period;
+		return 0;
+	}
+	look_at_current(thread, ref);
+	if ((walker->vm.flags & RBP_VM_SCAN_QUEUE) && (walker->record.view.flags & RBP_VIEW_HOLDS_GVL))
+		scan_gvl_queue(walker, now);
+	walker->record.period_ns = period;
+	if (!walker_send(walker, ref, thread, RBP_RECORD_TICK, now)) {
+		thread->lost_ns[RBP_RUNNING] += period;
+		thread->lost_ticks++;
+	}
+	count_time_since(now);
+	return 0;
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
+{
+	/* The idle task is one side of most switches. */
+	struct rbp_thread *leaving = prev->tgid ? find_thread(prev) : 0, *arriving = next->tgid ? find_thread(next) : 0;
+
+	if (!leaving && !arriving)
+		return 0;
+	__u64 now = bpf_ktime_get_ns();
+	bool slow = false;
+
+	if (arriving && arriving->span.start_ns) {
+		slow = arriving->span.group != RBP_STORM;
+		close_span(arriving, now);
+	} else if (arriving) {
+		/* It left its CPU while it was being adopted. */
+		arriving->wall_ns[RBP_EARLY] += now - arriving->since_ns;
+		arriving->since_ns = now;
+	}
+	if (leaving)
+		slow |= open_span(leaving, prev, preempt || task_is_runnable(prev), now);
+	if (slow)
+		count_time_since(now);
+	return 0;
+}
+
+SEC("tp_btf/sched_wakeup")
+int BPF_PROG(on_wakeup, struct task_struct *task)
+{
+	struct rbp_thread *thread = find_thread(task);
+
+	if (thread && thread->span.start_ns && !thread->span.woken_ns)
+		thread->span.woken_ns = bpf_ktime_get_ns();
+	return 0;
+}
+
+SEC("tp_btf/sched_process_fork")
+int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
+{
+	const struct rbp_thread *thread = find_thread(parent);
+
+	if (thread && child->tgid == parent->tgid)
+		rbp_add_thread(address_of(child), thread->image, RBP_RUNNABLE, bpf_ktime_get_ns());
+	else if (thread && follow_children)
+		fork_process(thread, child, BPF_CORE_READ(child, mm) != BPF_CORE_READ(parent, mm), bpf_ktime_get_ns());
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(on_exec, struct task_struct *task)
+{
+	struct rbp_thread *thread = find_thread(task);
+
+	if (!thread)
+		return 0;
+	__u64 now = bpf_ktime_get_ns(), image = rbp_image_id(rbp_image_pid(thread->image), now);
+
+	end_thread(thread, task, RBP_THREAD_ENDED | RBP_THREAD_LAST | RBP_THREAD_EXECS, now);
+	rbp_add_thread(address_of(task), image, RBP_RUNNING, now);
+	announce_image(image, 0, &(struct rbp_gc){ .flags = RBP_GC_VALID }, now);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(on_exit, struct task_struct *task)
+{
+	struct rbp_thread *thread = find_thread(task);
+
+	if (thread)
+		end_thread(thread, task,
+			   task->signal->live.counter ? RBP_THREAD_ENDED : RBP_THREAD_ENDED | RBP_THREAD_LAST,
+			   bpf_ktime_get_ns());
+	return 0;
+}
+
+SEC("iter/task")
+int list_tasks(struct bpf_iter__task *ctx)
+{
+	const struct task_struct *task = ctx->task;
+	__u64 key = (__u64)task;
+
+	listed_ns = bpf_ktime_get_ns();
+	if (!namespace_address)
+		learn_namespace();
+	if (!task)
+		return 0;
+	struct rbp_thread *thread = bpf_map_lookup_elem(&threads, &key);
+	if (!thread && adopting) {
+		adopt_task(task, listed_ns);
+	} else if (thread && stopped) {
+		thread->cpu_ns = task->se.sum_exec_runtime;
+		thread->span.ready_ns = ready_time(thread, &thread->span, listed_ns);
+		BPF_CORE_READ_STR_INTO(&thread->comm, task, comm);
+	}
+	return 0;
+}
+
+/* At ubf_waiting(th), which a waker calls for a thread in an untimed wait. */
+SEC("uprobe")
+int on_gvl_handoff(struct pt_regs *ctx)
+{
+	const struct rbp_thread *waker = find_thread(current_task());
+	struct rbp_vm *vm = waker ? bpf_map_lookup_elem(&vms, &waker->image) : 0;
+
+	if (!vm)
+		return 0;
+	stamp_ready(waker->image, ctx->di, bpf_ktime_get_ns(), false);
+	vm->handoffs++;
+	COUNT(probe_hits, 1);
+	return 0;
+}
+
+/* Where a collection has just been counted, or at the gc__mark__begin USDT probe. */
+SEC("uprobe")
+int on_gc_start(struct pt_regs *ctx)
+{
+	struct rbp_thread *thread = find_thread(current_task());
+	rbp_walker_ref ref = walker_for(true);
+	struct rbp_walker *walker = walker_at(ref);
+	__u64 now = bpf_ktime_get_ns();
+
+	if (!thread || !walker || !walker_acquire(walker))
+		return 0;
+	if (walker_begin(walker, thread)) {
+		look_at_current(thread, ref);
+		walker_send(walker, ref, thread, RBP_RECORD_GC, now);
+	}
+	walker_release(walker);
+	COUNT(probe_hits, 1);
+	count_time_since(now);
+	return 0;
+}

@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Runs the shared walker in the kernel, on the current task. */
+#pragma once
+#include "maps.h"
+
+#define RBP_WALKER_HOST
+#include "view.h"
+#include "walk.h"
+
+/*
+ * Two walkers for each CPU. The tick and the scheduler run with interrupts off and share one; a probe, which they can
+ * interrupt, has the other. A per-CPU map's value would be too small. User space sets both sizes.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct rbp_walker));
+} walkers SEC(".maps");
+
+RBP_INLINE rbp_walker_ref walker_for(bool probe)
+{
+	return 2 * bpf_get_smp_processor_id() + probe;
+}
+
+RBP_INLINE struct rbp_walker *walker_at(rbp_walker_ref ref)
+{
+	return bpf_map_lookup_elem(&walkers, &ref);
+}
+
+RBP_INLINE bool walker_read(struct rbp_walker *walker, void *to, __u32 size, __u64 from)
+{
+	return !bpf_probe_read_user(to, size, (const void *)from);
+}
+
+RBP_INLINE __u64 walker_known(struct rbp_walker *walker, __u32 word)
+{
+	return known[word];
+}
+
+RBP_INLINE __u32 walker_max_frames(struct rbp_walker *walker)
+{
+	return max_frames;
+}
+
+/* A probe can be preempted, and another task on the same CPU can then hit one. */
+RBP_INLINE bool walker_acquire(struct rbp_walker *walker)
+{
+	/* Linux 5.10 has no exchange: whoever sees a count of one after adding is alone. */
+	__sync_fetch_and_add(&walker->busy, 1);
+	if (*(volatile __u32 *)&walker->busy == 1)
+		return true;
+	__sync_fetch_and_add(&walker->busy, -1);
+	return false;
+}
+
+RBP_INLINE void walker_release(struct rbp_walker *walker)
+{
+	__sync_fetch_and_add(&walker->busy, -1);
+}
+
+/* Readies the walker for the thread's process. Returns false if that is not recognised as Ruby. */
+RBP_INLINE bool walker_begin(struct rbp_walker *walker, const struct rbp_thread *thread)
+{
+	const struct rbp_vm *vm = bpf_map_lookup_elem(&vms, &thread->image);
+
+	if (!vm)
+		return false;
+	if (walker->record.header.image != thread->image)
+		walker->vm = *vm;
+	walker->vm.flags = vm->flags;
+	walker->record.header.image = thread->image;
+	return true;
+}
+
+RBP_STEP int rbp_look(rbp_walker_ref ref, __u64 thread_pointer)
+{
+	struct rbp_walker *walker = walker_at(ref);
+
+	return walker && rbp_view_current(walker, thread_pointer);
+}
+
+RBP_STEP int rbp_look_at_gc(rbp_walker_ref ref)
+{
+	struct rbp_walker *walker = walker_at(ref);
+
+	if (walker)
+		rbp_view_gc(walker);
+	return 0;
+}
+
+/* After rbp_look(): walks the stack and sends the record. Returns false if it was lost. */
+RBP_INLINE bool walker_send(struct rbp_walker *walker, rbp_walker_ref ref, struct rbp_thread *thread,
+			    enum rbp_record_kind kind, __u64 now)
+{
+	struct rbp_walk_record *record = &walker->record;
+
+	record->header = record_header(kind, thread, now);
+	rbp_view_locks(walker);
+	rbp_look_at_gc(ref);
+	rbp_walk(ref);
+
+	__u64 count = record->frame_count, name = record->view.thread * 3 + record->view.name;
+	/* What user space has yet to read from the process could soon be freed. */
+	bool urgent = walker->unseen || (name != thread->ruby_name && !(record->view.flags & RBP_VIEW_MN));
+
+	thread->ruby_name = name;
+	RBP_OPAQUE(count);
+	if (count > max_frames + 1)
+		return false;
+	return emit(record, sizeof(*record) + count * sizeof(struct rbp_frame), urgent);
+}

@@ -1,0 +1,186 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * Time off CPU. Every span is timed and added to its thread's totals; only some are walked. A span's length is not
+ * known when it starts, so its chance of a walk follows the recent lengths at the same site, and a walked span stands
+ * for `scale` like it.
+ */
+#pragma once
+#include "handoff.h"
+#include "task.h"
+
+#define SITES 65536
+#define MAX_SCALE 256
+
+/* A thread that blocks again within this time, many times in a row, is in a storm. */
+#define STORM_INTERVAL_NS 100000
+#define STORM_PACE 48
+#define STORM_SCALE 256
+
+/* A waker stamps a thread a moment before it queues it, and the thread can block in between. */
+#define STAMP_SLACK_NS 50000
+/* Up to Ruby 3.2 a waiter wakes to keep time and waits on. It runs for less than this. */
+#define SAME_WAIT_NS 100000
+
+static __u32 site_length_us[SITES]; /* a decaying maximum; 0: no span has ended here */
+
+RBP_INLINE __u32 wait_bucket(__u64 ns)
+{
+	__u32 bucket = 0;
+
+	for (__u64 bound = 10000; bucket < RBP_WAIT_BUCKETS - 1 && ns >= bound; bound *= 10)
+		bucket++;
+	return bucket;
+}
+
+RBP_INLINE void count_gvl_wait(struct rbp_thread *thread, __u64 ns)
+{
+	if (thread->span.flags & RBP_SPAN_CONTINUES) {
+		thread->gvl_waits[wait_bucket(thread->wait_ns)]--;
+		ns += thread->wait_ns;
+	}
+	thread->gvl_waits[wait_bucket(ns)]++;
+	thread->wait_ns = ns;
+}
+
+RBP_INLINE void add_span(__u64 *totals, const struct rbp_span *span, __u64 end, __u64 scale)
+{
+	__u64 group = span->group;
+
+	RBP_OPAQUE(group);
+	if (group < RBP_GROUPS)
+		totals[group] += (span->ready_ns - span->start_ns) * scale;
+	totals[RBP_GVL_WAIT] += (span->woken_ns - span->ready_ns) * scale;
+	totals[RBP_RUNNABLE] += (end - span->woken_ns) * scale;
+}
+
+/* When the thread joined the GVL's queue without waking, if it did; else `woken_ns`. */
+RBP_INLINE __u64 ready_time(const struct rbp_thread *thread, const struct rbp_span *span, __u64 woken_ns)
+{
+	__u64 stamp = span->group == RBP_STORM ? 0 : take_stamp(thread);
+	bool hidden = span->group == RBP_LOCK || span->group == RBP_SLEEP || span->group == RBP_WAIT ||
+		      span->group == RBP_EARLY;
+
+	if (!hidden || stamp + STAMP_SLACK_NS <= span->start_ns || stamp >= woken_ns)
+		return woken_ns;
+	return stamp > span->start_ns ? stamp : span->start_ns;
+}
+
+/* The thread is back on a CPU, as of `end`. */
+static __attribute__((noinline)) void close_span(struct rbp_thread *thread, __u64 end)
+{
+	struct rbp_span *span = &thread->span;
+
+	if (end < span->start_ns)
+		end = span->start_ns;
+	if (span->woken_ns < span->start_ns || span->woken_ns > end)
+		span->woken_ns = end;
+	span->ready_ns = ready_time(thread, span, span->woken_ns);
+	add_span(thread->wall_ns, span, end, 1);
+
+	if (span->group == RBP_GVL_WAIT)
+		count_gvl_wait(thread, span->woken_ns - span->start_ns);
+	else if (span->ready_ns < span->woken_ns)
+		count_gvl_wait(thread, span->woken_ns - span->ready_ns);
+	else if (span->group != RBP_RUNNABLE)
+		thread->wait_ns = 0;
+
+	__u64 length = end - span->start_ns;
+	if (span->group < RBP_STATES) {
+		__u32 *recent = &site_length_us[thread->site & (SITES - 1)];
+		__u32 us = length >> 40 ? 1 << 30 : (length >> 10) + 1, decayed = *recent - *recent / 8;
+
+		*recent = us > decayed ? us : decayed;
+	}
+	if ((span->flags & RBP_SPAN_WALKED) || length >= long_span_ns) {
+		struct rbp_span_record record = { record_header(RBP_RECORD_SPAN_END, thread, end), *span };
+
+		if (!emit(&record, sizeof(record), false) && (span->flags & RBP_SPAN_WALKED))
+			span->flags |= RBP_SPAN_LOST;
+	}
+	if (span->flags & RBP_SPAN_LOST)
+		add_span(thread->lost_ns, span, end, span->scale);
+	span->start_ns = 0;
+	thread->since_ns = end;
+}
+
+/* The thread is running, so an open span means that its switch-in was missed. Its CPU clock says about when. */
+RBP_INLINE void mend_span(struct rbp_thread *thread, __u64 cpu_ns, __u64 now)
+{
+	if (thread->span.start_ns)
+		close_span(thread, now - (cpu_ns - thread->cpu_ns));
+}
+
+/* Brings the totals of a running thread up to date. */
+RBP_INLINE void stop_running(struct rbp_thread *thread, __u64 cpu_ns, __u64 now)
+{
+	mend_span(thread, cpu_ns, now);
+	if (now > thread->since_ns) {
+		thread->wall_ns[RBP_RUNNING] += now - thread->since_ns;
+		thread->since_ns = now;
+	}
+	thread->cpu_ns = cpu_ns;
+}
+
+RBP_INLINE bool in_storm(struct rbp_thread *thread, __u64 now)
+{
+	if (now - thread->left_ns >= STORM_INTERVAL_NS)
+		thread->pace = thread->pace > 8 ? thread->pace - 8 : 0;
+	else if (thread->pace < STORM_PACE + 16)
+		thread->pace++;
+	thread->left_ns = now;
+	return thread->pace >= STORM_PACE;
+}
+
+RBP_INLINE __u32 scale_at_site(__u32 site)
+{
+	__u32 recent = site_length_us[site & (SITES - 1)];
+	__u64 scale = recent ? (walk_interval_ns >> 10) / recent : 1;
+
+	return scale > MAX_SCALE ? MAX_SCALE : scale ? scale : 1;
+}
+
+/* The current task leaves its CPU. Returns false if that took next to no time. */
+RBP_INLINE bool open_span(struct rbp_thread *thread, const struct task_struct *task, bool preempted, __u64 now)
+{
+	struct rbp_span *span = &thread->span;
+	__u64 ran_ns = task->se.sum_exec_runtime - thread->cpu_ns;
+	bool storm = in_storm(thread, now);
+
+	stop_running(thread, thread->cpu_ns + ran_ns, now);
+	*span = (struct rbp_span){ .start_ns = now, .scale = 1, .state = preempted ? RBP_RUNNABLE : RBP_UNKNOWN };
+	span->group = preempted ? RBP_RUNNABLE : storm ? RBP_STORM : RBP_EARLY;
+	if (storm && bpf_get_prandom_u32() % STORM_SCALE) {
+		COUNT(storm_spans, 1);
+		return false;
+	}
+
+	rbp_walker_ref ref = walker_for(false);
+	struct rbp_walker *walker = walker_at(ref);
+	thread->pointer = task->thread.fsbase;
+	if (!walker || !walker_begin(walker, thread))
+		return true;
+	rbp_look(ref, thread->pointer);
+
+	const struct rbp_view *view = &walker->record.view;
+	/* The depth of the stack tells sites apart well enough. The state takes the low four bits. */
+	__u64 place = view->thread ? walker->stack_end - walker->cfp : thread->tid;
+	__u32 site = (thread->image + place) * 0x9e3779b97f4a7c15ULL >> 40 << 4;
+
+	thread->ruby_thread = view->thread;
+	if (!preempted)
+		span->state = view->state;
+	if (!storm)
+		span->group = span->state;
+	if (span->group == RBP_GVL_WAIT && thread->wait_ns && ran_ns < SAME_WAIT_NS && site == (thread->site & ~15U))
+		span->flags = RBP_SPAN_CONTINUES;
+	thread->site = site | span->state;
+
+	span->scale = storm ? STORM_SCALE : scale_at_site(thread->site);
+	if (!storm && bpf_get_prandom_u32() % span->scale) {
+		COUNT(unwalked_spans, 1);
+		return true;
+	}
+	walker->record.span = *span;
+	span->flags |= walker_send(walker, ref, thread, RBP_RECORD_SPAN_START, now) ? RBP_SPAN_WALKED : RBP_SPAN_LOST;
+	return true;
+}

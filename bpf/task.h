@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Facts about a task_struct, across kernel versions. */
+#pragma once
+#include "maps.h"
+
+/* rbperf's own PID namespace, learned when it first lists the tasks. */
+__u32 namespace_level = 0;
+__u64 namespace_address = 0;
+
+RBP_INLINE struct upid *upid_at(struct pid *pid, __u32 level)
+{
+	return (void *)pid + bpf_core_field_offset(pid->numbers) + (__u64)level * bpf_core_type_size(struct upid);
+}
+
+RBP_INLINE void learn_namespace(void)
+{
+	struct task_struct *self = (struct task_struct *)bpf_get_current_task();
+	struct pid *pid = BPF_CORE_READ(self, thread_pid);
+
+	namespace_level = BPF_CORE_READ(pid, level);
+	namespace_address = (__u64)BPF_CORE_READ(upid_at(pid, namespace_level), ns);
+}
+
+/* The task's id in rbperf's namespace, or 0. */
+RBP_INLINE __u32 task_id(const struct task_struct *task)
+{
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	struct upid *id = upid_at(pid, namespace_level);
+
+	if (BPF_CORE_READ(pid, level) < namespace_level || (__u64)BPF_CORE_READ(id, ns) != namespace_address)
+		return 0;
+	return BPF_CORE_READ(id, nr);
+}
+
+/* On a CPU or waiting for one. The task must be a pointer that the verifier knows the type of. */
+RBP_INLINE bool task_is_runnable(const struct task_struct *task)
+{
+	if (bpf_core_field_exists(task->__state))
+		return !task->__state;
+	return !((const struct task_struct___old *)task)->state;
+}
+
+RBP_INLINE bool task_is_on_cpu(const struct task_struct *task)
+{
+	/* A kernel for one CPU has no such field, and rbperf has that CPU. */
+	return bpf_core_field_exists(task->on_cpu) && BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+}
+
+/* As a plain number, which a global function can take. */
+RBP_INLINE __u64 address_of(const struct task_struct *task)
+{
+	__u64 address = 0;
+
+	bpf_probe_read_kernel(&address, sizeof(address), &task);
+	return address;
+}

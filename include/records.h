@@ -1,0 +1,248 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What the BPF programs and user space tell each other. Times are CLOCK_MONOTONIC. */
+#pragma once
+#include "layout.h"
+
+#define RBP_MAX_FRAMES 8192
+#define RBP_MAX_THREADS 8192
+#define RBP_MAX_PROCESSES 2048
+#define RBP_MAX_HELD 3 /* Mutexes noted for each thread, innermost first */
+#define RBP_WAIT_BUCKETS 7 /* under 10 us, under 100 us, ..., under 1 s, the rest */
+
+/* An image is one program in one process, from fork or exec to exec or exit. Its id has the PID in the low bits. */
+#define RBP_PID_BITS 22
+
+RBP_INLINE __u64 rbp_image_id(__u32 pid, __u64 start_ns)
+{
+	return start_ns >> 10 << RBP_PID_BITS | pid;
+}
+
+RBP_INLINE __u32 rbp_image_pid(__u64 image)
+{
+	return image & ((1 << RBP_PID_BITS) - 1);
+}
+
+enum rbp_state {
+	RBP_RUNNING,
+	RBP_GC,
+	RBP_RUNNABLE,
+	RBP_GVL_WAIT,
+	RBP_LOCK,
+	RBP_IO,
+	RBP_SLEEP,
+	RBP_WAIT,
+	RBP_UNKNOWN,
+	RBP_STATES,
+	/* The kernel sums each thread's time by group: its state, or one of two reasons for not having looked. */
+	RBP_EARLY = RBP_STATES, /* the process was not yet recognised */
+	RBP_STORM, /* the thread switches too often to classify every span */
+	RBP_GROUPS,
+};
+
+/* The collector's counters lie in one block of this size, with profile.count at RBP_GC_COUNT_AT. */
+#define RBP_GC_BYTES 144
+#define RBP_GC_COUNT_AT 104
+
+enum {
+	RBP_VM_STATES = 1 << 0, /* the GVL's fields passed their check */
+	RBP_VM_SCAN_QUEUE = 1 << 1, /* no probe sees threads join the GVL's queue: look at it on each tick */
+};
+
+/* A recognised Ruby process: everything that the walker needs. User space writes it; a fork copies it. */
+struct rbp_vm {
+	__u64 address; /* of rb_vm_t */
+	__s64 current; /* from the thread pointer to the word with the thread's ec (3.0+) or th (2.x) */
+	__u64 gc_flags, gc_block; /* addresses */
+	__u8 gc_info, gc_minor, gc_time[2]; /* offsets in the block; 0: absent */
+	__u32 flags;
+	__u32 thread_bytes; /* how much of rb_thread_t to read */
+	__u32 handoffs; /* hits of the GVL probe */
+	struct rbp_layout layout;
+};
+
+enum {
+	RBP_GC_VALID = 1 << 0,
+	RBP_GC_ACTIVE = 1 << 1, /* the collector is running now */
+	RBP_GC_MARKING = 1 << 2, /* a collection has begun and has yet to decide what dies */
+	RBP_GC_SWEEPING = 1 << 3, /* dead objects may still look whole */
+	RBP_GC_MAJOR_MASK = 0xff, /* in `info` */
+};
+
+struct rbp_gc {
+	__u64 time_ns; /* GC.total_time; 0 where Ruby has none */
+	__u32 count, major_count; /* collections begun */
+	__u32 info; /* GC.latest_gc_info's flags */
+	__u32 flags;
+};
+
+/* An object that is alive now cannot be freed until this number grows. */
+RBP_INLINE __u32 rbp_gc_epoch(const struct rbp_gc *gc)
+{
+	return gc->count - !!(gc->flags & RBP_GC_MARKING);
+}
+
+/* Likewise for an object of the old generation. */
+RBP_INLINE __u32 rbp_gc_old_epoch(const struct rbp_gc *gc)
+{
+	return gc->major_count - ((gc->flags & RBP_GC_MARKING) && (gc->info & RBP_GC_MAJOR_MASK));
+}
+
+enum {
+	RBP_VIEW_HOLDS_GVL = 1 << 0,
+	RBP_VIEW_MN = 1 << 1, /* an M:N thread, which borrows kernel threads */
+	RBP_VIEW_PARKED = 1 << 2, /* and has none now */
+};
+
+/* A Ruby thread at one moment. All zero for a kernel thread that runs none. */
+struct rbp_view {
+	__u64 thread, ec;
+	__u64 name; /* Thread#name, as a VALUE */
+	__u64 gvl; /* names the GVL that it needs: each Ractor has one */
+	__u64 awaited, held[RBP_MAX_HELD]; /* rb_mutex_t addresses */
+	__u32 state; /* if it is off CPU and not runnable */
+	__u32 flags;
+};
+
+enum rbp_frame_kind {
+	RBP_KIND_RUBY,
+	RBP_KIND_RESCUE, /* a rescue or ensure clause, which stands for its caller */
+	RBP_KIND_C,
+	RBP_KIND_BROKEN, /* unreadable, or half built */
+	RBP_KIND_TRUNCATED, /* stands for the frames left out */
+};
+
+enum {
+	RBP_FRAME_UNSEEN = 1 << 0, /* user space may have no name for it */
+	RBP_FRAME_JIT = 1 << 1, /* a leaf in compiled code, whose pc is not kept current */
+};
+
+struct rbp_frame {
+	__u64 iseq, method, pc;
+	__u32 identity; /* of the objects at those addresses; 0 unless unseen */
+	__u16 kind, flags;
+};
+
+enum rbp_record_kind {
+	RBP_RECORD_TICK, /* struct rbp_walk_record: on CPU */
+	RBP_RECORD_SPAN_START, /* struct rbp_walk_record: leaving the CPU */
+	RBP_RECORD_GC, /* struct rbp_walk_record: starting a collection */
+	RBP_RECORD_SPAN_END, /* struct rbp_span_record */
+	RBP_RECORD_THREAD_END, /* struct rbp_thread_record */
+	RBP_RECORD_IMAGE, /* struct rbp_image_record */
+};
+
+struct rbp_record {
+	__u32 kind;
+	__u32 tid; /* as rbperf's PID namespace sees it */
+	__u64 image;
+	__u64 time_ns;
+};
+
+/* A stretch of time off CPU. It is in `state` until ready_ns, then waits for the GVL until woken_ns, then for a core.
+ */
+struct rbp_span {
+	__u64 start_ns; /* 0: the thread is on CPU */
+	__u64 ready_ns, woken_ns; /* 0: did not happen */
+	__u16 scale; /* one span like it in this many is walked */
+	__u8 group, state, flags, reserved[3];
+};
+
+enum {
+	RBP_SPAN_WALKED = 1 << 0,
+	RBP_SPAN_LOST = 1 << 1, /* chosen for a walk whose record was lost */
+	RBP_SPAN_CONTINUES = 1 << 2, /* the same GVL wait as the span before */
+};
+
+struct rbp_walk_record {
+	struct rbp_record header;
+	struct rbp_span span; /* for RBP_RECORD_SPAN_START */
+	struct rbp_view view;
+	struct rbp_gc gc;
+	__u64 period_ns; /* for RBP_RECORD_TICK */
+	__u32 frame_count;
+	__u32 failed; /* the stack could not be read */
+	struct rbp_frame frames[]; /* leaf first */
+};
+
+struct rbp_span_record {
+	struct rbp_record header;
+	struct rbp_span span;
+};
+
+enum {
+	RBP_THREAD_ENDED = 1 << 0, /* at since_ns; it stays in the map only if its record was lost */
+	RBP_THREAD_LAST = 1 << 1, /* and its image with it */
+	RBP_THREAD_EXECS = 1 << 2, /* to make way for another */
+};
+
+/* A kernel thread of a followed process. Totals count from born_ns, so that a lost record loses no time. */
+struct rbp_thread {
+	__u64 image;
+	__u32 tid, flags;
+	__u64 since_ns; /* wall_ns is complete up to here */
+	__u64 cpu_ns, cpu_base_ns; /* the kernel's clock, lately and at born_ns */
+	struct rbp_span span;
+	__u64 pointer; /* the thread pointer */
+	__u64 ruby_thread; /* as last seen */
+	__u64 ruby_name; /* as last reported, mixed with the thread's address */
+	__u64 left_ns; /* when it last blocked */
+	__u32 pace; /* grows while it blocks at a high rate */
+	__u32 site; /* where it blocked */
+	__u64 wait_ns; /* the length so far of its latest GVL wait, if that may go on */
+	__u64 born_ns;
+	__u64 wall_ns[RBP_GROUPS];
+	__u64 lost_ns[RBP_GROUPS]; /* the weight of lost records */
+	__u64 early_ticks_ns; /* the weight of ticks before the process was recognised */
+	__u32 gvl_waits[RBP_WAIT_BUCKETS];
+	__u32 lost_ticks;
+	char comm[16];
+};
+
+struct rbp_thread_record {
+	struct rbp_record header;
+	struct rbp_thread thread;
+};
+
+/* A fork or an exec. */
+struct rbp_image_record {
+	struct rbp_record header;
+	__u64 parent; /* the image that this one is a copy of; 0 after an exec */
+	struct rbp_gc gc; /* the parent's */
+};
+
+/* Summed over CPUs. */
+struct rbp_counters {
+	__u64 bpf_ns; /* time in the programs */
+	__u64 lost_records;
+	__u64 untracked_threads; /* no room in the map */
+	__u64 unwalked_spans;
+	__u64 storm_spans;
+	__u64 probe_hits;
+};
+
+/* A Bloom filter of the frames that user space can name, and would still name rightly. */
+#define RBP_KNOWN_WORDS 32768
+
+RBP_INLINE __u64 rbp_known_salt(__u64 image, const struct rbp_gc *gc, bool old)
+{
+	return (image + ((old ? 2ULL * rbp_gc_old_epoch(gc) : 2ULL * rbp_gc_epoch(gc) + 1) << 31)) *
+	       0xd6e8feb86659fd93ULL;
+}
+
+RBP_INLINE __u64 rbp_known_hash(__u64 salt, __u64 iseq, __u64 method)
+{
+	return ((iseq * 0x9e3779b97f4a7c15ULL + method) ^ salt) * 0xff51afd7ed558ccdULL;
+}
+
+RBP_INLINE __u32 rbp_known_word(__u64 hash)
+{
+	return (hash >> 49) & (RBP_KNOWN_WORDS - 1);
+}
+
+RBP_INLINE __u64 rbp_known_bits(__u64 hash)
+{
+	return 1ULL << (hash >> 43 & 63) | 1ULL << (hash >> 37 & 63);
+}
+
+_Static_assert(sizeof(struct rbp_frame) == 32, "a frame is half a cache line");
+_Static_assert(sizeof(struct rbp_span) == 32, "no padding");

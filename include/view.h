@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Reads what a Ruby thread and the collector are doing. */
+#pragma once
+#include "walker.h"
+
+/* Fills walker->record.gc. */
+RBP_INLINE void rbp_view_gc(struct rbp_walker *walker)
+{
+	const struct rbp_vm *vm = &walker->vm;
+	struct rbp_gc *gc = &walker->record.gc;
+	__u8 flags = 0;
+
+	*gc = (struct rbp_gc){ 0 };
+	if (!walker_read(walker, &flags, 1, vm->gc_flags) ||
+	    !walker_read(walker, walker->block, RBP_GC_BYTES, vm->gc_block))
+		return;
+
+	/* objspace->flags begins with the mode (0 none, 1 marking, else sweeping), and has during_gc in bit 5. */
+	bool active = flags & 0x20, starting = active && !(flags & 3);
+	__u64 count = walker_field(walker, RBP_GC_COUNT_AT);
+
+	gc->info = RBP_GC_MAJOR_MASK;
+	gc->count = gc->major_count = count;
+	if (vm->gc_minor) {
+		__u64 minor = walker_field(walker, vm->gc_minor), major = walker_field(walker, vm->gc_minor + 8);
+
+		/* gc_start() counts a collection a little before gc_marks_start() counts its kind. */
+		starting = count - minor - major == 1;
+		if (!starting && count != minor + major)
+			return;
+		gc->info = *(const __u32 *)(walker->block + (vm->gc_info & 0xfc));
+		gc->major_count = major + (starting && (gc->info & RBP_GC_MAJOR_MASK));
+		gc->time_ns = (vm->gc_time[0] ? walker_field(walker, vm->gc_time[0]) : 0) +
+			      (vm->gc_time[1] ? walker_field(walker, vm->gc_time[1]) : 0);
+	}
+	gc->flags = RBP_GC_VALID | (active ? RBP_GC_ACTIVE : 0) | (starting || (flags & 3) == 1 ? RBP_GC_MARKING : 0) |
+		    (flags & 2 ? RBP_GC_SWEEPING : 0);
+}
+
+RBP_INLINE bool view_read_ec(struct rbp_walker *walker, __u64 ec, __u64 *thread)
+{
+	if (!rbp_is_pointer(ec) || !walker_read(walker, walker->block, RBP_EC_BYTES, ec))
+		return false;
+	walker->stack = walker_field(walker, 0);
+	walker->stack_end = walker->stack + 8 * walker_field(walker, 8);
+	walker->cfp = walker_field(walker, walker->vm.layout.ec_cfp);
+	*thread = walker_field(walker, walker->vm.layout.ec_thread);
+	return true;
+}
+
+/* Why the thread in `block` would be blocked. The order matters: fields stay set while the GVL is being taken again. */
+RBP_INLINE enum rbp_state view_classify(const struct rbp_walker *walker, const struct rbp_view *view, __u32 status)
+{
+	const struct rbp_layout *layout = &walker->vm.layout;
+	__u64 next = walker_field(walker, layout->thread_gvl_node);
+	bool queued = next && next != view->thread + layout->thread_gvl_node;
+
+	/* Up to 3.2, the list of threads to interrupt uses the same node. */
+	if (queued && (layout->ruby >= RBP_RUBY(3, 3, 0) || !walker_field(walker, layout->thread_unblock)))
+		return RBP_GVL_WAIT;
+	if (walker_field(walker, layout->thread_locking_mutex))
+		return RBP_LOCK;
+	if (walker_field(walker, layout->thread_blocking))
+		return RBP_IO;
+	if (status != RBP_STATUS_RUNNABLE)
+		return status == RBP_STATUS_STOPPED ? RBP_SLEEP : RBP_WAIT;
+	if (view->flags & RBP_VIEW_PARKED)
+		return RBP_UNKNOWN;
+	if (walker_field(walker, layout->thread_unblock))
+		return RBP_WAIT;
+	/* Either native code blocks with the GVL held, or a thread whose time is up waits outside the queue. */
+	return view->flags & RBP_VIEW_HOLDS_GVL ? RBP_IO : RBP_GVL_WAIT;
+}
+
+/* Fills the view for the Ruby thread at `thread`, whose ec has been read if `ec` is not 0. */
+RBP_INLINE bool rbp_view_thread(struct rbp_walker *walker, __u64 thread, __u64 ec)
+{
+	const struct rbp_layout *layout = &walker->vm.layout;
+	struct rbp_view *view = &walker->record.view;
+	__u64 size = walker->vm.thread_bytes, owner = 0;
+
+	*view = (struct rbp_view){ .state = RBP_UNKNOWN };
+	RBP_OPAQUE(size);
+	if (!rbp_is_pointer(thread) || size > RBP_THREAD_BYTES || !walker_read(walker, walker->block, size, thread))
+		return false;
+
+	/* A kernel thread outlives its Ruby thread, and keeps the dangling pointer. */
+	__u32 status = walker->block[layout->thread_status & (RBP_THREAD_BYTES - 1)] & 3;
+	if (walker_field(walker, layout->thread_vm) != walker->vm.address || status == RBP_STATUS_KILLED)
+		return false;
+
+	view->thread = thread;
+	view->ec = ec ? ec : walker_field(walker, layout->thread_ec);
+	view->name = walker_field(walker, layout->thread_name);
+	if (layout->thread_mn_stack && walker_field(walker, layout->thread_mn_stack))
+		view->flags = walker_field(walker, layout->thread_native) ? RBP_VIEW_MN : RBP_VIEW_MN | RBP_VIEW_PARKED;
+	if (walker->vm.flags & RBP_VM_STATES) {
+		view->gvl = (layout->thread_ractor ? walker_field(walker, layout->thread_ractor) : walker->vm.address) +
+			    layout->gvl_owner;
+		if (walker_word(walker, view->gvl) == thread)
+			view->flags |= RBP_VIEW_HOLDS_GVL;
+		view->state = view_classify(walker, view, status);
+		view->awaited = walker_field(walker, layout->thread_locking_mutex);
+		view->held[0] = walker_field(walker, layout->thread_keeping_mutexes);
+	}
+	if (ec || (view_read_ec(walker, view->ec, &owner) && owner == thread))
+		return true;
+	*view = (struct rbp_view){ .state = RBP_UNKNOWN };
+	return false;
+}
+
+/* Fills the view for the Ruby thread that runs on the kernel thread with this thread pointer, if there is one. */
+RBP_INLINE bool rbp_view_current(struct rbp_walker *walker, __u64 pointer)
+{
+	__u64 thread = walker_word(walker, pointer + walker->vm.current), ec = 0;
+
+	if (walker->vm.layout.ruby >= RBP_RUBY(3, 0, 0)) {
+		ec = thread;
+		if (!view_read_ec(walker, ec, &thread))
+			thread = 0;
+	}
+	return rbp_view_thread(walker, thread, ec);
+}
+
+/* Follows the view's Mutex pointers. Only a record needs that. */
+RBP_INLINE void rbp_view_locks(struct rbp_walker *walker)
+{
+	struct rbp_view *view = &walker->record.view;
+	/* rb_mutex_t (thread_sync.c) has next_mutex after its owner, which takes two words from 4.0. */
+	__u32 next_mutex = walker->vm.layout.ruby >= RBP_RUBY(4, 0, 0) ? 16 : 8;
+
+	if (view->awaited)
+		view->awaited = walker_word(walker, view->awaited + RBP_DATA_POINTER);
+	for (int i = 1; i < RBP_MAX_HELD && view->held[i - 1]; i++)
+		view->held[i] = walker_word(walker, view->held[i - 1] + next_mutex);
+}

@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * The walker's working memory, and the few things that it needs from where it runs. view.h and walk.h are written
+ * against these, and compile both to BPF (bpf/scratch.h) and for user space (user/ruby/reader.c).
+ */
+#pragma once
+#include "records.h"
+
+#define RBP_WINDOW_BYTES 16384
+#define RBP_CHUNK_FRAMES 64
+
+struct rbp_walker {
+	__u32 busy;
+	__u32 unseen; /* frames found that user space may not know */
+	struct rbp_vm vm;
+	__u64 stack, stack_end, cfp; /* values grow up from `stack`; control frames grow down from `stack_end` */
+	__u64 next_cfp, skip_at, skip_to, last_cfp; /* progress, and the stretch to leave out */
+	__u64 window_start, window_size; /* the part of the value stack that is in `window` */
+	__u64 offset; /* in `cfps` */
+	__u64 salts[2];
+	struct rbp_env env;
+	struct rbp_method_entry entry;
+	__u8 block[RBP_THREAD_BYTES + 8]; /* one struct of the VM's at a time */
+	__u8 cfps[RBP_CHUNK_FRAMES * RBP_CFP_BYTES + RBP_CFP_BYTES];
+	__u8 window[RBP_WINDOW_BYTES + sizeof(struct rbp_env)];
+	struct rbp_walk_record record; /* followed by room for the frame limit and one more */
+};
+
+#ifdef __bpf__
+/* A global function is verified once rather than at each call, but before Linux 5.12 it takes no pointer. */
+typedef __u32 rbp_walker_ref;
+#define RBP_STEP __attribute__((noinline))
+/* Keeps the compiler from moving a bound out of the verifier's sight. */
+#define RBP_OPAQUE(variable) asm volatile("" : "+r"(variable))
+#else
+typedef struct rbp_walker *rbp_walker_ref;
+#define RBP_STEP static
+#define RBP_OPAQUE(variable) ((void)0)
+#endif
+
+#ifdef RBP_WALKER_HOST
+RBP_INLINE struct rbp_walker *walker_at(rbp_walker_ref ref);
+/* Returns whether all of it could be read. */
+RBP_INLINE bool walker_read(struct rbp_walker *walker, void *to, __u32 size, __u64 from);
+RBP_INLINE __u64 walker_known(struct rbp_walker *walker, __u32 word);
+RBP_INLINE __u32 walker_max_frames(struct rbp_walker *walker);
+
+/* 0 when unreadable. */
+RBP_INLINE __u64 walker_word(struct rbp_walker *walker, __u64 address)
+{
+	__u64 word = 0;
+
+	return walker_read(walker, &word, sizeof(word), address) ? word : 0;
+}
+
+/* A word of the struct that was last read into `block`. */
+RBP_INLINE __u64 walker_field(const struct rbp_walker *walker, __u32 offset)
+{
+	return *(const __u64 *)(walker->block + (offset & (RBP_THREAD_BYTES - 8)));
+}
+#endif
+
+/*
+ * Tells objects apart that took turns at the same addresses. Ruby never gives an ID to a second name, so this is
+ * certain for a method's name; without a method entry it is only likely.
+ */
+RBP_INLINE __u32 rbp_identity(const struct rbp_method_entry *entry, __u64 body, __u64 path, __u64 label)
+{
+	const __u64 odd = 0x9e3779b97f4a7c15ULL;
+	__u64 hash = ((entry->definition * odd + entry->called_id) * odd + entry->owner) * odd;
+
+	return (((hash + body) * odd + path) * odd + label) * odd >> 32 | 1;
+}

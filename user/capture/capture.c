@@ -1,0 +1,296 @@
+#include "capture/capture.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <malloc.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "rbperf.skel.h"
+#include "walker.h"
+
+#define RECORDS_PER_DRAIN 20000
+#define CENSUS_BATCH 256
+#define FIX_LOAD "run `rbperf doctor`, and rerun with -v to see what the kernel said"
+
+struct rbp_capture {
+	struct rbp_capture_options options;
+	struct rbperf_bpf *bpf;
+	struct ring_buffer *ring;
+	RBP_VEC(int) clocks; /* a perf event for each online CPU */
+	int cpus, wakeups, budget;
+	int64_t clock_skew_ns;
+};
+
+static int log_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+	return level != LIBBPF_DEBUG && rbp_log_enabled(RBP_LOG_VERBOSE) ? vfprintf(stderr, format, arguments) : 0;
+}
+
+static int load(struct rbp_capture *capture, struct rbp_error *err)
+{
+	const struct rbp_capture_options *options = &capture->options;
+	struct rbperf_bpf *bpf = capture->bpf = rbperf_bpf__open();
+
+	if (!bpf)
+		return rbp_fail(err, -errno, FIX_LOAD, "cannot open the BPF programs: %m");
+	bpf->rodata->max_frames = options->max_frames;
+	bpf->rodata->wake_at_bytes = options->buffer_bytes / 4;
+	bpf->rodata->long_span_ns = options->long_span_ns;
+	bpf->rodata->follow_children = options->follow_children;
+	bpf->rodata->own_pid = getpid();
+	bpf_map__set_max_entries(bpf->maps.records, options->buffer_bytes);
+	bpf_map__set_max_entries(bpf->maps.walkers, 2 * capture->cpus);
+	bpf_map__set_value_size(bpf->maps.walkers,
+				sizeof(struct rbp_walker) + (options->max_frames + 1) * sizeof(struct rbp_frame));
+
+	int ret = rbperf_bpf__load(bpf);
+	/* libbpf has just freed its copy of the kernel's BTF. */
+	malloc_trim(0);
+	if (!ret)
+		ret = rbperf_bpf__attach(bpf);
+	if (ret == -EPERM)
+		return rbp_fail(err, ret,
+				"run as the host's root, outside any user namespace, seccomp filter or kernel lockdown",
+				"cannot load the BPF programs: the kernel does not permit it");
+	return ret ? rbp_fail(err, ret, FIX_LOAD, "cannot load the BPF programs: %s", strerror(-ret)) : 0;
+}
+
+/* One event for each CPU: events that follow a task would add to its every switch. */
+static int start_clocks(struct rbp_capture *capture, uint64_t tick_ns, struct rbp_error *err)
+{
+	struct perf_event_attr attributes = { .type = PERF_TYPE_SOFTWARE,
+					      .size = sizeof(attributes),
+					      .config = PERF_COUNT_SW_CPU_CLOCK,
+					      .sample_period = tick_ns,
+					      .exclude_idle = true };
+
+	for (int cpu = 0; cpu < capture->cpus; cpu++) {
+		int fd = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+
+		if (fd < 0 && errno == ENODEV)
+			continue;
+		if (fd >= 0)
+			RBP_VEC_PUSH(&capture->clocks, fd);
+		if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(capture->bpf->progs.on_tick)))
+			return rbp_fail(err, -errno,
+					"rerun with sudo; in a container, add CAP_SYS_ADMIN or lower "
+					"kernel.perf_event_paranoid to 2",
+					"cannot start the sampling clock of CPU %d: %m", cpu);
+	}
+	return 0;
+}
+
+static int on_ring_record(void *context, void *data, size_t size)
+{
+	struct rbp_capture *capture = context;
+
+	(void)size;
+	capture->options.on_record(capture->options.context, data);
+	return --capture->budget > 0 ? 0 : -EAGAIN;
+}
+
+static int open_ring(struct rbp_capture *capture, struct rbp_error *err)
+{
+	int fd = bpf_map__fd(capture->bpf->maps.records);
+
+	/* Edge-triggered, or any record would end a wait, and not only one that asks to. */
+	capture->wakeups = epoll_create1(EPOLL_CLOEXEC);
+	capture->ring = ring_buffer__new(fd, on_ring_record, capture, NULL);
+	if (!capture->ring ||
+	    epoll_ctl(capture->wakeups, EPOLL_CTL_ADD, fd, &(struct epoll_event){ .events = EPOLLIN | EPOLLET }))
+		return rbp_fail(err, -errno, "pass a smaller --buffer", "cannot map the ring buffer: %m");
+	return 0;
+}
+
+int rbp_capture_new(const struct rbp_capture_options *options, struct rbp_rates rates, struct rbp_capture **out,
+		    struct rbp_error *err)
+{
+	RBP_CLEANUP(rbp_capture_free) struct rbp_capture *capture = rbp_alloc(1, sizeof(*capture));
+	int ret;
+
+	libbpf_set_print(log_libbpf);
+	capture->options = *options;
+	capture->wakeups = -1;
+	capture->cpus = libbpf_num_possible_cpus();
+	if (capture->cpus < 0)
+		return rbp_fail(err, capture->cpus, "mount /sys", "cannot count the CPUs");
+	if ((ret = load(capture, err)) || (ret = open_ring(capture, err)) ||
+	    (ret = start_clocks(capture, rates.tick_ns, err)))
+		return ret;
+	capture->bpf->bss->walk_interval_ns = rates.walk_interval_ns;
+	*out = RBP_TAKE(capture);
+	return 0;
+}
+
+void rbp_capture_free(struct rbp_capture **capture)
+{
+	if (!*capture)
+		return;
+	RBP_VEC_EACH(clock, &(*capture)->clocks)
+		rbp_close(clock);
+	RBP_VEC_FREE(&(*capture)->clocks);
+	rbp_close(&(*capture)->wakeups);
+	ring_buffer__free((*capture)->ring);
+	rbperf_bpf__destroy((*capture)->bpf);
+	rbp_free(capture);
+}
+
+static int list_tasks(struct rbp_capture *capture)
+{
+	RBP_CLEANUP(rbp_close) int fd = bpf_iter_create(bpf_link__fd(capture->bpf->links.list_tasks));
+	char nothing[8];
+	ssize_t got;
+
+	if (fd < 0)
+		return fd;
+	do
+		got = read(fd, nothing, sizeof(nothing));
+	while (got < 0 && (errno == EAGAIN || errno == EINTR));
+	return got < 0 ? -errno : 0;
+}
+
+int rbp_capture_follow(struct rbp_capture *capture, const int *pids, size_t count, struct rbp_error *err)
+{
+	int wanted = bpf_map__fd(capture->bpf->maps.wanted), ret = 0;
+
+	for (size_t i = 0; i < count && !ret; i++)
+		ret = bpf_map_update_elem(wanted, &pids[i], &(bool){ true }, BPF_ANY);
+	/* The second listing finds what was forked, during the first, by a thread that it had yet to reach. */
+	capture->bpf->bss->adopting = true;
+	for (int pass = 0; pass < 2 && !ret; pass++)
+		ret = list_tasks(capture);
+	capture->bpf->bss->adopting = false;
+	if (ret)
+		return rbp_fail(err, ret, FIX_LOAD, "cannot list the threads to follow: %s", strerror(-ret));
+
+	int64_t skew = (int64_t)(capture->bpf->bss->listed_ns - rbp_now_ns());
+	capture->clock_skew_ns = llabs(skew) > (int64_t)RBP_SECOND ? skew : 0;
+	return 0;
+}
+
+uint64_t rbp_capture_now(const struct rbp_capture *capture)
+{
+	return rbp_now_ns() + capture->clock_skew_ns;
+}
+
+uint64_t rbp_capture_stop(struct rbp_capture *capture)
+{
+	capture->bpf->bss->stopped = true;
+	uint64_t now = rbp_capture_now(capture);
+
+	list_tasks(capture);
+	return now;
+}
+
+void rbp_capture_set_rates(struct rbp_capture *capture, struct rbp_rates rates)
+{
+	RBP_VEC_EACH(clock, &capture->clocks)
+		ioctl(*clock, PERF_EVENT_IOC_PERIOD, &rates.tick_ns);
+	capture->bpf->bss->walk_interval_ns = rates.walk_interval_ns;
+}
+
+int rbp_capture_fd(const struct rbp_capture *capture)
+{
+	return capture->wakeups;
+}
+
+void rbp_capture_drain(struct rbp_capture *capture)
+{
+	struct epoll_event event;
+
+	epoll_wait(capture->wakeups, &event, 1, 0);
+	__atomic_store_n(&capture->bpf->bss->wake_pending, false, __ATOMIC_SEQ_CST);
+	capture->budget = capture->bpf->bss->stopped ? INT32_MAX : RECORDS_PER_DRAIN;
+	ring_buffer__consume(capture->ring);
+}
+
+bool rbp_capture_get_vm(const struct rbp_capture *capture, uint64_t image, struct rbp_vm *vm)
+{
+	return !bpf_map_lookup_elem(bpf_map__fd(capture->bpf->maps.vms), &image, vm);
+}
+
+bool rbp_capture_set_vm(struct rbp_capture *capture, uint64_t image, const struct rbp_vm *vm)
+{
+	int map = bpf_map__fd(capture->bpf->maps.vms);
+
+	return !(vm ? bpf_map_update_elem(map, &image, vm, BPF_ANY) : bpf_map_delete_elem(map, &image));
+}
+
+void rbp_capture_census(const struct rbp_capture *capture, struct rbp_census *census)
+{
+	uint64_t position = 0;
+
+	census->keys.count = census->threads.count = 0;
+	for (bool first = true, more = true; more; first = false) {
+		size_t done = census->keys.count;
+		uint32_t count = CENSUS_BATCH;
+
+		RBP_VEC_RESERVE(&census->keys, done + count);
+		RBP_VEC_RESERVE(&census->threads, done + count);
+		int ret = bpf_map_lookup_batch(bpf_map__fd(capture->bpf->maps.threads), first ? NULL : &position,
+					       &position, census->keys.items + done, census->threads.items + done,
+					       &count, NULL);
+		more = !ret;
+		census->keys.count = census->threads.count = done + (!ret || ret == -ENOENT ? count : 0);
+	}
+}
+
+bool rbp_capture_get_thread(const struct rbp_capture *capture, uint64_t key, struct rbp_thread *thread)
+{
+	return !bpf_map_lookup_elem(bpf_map__fd(capture->bpf->maps.threads), &key, thread);
+}
+
+void rbp_capture_remove_thread(struct rbp_capture *capture, uint64_t key)
+{
+	bpf_map_delete_elem(bpf_map__fd(capture->bpf->maps.threads), &key);
+}
+
+struct rbp_counters rbp_capture_counters(const struct rbp_capture *capture)
+{
+	enum {
+		WORDS = sizeof(struct rbp_counters) / sizeof(uint64_t)
+	};
+	RBP_CLEANUP(rbp_free) uint64_t *words = rbp_alloc(capture->cpus, sizeof(struct rbp_counters));
+	struct rbp_counters total;
+
+	bpf_map_lookup_elem(bpf_map__fd(capture->bpf->maps.counters), &(uint32_t){ 0 }, words);
+	for (int i = WORDS; i < capture->cpus * WORDS; i++)
+		words[i % WORDS] += words[i];
+	memcpy(&total, words, sizeof(total));
+	return total;
+}
+
+__u64 *rbp_capture_known(const struct rbp_capture *capture)
+{
+	return capture->bpf->bss->known;
+}
+
+uint64_t rbp_capture_map_bytes(const struct rbp_capture *capture)
+{
+	const struct bpf_map *map;
+	uint64_t total = 0;
+
+	bpf_object__for_each_map(map, capture->bpf->obj)
+	{
+		RBP_CLEANUP(rbp_free) char *path = rbp_format("/proc/self/fdinfo/%d", bpf_map__fd(map));
+		RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes info = { 0 };
+		struct rbp_error ignored;
+		const char *line = rbp_file_read(path, 65536, &info, &ignored) ? NULL : strstr(info.data, "memlock:");
+
+		total += line ? strtoull(line + strlen("memlock:"), NULL, 10) : 0;
+	}
+	return total;
+}
+
+const struct bpf_program *rbp_capture_program(const struct rbp_capture *capture, enum rbp_probe_kind kind)
+{
+	return kind == RBP_PROBE_GC ? capture->bpf->progs.on_gc_start : capture->bpf->progs.on_gvl_handoff;
+}

@@ -1,0 +1,69 @@
+/* The BPF programs: loading them, steering them, and reading what they send. All of it ends with the process. */
+#pragma once
+#include "base/log.h"
+#include "base/vec.h"
+#include "records.h"
+
+struct rbp_capture;
+struct bpf_program;
+
+struct rbp_capture_options {
+	uint32_t max_frames;
+	uint32_t buffer_bytes; /* a power of two, and at least a page */
+	uint64_t long_span_ns;
+	bool follow_children;
+	/* Records are good only during the call. */
+	void (*on_record)(void *context, const struct rbp_record *record);
+	void *context;
+};
+
+struct rbp_rates {
+	uint64_t tick_ns; /* between two ticks on a CPU */
+	uint64_t walk_interval_ns; /* see bpf/maps.h */
+};
+
+/* Loads and attaches the programs. No process is followed yet. */
+int rbp_capture_new(const struct rbp_capture_options *options, struct rbp_rates rates, struct rbp_capture **out,
+		    struct rbp_error *err);
+void rbp_capture_free(struct rbp_capture **capture);
+
+/* Follows these processes and, if the options say so, their descendants. */
+int rbp_capture_follow(struct rbp_capture *capture, const int *pids, size_t count, struct rbp_error *err);
+/* Freezes every thread's totals, with its CPU clock up to date. Returns the time of that. */
+uint64_t rbp_capture_stop(struct rbp_capture *capture);
+void rbp_capture_set_rates(struct rbp_capture *capture, struct rbp_rates rates);
+
+/* The clock of the records. It is not rbperf's own inside a time namespace. */
+uint64_t rbp_capture_now(const struct rbp_capture *capture);
+
+/* Readable when records should be read without delay. */
+int rbp_capture_fd(const struct rbp_capture *capture);
+/* Passes the waiting records to on_record; returns in time even if they come faster than they are handled. */
+void rbp_capture_drain(struct rbp_capture *capture);
+
+bool rbp_capture_get_vm(const struct rbp_capture *capture, uint64_t image, struct rbp_vm *vm);
+/* NULL removes it. Returns false when there is no room. */
+bool rbp_capture_set_vm(struct rbp_capture *capture, uint64_t image, const struct rbp_vm *vm);
+
+/* A copy of the kernel's table of threads. */
+struct rbp_census {
+	RBP_VEC(uint64_t) keys;
+	RBP_VEC(struct rbp_thread) threads;
+};
+
+void rbp_capture_census(const struct rbp_capture *capture, struct rbp_census *census);
+bool rbp_capture_get_thread(const struct rbp_capture *capture, uint64_t key, struct rbp_thread *thread);
+void rbp_capture_remove_thread(struct rbp_capture *capture, uint64_t key);
+
+struct rbp_counters rbp_capture_counters(const struct rbp_capture *capture);
+__u64 *rbp_capture_known(const struct rbp_capture *capture);
+/* The kernel's memory for the maps. */
+uint64_t rbp_capture_map_bytes(const struct rbp_capture *capture);
+
+enum rbp_probe_kind {
+	RBP_PROBE_GC,
+	RBP_PROBE_HANDOFF,
+	RBP_PROBE_KINDS,
+};
+
+const struct bpf_program *rbp_capture_program(const struct rbp_capture *capture, enum rbp_probe_kind kind);

@@ -1,0 +1,89 @@
+#include "capture/host.h"
+
+#include <errno.h>
+#include <linux/capability.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#define BTF_PATH "/sys/kernel/btf/vmlinux"
+
+static int check_kernel(struct rbp_error *err)
+{
+	struct utsname system;
+	unsigned int major = 0, minor = 0;
+
+	uname(&system);
+	sscanf(system.release, "%u.%u", &major, &minor);
+	if (strcmp(system.machine, "x86_64") != 0)
+		return rbp_fail(err, -ENOTSUP, "run on x86-64", "capture does not support %s", system.machine);
+	if (major < 5 || (major == 5 && minor < 10))
+		return rbp_fail(err, -ENOTSUP, "upgrade the kernel to 5.10 or later", "Linux %s is too old",
+				system.release);
+	rbp_error_set(err, NULL, "Linux %s on %s", system.release, system.machine);
+	return 0;
+}
+
+static int check_btf(struct rbp_error *err)
+{
+	struct stat status;
+
+	if (stat(BTF_PATH, &status) || !status.st_size)
+		return rbp_fail(
+			err, -ENOENT,
+			"boot a kernel built with CONFIG_DEBUG_INFO_BTF=y; in a container, mount /sys/kernel/btf",
+			"the kernel offers no BTF type information at " BTF_PATH);
+	rbp_error_set(err, NULL, BTF_PATH);
+	return 0;
+}
+
+static int check_privileges(struct rbp_error *err)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct data[2] = { 0 };
+
+	syscall(SYS_capget, &header, data);
+	uint64_t held = data[0].effective | (uint64_t)data[1].effective << 32;
+	bool bpf = held >> CAP_BPF & 1, perfmon = held >> CAP_PERFMON & 1, admin = held >> CAP_SYS_ADMIN & 1;
+
+	if (!admin && !(bpf && perfmon))
+		return rbp_fail(err, -EPERM,
+				"rerun with sudo, or add CAP_BPF, CAP_PERFMON and CAP_SYS_PTRACE to the container",
+				"cannot load the BPF programs: this process lacks %s",
+				bpf	  ? "CAP_PERFMON"
+				: perfmon ? "CAP_BPF"
+					  : "CAP_BPF and CAP_PERFMON");
+	rbp_error_set(err, NULL, "%s", admin ? "CAP_SYS_ADMIN" : "CAP_BPF and CAP_PERFMON");
+	return 0;
+}
+
+static int check_proc(struct rbp_error *err)
+{
+	char self[32] = "";
+
+	if (readlink("/proc/self", self, sizeof(self) - 1) < 0 || atoi(self) != getpid())
+		return rbp_fail(err, -ENOENT, "mount a /proc for this PID namespace: `mount -t proc proc /proc`",
+				"/proc is missing, or belongs to another PID namespace");
+	rbp_error_set(err, NULL, "mounted for this PID namespace");
+	return 0;
+}
+
+const struct rbp_host_check rbp_host_checks[] = {
+	{ "kernel", check_kernel },
+	{ "BTF", check_btf },
+	{ "privileges", check_privileges },
+	{ "/proc", check_proc },
+	{ 0 },
+};
+
+int rbp_host_check_all(struct rbp_error *err)
+{
+	int ret = 0;
+
+	for (const struct rbp_host_check *check = rbp_host_checks; check->subject && !ret; check++)
+		ret = check->run(err);
+	return ret;
+}

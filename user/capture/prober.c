@@ -1,0 +1,187 @@
+#include "capture/prober.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <pthread.h>
+
+/* Probes that wait for their removal count too, so that processes coming and going cannot pile them up. */
+#define MAX_PROBES 512
+#define CLOSERS 32
+
+struct rbp_probe {
+	const struct bpf_program *program;
+	int pid, file;
+	const struct rbp_sites *sites;
+	struct bpf_link *links[ARRAY_SIZE(((struct rbp_sites *)0)->offsets)];
+	enum rbp_probe_status status;
+	int error;
+	bool released;
+};
+
+struct rbp_prober {
+	const struct rbp_capture *capture;
+	pthread_t thread;
+	pthread_mutex_t lock; /* for what follows, and for each probe's status and `released` */
+	pthread_cond_t changed;
+	RBP_VEC(struct rbp_probe *) probes;
+	bool started, ending;
+};
+
+static void detach(struct rbp_probe *probe)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(probe->links); i++)
+		bpf_link__destroy(RBP_TAKE(probe->links[i]));
+}
+
+static int attach(struct rbp_probe *probe)
+{
+	LIBBPF_OPTS(bpf_uprobe_opts, options, .ref_ctr_offset = probe->sites->semaphore);
+	char path[32];
+
+	/* By descriptor, so that it is the very file that was searched, deleted or not. */
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", probe->file);
+	for (size_t i = 0; i < probe->sites->count; i++) {
+		probe->links[i] = bpf_program__attach_uprobe_opts(probe->program, probe->pid, path,
+								  probe->sites->offsets[i], &options);
+		if (!probe->links[i]) {
+			int error = errno ? errno : EINVAL;
+
+			detach(probe);
+			return error;
+		}
+	}
+	return 0;
+}
+
+static struct rbp_probe *find_pending(const struct rbp_prober *prober)
+{
+	RBP_VEC_EACH(probe, &prober->probes)
+		if ((*probe)->status == RBP_PROBE_PENDING && !(*probe)->released)
+			return *probe;
+	return NULL;
+}
+
+static struct rbp_probe *take_released(struct rbp_prober *prober)
+{
+	RBP_VEC_EACH(slot, &prober->probes) {
+		struct rbp_probe *probe = *slot;
+
+		if (probe->released) {
+			*slot = prober->probes.items[--prober->probes.count];
+			return probe;
+		}
+	}
+	return NULL;
+}
+
+static void *work(void *argument)
+{
+	struct rbp_prober *prober = argument;
+	struct rbp_probe *probe;
+
+	pthread_mutex_lock(&prober->lock);
+	for (;;) {
+		if ((probe = find_pending(prober))) {
+			pthread_mutex_unlock(&prober->lock);
+			int error = attach(probe);
+			pthread_mutex_lock(&prober->lock);
+			probe->error = error;
+			probe->status = error ? RBP_PROBE_FAILED : RBP_PROBE_ATTACHED;
+			pthread_cond_broadcast(&prober->changed);
+		} else if ((probe = take_released(prober))) {
+			pthread_mutex_unlock(&prober->lock);
+			detach(probe);
+			free(probe);
+			pthread_mutex_lock(&prober->lock);
+		} else if (prober->ending) {
+			break;
+		} else {
+			pthread_cond_wait(&prober->changed, &prober->lock);
+		}
+	}
+	pthread_mutex_unlock(&prober->lock);
+	return NULL;
+}
+
+struct rbp_prober *rbp_prober_new(const struct rbp_capture *capture)
+{
+	struct rbp_prober *prober = rbp_alloc(1, sizeof(*prober));
+
+	prober->capture = capture;
+	pthread_mutex_init(&prober->lock, NULL);
+	pthread_cond_init(&prober->changed, NULL);
+	prober->started = !pthread_create(&prober->thread, NULL, work, prober);
+	return prober;
+}
+
+void rbp_prober_settle(struct rbp_prober *prober)
+{
+	pthread_mutex_lock(&prober->lock);
+	while (find_pending(prober))
+		pthread_cond_wait(&prober->changed, &prober->lock);
+	pthread_mutex_unlock(&prober->lock);
+}
+
+void rbp_prober_free(struct rbp_prober **pointer)
+{
+	struct rbp_prober *prober = *pointer;
+	pthread_t closers[CLOSERS];
+	size_t count = 0;
+
+	if (!prober)
+		return;
+	rbp_prober_settle(prober);
+	pthread_mutex_lock(&prober->lock);
+	RBP_VEC_EACH(probe, &prober->probes)
+		(*probe)->released = true;
+	prober->ending = true;
+	/* Most of a removal is waiting, which threads can do side by side. */
+	while (count < RBP_MIN(prober->probes.count, CLOSERS) && !pthread_create(&closers[count], NULL, work, prober))
+		count++;
+	pthread_cond_broadcast(&prober->changed);
+	pthread_mutex_unlock(&prober->lock);
+	work(prober);
+	while (count)
+		pthread_join(closers[--count], NULL);
+	if (prober->started)
+		pthread_join(prober->thread, NULL);
+	RBP_VEC_FREE(&prober->probes);
+	rbp_free(pointer);
+}
+
+struct rbp_probe *rbp_probe_request(struct rbp_prober *prober, enum rbp_probe_kind kind, int pid,
+				    const struct rbp_binary *binary, const struct rbp_sites *sites)
+{
+	struct rbp_probe *probe = rbp_alloc(1, sizeof(*probe));
+
+	*probe = (struct rbp_probe){ rbp_capture_program(prober->capture, kind), pid, binary->elf->fd, .sites = sites };
+	pthread_mutex_lock(&prober->lock);
+	if (!prober->started || prober->probes.count >= MAX_PROBES) {
+		probe->status = RBP_PROBE_FAILED;
+		probe->error = EAGAIN;
+	}
+	RBP_VEC_PUSH(&prober->probes, probe);
+	pthread_cond_broadcast(&prober->changed);
+	pthread_mutex_unlock(&prober->lock);
+	return probe;
+}
+
+enum rbp_probe_status rbp_probe_status(struct rbp_prober *prober, const struct rbp_probe *probe, int *error)
+{
+	pthread_mutex_lock(&prober->lock);
+	enum rbp_probe_status status = probe->status;
+	*error = probe->error;
+	pthread_mutex_unlock(&prober->lock);
+	return status;
+}
+
+void rbp_probe_release(struct rbp_prober *prober, struct rbp_probe **probe)
+{
+	if (!*probe)
+		return;
+	pthread_mutex_lock(&prober->lock);
+	(*probe)->released = true;
+	pthread_cond_broadcast(&prober->changed);
+	pthread_mutex_unlock(&prober->lock);
+	*probe = NULL;
+}
