@@ -1,0 +1,206 @@
+#include "proc/elf_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <errno.h>
+#include <gelf.h>
+#include <string.h>
+#include <unistd.h>
+
+#define MAX_SEGMENTS 256
+#define MAX_SECTION_BYTES ((uint64_t)256 << 20)
+#define MAX_FUNCTIONS 4000000
+#define NT_STAPSDT 3
+
+static bool read_segments(struct rbp_elf *elf)
+{
+	GElf_Ehdr header;
+	GElf_Phdr program;
+
+	if (!elf->handle || gelf_getclass(elf->handle) != ELFCLASS64 || !gelf_getehdr(elf->handle, &header))
+		return false;
+	elf->machine = header.e_machine;
+	for (int i = 0; i < header.e_phnum && i < MAX_SEGMENTS && gelf_getphdr(elf->handle, i, &program); i++) {
+		struct rbp_segment segment = { program.p_vaddr, program.p_offset,	program.p_filesz,
+					       program.p_memsz, program.p_flags & PF_W, program.p_flags & PF_X };
+
+		if (program.p_type == PT_LOAD)
+			RBP_VEC_PUSH(&elf->segments, segment);
+		if (program.p_type == PT_GNU_EH_FRAME)
+			elf->unwind_index = segment;
+	}
+	return true;
+}
+
+int rbp_elf_new(int fd, struct rbp_elf **out)
+{
+	RBP_CLEANUP(rbp_elf_free) struct rbp_elf *elf = rbp_alloc(1, sizeof(*elf));
+
+	elf_version(EV_CURRENT);
+	elf->fd = fd;
+	elf->handle = elf_begin(fd, ELF_C_READ, NULL);
+	if (!read_segments(elf))
+		return -ENOEXEC;
+	*out = RBP_TAKE(elf);
+	return 0;
+}
+
+void rbp_elf_free(struct rbp_elf **elf)
+{
+	if (!*elf)
+		return;
+	elf_end((*elf)->handle);
+	rbp_close(&(*elf)->fd);
+	RBP_VEC_FREE(&(*elf)->segments);
+	rbp_free(elf);
+}
+
+void rbp_elf_trim(struct rbp_elf *elf)
+{
+	elf_end(elf->handle);
+	elf->handle = elf_begin(elf->fd, ELF_C_READ, NULL);
+}
+
+/* Steps to the next section of a type, and gives its data. */
+static Elf_Data *next_section(const struct rbp_elf *elf, Elf_Scn **section, uint32_t type, GElf_Shdr *header)
+{
+	while ((*section = elf_nextscn(elf->handle, *section))) {
+		if (!gelf_getshdr(*section, header) || header->sh_type != type || header->sh_size > MAX_SECTION_BYTES)
+			continue;
+		Elf_Data *data = elf_getdata(*section, NULL);
+		if (data)
+			return data;
+	}
+	return NULL;
+}
+
+static uint64_t symbol_in(const struct rbp_elf *elf, uint32_t type, const char *name)
+{
+	Elf_Scn *section = NULL;
+	GElf_Shdr header;
+	GElf_Sym symbol;
+	Elf_Data *data = next_section(elf, &section, type, &header);
+
+	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
+		const char *found = symbol.st_shndx ? elf_strptr(elf->handle, header.sh_link, symbol.st_name) : NULL;
+
+		if (found && strcmp(found, name) == 0)
+			return symbol.st_value;
+	}
+	return 0;
+}
+
+uint64_t rbp_elf_symbol(const struct rbp_elf *elf, const char *name)
+{
+	uint64_t address = symbol_in(elf, SHT_DYNSYM, name);
+
+	return address ? address : symbol_in(elf, SHT_SYMTAB, name);
+}
+
+bool rbp_elf_file_offset(const struct rbp_elf *elf, uint64_t address, uint64_t *offset)
+{
+	RBP_VEC_EACH(segment, &elf->segments) {
+		if (address - segment->address < segment->file_size) {
+			*offset = address - segment->address + segment->offset;
+			return true;
+		}
+	}
+	return false;
+}
+
+bool rbp_elf_read(const struct rbp_elf *elf, uint64_t address, void *to, size_t size)
+{
+	uint64_t offset;
+
+	return rbp_elf_file_offset(elf, address, &offset) && pread(elf->fd, to, size, (off_t)offset) == (ssize_t)size;
+}
+
+bool rbp_elf_bias(const struct rbp_elf *elf, uint64_t mapped_at, uint64_t mapped_offset, uint64_t *bias)
+{
+	uint64_t page_mask = sysconf(_SC_PAGESIZE) - 1;
+
+	RBP_VEC_EACH(segment, &elf->segments) {
+		if (segment->executable && mapped_offset >= (segment->offset & ~page_mask) &&
+		    mapped_offset < segment->offset + segment->file_size) {
+			*bias = mapped_at - mapped_offset + segment->offset - segment->address;
+			return true;
+		}
+	}
+	return false;
+}
+
+char *rbp_elf_build_id(const struct rbp_elf *elf)
+{
+	const void *bytes;
+	ssize_t size = dwelf_elf_gnu_build_id(elf->handle, &bytes);
+
+	if (size < 2 || size > 64)
+		return NULL;
+	char *hex = rbp_alloc(2 * size + 1, 1);
+	for (ssize_t i = 0; i < size; i++)
+		sprintf(hex + 2 * i, "%02x", ((const unsigned char *)bytes)[i]);
+	return hex;
+}
+
+char *rbp_elf_needed(const struct rbp_elf *elf, const char *prefix)
+{
+	Elf_Scn *section = NULL;
+	GElf_Shdr header;
+	GElf_Dyn entry;
+	Elf_Data *data = next_section(elf, &section, SHT_DYNAMIC, &header);
+
+	for (int i = 0; data && gelf_getdyn(data, i, &entry); i++) {
+		const char *name =
+			entry.d_tag == DT_NEEDED ? elf_strptr(elf->handle, header.sh_link, entry.d_un.d_val) : NULL;
+
+		if (name && rbp_starts_with(name, prefix))
+			return rbp_format("%s", name);
+	}
+	return NULL;
+}
+
+void rbp_elf_functions(const struct rbp_elf *elf, rbp_addresses *starts)
+{
+	/* Version 1, a 4-byte pointer, a 4-byte count, and pairs of 4-byte offsets from here: what all linkers write.
+	 */
+	static const uint8_t usual[] = { 1, 0x1b, 0x03, 0x3b };
+	uint64_t base = elf->unwind_index.address;
+	struct {
+		uint8_t encodings[4];
+		uint32_t frames, count;
+	} header;
+
+	if (!base || !rbp_elf_read(elf, base, &header, sizeof(header)) ||
+	    memcmp(header.encodings, usual, sizeof(usual)) != 0 || header.count > MAX_FUNCTIONS)
+		return;
+	RBP_CLEANUP(rbp_free) int32_t *table = rbp_alloc(header.count, 2 * sizeof(*table));
+	if (!rbp_elf_read(elf, base + sizeof(header), table, header.count * 2 * sizeof(*table)))
+		return;
+	for (size_t i = 0; i < header.count; i++)
+		if (!i || base + table[2 * i] > starts->items[starts->count - 1])
+			RBP_VEC_PUSH(starts, base + table[2 * i]);
+}
+
+void rbp_elf_usdt(const struct rbp_elf *elf, const char *provider, const char *name, rbp_addresses *sites,
+		  uint64_t *semaphore)
+{
+	/* A note holds the site, a base address and the semaphore, then the provider and the name, each with a NUL. */
+	uint64_t addresses[3];
+	char wanted[128];
+	size_t length = snprintf(wanted, sizeof(wanted), "%s%c%s", provider, 0, name) + 1;
+	Elf_Scn *section = NULL;
+	GElf_Shdr header;
+	GElf_Nhdr note;
+
+	for (Elf_Data *data; (data = next_section(elf, &section, SHT_NOTE, &header));) {
+		for (size_t at = 0, name_at, body_at; (at = gelf_getnote(data, at, &note, &name_at, &body_at));) {
+			const char *body = (const char *)data->d_buf + body_at;
+
+			if (note.n_type != NT_STAPSDT || note.n_descsz < sizeof(addresses) + length ||
+			    memcmp(body + sizeof(addresses), wanted, length) != 0)
+				continue;
+			memcpy(addresses, body, sizeof(addresses));
+			RBP_VEC_PUSH(sites, addresses[0]);
+			*semaphore = addresses[2];
+		}
+	}
+}

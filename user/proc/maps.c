@@ -1,0 +1,117 @@
+#include "proc/maps.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+static void parse_line(const char *start, size_t length, struct rbp_maps *maps)
+{
+	static const char deleted[] = " (deleted)";
+	char line[PATH_MAX + 256], permissions[8];
+	struct rbp_mapping mapping = { 0 };
+	unsigned int major, minor;
+	int path_at = 0;
+
+	snprintf(line, sizeof(line), "%.*s", (int)RBP_MIN(length, sizeof(line) - 1), start);
+	if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %7s %" SCNx64 " %x:%x %" SCNu64 " %n", &mapping.start, &mapping.end,
+		   permissions, &mapping.offset, &major, &minor, &mapping.inode, &path_at) != 7 ||
+	    !strchr(permissions, 'x'))
+		return;
+	if (rbp_ends_with(line + path_at, deleted))
+		line[strlen(line) - strlen(deleted)] = 0;
+	mapping.device = makedev(major, minor);
+	mapping.path = rbp_format("%s", line + path_at);
+	RBP_VEC_PUSH(&maps->list, mapping);
+}
+
+void rbp_maps_parse(const char *text, struct rbp_maps *maps)
+{
+	rbp_maps_free(maps);
+	while (*text) {
+		size_t length = strcspn(text, "\n");
+
+		parse_line(text, length, maps);
+		text += length + (text[length] != 0);
+	}
+}
+
+int rbp_maps_read(const struct rbp_process *process, struct rbp_maps *maps)
+{
+	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes text = { 0 };
+	int ret = rbp_process_file(process, "maps", &text);
+
+	/* An ended process has an empty file, which must not displace what is known. */
+	if (ret || !text.size)
+		return ret ? ret : -ESRCH;
+	rbp_maps_parse(text.data, maps);
+	return 0;
+}
+
+void rbp_maps_free(struct rbp_maps *maps)
+{
+	RBP_VEC_EACH(mapping, &maps->list)
+		free(mapping->path);
+	RBP_VEC_FREE(&maps->list);
+}
+
+const struct rbp_mapping *rbp_maps_find(const struct rbp_maps *maps, uint64_t address)
+{
+	RBP_VEC_EACH(mapping, &maps->list)
+		if (address >= mapping->start && address < mapping->end)
+			return mapping;
+	return NULL;
+}
+
+/* Takes the result of an O_PATH open, and closes it. */
+static int reopen_regular(int opened)
+{
+	RBP_CLEANUP(rbp_close) int handle = opened;
+	struct stat status;
+	char path[32];
+
+	if (handle < 0 || fstat(handle, &status))
+		return -errno;
+	if (!S_ISREG(status.st_mode))
+		return S_ISDIR(status.st_mode) ? -EISDIR : -ENOEXEC;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	return fd < 0 ? -errno : fd;
+}
+
+int rbp_open_regular(int directory, const char *path)
+{
+	return reopen_regular(openat(directory, path, O_PATH | O_CLOEXEC));
+}
+
+int rbp_process_open_path(const struct rbp_process *process, const char *path)
+{
+	RBP_CLEANUP(rbp_close) int root = openat(process->directory, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+
+	return root < 0 ? -errno : reopen_regular((int)syscall(SYS_openat2, root, path, &how, sizeof(how)));
+}
+
+int rbp_mapping_open(const struct rbp_process *process, const struct rbp_mapping *mapping)
+{
+	char link[64];
+	struct stat status;
+
+	snprintf(link, sizeof(link), "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
+	int fd = rbp_open_regular(process->directory, link);
+	if (fd != -EPERM && fd != -EACCES)
+		return fd;
+
+	/* map_files needs CAP_CHECKPOINT_RESTORE. The path serves as long as it still names the same file. */
+	fd = rbp_process_open_path(process, mapping->path);
+	if (fd >= 0 && !fstat(fd, &status) && status.st_ino == mapping->inode)
+		return fd;
+	rbp_close(&fd);
+	return -EPERM;
+}

@@ -1,0 +1,124 @@
+#include "proc/process.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define MAX_PROC_FILE_BYTES ((size_t)64 << 20)
+
+static int open_directory(int pid)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d", pid);
+	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+int rbp_process_open(struct rbp_process *process, int pid, struct rbp_error *err)
+{
+	*process = RBP_PROCESS_INIT;
+	process->pid = pid;
+	process->directory = open_directory(pid);
+	if (process->directory >= 0)
+		process->memory = openat(process->directory, "mem", O_RDONLY | O_CLOEXEC);
+	if (process->memory >= 0)
+		return 0;
+
+	int code = errno;
+	rbp_process_close(process);
+	if (code == ENOENT || code == ESRCH)
+		return rbp_fail(err, -ESRCH, "pass the PID of a running Ruby process; `pgrep -a ruby` lists some",
+				"no such process: PID %d is not running", pid);
+	return rbp_fail(err, -code,
+			code == EMFILE ? "raise the limit on open files" : "rerun with sudo, or add CAP_SYS_PTRACE",
+			"cannot read the memory of PID %d: %s", pid, strerror(code));
+}
+
+void rbp_process_close(struct rbp_process *process)
+{
+	rbp_close(&process->memory);
+	rbp_close(&process->directory);
+}
+
+bool rbp_process_read(const struct rbp_process *process, uint64_t address, void *to, size_t size)
+{
+	return (int64_t)address > 0 && pread(process->memory, to, size, (off_t)address) == (ssize_t)size;
+}
+
+uint64_t rbp_process_word(const struct rbp_process *process, uint64_t address)
+{
+	uint64_t word;
+
+	return rbp_process_read(process, address, &word, sizeof(word)) ? word : 0;
+}
+
+int rbp_process_file(const struct rbp_process *process, const char *name, struct rbp_bytes *out)
+{
+	RBP_CLEANUP(rbp_close) int fd = openat(process->directory, name, O_RDONLY | O_CLOEXEC);
+
+	return fd < 0 ? -ESRCH : rbp_read_all(fd, MAX_PROC_FILE_BYTES, out);
+}
+
+/* The name in `stat` may hold any character, so the fields are counted from its last parenthesis. */
+static int parse_stat(const char *text, struct rbp_process_status *status)
+{
+	const char *open = strchr(text, '('), *close = strrchr(text, ')');
+	unsigned long long started;
+
+	if (!open || close < open ||
+	    sscanf(close, ") %*c %d %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %llu",
+		   &status->parent, &started) != 2)
+		return -EINVAL;
+	snprintf(status->name, sizeof(status->name), "%.*s", (int)(close - open - 1), open + 1);
+	status->age_ns = rbp_excess(rbp_clock_ns(CLOCK_BOOTTIME), started * (RBP_SECOND / sysconf(_SC_CLK_TCK)));
+	return 0;
+}
+
+static int read_status(int pid, bool with_group, struct rbp_process_status *status)
+{
+	RBP_CLEANUP(rbp_process_close) struct rbp_process process = { pid, open_directory(pid), -1 };
+	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes stat = { 0 };
+	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes more = { 0 };
+
+	*status = (struct rbp_process_status){ .pid = pid, .group = pid };
+	if (rbp_process_file(&process, "stat", &stat))
+		return -ESRCH;
+	const char *group =
+		with_group && !rbp_process_file(&process, "status", &more) ? strstr(more.data, "\nTgid:") : NULL;
+	if (group)
+		status->group = atoi(group + strlen("\nTgid:"));
+	return parse_stat(stat.data, status);
+}
+
+int rbp_process_status(int pid, struct rbp_process_status *status)
+{
+	return read_status(pid, true, status);
+}
+
+void rbp_process_descendants(int pid, rbp_pids *pids)
+{
+	RBP_VEC(struct rbp_process_status) all = { 0 };
+	DIR *proc = opendir("/proc");
+	struct rbp_process_status status;
+
+	for (const struct dirent *entry; proc && (entry = readdir(proc));)
+		if (atoi(entry->d_name) > 0 && !read_status(atoi(entry->d_name), false, &status))
+			RBP_VEC_PUSH(&all, status);
+	if (proc)
+		closedir(proc);
+
+	for (size_t next = pids->count;; pid = pids->items[next++]) {
+		RBP_VEC_EACH(candidate, &all) {
+			if (candidate->parent != pid)
+				continue;
+			RBP_VEC_PUSH(pids, candidate->pid);
+			candidate->parent = -1; /* so that reused PIDs cannot make a cycle */
+		}
+		if (next == pids->count)
+			break;
+	}
+	RBP_VEC_FREE(&all);
+}

@@ -1,0 +1,35 @@
+/* Another process, read through /proc. The handle stays with one address space, across PID reuse and exec. */
+#pragma once
+#include "base/file.h"
+#include "base/vec.h"
+
+struct rbp_process {
+	int pid;
+	int directory, memory;
+};
+
+#define RBP_PROCESS_INIT ((struct rbp_process){ .directory = -1, .memory = -1 })
+
+/* Returns -ESRCH when there is no such process, or it has no memory: a zombie or a kernel thread. */
+int rbp_process_open(struct rbp_process *process, int pid, struct rbp_error *err);
+void rbp_process_close(struct rbp_process *process);
+
+/* All of it, or false. */
+bool rbp_process_read(const struct rbp_process *process, uint64_t address, void *to, size_t size);
+/* 0 when unreadable. */
+uint64_t rbp_process_word(const struct rbp_process *process, uint64_t address);
+/* One of its files in /proc, such as "maps". */
+int rbp_process_file(const struct rbp_process *process, const char *name, struct rbp_bytes *out);
+
+struct rbp_process_status {
+	int pid, parent, group; /* `group` differs from `pid` for a thread */
+	char name[64];
+	uint64_t age_ns;
+};
+
+int rbp_process_status(int pid, struct rbp_process_status *status);
+
+typedef RBP_VEC(int) rbp_pids;
+
+/* Appends the process's descendants, nearest first. */
+void rbp_process_descendants(int pid, rbp_pids *pids);

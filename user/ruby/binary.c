@@ -1,0 +1,156 @@
+#include "ruby/binary.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "ruby/layout_dwarf.h"
+#include "ruby/layout_file.h"
+
+static bool read_constant(const struct rbp_elf *elf, const char *symbol, char text[16])
+{
+	uint64_t address = rbp_elf_symbol(elf, symbol);
+
+	return address && rbp_elf_read(elf, address, text, 16) && memchr(text, 0, 16);
+}
+
+static struct rbp_elf *open_debug_file(const struct rbp_elf *elf, const struct rbp_process *process)
+{
+	RBP_CLEANUP(rbp_free) char *id = rbp_elf_build_id(elf);
+	struct rbp_elf *debug = NULL;
+
+	if (!id)
+		return NULL;
+	RBP_CLEANUP(rbp_free) char *path = rbp_format("/usr/lib/debug/.build-id/%.2s/%s.debug", id, id + 2);
+	int fd = process ? rbp_process_open_path(process, path) : -1;
+	if (fd < 0)
+		fd = rbp_open_regular(AT_FDCWD, path);
+	return fd < 0 || rbp_elf_new(fd, &debug) ? NULL : debug;
+}
+
+static void choose_layout(struct rbp_binary *binary, const struct rbp_process *process, const struct rbp_layout *given)
+{
+	struct rbp_version_text version = rbp_version_text(binary->version);
+	char *source = binary->layout_source;
+	const size_t room = sizeof(binary->layout_source);
+	const char *missing;
+
+	if (binary->version < RBP_RUBY(2, 6, 0)) {
+		rbp_error_set(&binary->layout_error, "upgrade Ruby to 2.6 or later", "Ruby %s is too old",
+			      version.text);
+		return;
+	}
+	/* One recording can meet several Rubies. A layout for an unknown one is worth a try: it will be checked. */
+	uint32_t entry = rbp_layout_builtin(binary->version, &binary->layout);
+	if (given && (!entry || given->ruby / 100 == binary->version / 100)) {
+		binary->layout = *given;
+		snprintf(source, room, "the --layout file");
+		return;
+	}
+	if (given)
+		rbp_warn(NULL, "the --layout file is for Ruby %s, and is not used for Ruby %s",
+			 rbp_version_text(given->ruby).text, version.text);
+
+	size_t described = rbp_layout_from_dwarf(binary->elf, &binary->layout, &missing);
+	snprintf(source, room, "its DWARF");
+	if (!described) {
+		RBP_CLEANUP(rbp_elf_free) struct rbp_elf *debug = open_debug_file(binary->elf, process);
+
+		described = debug ? rbp_layout_from_dwarf(debug, &binary->layout, &missing) : 0;
+		snprintf(source, room, "its debug file");
+	}
+	if (!missing)
+		return;
+	if (entry)
+		snprintf(source, room, "%sthe built-in table's entry for %s", described ? "partial DWARF and " : "",
+			 rbp_version_text(entry).text);
+	else
+		rbp_error_set(
+			&binary->layout_error,
+			"upgrade rbperf, or install this Ruby's debug symbols, or run `rbperf layout` on a build that "
+			"has "
+			"them and pass the result with --layout",
+			"unknown layout: Ruby %s is not in the built-in table, and has no debug information for %s",
+			version.text, described ? missing : "its VM");
+}
+
+int rbp_binary_new(int fd, const struct rbp_process *process, const struct rbp_layout *given, struct rbp_binary **out)
+{
+	RBP_CLEANUP(rbp_binary_free) struct rbp_binary *binary = rbp_alloc(1, sizeof(*binary));
+	char engine[16], version[16];
+
+	if (rbp_elf_new(fd, &binary->elf) || !read_constant(binary->elf, "ruby_engine", engine) ||
+	    strcmp(engine, "ruby") != 0 || !read_constant(binary->elf, "ruby_version", version))
+		return -ENOEXEC;
+	binary->version = rbp_version_parse(version);
+	if (!binary->version)
+		return -ENOEXEC;
+	binary->gc_count = rbp_elf_symbol(binary->elf, "rb_gc_count");
+	binary->during_gc = rbp_elf_symbol(binary->elf, "rb_during_gc");
+	binary->object_class = rbp_elf_symbol(binary->elf, "rb_cObject");
+	choose_layout(binary, process, given);
+	rbp_elf_trim(binary->elf);
+	*out = RBP_TAKE(binary);
+	return 0;
+}
+
+void rbp_binary_free(struct rbp_binary **binary)
+{
+	if (*binary)
+		rbp_elf_free(&(*binary)->elf);
+	rbp_free(binary);
+}
+
+void rbp_binaries_free(struct rbp_binaries *binaries)
+{
+	RBP_VEC_EACH(binary, &binaries->list)
+		rbp_binary_free(binary);
+	RBP_VEC_FREE(&binaries->list);
+}
+
+/* An open file keeps its inode number from being used again, so these two name it for good. */
+static int binary_of(struct rbp_binaries *binaries, const struct rbp_process *process,
+		     const struct rbp_mapping *mapping, struct rbp_binary **out)
+{
+	RBP_VEC_EACH(known, &binaries->list) {
+		if ((*known)->device == mapping->device && (*known)->inode == mapping->inode) {
+			*out = *known;
+			return 0;
+		}
+	}
+	int fd = rbp_mapping_open(process, mapping);
+	int ret = fd < 0 ? fd : rbp_binary_new(fd, process, binaries->given, out);
+	if (ret)
+		return ret;
+	(*out)->device = mapping->device;
+	(*out)->inode = mapping->inode;
+	RBP_VEC_PUSH(&binaries->list, *out);
+	return 0;
+}
+
+int rbp_binaries_find(struct rbp_binaries *binaries, const struct rbp_process *process, const struct rbp_maps *maps,
+		      struct rbp_binary **binary, uint64_t *bias, struct rbp_error *err)
+{
+	char program[PATH_MAX + 16] = "";
+
+	if (readlinkat(process->directory, "exe", program, sizeof(program) - 1) < 0)
+		return -ENOEXEC;
+	/* Any libruby first, then the program itself. */
+	for (int pass = 0; pass < 2; pass++) {
+		RBP_VEC_EACH(mapping, &maps->list) {
+			bool candidate = pass ? rbp_starts_with(program, mapping->path)
+					      : strstr(mapping->path, "/libruby") != NULL;
+			int ret =
+				candidate && mapping->inode ? binary_of(binaries, process, mapping, binary) : -ENOEXEC;
+
+			if (!ret && rbp_elf_bias((*binary)->elf, mapping->start, mapping->offset, bias))
+				return 0;
+			if (ret == -EPERM || ret == -EACCES)
+				return rbp_fail(err, ret, "rerun with sudo, or add CAP_CHECKPOINT_RESTORE",
+						"cannot open %s, which PID %d runs", mapping->path, process->pid);
+		}
+	}
+	return -ENOEXEC;
+}

@@ -1,0 +1,45 @@
+/* The file that holds a CRuby VM: libruby, or a static ruby. Processes that map the same file share one of these. */
+#pragma once
+#include "layout.h"
+#include "proc/elf_file.h"
+#include "proc/maps.h"
+
+/* Where probes go, as offsets in the file. */
+struct rbp_sites {
+	bool searched, usdt;
+	size_t count;
+	uint64_t offsets[4], semaphore;
+};
+
+struct rbp_binary {
+	struct rbp_elf *elf;
+	uint64_t device, inode;
+	uint32_t version;
+	uint64_t gc_count, during_gc, object_class; /* addresses of exported symbols */
+
+	struct rbp_layout layout;
+	char layout_source[128];
+	struct rbp_error layout_error; /* has a cause if there is no layout */
+
+	/* Learned from the first process, and the same in every other. */
+	uint64_t symbol_table, gc_count_offset;
+	struct rbp_sites gc_sites, handoff_sites;
+};
+
+/*
+ * Takes over fd. Returns -ENOEXEC, with err untouched, if the file is no CRuby VM. `process` may be NULL; it is where
+ * to look for a debug file. `given` is the user's layout, or NULL. Having no layout is not a failure here.
+ */
+int rbp_binary_new(int fd, const struct rbp_process *process, const struct rbp_layout *given, struct rbp_binary **out);
+void rbp_binary_free(struct rbp_binary **binary);
+
+/* The binaries met so far. Zero it, set `given` if there is one, and free it after every process that used it. */
+struct rbp_binaries {
+	const struct rbp_layout *given;
+	RBP_VEC(struct rbp_binary *) list;
+};
+
+void rbp_binaries_free(struct rbp_binaries *binaries);
+/* Finds the VM among the process's mappings. Returns -ENOEXEC, with err untouched, if it has none. */
+int rbp_binaries_find(struct rbp_binaries *binaries, const struct rbp_process *process, const struct rbp_maps *maps,
+		      struct rbp_binary **binary, uint64_t *bias, struct rbp_error *err);

@@ -1,0 +1,172 @@
+#include "ruby/classes.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "ruby/objects.h"
+#include "ruby/symbols.h"
+
+#define CLASS_BYTES 160 /* from 3.3, a class and its rb_classext_t share a slot of this size */
+#define CLASS_EXT_AT_3_2 32
+#define MAX_IVARS 4096
+#define SHAPES_SEARCH_BYTES 512
+
+/* st_table and its entries (st.h, st.c). */
+struct st_table {
+	uint64_t powers_and_rebuilds, type, count, bins, start, bound, entries;
+};
+
+struct st_entry {
+	uint64_t hash, key, value;
+};
+
+/* 3.2's rb_shape_t (shape.h). */
+struct shape {
+	uint64_t edges, id;
+	uint32_t next_index, capacity, type, parent;
+};
+
+/* An ivar to find: by its ID if that is known, else by its name, which then gives the ID. */
+struct wanted {
+	uint64_t id;
+	const char *name;
+};
+
+static bool matches(const struct rbp_ruby *ruby, struct wanted *wanted, uint64_t id)
+{
+	if (!wanted->id && id && rbp_symbols_is(ruby, id, wanted->name))
+		wanted->id = id;
+	return id && id == wanted->id;
+}
+
+static uint64_t ivar_in_table(const struct rbp_ruby *ruby, uint64_t class, struct wanted *wanted)
+{
+	const struct rbp_layout *layout = &ruby->vm.layout;
+	uint64_t address = rbp_ruby_word(ruby, rbp_ruby_word(ruby, class + layout->class_ext) + layout->class_ivars);
+	struct st_table table;
+
+	if (!rbp_ruby_read(ruby, address, &table, sizeof(table)) || table.bound > MAX_IVARS)
+		return 0;
+	RBP_CLEANUP(rbp_free) struct st_entry *entries = rbp_alloc(table.bound, sizeof(*entries));
+	if (!rbp_ruby_read(ruby, table.entries, entries, table.bound * sizeof(*entries)))
+		return 0;
+	for (uint64_t i = table.start; i < table.bound; i++)
+		if (entries[i].hash != UINT64_MAX && matches(ruby, wanted, entries[i].key))
+			return entries[i].value;
+	return 0;
+}
+
+static uint64_t ivar_by_shape(const struct rbp_ruby *ruby, uint64_t class, struct wanted *wanted)
+{
+	struct shape shape = { .parent = rbp_ruby_word(ruby, class) >> 32 };
+
+	/* A shape is made after its parent, so the ids fall. */
+	for (uint32_t id = UINT32_MAX, steps = 0; shape.parent < id && steps < MAX_IVARS; steps++) {
+		id = shape.parent;
+		if (!rbp_ruby_read(ruby, ruby->shapes + id * sizeof(shape), &shape, sizeof(shape)))
+			break;
+		if (matches(ruby, wanted, shape.id))
+			return rbp_ruby_word(
+				ruby, rbp_ruby_word(ruby, class + CLASS_EXT_AT_3_2 + ruby->vm.layout.class_ivars) +
+					      8ULL * (shape.next_index - 1));
+	}
+	return 0;
+}
+
+static uint64_t ivar(const struct rbp_ruby *ruby, uint64_t class, struct wanted *wanted)
+{
+	return rbp_ruby_since(ruby, 3, 2) ? ivar_by_shape(ruby, class, wanted) : ivar_in_table(ruby, class, wanted);
+}
+
+static bool is_object_name(const struct rbp_ruby *ruby, uint64_t value)
+{
+	RBP_CLEANUP(rbp_free) char *name = rbp_string_read(ruby, value);
+
+	return name && strcmp(name, "Object") == 0;
+}
+
+static bool learn_offsets(struct rbp_ruby *ruby, uint64_t object, uint64_t singleton)
+{
+	for (uint32_t offset = 16; offset < CLASS_BYTES; offset += 8) {
+		if (is_object_name(ruby, rbp_ruby_word(ruby, object + offset)))
+			ruby->class_path = offset;
+		if (rbp_ruby_word(ruby, singleton + offset) == object)
+			ruby->class_attached = offset;
+	}
+	return ruby->class_path && ruby->class_attached;
+}
+
+static bool learn_ids(struct rbp_ruby *ruby, uint64_t object, uint64_t singleton)
+{
+	struct wanted path = { 0, "__classpath__" }, attached = { 0, "__attached__" };
+
+	if (!is_object_name(ruby, ivar(ruby, object, &path)) || ivar(ruby, singleton, &attached) != object)
+		return false;
+	ruby->class_path_id = path.id;
+	ruby->class_attached_id = attached.id;
+	return true;
+}
+
+bool rbp_classes_learn(struct rbp_ruby *ruby)
+{
+	uint64_t object = rbp_ruby_word(ruby, ruby->bias + ruby->binary->object_class);
+	uint64_t singleton = rbp_ruby_word(ruby, object + 8);
+
+	if ((rbp_object_flags(ruby, object) & (RBP_T_MASK | ruby->vm.layout.flag_singleton)) != RBP_T_CLASS ||
+	    !(rbp_object_flags(ruby, singleton) & ruby->vm.layout.flag_singleton))
+		return false;
+	if (rbp_ruby_since(ruby, 3, 3))
+		return learn_offsets(ruby, object, singleton);
+	if (!rbp_ruby_since(ruby, 3, 2))
+		return learn_ids(ruby, object, singleton);
+
+	/* Patch releases of 3.2 move vm->shape_list: try ever further from where the layout has it. */
+	for (int64_t distance = 0; distance <= SHAPES_SEARCH_BYTES;
+	     distance = distance > 0 ? -distance : 8 - distance) {
+		ruby->shapes = rbp_ruby_word(ruby, ruby->vm.address + ruby->vm.layout.vm_shapes + distance);
+		if (rbp_is_pointer(ruby->shapes) && learn_ids(ruby, object, singleton))
+			return true;
+	}
+	return false;
+}
+
+static bool is_module(uint64_t flags)
+{
+	return (flags & RBP_T_MASK) == RBP_T_CLASS || (flags & RBP_T_MASK) == RBP_T_MODULE;
+}
+
+/* A temporary name is "#<Class:0x...>::Inner", or one that Module#set_temporary_name made sure is no constant. */
+static bool is_constant_path(const char *name)
+{
+	if (!isupper((unsigned char)*name) && isascii(*name))
+		return false;
+	for (; *name; name++)
+		if (isascii(*name) && !isalnum(*name) && !strchr("_:\\", *name))
+			return false;
+	return true;
+}
+
+char *rbp_class_name(const struct rbp_ruby *ruby, uint64_t class)
+{
+	if (!is_module(rbp_object_flags(ruby, class)))
+		return NULL;
+	uint64_t path = ruby->class_path ? rbp_ruby_word(ruby, class + ruby->class_path)
+					 : ivar(ruby, class, &(struct wanted){ .id = ruby->class_path_id });
+	RBP_CLEANUP(rbp_free) char *name = rbp_string_read(ruby, path);
+
+	return name && is_constant_path(name) ? RBP_TAKE(name) : NULL;
+}
+
+char *rbp_class_qualify(const struct rbp_ruby *ruby, uint64_t owner, const char *method)
+{
+	uint64_t flags = rbp_object_flags(ruby, owner);
+	bool singleton = (flags & RBP_T_MASK) == RBP_T_CLASS && (flags & ruby->vm.layout.flag_singleton);
+
+	if (!is_module(flags))
+		return NULL;
+	if (singleton)
+		owner = ruby->class_attached ? rbp_ruby_word(ruby, owner + ruby->class_attached)
+					     : ivar(ruby, owner, &(struct wanted){ .id = ruby->class_attached_id });
+	RBP_CLEANUP(rbp_free) char *name = rbp_class_name(ruby, owner);
+	return name ? rbp_format("%s%c%s", name, singleton ? '.' : '#', method) : rbp_format("%s", method);
+}

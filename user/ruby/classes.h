@@ -1,0 +1,13 @@
+/* The names of classes and modules. */
+#pragma once
+#include "ruby/ruby.h"
+
+/* Learns where this VM keeps them, from Object and its singleton class. */
+bool rbp_classes_learn(struct rbp_ruby *ruby);
+/* The permanent name, or NULL for an anonymous class or anything else. The caller frees it. */
+char *rbp_class_name(const struct rbp_ruby *ruby, uint64_t class);
+/*
+ * "Owner#method", "Owner.method", or the bare method for an owner with no name, as rb_gen_method_name() has it in 3.4.
+ * NULL if the owner is unreadable. The caller frees it.
+ */
+char *rbp_class_qualify(const struct rbp_ruby *ruby, uint64_t owner, const char *method);

@@ -1,0 +1,148 @@
+#include "ruby/layout_dwarf.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <string.h>
+
+#include "base/pool.h"
+#include "ruby/layout_file.h"
+
+#define MAX_DIES 20000000
+#define MAX_FIELDS (sizeof(struct rbp_layout) / sizeof(uint32_t))
+
+struct search {
+	struct rbp_layout *layout;
+	struct rbp_pool structs; /* the names that any field starts from */
+	bool done[MAX_FIELDS];
+	size_t found, wanted, budget;
+};
+
+static bool unsigned_attribute(Dwarf_Die *die, unsigned int name, Dwarf_Word *value)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_attr(die, name, &attribute) && !dwarf_formudata(&attribute, value);
+}
+
+/* Moves *die to its child with the first `length` characters of `name` as its name. */
+static bool find_child(struct search *search, Dwarf_Die *die, const char *name, size_t length)
+{
+	for (int end = dwarf_child(die, die); !end && search->budget;
+	     end = dwarf_siblingof(die, die), search->budget--) {
+		const char *found = dwarf_diename(die);
+
+		if (found && strncmp(found, name, length) == 0 && !found[length])
+			return true;
+	}
+	return false;
+}
+
+/* `path` is ".member.member", up to a '|' or the end; or empty for the struct's size. */
+static bool follow_path(struct search *search, Dwarf_Die die, const char *path, Dwarf_Word *value)
+{
+	Dwarf_Attribute type;
+	Dwarf_Word offset;
+
+	if (*path != '.')
+		return unsigned_attribute(&die, DW_AT_byte_size, value);
+	for (*value = 0; *path++ == '.'; path += strcspn(path, ".|")) {
+		if (!find_child(search, &die, path, strcspn(path, ".|")))
+			return false;
+		if (unsigned_attribute(&die, DW_AT_data_bit_offset, &offset))
+			*value += offset / 8;
+		else if (unsigned_attribute(&die, DW_AT_data_member_location, &offset))
+			*value += offset;
+		if (!dwarf_attr(&die, DW_AT_type, &type) || !dwarf_formref_die(&type, &die) ||
+		    dwarf_peel_type(&die, &die))
+			return false;
+	}
+	return true;
+}
+
+static const char *next_way(const char *way)
+{
+	return strchr(way, '|') ? strchr(way, '|') + 1 : NULL;
+}
+
+/* `name` is the struct's, or NULL for an enumeration. */
+static bool try_way(struct search *search, Dwarf_Die die, const char *name, const char *way, Dwarf_Word *value)
+{
+	size_t length = strcspn(way, ".|");
+
+	if (!name)
+		return *way == '=' && find_child(search, &die, way + 1, length - 1) &&
+		       unsigned_attribute(&die, DW_AT_const_value, value);
+	return strncmp(name, way, length) == 0 && !name[length] && follow_path(search, die, way + length, value);
+}
+
+static void visit_type(struct search *search, Dwarf_Die *die, const char *name)
+{
+	for (size_t i = 0; rbp_layout_fields[i].key; i++) {
+		const struct rbp_layout_field *field = &rbp_layout_fields[i];
+		Dwarf_Word value;
+
+		for (const char *way = field->dwarf; way && !search->done[i]; way = next_way(way)) {
+			if (!try_way(search, *die, name, way, &value) || value >= field->limit)
+				continue;
+			*rbp_layout_value(search->layout, field) = value;
+			search->done[i] = true;
+			search->found++;
+		}
+	}
+}
+
+static void visit_unit(struct search *search, Dwarf_Die die)
+{
+	for (int end = dwarf_child(&die, &die); !end && search->budget;
+	     end = dwarf_siblingof(&die, &die), search->budget--) {
+		const char *name = dwarf_tag(&die) == DW_TAG_structure_type ? dwarf_diename(&die) : NULL;
+		uint32_t ignored;
+
+		if (dwarf_tag(&die) == DW_TAG_enumeration_type ||
+		    (name && rbp_pool_find(&search->structs, name, strlen(name), &ignored)))
+			visit_type(search, &die, name);
+	}
+}
+
+/* A few source files see all the types, and there are hundreds. */
+static bool is_promising(Dwarf_Die *unit)
+{
+	const char *name = dwarf_diename(unit);
+	const char *base = name && strrchr(name, '/') ? strrchr(name, '/') + 1 : name;
+
+	return base && (strcmp(base, "vm.c") == 0 || strcmp(base, "iseq.c") == 0 || strcmp(base, "symbol.c") == 0);
+}
+
+static void visit_units(struct search *search, Dwarf *dwarf, bool promising)
+{
+	Dwarf_CU *unit = NULL;
+	Dwarf_Die die;
+
+	while (search->found < search->wanted && !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL))
+		if (die.addr && is_promising(&die) == promising)
+			visit_unit(search, die);
+}
+
+size_t rbp_layout_from_dwarf(const struct rbp_elf *elf, struct rbp_layout *layout, const char **missing)
+{
+	struct search search = { .layout = layout, .budget = MAX_DIES };
+	Dwarf *dwarf = dwarf_begin_elf(elf->handle, DWARF_C_READ, NULL);
+
+	for (size_t i = 0; rbp_layout_fields[i].key; i++) {
+		search.done[i] = !rbp_layout_has(layout, &rbp_layout_fields[i]);
+		search.wanted += !search.done[i];
+		for (const char *way = rbp_layout_fields[i].dwarf; way; way = next_way(way))
+			rbp_pool_add(&search.structs, way, strcspn(way, ".|"));
+	}
+	if (dwarf) {
+		visit_units(&search, dwarf, true);
+		visit_units(&search, dwarf, false);
+		dwarf_end(dwarf);
+	}
+	*missing = NULL;
+	for (size_t i = 0; rbp_layout_fields[i].key && !*missing; i++)
+		if (!search.done[i])
+			*missing = rbp_layout_fields[i].key;
+	rbp_pool_clear(&search.structs);
+	return search.found;
+}

@@ -1,0 +1,10 @@
+/* Layouts from debug information. */
+#pragma once
+#include "layout.h"
+#include "proc/elf_file.h"
+
+/*
+ * Overwrites each field that the file's DWARF describes, going by layout->ruby. Returns how many that were, and sets
+ * *missing to the key of one that it does not describe, or NULL.
+ */
+size_t rbp_layout_from_dwarf(const struct rbp_elf *elf, struct rbp_layout *layout, const char **missing);

@@ -1,0 +1,94 @@
+#include "ruby/reader.h"
+
+#define RBP_WALKER_HOST
+#include "view.h"
+#include "walk.h"
+
+struct rbp_reader {
+	const struct rbp_ruby *ruby;
+	const __u64 *known;
+	uint32_t max_frames;
+	struct rbp_walker walker; /* last: its frames follow it */
+};
+
+static const struct rbp_reader *reader_of(const struct rbp_walker *walker)
+{
+	return (const struct rbp_reader *)((const char *)walker - offsetof(struct rbp_reader, walker));
+}
+
+RBP_INLINE struct rbp_walker *walker_at(rbp_walker_ref ref)
+{
+	return ref;
+}
+
+RBP_INLINE bool walker_read(struct rbp_walker *walker, void *to, __u32 size, __u64 from)
+{
+	return rbp_ruby_read(reader_of(walker)->ruby, from, to, size);
+}
+
+RBP_INLINE __u64 walker_known(struct rbp_walker *walker, __u32 word)
+{
+	return reader_of(walker)->known ? reader_of(walker)->known[word] : 0;
+}
+
+RBP_INLINE __u32 walker_max_frames(struct rbp_walker *walker)
+{
+	return reader_of(walker)->max_frames;
+}
+
+struct rbp_reader *rbp_reader_new(uint32_t max_frames, const __u64 *known)
+{
+	struct rbp_reader *reader = rbp_alloc(1, sizeof(*reader) + (max_frames + 1) * sizeof(struct rbp_frame));
+
+	reader->max_frames = max_frames;
+	reader->known = known;
+	return reader;
+}
+
+void rbp_reader_free(struct rbp_reader **reader)
+{
+	rbp_free(reader);
+}
+
+static struct rbp_walker *begin(struct rbp_reader *reader, const struct rbp_ruby *ruby, struct rbp_record header)
+{
+	reader->ruby = ruby;
+	reader->walker.vm = ruby->vm;
+	reader->walker.record.header = header;
+	return &reader->walker;
+}
+
+static struct rbp_walk_record *finish(struct rbp_walker *walker)
+{
+	rbp_view_locks(walker);
+	rbp_view_gc(walker);
+	rbp_walk(walker);
+	return &walker->record;
+}
+
+struct rbp_walk_record *rbp_reader_walk_native(struct rbp_reader *reader, const struct rbp_ruby *ruby,
+					       struct rbp_record header, uint64_t thread_pointer)
+{
+	struct rbp_walker *walker = begin(reader, ruby, header);
+
+	rbp_view_current(walker, thread_pointer);
+	return finish(walker);
+}
+
+struct rbp_walk_record *rbp_reader_walk_thread(struct rbp_reader *reader, const struct rbp_ruby *ruby,
+					       struct rbp_record header, uint64_t thread, uint32_t view_flags)
+{
+	struct rbp_walker *walker = begin(reader, ruby, header);
+
+	if (!rbp_view_thread(walker, thread, 0) || (walker->record.view.flags & view_flags) != view_flags)
+		return NULL;
+	return finish(walker);
+}
+
+struct rbp_gc rbp_ruby_gc(const struct rbp_ruby *ruby)
+{
+	struct rbp_reader reader; /* not zeroed: it is large, and little of it is used */
+
+	rbp_view_gc(begin(&reader, ruby, (struct rbp_record){ 0 }));
+	return reader.walker.record.gc;
+}

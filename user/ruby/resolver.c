@@ -1,0 +1,276 @@
+#include "ruby/resolver.h"
+
+#include <string.h>
+
+#include "profile/names.h"
+#include "ruby/iseq.h"
+#include "ruby/objects.h"
+#include "ruby/reader.h"
+
+#define MAX_CACHED 131072 /* in one process */
+#define MAX_KNOWN (2 * RBP_KNOWN_WORDS) /* beyond this the filter errs too often */
+#define MAX_LINE_TABLE_BYTES ((size_t)64 << 20) /* beyond this, new code has no lines */
+
+struct name {
+	struct name_key {
+		uint64_t iseq, method;
+	} key;
+	uint64_t start;
+	uint32_t size;
+	uint32_t identity, function, lines;
+	uint32_t epoch, old_epoch; /* in which it was last seen to be right */
+	uint32_t last_position, last_location; /* most frames are callers, at the same call as before */
+	bool old;
+};
+
+enum outcome {
+	FOUND,
+	UNREADABLE,
+	COLLECTED,
+	GONE,
+};
+
+/* One record on its way to a stack. */
+struct job {
+	struct rbp_resolver *resolver;
+	struct rbp_ruby *ruby;
+	struct rbp_table *cache;
+	const struct rbp_walk_record *record;
+	uint32_t epoch, old_epoch;
+	bool may_cache;
+};
+
+void rbp_resolver_free(struct rbp_resolver *resolver)
+{
+	rbp_pool_clear(&resolver->line_tables);
+}
+
+struct rbp_table rbp_resolver_cache(void)
+{
+	return RBP_TABLE(struct name, key);
+}
+
+static void forget_known(struct rbp_resolver *resolver)
+{
+	if (resolver->known)
+		memset(resolver->known, 0, RBP_KNOWN_WORDS * sizeof(*resolver->known));
+	resolver->known_count = 0;
+}
+
+static void mark_known(const struct job *job, const struct name *name)
+{
+	struct rbp_resolver *resolver = job->resolver;
+	uint64_t salt = rbp_known_salt(job->record->header.image, &job->record->gc,
+				       name->old && name->old_epoch == job->old_epoch);
+	uint64_t hash = rbp_known_hash(salt, name->key.iseq, name->key.method);
+
+	if (!resolver->known || !(rbp_known_bits(hash) & ~resolver->known[rbp_known_word(hash)]))
+		return;
+	if (++resolver->known_count > MAX_KNOWN)
+		forget_known(resolver);
+	resolver->known[rbp_known_word(hash)] |= rbp_known_bits(hash);
+}
+
+static bool is_old(const struct job *job, uint64_t flags)
+{
+	return (flags & job->ruby->vm.layout.flag_old) == job->ruby->vm.layout.flag_old;
+}
+
+static bool holds(const struct job *job, const struct name *name, const struct rbp_frame *frame)
+{
+	if (!job->record->gc.flags || (frame->identity && frame->identity != name->identity))
+		return false;
+	return name->epoch == job->epoch ||
+	       (name->old && name->old_epoch == job->old_epoch && name->epoch < job->epoch);
+}
+
+static bool read_code(const struct job *job, const struct rbp_frame *frame, struct rbp_code *code, bool *old)
+{
+	struct rbp_method_entry method = { .flags = UINT64_MAX };
+
+	if (frame->method && (!rbp_ruby_read(job->ruby, frame->method, &method, sizeof(method)) ||
+			      (method.flags & RBP_IMEMO_MASK) != RBP_IMEMO_METHOD))
+		return false;
+	if (frame->kind == RBP_KIND_C ? !frame->method || !rbp_cfunc_read(job->ruby, &method, code)
+				      : !rbp_iseq_read(job->ruby, frame->iseq, frame->method ? &method : NULL, code))
+		return false;
+	*old = is_old(job, method.flags & code->flags);
+	return true;
+}
+
+static void make_name(const struct job *job, const struct rbp_code *code, struct name *name)
+{
+	struct rbp_profile *profile = job->resolver->profile;
+	struct rbp_pool *tables = &job->resolver->line_tables;
+	struct rbp_function function = { rbp_profile_string(profile, code->name),
+					 rbp_profile_string(profile, code->file), code->first_line };
+	size_t line_count = tables->bytes < MAX_LINE_TABLE_BYTES ? code->lines.count : 0;
+
+	name->start = code->start;
+	name->size = code->size;
+	name->identity = code->identity;
+	name->function = rbp_profile_function(profile, function);
+	name->lines = rbp_pool_add(tables, code->lines.items, line_count * sizeof(struct rbp_line));
+}
+
+/* `identity` is what the objects were at the sample, or 0. */
+static enum outcome read_name(const struct job *job, const struct rbp_frame *frame, uint32_t identity,
+			      struct name *name)
+{
+	struct rbp_gc before = job->record->gc;
+
+	for (int attempt = 0; attempt < 2; attempt++) {
+		RBP_CLEANUP(rbp_code_free) struct rbp_code code = { 0 };
+		bool read = read_code(job, frame, &code, &name->old);
+		struct rbp_gc after = rbp_ruby_gc(job->ruby);
+
+		if (!after.flags)
+			return GONE;
+		if (!before.flags || rbp_gc_epoch(&after) != rbp_gc_epoch(&before)) {
+			before = after;
+			continue;
+		}
+		/* Until a sweep ends, dead code looks whole while the strings that it points to may be reused. */
+		name->old &= rbp_gc_old_epoch(&after) == job->old_epoch;
+		if (attempt && (!read || code.identity != identity || ((before.flags & RBP_GC_SWEEPING) && !name->old)))
+			break;
+		if (!read || (frame->identity && frame->identity != code.identity))
+			return UNREADABLE;
+		make_name(job, &code, name);
+		return FOUND;
+	}
+	return COLLECTED;
+}
+
+/* The walker saw the same method at the same addresses in a new epoch. It may have grown old meanwhile. */
+static void renew(const struct job *job, struct name *name)
+{
+	if (!name->old && is_old(job, rbp_object_flags(job->ruby, name->key.method)) &&
+	    (!name->key.iseq || is_old(job, rbp_object_flags(job->ruby, name->key.iseq)))) {
+		struct rbp_gc now = rbp_ruby_gc(job->ruby);
+
+		name->old = now.flags && rbp_gc_old_epoch(&now) == job->old_epoch;
+	}
+	name->epoch = job->epoch;
+	name->old_epoch = job->old_epoch;
+}
+
+/* Sets *found to a name in the cache, or to `spare`. */
+static enum outcome find_name(const struct job *job, const struct rbp_frame *frame, struct name *spare,
+			      struct name **found)
+{
+	struct name_key key = { frame->iseq, frame->method };
+	struct name *name = *found = rbp_table_find(job->cache, &key);
+
+	if (name && holds(job, name, frame))
+		return FOUND;
+	if (name && frame->method && frame->identity == name->identity) {
+		if (job->may_cache)
+			renew(job, name);
+		return FOUND;
+	}
+
+	/* What was there before the sample and is there after it was there at the sample. */
+	uint32_t identity = frame->identity					 ? frame->identity
+			    : name && frame->method && name->epoch <= job->epoch ? name->identity
+										 : 0;
+	*spare = (struct name){ .key = key, .epoch = job->epoch, .old_epoch = job->old_epoch };
+	enum outcome outcome = read_name(job, frame, identity, spare);
+
+	*found = spare;
+	if (outcome != FOUND && name && !frame->method && frame->identity == name->identity) {
+		*found = name;
+		return FOUND;
+	}
+	if (outcome != FOUND || !job->may_cache)
+		return outcome;
+	if (job->cache->count >= MAX_CACHED) {
+		rbp_table_clear(job->cache);
+		forget_known(job->resolver);
+	}
+	*found = memcpy(rbp_table_get(job->cache, &key, NULL), spare, sizeof(*spare));
+	return FOUND;
+}
+
+/* A position of UINT32_MAX has no line. */
+static uint32_t location_at(const struct job *job, struct name *name, uint32_t position)
+{
+	if (!name->last_location || name->last_position != position) {
+		const struct rbp_pool_item *lines = rbp_pool_at(&job->resolver->line_tables, name->lines);
+		struct rbp_location location = { name->function, 0 };
+
+		if (position != UINT32_MAX)
+			location.line = rbp_line_at(lines->bytes, lines->size / sizeof(struct rbp_line), position);
+		name->last_position = position;
+		name->last_location = rbp_profile_location(job->resolver->profile, location);
+	}
+	return name->last_location;
+}
+
+static enum outcome locate(const struct job *job, const struct rbp_frame *frame, bool leaf, uint32_t *location)
+{
+	struct name spare, *name;
+	enum outcome outcome = frame->kind == RBP_KIND_BROKEN ? UNREADABLE : find_name(job, frame, &spare, &name);
+
+	if (outcome != FOUND)
+		return outcome;
+	if ((frame->flags & RBP_FRAME_UNSEEN) && name != &spare && holds(job, name, frame))
+		mark_known(job, name);
+
+	/* Compiled code leaves the pc of a leaf stale. A caller's is always right, so there it shows a wrong name. */
+	bool inside = frame->pc - name->start <= 8ULL * name->size, has_line = frame->kind != RBP_KIND_C;
+	if (has_line && !inside && !leaf)
+		return UNREADABLE;
+	has_line &= inside && !(frame->flags & RBP_FRAME_JIT);
+	*location = location_at(job, name, has_line ? (frame->pc - name->start) / 8 : UINT32_MAX);
+	return FOUND;
+}
+
+static uint32_t push_frame(const struct job *job, uint32_t stack, uint32_t index, bool *whole)
+{
+	const struct rbp_frame *frame = &job->record->frames[index];
+	struct rbp_resolver_counts *counts = &job->resolver->counts;
+	struct rbp_profile *profile = job->resolver->profile;
+	uint32_t location;
+
+	if (frame->kind == RBP_KIND_TRUNCATED) {
+		counts->truncated_stacks++;
+		return rbp_profile_push_name(profile, stack, RBP_FRAME_TRUNCATED);
+	}
+	enum outcome outcome = locate(job, frame, !index, &location);
+	if (outcome == UNREADABLE && !index && stack && job->record->header.kind == RBP_RECORD_TICK &&
+	    !(job->record->gc.flags & RBP_GC_ACTIVE)) {
+		counts->half_built++;
+		return stack;
+	}
+	counts->frames++;
+	if (outcome == FOUND)
+		return rbp_profile_push(profile, stack, location);
+	counts->unreadable += outcome == UNREADABLE;
+	counts->collected += outcome == COLLECTED;
+	counts->gone += outcome == GONE;
+	*whole = false;
+	return rbp_profile_push_name(profile, stack, RBP_FRAME_UNKNOWN);
+}
+
+uint32_t rbp_resolve(struct rbp_resolver *resolver, struct rbp_ruby *ruby, struct rbp_table *cache,
+		     const struct rbp_walk_record *record, bool *whole)
+{
+	const struct rbp_gc *gc = &record->gc;
+	/* A major collection's sweep may be moving objects at this moment, and their old slots get reused. */
+	bool moving = (gc->flags & RBP_GC_ACTIVE) && !(gc->flags & RBP_GC_MARKING) && (gc->info & RBP_GC_MAJOR_MASK);
+	struct job job = {
+		resolver, ruby, cache, record, rbp_gc_epoch(gc), rbp_gc_old_epoch(gc), gc->flags && !moving
+	};
+	uint32_t stack = 0;
+
+	*whole = !record->failed;
+	if (record->failed) {
+		resolver->counts.failed_walks++;
+		stack = rbp_profile_push_name(resolver->profile, stack, RBP_FRAME_UNKNOWN);
+	}
+	for (uint32_t i = record->frame_count; i--;)
+		if (!i || record->frames[i - 1].kind != RBP_KIND_RESCUE || record->frames[i].kind == RBP_KIND_TRUNCATED)
+			stack = push_frame(&job, stack, i, whole);
+	return stack ? stack : rbp_profile_push_name(resolver->profile, 0, RBP_FRAME_NO_RUBY);
+}

@@ -1,0 +1,232 @@
+/* Each step learns something from the live process and checks it. A step returns what failed, or NULL. */
+#include "ruby/ruby.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "proc/machine_code.h"
+#include "ruby/classes.h"
+#include "ruby/iseq.h"
+#include "ruby/layout_file.h"
+#include "ruby/reader.h"
+#include "ruby/symbols.h"
+
+#define PAGE_BYTES 4096
+#define MAX_TLS_PAGES 256
+#define MAX_THREADS 100000
+#define MAX_RACTOR_BYTES 65536
+
+/* How far before and after profile.count its neighbours are. objspace is private to gc.c, so no header has these. */
+static const struct {
+	uint32_t since;
+	uint8_t info, minor, time[2];
+} gc_neighbours[] = {
+	{ RBP_RUBY(3, 3, 0), 100, 56, { 8, 32 } }, { RBP_RUBY(3, 2, 0), 100, 56, { 16, 0 } },
+	{ RBP_RUBY(3, 1, 0), 100, 56, { 32, 0 } }, { RBP_RUBY(3, 0, 0), 100, 56, { 0, 0 } },
+	{ RBP_RUBY(2, 7, 0), 92, 48, { 0, 0 } },   { 0, 84, 40, { 0, 0 } },
+};
+
+/* Every build exports two getters that go from the VM pointer to the collector's fields. */
+static const char *find_vm(struct rbp_ruby *ruby)
+{
+	struct rbp_load flags[2], count[2];
+	struct rbp_vm *vm = &ruby->vm;
+	size_t row = 0;
+
+	if (!rbp_code_trace_getter(&ruby->process, ruby->bias + ruby->binary->during_gc, flags) ||
+	    !rbp_code_trace_getter(&ruby->process, ruby->bias + ruby->binary->gc_count, count) ||
+	    flags[1].base != count[1].base || !rbp_is_pointer(flags[1].base))
+		return "rb_during_gc and rb_gc_count do not lead to a VM";
+	vm->address = flags[0].base;
+	vm->gc_flags = flags[1].address;
+	vm->gc_block = count[1].address - RBP_GC_COUNT_AT;
+	ruby->binary->gc_count_offset = count[1].address - count[1].base;
+
+	while (vm->layout.ruby < gc_neighbours[row].since)
+		row++;
+	vm->gc_info = RBP_GC_COUNT_AT - gc_neighbours[row].info;
+	vm->gc_minor = RBP_GC_COUNT_AT - gc_neighbours[row].minor;
+	for (int i = 0; i < 2; i++)
+		vm->gc_time[i] = gc_neighbours[row].time[i] ? RBP_GC_COUNT_AT + gc_neighbours[row].time[i] : 0;
+	if (!rbp_ruby_gc(ruby).flags && !rbp_ruby_gc(ruby).flags)
+		vm->gc_minor = 0;
+	return NULL;
+}
+
+static const char *check_frames(const struct rbp_ruby *ruby, uint64_t thread)
+{
+	const struct rbp_layout *layout = &ruby->vm.layout;
+	uint64_t ec = rbp_ruby_word(ruby, thread + layout->thread_ec), stack = rbp_ruby_word(ruby, ec);
+	uint64_t end = stack + 8 * rbp_ruby_word(ruby, ec + 8), leaf = rbp_ruby_word(ruby, ec + layout->ec_cfp);
+
+	if (rbp_ruby_word(ruby, thread + layout->thread_vm) != ruby->vm.address ||
+	    rbp_ruby_word(ruby, ec + layout->ec_thread) != thread)
+		return "its main thread does not lead back to the VM";
+	if (layout->cfp_size < sizeof(struct rbp_cfp) || layout->cfp_size % 8 || leaf < stack || leaf >= end ||
+	    (end - leaf) % layout->cfp_size)
+		return "its main thread has no stack of control frames";
+
+	/* The root end holds still while the thread runs. */
+	for (uint64_t at = end - layout->cfp_size; at >= leaf && end - at < 64ULL * layout->cfp_size;
+	     at -= layout->cfp_size) {
+		RBP_CLEANUP(rbp_code_free) struct rbp_code code = { 0 };
+		struct rbp_cfp cfp;
+
+		if (rbp_ruby_read(ruby, at, &cfp, sizeof(cfp)) && cfp.pc &&
+		    rbp_iseq_read(ruby, cfp.iseq, NULL, &code) && cfp.pc - code.start <= 8ULL * code.size)
+			return NULL;
+	}
+	return "no frame of its main thread has readable code";
+}
+
+/*
+ * From 3.0 a thread-local variable holds the ec; it lies below the thread pointer. Before, the thread is in one of
+ * pthread's keys, which glibc keeps above it. On x86-64 the thread pointer is the pthread id.
+ */
+static const char *find_current(struct rbp_ruby *ruby, uint64_t thread)
+{
+	const struct rbp_layout *layout = &ruby->vm.layout;
+	uint64_t native = layout->thread_native ? rbp_ruby_word(ruby, thread + layout->thread_native) : thread;
+	uint64_t pointer = rbp_ruby_word(ruby, native + layout->thread_pthread), words[PAGE_BYTES / 8];
+	bool below = rbp_ruby_since(ruby, 3, 0);
+	uint64_t wanted = below ? rbp_ruby_word(ruby, thread + layout->thread_ec) : thread;
+
+	if (!rbp_is_pointer(pointer) || rbp_ruby_word(ruby, pointer) != pointer)
+		return "its main thread has no thread pointer";
+	for (int64_t distance = 0; distance < (below ? MAX_TLS_PAGES : 2); distance++) {
+		uint64_t page = (pointer & -PAGE_BYTES) + (below ? -distance : distance) * PAGE_BYTES;
+
+		if (!rbp_ruby_read(ruby, page, words, sizeof(words)))
+			break;
+		for (size_t step = 0; step < ARRAY_SIZE(words); step++) {
+			size_t i = below ? ARRAY_SIZE(words) - 1 - step : step;
+
+			ruby->vm.current = (int64_t)(page + 8 * i - pointer);
+			if (words[i] == wanted && (ruby->vm.current < 0) == below)
+				return NULL;
+		}
+	}
+	return "its thread-local storage does not name the current thread";
+}
+
+/* Patch releases move the Ractor's fields. The head of its list of threads shows by how much. */
+static void find_ractor_fields(struct rbp_ruby *ruby, uint64_t thread)
+{
+	struct rbp_layout *layout = &ruby->vm.layout;
+	uint64_t ractor = rbp_ruby_word(ruby, thread + layout->thread_ractor), node = thread;
+
+	/* The main thread is the first, so the way back is short. */
+	for (int i = 0; i < MAX_THREADS && node; i++) {
+		node = rbp_ruby_word(ruby, node + 8);
+		if (node - ractor >= MAX_RACTOR_BYTES ||
+		    rbp_ruby_word(ruby, node + layout->thread_vm) == ruby->vm.address)
+			continue;
+		uint32_t shift = node - ractor - layout->ractor_threads;
+		layout->ractor_threads += shift;
+		layout->gvl_owner += shift;
+		layout->gvl_queue += shift;
+		layout->gvl_mn_enabled += layout->gvl_mn_enabled ? shift : 0;
+		break;
+	}
+	node = rbp_ruby_word(ruby, ruby->vm.address + layout->vm_ractors);
+	ruby->ractor_node = node - ractor < MAX_RACTOR_BYTES ? node - ractor : 0;
+}
+
+static bool check_gvl(const struct rbp_ruby *ruby, uint64_t thread)
+{
+	const struct rbp_layout *layout = &ruby->vm.layout;
+	uint64_t base = layout->thread_ractor ? rbp_ruby_word(ruby, thread + layout->thread_ractor) : ruby->vm.address;
+
+	/* The queue can change between two reads. */
+	for (int attempt = 0; attempt < 50; attempt++) {
+		uint64_t owner = rbp_ruby_word(ruby, base + layout->gvl_owner), head = base + layout->gvl_queue;
+		uint64_t first = rbp_ruby_word(ruby, head);
+
+		if ((!owner || rbp_ruby_word(ruby, owner + layout->thread_vm) == ruby->vm.address) &&
+		    rbp_ruby_word(ruby, first + 8) == head &&
+		    (first == head ||
+		     rbp_ruby_word(ruby, first - layout->thread_gvl_node + layout->thread_vm) == ruby->vm.address))
+			return true;
+	}
+	return false;
+}
+
+static uint32_t thread_bytes(const struct rbp_layout *layout)
+{
+	uint32_t last = 0;
+
+	for (const struct rbp_layout_field *field = rbp_layout_fields; field->key; field++)
+		if (rbp_starts_with(field->key, "thread."))
+			last = RBP_MAX(last, *rbp_layout_value(layout, field));
+	return (last & ~7U) + 8;
+}
+
+static const char *learn(struct rbp_ruby *ruby)
+{
+	const char *fault = find_vm(ruby);
+
+	if (fault)
+		return fault;
+	uint64_t thread = rbp_ruby_word(ruby, ruby->vm.address + ruby->vm.layout.vm_main_thread);
+	if ((fault = check_frames(ruby, thread)) || (fault = find_current(ruby, thread)))
+		return fault;
+	if (!rbp_symbols_find(ruby))
+		return "its table of symbols is nowhere to be found";
+	if (!rbp_classes_learn(ruby))
+		return "the class Object has no name";
+	if (ruby->vm.layout.thread_ractor)
+		find_ractor_fields(ruby, thread);
+	ruby->vm.thread_bytes = thread_bytes(&ruby->vm.layout);
+	ruby->vm.flags = check_gvl(ruby, thread) ? RBP_VM_STATES : 0;
+	return NULL;
+}
+
+int rbp_ruby_attach(int pid, struct rbp_binaries *binaries, struct rbp_ruby **out, struct rbp_error *err)
+{
+	RBP_CLEANUP(rbp_ruby_free) struct rbp_ruby *ruby = rbp_alloc(1, sizeof(*ruby));
+	int ret = rbp_process_open(&ruby->process, pid, err);
+
+	if (ret)
+		return ret;
+	rbp_error_set(err, "pass the PID of a CRuby process", "PID %d is not a CRuby process", pid);
+	if (rbp_maps_read(&ruby->process, &ruby->maps))
+		return -ENOEXEC;
+	ret = rbp_binaries_find(binaries, &ruby->process, &ruby->maps, &ruby->binary, &ruby->bias, err);
+	if (ret)
+		return ret;
+
+	const struct rbp_binary *binary = ruby->binary;
+	if (binary->layout_error.cause[0])
+		return rbp_fail(err, -ENOTSUP, binary->layout_error.fix, "PID %d: %s", pid, binary->layout_error.cause);
+	ruby->vm.layout = binary->layout;
+	const char *fault = learn(ruby);
+	if (fault)
+		return rbp_fail(
+			err, -EAGAIN,
+			"install this Ruby's debug symbols, or run `rbperf layout` on a build that has them and pass "
+			"the result with --layout",
+			"PID %d (Ruby %s) does not match the layout from %s: %s", pid,
+			rbp_version_text(binary->version).text, binary->layout_source, fault);
+	*out = RBP_TAKE(ruby);
+	return 0;
+}
+
+struct rbp_ruby *rbp_ruby_fork(const struct rbp_ruby *parent, int pid)
+{
+	struct rbp_ruby *ruby = rbp_alloc(1, sizeof(*ruby));
+	struct rbp_error ignored;
+
+	*ruby = *parent;
+	ruby->maps = (struct rbp_maps){ 0 };
+	rbp_process_open(&ruby->process, pid, &ignored);
+	return ruby;
+}
+
+void rbp_ruby_free(struct rbp_ruby **ruby)
+{
+	if (!*ruby)
+		return;
+	rbp_process_close(&(*ruby)->process);
+	rbp_maps_free(&(*ruby)->maps);
+	rbp_free(ruby);
+}

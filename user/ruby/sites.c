@@ -1,0 +1,107 @@
+#include "ruby/sites.h"
+
+#include "proc/machine_code.h"
+
+/* How many instructions the parts of a pattern may be spread over. */
+#define PATTERN_REACH 16
+
+struct search {
+	const struct rbp_ruby *ruby;
+	rbp_addresses found;
+};
+
+static bool writes(const struct rbp_instruction *instruction, int64_t offset)
+{
+	return instruction->memory.base && instruction->memory.written && instruction->memory.offset == offset;
+}
+
+/* gc_start() has `profile.count++; profile.latest_gc_info = reason;`, in either order once compiled. */
+static void find_gc_start(const rbp_instructions *function, void *context)
+{
+	struct search *search = context;
+	int64_t count = (int64_t)search->ruby->binary->gc_count_offset;
+	int64_t info = count - RBP_GC_COUNT_AT + search->ruby->vm.gc_info;
+
+	for (size_t i = 0; i < function->count; i++) {
+		const struct rbp_instruction *first = &function->items[i];
+
+		if (!writes(first, count) && !writes(first, info))
+			continue;
+		for (size_t j = i + 1; j + 1 < function->count && j < i + PATTERN_REACH && !function->items[j].branches;
+		     j++)
+			if (writes(&function->items[j], writes(first, count) ? info : count) &&
+			    function->items[j].memory.base == first->memory.base)
+				RBP_VEC_PUSH(&search->found, function->items[j + 1].address);
+	}
+}
+
+/*
+ * ubf_waiting(th) (thread_pthread.c) begins by reading th->ractor and clearing th->unblock.func. Only a function that
+ * wakes a thread can write that field without first calling to take its lock.
+ */
+static void find_handoff(const rbp_instructions *function, void *context)
+{
+	struct search *search = context;
+	const struct rbp_layout *layout = &search->ruby->vm.layout;
+	bool reads_ractor = false, clears = false;
+
+	for (size_t i = 0; i < function->count && i < PATTERN_REACH && !function->items[i].branches; i++) {
+		const struct rbp_instruction *instruction = &function->items[i];
+
+		clears |= writes(instruction, layout->thread_unblock);
+		reads_ractor |= instruction->memory.base && !instruction->memory.written &&
+				instruction->memory.offset == layout->thread_ractor;
+	}
+	/* The kernel emulates a push, which costs a fifth of stepping over an endbr64. */
+	if (reads_ractor && clears)
+		RBP_VEC_PUSH(&search->found, function->items[function->items[0].landing_pad].address);
+}
+
+/* More matches than expected mean that the pattern is not what it was taken for. */
+static void keep(struct search *search, struct rbp_sites *sites)
+{
+	for (size_t i = 0; search->found.count <= ARRAY_SIZE(sites->offsets) && i < search->found.count; i++)
+		sites->count += rbp_elf_file_offset(search->ruby->binary->elf, search->found.items[i],
+						    &sites->offsets[sites->count]);
+	sites->searched = true;
+	RBP_VEC_FREE(&search->found);
+}
+
+const struct rbp_sites *rbp_sites_gc(const struct rbp_ruby *ruby)
+{
+	struct rbp_binary *binary = ruby->binary;
+	struct rbp_sites *sites = &binary->gc_sites;
+	struct search search = { .ruby = ruby };
+	uint32_t needle = binary->gc_count_offset;
+	uint64_t semaphore = 0;
+
+	if (sites->searched || !ruby->vm.gc_minor)
+		return sites;
+	rbp_elf_usdt(binary->elf, "ruby", "gc__mark__begin", &search.found, &semaphore);
+	sites->usdt =
+		search.found.count && (!semaphore || rbp_elf_file_offset(binary->elf, semaphore, &sites->semaphore));
+	if (!sites->usdt) {
+		search.found.count = 0;
+		rbp_code_search(binary->elf, &needle, sizeof(needle), SIZE_MAX, find_gc_start, &search);
+	}
+	keep(&search, sites);
+	return sites;
+}
+
+const struct rbp_sites *rbp_sites_handoff(const struct rbp_ruby *ruby)
+{
+	struct rbp_sites *sites = &ruby->binary->handoff_sites;
+	struct search search = { .ruby = ruby };
+	uint32_t needle = ruby->vm.layout.thread_unblock;
+
+	if (sites->searched || !rbp_sites_handoff_needed(ruby))
+		return sites;
+	rbp_code_search(ruby->binary->elf, &needle, sizeof(needle), 8 * PATTERN_REACH, find_handoff, &search);
+	keep(&search, sites);
+	return sites;
+}
+
+bool rbp_sites_handoff_needed(const struct rbp_ruby *ruby)
+{
+	return rbp_ruby_since(ruby, 3, 3) && (ruby->vm.flags & RBP_VM_STATES);
+}

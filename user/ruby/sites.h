@@ -1,0 +1,12 @@
+/* Where in a Ruby binary the probes go. No symbol is needed. Each search runs once for a binary; it may find nothing.
+ */
+#pragma once
+#include "ruby/ruby.h"
+
+/* Hit once for each collection, on the thread that starts it, when its count and reason have been stored. */
+const struct rbp_sites *rbp_sites_gc(const struct rbp_ruby *ruby);
+/* From 3.3: hit when a thread puts another, its first argument, in the GVL's queue. */
+const struct rbp_sites *rbp_sites_handoff(const struct rbp_ruby *ruby);
+
+/* Does this Ruby queue threads for the GVL without waking them, so that the scheduler alone misses those waits? */
+bool rbp_sites_handoff_needed(const struct rbp_ruby *ruby);
