@@ -18,10 +18,10 @@ module E2E
       Samples.new(samples.reject { |sample| sample.value.zero? }, type)
     end
 
-    # The value of a `key=value` comment; an Integer if it is all digits.
+    # The value of a `#key=value` comment; an Integer if it is all digits.
     def stat(key)
-      comment = comments.find { |text| text.start_with?("#{key}=") } or raise "no #{key} among #{comments}"
-      value = comment.delete_prefix("#{key}=")
+      comment = comments.find { |text| text.start_with?("##{key}=") } or raise "no #{key} among #{comments}"
+      value = comment.delete_prefix("##{key}=")
       value.match?(/\A\d+\z/) ? Integer(value, 10) : value
     end
 

@@ -1,0 +1,192 @@
+#include "account/ledger.h"
+#include "profile/names.h"
+
+/* Ended threads wait for the collector's final figures, up to this many. */
+#define MAX_UNSETTLED 512
+
+struct rbp_account *rbp_account_new(struct rbp_books *books, int pid, const struct rbp_gc *gc)
+{
+	struct rbp_account *account = rbp_alloc(1, sizeof(*account));
+
+	account->books = books;
+	account->pid = pid;
+	account->threads = RBP_TABLE(struct thread_entry, tid);
+	account->first_gc = account->last_gc = *gc;
+	account->last_collection = gc->count;
+	rbp_personas_init(account);
+	return account;
+}
+
+static void free_thread(struct thread *thread)
+{
+	rbp_table_clear(&thread->rows);
+	free(thread);
+}
+
+void rbp_account_free(struct rbp_account **pointer)
+{
+	struct rbp_account *account = *pointer;
+
+	if (!account)
+		return;
+	RBP_TABLE_EACH(struct thread_entry, entry, &account->threads)
+		free_thread(entry->thread);
+	RBP_VEC_EACH(thread, &account->ended)
+		free_thread(*thread);
+	rbp_table_clear(&account->threads);
+	rbp_table_clear(&account->personas);
+	rbp_table_clear(&account->bindings);
+	RBP_VEC_FREE(&account->ended);
+	RBP_VEC_FREE(&account->history);
+	RBP_VEC_FREE(&account->holders);
+	rbp_free(pointer);
+}
+
+struct thread *rbp_ledger_thread(struct rbp_account *account, uint32_t tid)
+{
+	struct thread_entry *entry = rbp_table_get(&account->threads, &tid, NULL);
+
+	if (!entry->thread) {
+		entry->thread = rbp_alloc(1, sizeof(*entry->thread));
+		entry->thread->tid = tid;
+		entry->thread->rows = RBP_TABLE(struct row, key);
+	}
+	return entry->thread;
+}
+
+void rbp_ledger_add(struct rbp_account *account, struct thread *thread, struct row_key key, double weight_ns,
+		    uint64_t count, uint64_t end_ns)
+{
+	if (!account->books->timeline)
+		key.time_ns = 0;
+	struct row *row = rbp_table_get(&thread->rows, &key, NULL);
+
+	row->weight_ns += weight_ns;
+	row->count += count;
+	row->end_ns = end_ns + account->books->wall_offset_ns;
+}
+
+void rbp_account_note_gc(struct rbp_account *account, const struct rbp_gc *gc)
+{
+	if (!gc->flags)
+		return;
+	if (!account->first_gc.flags)
+		account->first_gc = account->last_gc = *gc;
+	/* Readings from several CPUs and from user space arrive a little out of order. */
+	if (gc->count >= account->last_gc.count && gc->major_count >= account->last_gc.major_count &&
+	    gc->time_ns >= account->last_gc.time_ns)
+		account->last_gc = *gc;
+}
+
+/* The collector's flag is the whole process's, and it runs on the thread that has the GVL. */
+static bool is_collecting(const struct rbp_walk_record *record)
+{
+	return record->header.kind == RBP_RECORD_GC ||
+	       ((record->gc.flags & RBP_GC_ACTIVE) && record->view.thread &&
+		((record->view.flags & RBP_VIEW_HOLDS_GVL) || !record->view.gvl));
+}
+
+struct place rbp_ledger_place(struct rbp_account *account, struct thread *thread, const struct rbp_sighting *sighting,
+			      enum rbp_state state)
+{
+	const struct rbp_walk_record *record = sighting->record;
+	struct place place = { sighting->stack, rbp_persona_of(account, thread, sighting), state, 0 };
+
+	rbp_account_note_gc(account, &record->gc);
+	if (!is_collecting(record)) {
+		thread->gc_stack = 0;
+		return place;
+	}
+	if (sighting->whole) {
+		thread->gc_stack = place.stack;
+		thread->gc_count = record->gc.count;
+		thread->gc_depth = record->frame_count;
+	} else if (thread->gc_stack && thread->gc_count == record->gc.count &&
+		   thread->gc_depth == record->frame_count) {
+		place.stack = thread->gc_stack;
+	}
+	place.stack = rbp_profile_push_name(account->books->profile, place.stack, RBP_FRAME_GC);
+	place.gc_info = record->gc.info | GC_INFO_KNOWN;
+	place.state = state == RBP_RUNNING ? RBP_GC : state;
+	return place;
+}
+
+void rbp_account_tick(struct rbp_account *account, const struct rbp_sighting *sighting)
+{
+	const struct rbp_walk_record *record = sighting->record;
+	struct thread *thread = rbp_ledger_thread(account, record->header.tid);
+	struct place place = rbp_ledger_place(account, thread, sighting, RBP_RUNNING);
+	uint64_t now = record->header.time_ns;
+	double period = (double)record->period_ns;
+
+	rbp_spans_drop(account, thread);
+	rbp_ledger_add(account, thread, (struct row_key){ place, .group = RBP_RUNNING, .time_ns = now }, period, 1,
+		       now);
+	rbp_blame_note(account, (struct hold){ now, now, period, rbp_blame_holdings(&record->view), place });
+	account->books->ticks++;
+	account->books->cpu_ns += record->period_ns;
+	account->seen_tick_ns += period;
+	if (place.state == RBP_GC) {
+		account->gc_tick_ns += period;
+		account->gc_ticks++;
+	}
+}
+
+void rbp_account_collection(struct rbp_account *account, const struct rbp_sighting *sighting)
+{
+	const struct rbp_walk_record *record = sighting->record;
+	struct thread *thread = rbp_ledger_thread(account, record->header.tid);
+	uint64_t now = record->header.time_ns;
+
+	/* The probed instruction may also be reached by a path that starts no collection. */
+	if (!record->gc.flags || record->gc.count <= account->last_collection)
+		return;
+	account->last_collection = record->gc.count;
+	*(record->gc.info & RBP_GC_MAJOR_MASK ? &account->seen_major : &account->seen_minor) += 1;
+
+	struct row_key key = { rbp_ledger_place(account, thread, sighting, RBP_RUNNING), .kind = ROW_COLLECTION,
+			       .time_ns = now };
+	rbp_ledger_add(account, thread, key, 0, 1, now);
+}
+
+static void settle_ended(struct rbp_account *account)
+{
+	RBP_VEC_EACH(thread, &account->ended) {
+		rbp_settle_thread(account, *thread);
+		free_thread(*thread);
+	}
+	account->ended.count = 0;
+}
+
+void rbp_account_thread_end(struct rbp_account *account, const struct rbp_thread *totals, uint64_t end_ns)
+{
+	struct thread *thread = rbp_ledger_thread(account, totals->tid);
+
+	thread->totals = *totals;
+	thread->end_wall_ns = end_ns + account->books->wall_offset_ns;
+	rbp_spans_finish(account, thread, end_ns);
+	account->lost_tick_ns += (double)totals->lost_ns[RBP_RUNNING];
+	rbp_table_remove(&account->threads, &totals->tid);
+	RBP_VEC_PUSH(&account->ended, thread);
+	if (account->ended.count >= MAX_UNSETTLED)
+		settle_ended(account);
+}
+
+struct rbp_account_summary rbp_account_close(struct rbp_account *account)
+{
+	/* These have no totals: the stand-in for parked threads, and any that the kernel had no room for. */
+	while (account->threads.count) {
+		const struct thread *thread = ((struct thread_entry *)rbp_table_at(&account->threads, 0))->thread;
+		struct rbp_thread totals = { .tid = thread->tid };
+
+		RBP_TABLE_EACH(struct row, row, &thread->rows)
+			if (row->key.kind == ROW_TIME)
+				totals.wall_ns[row->key.group] += (uint64_t)row->weight_ns;
+		totals.cpu_ns = totals.wall_ns[RBP_RUNNING];
+		totals.since_ns = account->swept_ns;
+		rbp_account_thread_end(account, &totals, totals.since_ns);
+	}
+	settle_ended(account);
+	rbp_settle_collections(account);
+	return account->summary;
+}

@@ -1,0 +1,77 @@
+/*
+ * The account of one Ruby process: from sightings of its threads to a profile's samples.
+ *
+ * The kernel knows exactly how much time each thread spent in each state, and sightings say where. Each sighting
+ * becomes a row with a weight. When a thread is settled, its rows are scaled to its totals, so that time adds up
+ * whatever the rate or the losses. Nothing here touches BPF or the process.
+ */
+#pragma once
+#include "profile/profile.h"
+#include "records.h"
+
+struct rbp_account;
+
+/* Shared by the accounts of one recording. */
+struct rbp_books {
+	struct rbp_profile *profile;
+	bool timeline;
+	uint64_t gvl_threshold_ns; /* in a timeline, shorter waits are summed */
+	uint64_t long_span_ns; /* the kernel reports the end of any span this long */
+	int64_t wall_offset_ns; /* from the records' clock to the Unix epoch, as of now */
+	uint64_t ticks, cpu_ns; /* so far: ticks seen, and the time that they stand for */
+};
+
+enum rbp_value {
+	RBP_VALUE_SAMPLES,
+	RBP_VALUE_CPU,
+	RBP_VALUE_WALL,
+	RBP_VALUE_GVL_BLAME,
+	RBP_VALUE_LOCK_BLAME,
+	RBP_VALUE_GC_COUNT,
+	RBP_VALUES,
+};
+
+/* A profile with the sample types above. */
+struct rbp_profile *rbp_books_new_profile(void);
+
+/* A walked thread. Its frames are not looked at. */
+struct rbp_sighting {
+	const struct rbp_walk_record *record;
+	uint32_t stack;
+	bool whole; /* no frame of it is unknown */
+	uint32_t name; /* a string of the profile; 0 if it could not be read */
+	bool named; /* that is its Thread#name, not a stand-in */
+	enum rbp_state state; /* off CPU */
+};
+
+/* `gc` is the collector as the process's part in the recording begins. */
+struct rbp_account *rbp_account_new(struct rbp_books *books, int pid, const struct rbp_gc *gc);
+void rbp_account_free(struct rbp_account **account);
+
+void rbp_account_tick(struct rbp_account *account, const struct rbp_sighting *sighting);
+void rbp_account_collection(struct rbp_account *account, const struct rbp_sighting *sighting);
+void rbp_account_note_gc(struct rbp_account *account, const struct rbp_gc *gc);
+
+/* `swept`: found asleep by user space, so that it stands for itself alone. */
+void rbp_account_span_start(struct rbp_account *account, const struct rbp_sighting *sighting, bool swept);
+void rbp_account_span_end(struct rbp_account *account, const struct rbp_span_record *record);
+bool rbp_account_has_span(const struct rbp_account *account, const struct rbp_thread *thread);
+/* An M:N thread without a kernel thread, taken to have been so for `length_ns`. */
+void rbp_account_parked(struct rbp_account *account, const struct rbp_sighting *sighting, uint64_t length_ns);
+
+/* To be called regularly, with every record up to `now` passed in. */
+void rbp_account_sweep(struct rbp_account *account, uint64_t now);
+
+/* The thread's final totals: it ended, or the recording did, at `end_ns`. */
+void rbp_account_thread_end(struct rbp_account *account, const struct rbp_thread *totals, uint64_t end_ns);
+
+struct rbp_account_summary {
+	uint64_t gvl_wait_ns, gvl_waits[RBP_WAIT_BUCKETS];
+	uint64_t gc_ns, gc_minor, gc_major;
+	uint64_t storm_ns; /* time off CPU of which only a share was classified */
+	bool gc_scaled; /* to Ruby's own counter */
+	bool mn_threads;
+};
+
+/* Writes all that is left to the profile. */
+struct rbp_account_summary rbp_account_close(struct rbp_account *account);

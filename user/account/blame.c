@@ -1,0 +1,102 @@
+/*
+ * Every sighting says what its thread holds. A wait is charged to the sightings, in the same time, of whoever held what
+ * it waited for. They are samples, so the charges are right on average; settling scales them to the victim's total.
+ */
+#include <string.h>
+
+#include "account/ledger.h"
+
+/* A long wait is charged as it goes, so that little history is needed. */
+#define HISTORY_NS (10 * RBP_SECOND)
+#define MAX_HISTORY 65536
+/* Records from several CPUs arrive a little out of order. */
+#define DISORDER_NS (2 * RBP_MS)
+
+struct holdings rbp_blame_holdings(const struct rbp_view *view)
+{
+	struct holdings holds = { .gvl = view->flags & RBP_VIEW_HOLDS_GVL ? view->gvl : 0 };
+
+	memcpy(holds.mutexes, view->held, sizeof(holds.mutexes));
+	return holds;
+}
+
+bool rbp_blame_holds_any(const struct holdings *holds)
+{
+	return holds->gvl || holds->mutexes[0];
+}
+
+static void drop_oldest(struct rbp_account *account, size_t count)
+{
+	account->history.count -= count;
+	memmove(account->history.items, account->history.items + count, account->history.count * sizeof(struct hold));
+}
+
+void rbp_blame_note(struct rbp_account *account, struct hold hold)
+{
+	if (!rbp_blame_holds_any(&hold.holds))
+		return;
+	if (account->history.count == MAX_HISTORY)
+		drop_oldest(account, MAX_HISTORY / 2);
+	RBP_VEC_PUSH(&account->history, hold);
+}
+
+void rbp_blame_forget(struct rbp_account *account, uint64_t now)
+{
+	size_t half = account->history.count / 2;
+
+	if (half && account->history.items[half].end_ns + HISTORY_NS < now)
+		drop_oldest(account, half);
+}
+
+static bool includes(const struct holdings *holds, enum rbp_state state, uint64_t wanted)
+{
+	if (state == RBP_GVL_WAIT)
+		return holds->gvl == wanted;
+	for (size_t i = 0; i < RBP_MAX_HELD; i++)
+		if (holds->mutexes[i] == wanted)
+			return true;
+	return false;
+}
+
+struct wait {
+	struct thread *victim;
+	enum rbp_state state;
+	uint64_t wanted, start_ns, end_ns;
+};
+
+static void charge(struct rbp_account *account, const struct wait *wait, const struct hold *hold)
+{
+	const struct open_span *open = &wait->victim->open;
+	double weight = hold->weight;
+
+	if (hold->start_ns >= wait->end_ns || hold->end_ns < wait->start_ns ||
+	    hold->place.persona == open->place.persona || !includes(&hold->holds, wait->state, wait->wanted))
+		return;
+	if (hold->start_ns != hold->end_ns)
+		weight *= (double)(RBP_MIN(hold->end_ns, wait->end_ns) - RBP_MAX(hold->start_ns, wait->start_ns));
+
+	struct row_key key = { hold->place, open->place.persona,
+			       .kind = wait->state == RBP_LOCK ? ROW_LOCK_BLAME : ROW_GVL_BLAME };
+	if (wait->end_ns - open->span.start_ns >= account->books->gvl_threshold_ns)
+		key.time_ns = open->span.start_ns;
+	rbp_ledger_add(account, wait->victim, key, weight * open_span_weight(open), 0, wait->end_ns);
+}
+
+void rbp_blame_wait(struct rbp_account *account, struct thread *victim, enum rbp_state state, uint64_t start_ns,
+		    uint64_t end_ns)
+{
+	struct wait wait = { victim, state, state == RBP_LOCK ? victim->open.awaited : victim->open.gvl, start_ns,
+			     end_ns };
+
+	if ((state != RBP_LOCK && state != RBP_GVL_WAIT) || !wait.wanted || start_ns >= end_ns)
+		return;
+	for (size_t i = account->history.count; i-- && account->history.items[i].end_ns + DISORDER_NS >= start_ns;)
+		charge(account, &wait, &account->history.items[i]);
+	RBP_VEC_EACH(holder, &account->holders) {
+		const struct open_span *open = &(*holder)->open;
+
+		charge(account, &wait,
+		       &(struct hold){ open->span.start_ns, UINT64_MAX, open_span_weight(open), open->holds,
+				       open->place });
+	}
+}

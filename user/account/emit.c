@@ -1,0 +1,103 @@
+/* Spells rows as samples: the names of sample types, labels and their values. */
+#include <math.h>
+
+#include "account/ledger.h"
+
+struct flag_name {
+	uint32_t flag;
+	const char *name;
+};
+
+static const char *const state_names[RBP_STATES] = { "running", "gc",	 "runnable", "gvl_wait", "lock",
+						     "io",	"sleep", "wait",     "unknown" };
+
+/* gc_profile_record_flag (gc.c), in the order in which GC.latest_gc_info tests them. */
+static const struct flag_name gc_causes[] = { { 0x100, "newobj" }, { 0x200, "malloc" },	 { 0x400, "method" },
+					      { 0x800, "capi" },   { 0x1000, "stress" }, { 0, "" } };
+static const struct flag_name gc_reasons[] = { { 0x1, "nofree" }, { 0x2, "oldgen" },	 { 0x4, "shady" },
+					       { 0x8, "force" },  { 0x20, "oldmalloc" }, { 0, "" } };
+
+struct rbp_profile *rbp_books_new_profile(void)
+{
+	struct rbp_profile *profile = rbp_profile_new();
+
+	rbp_profile_add_type(profile, "samples", "count");
+	profile->default_type = rbp_profile_add_type(profile, "cpu", "nanoseconds");
+	rbp_profile_add_type(profile, "wall", "nanoseconds");
+	rbp_profile_add_type(profile, "gvl_blame", "nanoseconds");
+	rbp_profile_add_type(profile, "lock_blame", "nanoseconds");
+	rbp_profile_add_type(profile, "gc_count", "count");
+	profile->period_type = profile->types[profile->default_type];
+	return profile;
+}
+
+static const char *name_of(const struct flag_name *names, uint32_t flags)
+{
+	while (names->flag && !(names->flag & flags))
+		names++;
+	return names->name;
+}
+
+static const struct persona *persona_at(const struct rbp_account *account, uint32_t index)
+{
+	return rbp_table_at(&account->personas, index);
+}
+
+static const char *thread_name(const struct rbp_account *account, const struct thread *thread, uint32_t index)
+{
+	if (index == PERSONA_NATIVE && (int)thread->tid == account->pid)
+		index = thread->persona;
+	if (persona_at(account, index)->name)
+		return rbp_profile_text(account->books->profile, persona_at(account, index)->name);
+	if (index != PERSONA_NATIVE)
+		return "(Unnamed thread)";
+	if ((int)thread->tid == account->pid)
+		return "main";
+	/* Up to 3.2 a kernel thread stays for a while, in case another Ruby thread starts. */
+	return thread->persona ? "(Between Ruby threads)" : thread->totals.comm;
+}
+
+static void add_thread_labels(struct rbp_account *account, const struct thread *thread, const struct row_key *key,
+			      struct rbp_labels *labels)
+{
+	struct rbp_profile *profile = account->books->profile;
+	bool blame = key->kind == ROW_GVL_BLAME || key->kind == ROW_LOCK_BLAME;
+	uint32_t persona = key->place.persona;
+
+	if (blame)
+		rbp_labels_text(profile, labels, "victim_thread_name", thread_name(account, thread, key->victim));
+	if (blame && persona == PERSONA_NATIVE)
+		return;
+	rbp_labels_number(profile, labels, "thread_id",
+			  persona ? persona_at(account, persona)->key.thread_id : thread->tid);
+	rbp_labels_text(profile, labels, "thread_name", thread_name(account, thread, persona));
+}
+
+void rbp_emit(struct rbp_account *account, const struct thread *thread, const struct row *row,
+	      const double values[RBP_VALUES])
+{
+	struct rbp_profile *profile = account->books->profile;
+	const struct place *place = &row->key.place;
+	struct rbp_labels labels = { .count = 0 };
+	bool any = false;
+
+	for (int i = 0; i < RBP_VALUES; i++)
+		any |= values[i] >= 0.5;
+	if (!any)
+		return;
+	rbp_labels_number(profile, &labels, "pid", account->pid);
+	rbp_labels_text(profile, &labels, "state", state_names[place->state]);
+	if (thread)
+		add_thread_labels(account, thread, &row->key, &labels);
+	if (place->gc_info) {
+		rbp_labels_text(profile, &labels, "gc_type", place->gc_info & RBP_GC_MAJOR_MASK ? "major" : "minor");
+		rbp_labels_text(profile, &labels, "gc_cause", name_of(gc_causes, place->gc_info));
+		rbp_labels_text(profile, &labels, "gc_reason", name_of(gc_reasons, place->gc_info));
+	}
+	if (account->books->timeline)
+		rbp_labels_number(profile, &labels, "end_timestamp_ns", (int64_t)row->end_ns);
+
+	int64_t *sums = rbp_profile_sample(profile, place->stack, rbp_profile_labels(profile, &labels));
+	for (int i = 0; i < RBP_VALUES; i++)
+		sums[i] += llround(values[i]);
+}

@@ -1,0 +1,151 @@
+/* The inside of an account, for the files of this folder. */
+#pragma once
+#include "account/account.h"
+
+/*
+ * Whom a row is about. A kernel thread can run several Ruby threads in turn, and a thread can change its name.
+ * One that has no name yet is `provisional`, and takes the first that it gets.
+ */
+struct persona {
+	struct {
+		uint32_t thread_id, name, provisional;
+	} key;
+	uint32_t name;
+	bool named;
+};
+
+/* No Ruby thread: the kernel thread itself. */
+#define PERSONA_NATIVE 0
+
+enum row_kind {
+	ROW_TIME,
+	ROW_GVL_BLAME, /* kept with the victim, whose waiting time it is scaled to */
+	ROW_LOCK_BLAME,
+	ROW_COLLECTION,
+};
+
+#define GC_INFO_KNOWN (1U << 31)
+
+/* A thread at some place and in some state. */
+struct place {
+	uint32_t stack, persona;
+	uint32_t state;
+	uint32_t gc_info; /* with GC_INFO_KNOWN; 0 outside a collection */
+};
+
+struct row {
+	struct row_key {
+		struct place place;
+		uint32_t victim; /* a persona */
+		uint8_t kind, group, exact, reserved;
+		uint64_t time_ns; /* keeps the rows of a timeline apart */
+	} key;
+	double weight_ns;
+	uint64_t count;
+	uint64_t end_ns; /* on the wall clock, in a timeline */
+};
+
+/* What a thread holds that others may wait for. */
+struct holdings {
+	uint64_t gvl, mutexes[RBP_MAX_HELD];
+};
+
+/* A span whose stack is known. */
+struct open_span {
+	struct rbp_span span; /* start_ns is 0 when there is none */
+	struct place place;
+	struct holdings holds;
+	uint64_t gvl, awaited;
+	uint64_t blamed_ns; /* its wait has been blamed up to here */
+	bool swept;
+};
+
+struct thread {
+	uint32_t tid; /* 0 for the stand-in that gets the time of parked M:N threads */
+	struct rbp_table rows;
+	struct open_span open;
+	uint32_t persona; /* the last Ruby thread of its own */
+	uint64_t recovered_ns[RBP_GROUPS]; /* of the kernel's lost_ns, what a sweep made good */
+
+	/* In a timeline, a GVL wait that may go on in the next span. */
+	struct row wait;
+
+	/* In a collection the stack stands still, but its objects may be on the move. */
+	uint32_t gc_stack, gc_count, gc_depth;
+
+	struct rbp_thread totals;
+	uint64_t end_wall_ns;
+};
+
+/* A stretch of time in which a thread held something, or a tick that stands for one. */
+struct hold {
+	uint64_t start_ns, end_ns;
+	double weight; /* nanoseconds for a tick; else a factor on the overlap */
+	struct holdings holds;
+	struct place place;
+};
+
+struct rbp_account {
+	struct rbp_books *books;
+	int pid;
+	uint64_t swept_ns;
+	struct rbp_table threads; /* struct thread_entry */
+	RBP_VEC(struct thread *) ended; /* and not yet settled */
+	struct rbp_table personas, bindings;
+	uint32_t mn_threads;
+	RBP_VEC(struct hold) history; /* by end_ns */
+	RBP_VEC(struct thread *) holders; /* whose open span holds something */
+
+	struct rbp_gc first_gc, last_gc;
+	uint32_t last_collection; /* the count at the latest one that was seen to start */
+	uint64_t seen_minor, seen_major;
+	double gc_tick_ns, seen_tick_ns, lost_tick_ns;
+	uint64_t gc_ticks;
+
+	struct rbp_account_summary summary;
+};
+
+struct thread_entry {
+	uint32_t tid;
+	struct thread *thread;
+};
+
+/* account.c */
+struct thread *rbp_ledger_thread(struct rbp_account *account, uint32_t tid);
+struct place rbp_ledger_place(struct rbp_account *account, struct thread *thread, const struct rbp_sighting *sighting,
+			      enum rbp_state state);
+void rbp_ledger_add(struct rbp_account *account, struct thread *thread, struct row_key key, double weight_ns,
+		    uint64_t count, uint64_t end_ns);
+
+/* personas.c */
+void rbp_personas_init(struct rbp_account *account);
+uint32_t rbp_persona_of(struct rbp_account *account, struct thread *thread, const struct rbp_sighting *sighting);
+
+/* blame.c */
+struct holdings rbp_blame_holdings(const struct rbp_view *view);
+bool rbp_blame_holds_any(const struct holdings *holds);
+void rbp_blame_note(struct rbp_account *account, struct hold hold);
+/* Charges the victim's wait, from `start_ns` to `end_ns` of its open span, to those who held what it waited for. */
+void rbp_blame_wait(struct rbp_account *account, struct thread *victim, enum rbp_state state, uint64_t start_ns,
+		    uint64_t end_ns);
+void rbp_blame_forget(struct rbp_account *account, uint64_t now);
+
+/* spans.c */
+void rbp_spans_drop(struct rbp_account *account, struct thread *thread);
+/* Closes the span that the thread's final totals leave open, and adds it to them. */
+void rbp_spans_finish(struct rbp_account *account, struct thread *thread, uint64_t end_ns);
+
+/* settle.c */
+void rbp_settle_thread(struct rbp_account *account, const struct thread *thread);
+void rbp_settle_collections(struct rbp_account *account);
+
+/* emit.c */
+/* Adds values to the profile's sample for this row of this thread, which may be NULL. */
+void rbp_emit(struct rbp_account *account, const struct thread *thread, const struct row *row,
+	      const double values[RBP_VALUES]);
+
+/* One walked span stands for this many. */
+static inline double open_span_weight(const struct open_span *open)
+{
+	return open->swept ? 1 : open->span.scale;
+}

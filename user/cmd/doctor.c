@@ -1,0 +1,140 @@
+#include <unistd.h>
+
+#include "base/text.h"
+#include "capture/host.h"
+#include "cmd/command.h"
+#include "engine/engine.h"
+#include "ruby/layout_file.h"
+#include "ruby/sites.h"
+#include "ruby/threads.h"
+
+struct settings {
+	int pid;
+	const char *layout;
+};
+
+static bool take(void *context, int option, const char *value, struct rbp_error *err)
+{
+	struct settings *settings = context;
+
+	if (option == 'p')
+		return rbp_option_pid(value, &settings->pid, err);
+	settings->layout = value;
+	return true;
+}
+
+static void print(const char *verdict, const char *subject, const char *finding, const char *fix)
+{
+	RBP_CLEANUP(rbp_free) char *safe = rbp_text_printable(finding);
+
+	printf("%-4s  %-10s  %s\n", verdict, subject, safe);
+	if (fix && *fix)
+		printf("  fix: %s\n", fix);
+}
+
+static bool print_result(const char *subject, int ret, const struct rbp_error *result)
+{
+	print(ret ? "FAIL" : "ok", subject, result->cause, result->fix);
+	return !ret;
+}
+
+static bool check_programs(struct rbp_binaries *binaries)
+{
+	RBP_CLEANUP(rbp_engine_free) struct rbp_engine *engine = NULL;
+	struct rbp_error result;
+	int ret = rbp_engine_new(&rbp_engine_defaults, binaries, &engine, &result);
+
+	if (!ret)
+		rbp_error_set(&result, NULL, "the programs load and attach");
+	return print_result("BPF", ret, &result);
+}
+
+static void describe_waits(const struct rbp_ruby *ruby, bool uprobes)
+{
+	if (!(ruby->vm.flags & RBP_VM_STATES))
+		print("warn", "GVL", "none: the GVL is not where the layout says, so waits are `unknown`",
+		      "install this Ruby's debug symbols, or pass --layout");
+	else if (!rbp_sites_handoff_needed(ruby))
+		print("ok", "GVL", "scheduler: this Ruby needs no probe", NULL);
+	else if (uprobes && rbp_sites_handoff(ruby)->count)
+		print("ok", "GVL", "scheduler+uprobe; a lower bound with --no-probes", NULL);
+	else
+		print("warn", "GVL",
+		      "lower-bound: the hand-off cannot be probed, so short waits after a wake-up are missed", NULL);
+	if (rbp_threads_may_be_mn(ruby))
+		print("warn", "threads", "M:N threads wait out of the kernel's sight: their GVL wait is a lower bound",
+		      NULL);
+}
+
+static void describe_gc(const struct rbp_ruby *ruby, bool uprobes)
+{
+	const struct rbp_sites *sites = rbp_sites_gc(ruby);
+
+	if (!uprobes || !sites->count)
+		print("warn", "GC", "counted: its start cannot be probed, so collections have no stack of their own",
+		      NULL);
+	else
+		print("ok", "GC",
+		      sites->usdt ? "usdt: each collection has its stack" : "uprobe: each collection has its stack",
+		      NULL);
+}
+
+static bool check_target(int pid, struct rbp_binaries *binaries, bool uprobes)
+{
+	RBP_CLEANUP(rbp_ruby_free) struct rbp_ruby *ruby = NULL;
+	struct rbp_error result;
+	int ret = rbp_ruby_locate(pid, true, binaries, &ruby, &result);
+
+	if (!ret)
+		rbp_error_set(&result, NULL, "PID %d is Ruby %s, and matches the layout from %s", ruby->process.pid,
+			      rbp_version_text(ruby->binary->version).text, ruby->binary->layout_source);
+	if (!print_result("target", ret, &result))
+		return false;
+	describe_waits(ruby, uprobes);
+	describe_gc(ruby, uprobes);
+	return true;
+}
+
+static int run(const struct rbp_command *command, int argc, char **argv)
+{
+	static const struct option names[] = { { "pid", required_argument, NULL, 'p' },
+					       { "layout", required_argument, NULL, 'l' },
+					       { 0 } };
+	RBP_CLEANUP(rbp_binaries_free) struct rbp_binaries binaries = { 0 };
+	struct settings settings = { 0 };
+	struct rbp_layout layout;
+	struct rbp_error result;
+	bool healthy = true, uprobes = !access("/sys/bus/event_source/devices/uprobe/type", R_OK);
+	int status =
+		rbp_parse_options(command, &(struct rbp_option_set){ "p:", names, take, false }, &settings, argc, argv);
+
+	if (status >= 0)
+		return status;
+	if (optind < argc)
+		return rbp_usage_error(command, "name a process with -p PID", "unexpected argument '%s'", argv[optind]);
+	if (settings.layout && rbp_layout_load(settings.layout, &layout, &result))
+		return rbp_failure(&result);
+	binaries.given = settings.layout ? &layout : NULL;
+
+	for (const struct rbp_host_check *check = rbp_host_checks; check->subject; check++)
+		healthy &= print_result(check->subject, check->run(&result), &result);
+	healthy = healthy && check_programs(&binaries);
+	if (!uprobes)
+		print("warn", "uprobes", "the kernel offers none",
+		      "boot a kernel built with CONFIG_UPROBE_EVENTS=y, and mount /sys");
+	if (settings.pid)
+		healthy &= check_target(settings.pid, &binaries, uprobes);
+	return healthy ? 0 : RBP_EXIT_FAILURE;
+}
+
+const struct rbp_command rbp_doctor_command = {
+	"doctor",
+	"check that this machine, and a process, can be profiled",
+	"Usage: rbperf doctor [-p PID] [--layout FILE]\n"
+	"\n"
+	"Checks the kernel, BTF, privileges and, with -p, a process. Names the fix for each failure.\n"
+	"\n"
+	"Example:\n"
+	"  sudo rbperf doctor -p 4127\n",
+	run,
+};

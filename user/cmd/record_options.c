@@ -1,0 +1,183 @@
+#include "cmd/record_options.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/units.h"
+#include "records.h"
+
+#define MAX_FREQUENCY_HZ 10000
+#define MIN_BUFFER_BYTES (64 << 10)
+#define MAX_BUFFER_BYTES (1 << 30)
+
+enum {
+	TIMELINE = 256,
+	NO_CHILDREN,
+	NO_PROBES,
+	MAX_FRAMES,
+	OVERHEAD,
+	LAYOUT,
+	BUFFER,
+	GVL_THRESHOLD
+};
+
+const char rbp_record_help[] =
+	"Usage: rbperf record -p PID... [OPTIONS]\n"
+	"       rbperf record [OPTIONS] -- COMMAND...\n"
+	"\n"
+	"Records Ruby processes and their children until Ctrl-C, the duration or their end.\n"
+	"\n"
+	"  -p, --pid PID             a Ruby process, or a parent of some; repeatable\n"
+	"  -d, --duration TIME       30s, 250ms, 5m; a bare number is seconds\n"
+	"  -F, --frequency HZ        samples a second on each CPU (default 99)\n"
+	"  -o, --output FILE         default rbperf.pb.gz; - is standard output\n"
+	"  -f, --format FORMAT       pprof (default), folded or summary\n"
+	"  -q, --quiet               only warnings and errors\n"
+	"  -v, --verbose             also what libbpf and the kernel say\n"
+	"      --timeline            keep each sample's end time\n"
+	"      --gvl-threshold TIME  in a timeline, shorter GVL waits are summed (default 10ms)\n"
+	"      --no-children         leave out child processes\n"
+	"      --no-probes           set no breakpoint in the target; see docs/waits.md for the price\n"
+	"      --max-frames N        keep this many of a stack, from both ends (default 1024)\n"
+	"      --overhead PERCENT    lower the rate to stay under this cost (default 2)\n"
+	"      --buffer SIZE         the ring buffer (default 2M)\n"
+	"      --layout FILE         the output of `rbperf layout`, for a Ruby that rbperf does not know\n"
+	"\n"
+	"Examples:\n"
+	"  sudo rbperf record -p 4127 -d 30s\n"
+	"  sudo rbperf record -o test.pb.gz -- bundle exec rake test\n";
+
+static bool take_count(const char *flag, const char *value, uint32_t least, uint32_t most, uint32_t *count,
+		       struct rbp_error *err)
+{
+	RBP_CLEANUP(rbp_free) char *expected = rbp_format("a whole number from %u to %u", least, most);
+	uint64_t number = 0;
+	int status = rbp_integer_parse(value, least, most, &number);
+
+	*count = number;
+	return rbp_option_checked(status, flag, value, expected, err);
+}
+
+static bool take_buffer(const char *value, uint32_t *buffer_bytes, struct rbp_error *err)
+{
+	uint64_t bytes = 0;
+	bool good = !rbp_size_parse(value, &bytes) && bytes <= MAX_BUFFER_BYTES;
+
+	for (*buffer_bytes = MIN_BUFFER_BYTES; good && *buffer_bytes < bytes;)
+		*buffer_bytes *= 2;
+	return rbp_option_checked(good ? 0 : -EINVAL, "--buffer", value, "a size up to 1G, such as 8M", err);
+}
+
+/* `-p "$(pgrep puma)"` and `-p 1,2` give several at once. */
+static bool take_pids(const char *value, rbp_pids *pids, struct rbp_error *err)
+{
+	RBP_CLEANUP(rbp_free) char *list = rbp_format("%s", value);
+	char *rest = NULL, *word = strtok_r(list, ", \t\r\n", &rest);
+	int pid;
+
+	do {
+		bool repeated = false;
+
+		if (!rbp_option_pid(word ? word : value, &pid, err))
+			return false;
+		RBP_VEC_EACH(known, pids)
+			repeated |= *known == pid;
+		if (!repeated)
+			RBP_VEC_PUSH(pids, pid);
+	} while ((word = strtok_r(NULL, ", \t\r\n", &rest)));
+	return true;
+}
+
+static bool take(void *context, int option, const char *value, struct rbp_error *err)
+{
+	static const char a_time[] = "a time such as 30s, 250ms or 5m";
+	struct rbp_record_options *options = context;
+	struct rbp_engine_options *engine = &options->engine;
+
+	switch (option) {
+	case 'p':
+		return take_pids(value, &options->pids, err);
+	case 'd':
+		return rbp_option_checked(rbp_duration_parse(value, &options->duration_ns), "-d", value, a_time, err);
+	case GVL_THRESHOLD:
+		return rbp_option_checked(rbp_duration_parse(value, &engine->gvl_threshold_ns), "--gvl-threshold",
+					  value, a_time, err);
+	case 'F':
+		return take_count("-F", value, 1, MAX_FREQUENCY_HZ, &engine->frequency_hz, err);
+	case MAX_FRAMES:
+		return take_count("--max-frames", value, 4, RBP_MAX_FRAMES, &engine->max_frames, err);
+	case OVERHEAD:
+		return rbp_option_checked(rbp_percent_parse(value, &engine->overhead_percent), "--overhead", value,
+					  "a percentage above 0 and up to 100", err);
+	case BUFFER:
+		return take_buffer(value, &engine->buffer_bytes, err);
+	case 'f':
+		return (options->format = rbp_output_format(value, err));
+	case 'o':
+		options->output = value;
+		break;
+	case LAYOUT:
+		options->layout = value;
+		break;
+	case 'q':
+		rbp_log_set_level(RBP_LOG_QUIET);
+		break;
+	case TIMELINE:
+		engine->timeline = true;
+		break;
+	case NO_CHILDREN:
+		engine->children = false;
+		break;
+	case NO_PROBES:
+		engine->probes = false;
+		break;
+	default:
+		break;
+	}
+	return true;
+}
+
+int rbp_record_options_parse(const struct rbp_command *command, int argc, char **argv,
+			     struct rbp_record_options *options)
+{
+	static const struct option names[] = {
+		{ "pid", required_argument, NULL, 'p' },
+		{ "duration", required_argument, NULL, 'd' },
+		{ "frequency", required_argument, NULL, 'F' },
+		{ "output", required_argument, NULL, 'o' },
+		{ "format", required_argument, NULL, 'f' },
+		{ "quiet", no_argument, NULL, 'q' },
+		{ "timeline", no_argument, NULL, TIMELINE },
+		{ "gvl-threshold", required_argument, NULL, GVL_THRESHOLD },
+		{ "no-children", no_argument, NULL, NO_CHILDREN },
+		{ "no-probes", no_argument, NULL, NO_PROBES },
+		{ "max-frames", required_argument, NULL, MAX_FRAMES },
+		{ "overhead", required_argument, NULL, OVERHEAD },
+		{ "buffer", required_argument, NULL, BUFFER },
+		{ "layout", required_argument, NULL, LAYOUT },
+		{ 0 },
+	};
+	struct rbp_error ignored;
+
+	*options = (struct rbp_record_options){ .engine = rbp_engine_defaults,
+						.format = rbp_output_format("pprof", &ignored) };
+	int status = rbp_parse_options(command, &(struct rbp_option_set){ "p:d:F:o:f:q", names, take, true }, options,
+				       argc, argv);
+	if (status >= 0)
+		return status;
+
+	if (!options->output)
+		options->output = options->format->binary ? "rbperf.pb.gz" : "-";
+	if (optind < argc && strcmp(argv[optind - 1], "--") != 0)
+		return rbp_usage_error(command, "put -p before each PID, or -- before a command",
+				       "unexpected argument '%s'", argv[optind]);
+	options->command = optind < argc ? argv + optind : NULL;
+	if (!options->command && !options->pids.count)
+		return rbp_usage_error(command, "pass -p PID, or -- COMMAND", "nothing to record");
+	return -1;
+}
+
+void rbp_record_options_free(struct rbp_record_options *options)
+{
+	RBP_VEC_FREE(&options->pids);
+}

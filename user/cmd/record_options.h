@@ -1,0 +1,21 @@
+/* The command line of `rbperf record`. */
+#pragma once
+#include "cmd/command.h"
+#include "cmd/formats.h"
+#include "engine/engine.h"
+
+struct rbp_record_options {
+	struct rbp_engine_options engine;
+	rbp_pids pids;
+	char **command; /* or NULL */
+	uint64_t duration_ns; /* 0: no limit */
+	const char *output, *layout;
+	const struct rbp_output_format *format;
+};
+
+extern const char rbp_record_help[];
+
+/* As rbp_parse_options(). */
+int rbp_record_options_parse(const struct rbp_command *command, int argc, char **argv,
+			     struct rbp_record_options *options);
+void rbp_record_options_free(struct rbp_record_options *options);

@@ -1,0 +1,307 @@
+#include <math.h>
+#include <sys/resource.h>
+#include <time.h>
+
+#include "engine/internal.h"
+
+#define SWEEP_NS (100 * RBP_MS)
+#define MN_SWEEP_NS (50 * RBP_MS)
+#define MAX_SWEEP_NS RBP_SECOND
+#define LONG_SPAN_NS (20 * RBP_MS)
+/* What a probe's trap costs the target, which no program can time. */
+#define PROBE_TRAP_NS 2000
+
+const struct rbp_engine_options rbp_engine_defaults = {
+	.frequency_hz = 99,
+	.max_frames = 1024,
+	.buffer_bytes = 2 << 20,
+	.overhead_percent = 2,
+	.gvl_threshold_ns = 10 * RBP_MS,
+	.children = true,
+	.probes = true,
+};
+
+static void on_walk(struct rbp_engine *engine, const struct rbp_walk_record *record)
+{
+	struct image *image = rbp_image_get(engine, record->header.image);
+
+	/* Only a forked Ruby whose announcement was lost is walked before it is recognised. */
+	if (!image->ruby && image->retry_ns)
+		rbp_images_recognise(engine, rbp_capture_now(engine->capture));
+	if (!image->ruby)
+		return;
+	struct rbp_sighting sighting = rbp_sighting_make(
+		engine, image, record, record->header.kind == RBP_RECORD_SPAN_START ? record->span.state : RBP_RUNNING);
+
+	if (record->header.kind == RBP_RECORD_TICK) {
+		engine->first_tick_ns = engine->first_tick_ns ? engine->first_tick_ns : record->header.time_ns;
+		rbp_account_tick(image->account, &sighting);
+	} else if (record->header.kind == RBP_RECORD_GC) {
+		rbp_account_collection(image->account, &sighting);
+	} else {
+		engine->walked_spans++;
+		rbp_account_span_start(image->account, &sighting, false);
+	}
+}
+
+static void on_record(void *context, const struct rbp_record *record)
+{
+	struct rbp_engine *engine = context;
+
+	if (record->kind == RBP_RECORD_IMAGE) {
+		rbp_image_announced(engine, (const struct rbp_image_record *)record);
+	} else if (record->kind == RBP_RECORD_THREAD_END) {
+		rbp_image_thread_ended(engine, &((const struct rbp_thread_record *)record)->thread, record->time_ns);
+	} else if (record->kind == RBP_RECORD_SPAN_END) {
+		struct rbp_account *account = rbp_image_get(engine, record->image)->account;
+
+		if (account)
+			rbp_account_span_end(account, (const struct rbp_span_record *)record);
+	} else {
+		on_walk(engine, (const struct rbp_walk_record *)record);
+	}
+}
+
+static struct rbp_rates rates_of(const struct rbp_engine *engine)
+{
+	double slowdown = engine->governor.slowdown, asked_ns = (double)RBP_SECOND / engine->options.frequency_hz;
+	uint64_t interval_ns = (uint64_t)(asked_ns * slowdown);
+
+	/* A timeline wants every span, for as long as that is affordable. */
+	return (struct rbp_rates){ RBP_MIN(interval_ns, RBP_SECOND),
+				   engine->options.timeline ? interval_ns - (uint64_t)asked_ns : interval_ns };
+}
+
+static void raise_file_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit))
+		return;
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+int rbp_engine_new(const struct rbp_engine_options *options, struct rbp_binaries *binaries, struct rbp_engine **out,
+		   struct rbp_error *err)
+{
+	RBP_CLEANUP(rbp_engine_free) struct rbp_engine *engine = rbp_alloc(1, sizeof(*engine));
+	uint64_t long_span_ns = options->timeline ? RBP_MIN(options->gvl_threshold_ns, LONG_SPAN_NS) : LONG_SPAN_NS;
+	struct rbp_capture_options capture = { options->max_frames, options->buffer_bytes,
+					       long_span_ns,	    options->children,
+					       on_record,	    engine };
+
+	engine->options = *options;
+	engine->binaries = binaries;
+	engine->created_ns = rbp_now_ns();
+	engine->images = RBP_TABLE(struct image_entry, id);
+	engine->processes = rbp_statistics_new();
+	engine->governor.slowdown = 1;
+	engine->lowest_hz = options->frequency_hz;
+	engine->books = (struct rbp_books){ .profile = rbp_books_new_profile(),
+					    .timeline = options->timeline,
+					    .gvl_threshold_ns = options->gvl_threshold_ns,
+					    .long_span_ns = long_span_ns };
+	raise_file_limit();
+
+	int ret = rbp_capture_new(&capture, rates_of(engine), &engine->capture, err);
+	if (ret)
+		return ret;
+	engine->resolver.profile = engine->books.profile;
+	engine->resolver.known = rbp_capture_known(engine->capture);
+	engine->reader = rbp_reader_new(options->max_frames, engine->resolver.known);
+	engine->prober = options->probes ? rbp_prober_new(engine->capture) : NULL;
+	*out = RBP_TAKE(engine);
+	return 0;
+}
+
+void rbp_engine_free(struct rbp_engine **pointer)
+{
+	struct rbp_engine *engine = *pointer;
+
+	if (!engine)
+		return;
+	rbp_images_reap(engine, UINT64_MAX);
+	rbp_prober_free(&engine->prober);
+	rbp_capture_free(&engine->capture);
+	rbp_reader_free(&engine->reader);
+	rbp_resolver_free(&engine->resolver);
+	rbp_profile_free(&engine->books.profile);
+	rbp_table_clear(&engine->images);
+	rbp_table_clear(&engine->processes);
+	RBP_VEC_FREE(&engine->roots);
+	RBP_VEC_FREE(&engine->census.keys);
+	RBP_VEC_FREE(&engine->census.threads);
+	rbp_free(pointer);
+}
+
+static struct rbp_usage usage_of(const struct rbp_engine *engine)
+{
+	uint64_t own_ns = rbp_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - engine->start_cpu_ns;
+
+	return (struct rbp_usage){ rbp_capture_now(engine->capture),
+				   own_ns + engine->counters.bpf_ns + engine->counters.probe_hits * PROBE_TRAP_NS,
+				   engine->books.cpu_ns };
+}
+
+/* Read anew at each step, so that timestamps follow a clock that is set during the recording. */
+static void read_wall_clock(struct rbp_engine *engine)
+{
+	engine->books.wall_offset_ns = (int64_t)(rbp_clock_ns(CLOCK_REALTIME) - rbp_capture_now(engine->capture));
+}
+
+static void drop_missing_roots(struct rbp_engine *engine)
+{
+	for (size_t i = engine->roots.count; i--;) {
+		bool found = false;
+
+		RBP_TABLE_EACH(struct image_entry, entry, &engine->images)
+			found |= entry->image->pid == engine->roots.items[i];
+		if (!found)
+			engine->roots.items[i] = engine->roots.items[--engine->roots.count];
+	}
+}
+
+int rbp_engine_start(struct rbp_engine *engine, const int *pids, size_t count, struct rbp_error *err)
+{
+	uint64_t before_ns = rbp_now_ns();
+	int ret = rbp_capture_follow(engine->capture, pids, count, err);
+
+	if (ret)
+		return ret;
+	int64_t skew_ns = (int64_t)(rbp_capture_now(engine->capture) - rbp_now_ns());
+	engine->created_ns += skew_ns;
+	engine->started_ns = engine->swept_ns = before_ns + skew_ns;
+	read_wall_clock(engine);
+	engine->books.profile->start_ns = (int64_t)engine->started_ns + engine->books.wall_offset_ns;
+	for (size_t i = 0; i < count; i++)
+		RBP_VEC_PUSH(&engine->roots, pids[i]);
+
+	rbp_sweep_threads(engine, 0);
+	drop_missing_roots(engine);
+	rbp_images_recognise(engine, rbp_capture_now(engine->capture));
+	if (engine->prober)
+		rbp_prober_settle(engine->prober);
+	engine->start_cpu_ns = rbp_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+	engine->governor = rbp_governor_new(engine->options.overhead_percent / 100, usage_of(engine));
+	return 0;
+}
+
+int rbp_engine_fd(const struct rbp_engine *engine)
+{
+	return rbp_capture_fd(engine->capture);
+}
+
+static uint32_t frequency_of(const struct rbp_engine *engine)
+{
+	return (uint32_t)lround((double)RBP_SECOND / (double)rates_of(engine).tick_ns);
+}
+
+static void govern(struct rbp_engine *engine)
+{
+	if (!rbp_governor_update(&engine->governor, usage_of(engine)))
+		return;
+	rbp_capture_set_rates(engine->capture, rates_of(engine));
+	engine->lowest_hz = RBP_MIN(engine->lowest_hz, frequency_of(engine));
+	if (first_warning(engine, WARNED_OVERHEAD))
+		rbp_warn("raise --overhead to keep the rate; totals are right either way",
+			 "lowered the rate from %u to %u Hz to hold the overhead limit of %g%%",
+			 engine->options.frequency_hz, frequency_of(engine), engine->options.overhead_percent);
+}
+
+/* `least_ns` is how long a thread must have been off CPU for its stack to be read. */
+static void sweep(struct rbp_engine *engine, uint64_t least_ns)
+{
+	struct rbp_counters before = engine->counters, *counters = &engine->counters;
+	uint64_t now = rbp_capture_now(engine->capture), interval_ns = SWEEP_NS;
+
+	/* The kernel's table is read only while it can have something that no record has told. */
+	*counters = rbp_capture_counters(engine->capture);
+	if (counters->unwalked_spans != before.unwalked_spans || counters->storm_spans != before.storm_spans ||
+	    counters->lost_records != before.lost_records || !least_ns)
+		engine->censuses_due = 2;
+	if (engine->censuses_due) {
+		engine->censuses_due--;
+		rbp_sweep_threads(engine, least_ns);
+	}
+	RBP_TABLE_EACH(struct image_entry, entry, &engine->images) {
+		struct image *image = entry->image;
+
+		if (!image->account || image->ended_ns)
+			continue;
+		rbp_account_sweep(image->account, now);
+		rbp_sweep_parked(engine, image, now);
+		rbp_probes_update(engine, image, now);
+		if (counters->probe_hits != before.probe_hits)
+			rbp_probes_limit(engine, image, now, now - engine->swept_ns);
+		interval_ns = image->has_mn ? MN_SWEEP_NS : interval_ns;
+	}
+	/* Images that ended before the last sweep have had a census since, if anything was lost. */
+	rbp_images_reap(engine, engine->swept_ns);
+	engine->swept_ns = now;
+	engine->next_sweep_ns =
+		now + RBP_MIN((uint64_t)((double)interval_ns * sqrt(engine->governor.slowdown)), MAX_SWEEP_NS);
+}
+
+uint64_t rbp_engine_step(struct rbp_engine *engine)
+{
+	read_wall_clock(engine);
+	rbp_capture_drain(engine->capture);
+	uint64_t now = rbp_capture_now(engine->capture);
+
+	if (now >= engine->next_retry_ns)
+		rbp_images_recognise(engine, now);
+	if (now >= engine->next_sweep_ns) {
+		sweep(engine, engine->books.long_span_ns);
+		govern(engine);
+	}
+	return rbp_excess(RBP_MIN(engine->next_sweep_ns, engine->next_retry_ns), rbp_capture_now(engine->capture));
+}
+
+struct rbp_engine_status rbp_engine_status(const struct rbp_engine *engine)
+{
+	struct rbp_usage usage = usage_of(engine);
+	struct rbp_engine_status status = { .elapsed_ns = usage.now_ns - engine->started_ns,
+					    .ticks = engine->books.ticks,
+					    .lost_records = engine->counters.lost_records,
+					    .frequency_hz = frequency_of(engine) };
+
+	RBP_TABLE_EACH(struct image_entry, entry, &engine->images)
+		status.processes += entry->image->ruby && !entry->image->ended_ns;
+	status.cost_percent = 100.0 * (double)usage.cost_ns / (double)RBP_MAX(status.elapsed_ns, 1);
+	return status;
+}
+
+bool rbp_engine_is_over(const struct rbp_engine *engine)
+{
+	if (engine->roots.count)
+		return false;
+	RBP_TABLE_EACH(struct image_entry, entry, &engine->images)
+		if (!entry->image->ended_ns && (entry->image->ruby || entry->image->retry_ns))
+			return false;
+	return true;
+}
+
+struct rbp_profile *rbp_engine_finish(struct rbp_engine *engine)
+{
+	/* With the totals frozen, a thread that runs again could change its stack unnoticed. */
+	rbp_capture_drain(engine->capture);
+	sweep(engine, 0);
+	uint64_t end_ns = rbp_capture_stop(engine->capture);
+
+	RBP_TABLE_EACH(struct image_entry, entry, &engine->images) {
+		struct image *image = entry->image;
+		struct rbp_gc gc = image->account && !image->ended_ns ? rbp_ruby_gc(image->ruby) : (struct rbp_gc){ 0 };
+
+		if (gc.flags)
+			rbp_account_note_gc(image->account, &gc);
+	}
+	rbp_capture_drain(engine->capture);
+	rbp_capture_census(engine->capture, &engine->census);
+	RBP_VEC_EACH(thread, &engine->census.threads)
+		rbp_image_thread_ended(engine, thread, thread->flags & RBP_THREAD_ENDED ? thread->since_ns : end_ns);
+	rbp_images_reap(engine, UINT64_MAX);
+	engine->counters = rbp_capture_counters(engine->capture);
+	rbp_statistics_write(engine, end_ns);
+	return RBP_TAKE(engine->books.profile);
+}

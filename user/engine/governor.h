@@ -1,0 +1,20 @@
+/* Holds rbperf's cost to a share of the time: of one core, or of the targets' CPU time where that is more. */
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Running totals. */
+struct rbp_usage {
+	uint64_t now_ns, cost_ns, target_cpu_ns;
+};
+
+struct rbp_governor {
+	double limit; /* 0.02 for 2% */
+	double slowdown; /* every interval is this many times what was asked for */
+	double credit_ns; /* lets a burst pass, such as the first naming of an application's methods */
+	struct rbp_usage last;
+};
+
+struct rbp_governor rbp_governor_new(double limit, struct rbp_usage usage);
+/* Returns whether `slowdown` changed. */
+bool rbp_governor_update(struct rbp_governor *governor, struct rbp_usage usage);

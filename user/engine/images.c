@@ -1,0 +1,169 @@
+/* The life of an image: heard of, recognised as Ruby or not, ended, closed. */
+#include <errno.h>
+
+#include "engine/internal.h"
+#include "ruby/sites.h"
+
+/* A new program needs a moment to map libruby and start its VM. */
+#define FIRST_RETRY_NS RBP_MS
+#define LOAD_PATIENCE_NS (5 * RBP_SECOND)
+#define BOOT_PATIENCE_NS (2 * RBP_SECOND)
+/* A probe is not worth its removal in a process that is about to exec or exit. */
+#define FORK_PROBE_DELAY_NS (20 * RBP_MS)
+
+struct image *rbp_image_get(struct rbp_engine *engine, uint64_t id)
+{
+	struct image_entry *entry = rbp_table_get(&engine->images, &id, NULL);
+
+	if (!entry->image) {
+		uint64_t now = rbp_capture_now(engine->capture);
+
+		entry->image = rbp_alloc(1, sizeof(*entry->image));
+		*entry->image = (struct image){ .id = id,
+						.pid = (int)rbp_image_pid(id),
+						.names = rbp_resolver_cache(),
+						.thread_names = rbp_sighting_names(),
+						.seen_ns = now,
+						.parked_swept_ns = now,
+						.retry_ns = now };
+		engine->next_retry_ns = now;
+	}
+	return entry->image;
+}
+
+static void warn_of_limits(struct rbp_engine *engine, const struct image *image)
+{
+	static const char fix[] = "install this Ruby's debug symbols, or pass --layout";
+
+	if (!(image->ruby->vm.flags & RBP_VM_STATES) && first_warning(engine, WARNED_STATES))
+		rbp_warn(fix, "the GVL of PID %d is not where the layout says: its waits are `unknown`, with no blame",
+			 image->pid);
+	if (!image->ruby->vm.gc_minor && first_warning(engine, WARNED_GC))
+		rbp_warn("upgrade rbperf",
+			 "the GC counters of PID %d failed their check: every collection counts as major", image->pid);
+}
+
+static void adopt(struct rbp_engine *engine, struct image *image, struct rbp_ruby *ruby, const struct rbp_gc *gc)
+{
+	image->ruby = ruby;
+	image->retry_ns = 0;
+	image->account = rbp_account_new(&engine->books, image->pid, gc);
+	if (rbp_sites_handoff_needed(ruby))
+		ruby->vm.flags |= RBP_VM_SCAN_QUEUE;
+	if (!rbp_capture_set_vm(engine->capture, image->id, &ruby->vm) && first_warning(engine, WARNED_ROOM))
+		rbp_warn("record fewer processes at once", "more than %d Ruby processes: the rest have no stacks",
+			 RBP_MAX_PROCESSES);
+	warn_of_limits(engine, image);
+	/* Its threads may have fallen asleep before it was recognised. */
+	engine->censuses_due = 2;
+}
+
+static void refuse(struct rbp_engine *engine, const struct rbp_error *why)
+{
+	if (!engine->refused++)
+		rbp_warn(why->fix, "%s; it is left out", why->cause);
+	engine->last_refusal = *why;
+}
+
+static void recognise(struct rbp_engine *engine, struct image *image, uint64_t now)
+{
+	struct rbp_ruby *ruby = NULL;
+	struct rbp_error err;
+	uint64_t age = now - image->seen_ns;
+	int ret = rbp_ruby_attach(image->pid, engine->binaries, &ruby, &err);
+
+	image->retry_ns = 0;
+	if (!ret) {
+		struct rbp_gc gc = rbp_ruby_gc(ruby);
+
+		rbp_debug("PID %d is Ruby, with the layout from %s", image->pid, ruby->binary->layout_source);
+		/* Its collections so far are part of the recording, but no tick of them is. */
+		if (image->from_exec)
+			gc.count = gc.major_count = 0;
+		adopt(engine, image, ruby, &gc);
+		rbp_probes_update(engine, image, now);
+	} else if (ret == -ENOEXEC && age < LOAD_PATIENCE_NS) {
+		image->retry_ns = now + FIRST_RETRY_NS + age / 2;
+	} else if (ret == -EAGAIN && (!image->failing_ns || now - image->failing_ns < BOOT_PATIENCE_NS)) {
+		image->failing_ns = image->failing_ns ? image->failing_ns : now;
+		image->retry_ns = now + FIRST_RETRY_NS + (now - image->failing_ns) / 8;
+		engine->last_refusal = err;
+	} else if (ret != -ENOEXEC && ret != -ESRCH) {
+		refuse(engine, &err);
+	}
+}
+
+void rbp_images_recognise(struct rbp_engine *engine, uint64_t now)
+{
+	engine->next_retry_ns = UINT64_MAX;
+	RBP_TABLE_EACH(struct image_entry, entry, &engine->images) {
+		struct image *image = entry->image;
+
+		if (image->retry_ns && image->retry_ns <= now)
+			recognise(engine, image, now);
+		if (image->retry_ns)
+			engine->next_retry_ns = RBP_MIN(engine->next_retry_ns, image->retry_ns);
+	}
+}
+
+void rbp_image_announced(struct rbp_engine *engine, const struct rbp_image_record *record)
+{
+	struct image *image = rbp_image_get(engine, record->header.image);
+	const struct image_entry *parent = rbp_table_find(&engine->images, &record->parent);
+
+	image->from_exec = !record->parent;
+	if (image->ruby || !parent)
+		return;
+	if (!parent->image->ruby) {
+		/* The copy of a program that is known not to be Ruby is not Ruby either. */
+		image->retry_ns = parent->image->retry_ns ? image->retry_ns : 0;
+		return;
+	}
+	image->names = rbp_table_copy(&parent->image->names);
+	adopt(engine, image, rbp_ruby_fork(parent->image->ruby, image->pid), &record->gc);
+	for (int kind = 0; kind < RBP_PROBE_KINDS; kind++)
+		image->probes[kind].not_before_ns = record->header.time_ns + FORK_PROBE_DELAY_NS;
+}
+
+void rbp_image_thread_ended(struct rbp_engine *engine, const struct rbp_thread *thread, uint64_t end_ns)
+{
+	struct image *image = rbp_image_get(engine, thread->image);
+
+	if (image->account)
+		rbp_account_thread_end(image->account, thread, end_ns);
+	if (!(thread->flags & RBP_THREAD_LAST))
+		return;
+	image->ended_ns = rbp_capture_now(engine->capture);
+	image->retry_ns = 0;
+	rbp_probes_release(engine, image);
+	RBP_VEC_EACH(root, &engine->roots)
+		if (*root == image->pid && !(thread->flags & RBP_THREAD_EXECS))
+			*root = engine->roots.items[--engine->roots.count];
+}
+
+static void close_image(struct rbp_engine *engine, struct image *image)
+{
+	if (image->account) {
+		struct rbp_account_summary summary = rbp_account_close(image->account);
+
+		rbp_statistics_add(engine, image, &summary);
+	}
+	rbp_probes_release(engine, image);
+	rbp_capture_set_vm(engine->capture, image->id, NULL);
+	rbp_account_free(&image->account);
+	rbp_ruby_free(&image->ruby);
+	rbp_table_clear(&image->names);
+	rbp_table_clear(&image->thread_names);
+	rbp_table_remove(&engine->images, &image->id);
+	free(image);
+}
+
+void rbp_images_reap(struct rbp_engine *engine, uint64_t ended_by_ns)
+{
+	for (uint32_t i = engine->images.count; i--;) {
+		struct image *image = ((struct image_entry *)rbp_table_at(&engine->images, i))->image;
+
+		if (ended_by_ns == UINT64_MAX || (image->ended_ns && image->ended_ns <= ended_by_ns))
+			close_image(engine, image);
+	}
+}

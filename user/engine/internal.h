@@ -1,0 +1,118 @@
+/* The inside of the engine, for the files of this folder. */
+#pragma once
+#include "account/account.h"
+#include "capture/prober.h"
+#include "engine/engine.h"
+#include "engine/governor.h"
+#include "ruby/reader.h"
+#include "ruby/resolver.h"
+
+struct probe_slot {
+	struct rbp_probe *probe;
+	bool attached, has_been_attached;
+	bool given_up;
+	uint64_t not_before_ns;
+};
+
+/* One program in one process. Until it is recognised as Ruby, `ruby` and `account` are NULL. */
+struct image {
+	uint64_t id;
+	int pid;
+	struct rbp_ruby *ruby;
+	struct rbp_account *account;
+	struct rbp_table names, thread_names;
+
+	uint64_t seen_ns; /* when the engine first heard of it */
+	uint64_t retry_ns; /* when to look again for a VM; 0: never */
+	uint64_t failing_ns; /* when its VM first failed the check */
+	bool from_exec; /* all its life is in the recording */
+	uint64_t ended_ns; /* when its last thread was heard to end */
+
+	struct probe_slot probes[RBP_PROBE_KINDS];
+	uint32_t handoffs; /* hits of the GVL probe, as of handoffs_ns */
+	uint64_t handoffs_ns;
+	uint32_t handoff_pauses; /* how often it was removed for its cost */
+
+	bool has_mn; /* it may have M:N threads */
+	uint64_t parked_swept_ns;
+};
+
+struct image_entry {
+	uint64_t id;
+	struct image *image;
+};
+
+enum warning {
+	WARNED_PROBE = 0, /* one for each kind */
+	WARNED_STATES = RBP_PROBE_KINDS,
+	WARNED_GC,
+	WARNED_ROOM,
+	WARNED_MN,
+	WARNED_STORM,
+	WARNED_OVERHEAD,
+};
+
+struct rbp_engine {
+	struct rbp_engine_options options;
+	struct rbp_binaries *binaries;
+	struct rbp_capture *capture;
+	struct rbp_prober *prober; /* NULL without probes */
+	struct rbp_reader *reader;
+	struct rbp_resolver resolver;
+	struct rbp_books books;
+	struct rbp_governor governor;
+
+	struct rbp_table images;
+	RBP_VEC(int) roots; /* that are still alive */
+	struct rbp_census census;
+	struct rbp_counters counters;
+	struct rbp_table processes; /* statistics by PID, of images that have ended */
+
+	uint64_t created_ns, started_ns, swept_ns, first_tick_ns, next_sweep_ns, next_retry_ns;
+	uint64_t start_cpu_ns;
+	uint32_t censuses_due;
+	uint32_t lowest_hz;
+	uint64_t swept_stacks, walked_spans, refused;
+	uint32_t warned; /* a bit for each enum warning */
+	struct rbp_error last_refusal;
+};
+
+/* Is this the first time? */
+static inline bool first_warning(struct rbp_engine *engine, unsigned int warning)
+{
+	bool first = !(engine->warned >> warning & 1);
+
+	engine->warned |= 1U << warning;
+	return first;
+}
+
+/* images.c */
+struct image *rbp_image_get(struct rbp_engine *engine, uint64_t id);
+void rbp_image_announced(struct rbp_engine *engine, const struct rbp_image_record *record);
+void rbp_image_thread_ended(struct rbp_engine *engine, const struct rbp_thread *thread, uint64_t end_ns);
+/* Looks for a VM in each image whose turn it is. */
+void rbp_images_recognise(struct rbp_engine *engine, uint64_t now);
+/* Closes the images that ended by this time; all of them for UINT64_MAX. */
+void rbp_images_reap(struct rbp_engine *engine, uint64_t ended_by_ns);
+
+/* sighting.c */
+struct rbp_table rbp_sighting_names(void);
+struct rbp_sighting rbp_sighting_make(struct rbp_engine *engine, struct image *image,
+				      const struct rbp_walk_record *record, enum rbp_state state);
+
+/* probes.c */
+void rbp_probes_update(struct rbp_engine *engine, struct image *image, uint64_t now);
+/* Removes the GVL probe while it is hit so often that it slows the process. */
+void rbp_probes_limit(struct rbp_engine *engine, struct image *image, uint64_t now, uint64_t interval_ns);
+void rbp_probes_release(struct rbp_engine *engine, struct image *image);
+
+/* sweep.c */
+/* Reads the stack of each thread that has been off CPU for `least_ns` and has none yet. */
+void rbp_sweep_threads(struct rbp_engine *engine, uint64_t least_ns);
+void rbp_sweep_parked(struct rbp_engine *engine, struct image *image, uint64_t now);
+
+/* statistics.c */
+struct rbp_table rbp_statistics_new(void);
+void rbp_statistics_add(struct rbp_engine *engine, const struct image *image,
+			const struct rbp_account_summary *summary);
+void rbp_statistics_write(struct rbp_engine *engine, uint64_t end_ns);

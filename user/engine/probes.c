@@ -1,0 +1,107 @@
+/* Which probes each image has. Whatever goes wrong with one turns off only what it would have given. */
+#include <errno.h>
+#include <string.h>
+
+#include "engine/internal.h"
+#include "ruby/sites.h"
+
+/* A hit costs a microsecond or two. */
+#define MAX_HANDOFFS_PER_SECOND 8000
+#define HANDOFF_PAUSE_NS (10 * RBP_SECOND)
+
+static const struct {
+	const char *name, *loss;
+} kinds[RBP_PROBE_KINDS] = {
+	[RBP_PROBE_GC] = { "GC", "collections are counted, but have no stack" },
+	[RBP_PROBE_HANDOFF] = { "GVL", "GVL wait is a lower bound" },
+};
+
+static void give_up(struct rbp_engine *engine, struct image *image, enum rbp_probe_kind kind, const char *why)
+{
+	image->probes[kind].given_up = true;
+	rbp_probe_release(engine->prober, &image->probes[kind].probe);
+	if (why && first_warning(engine, WARNED_PROBE + kind))
+		rbp_warn("`rbperf doctor -p PID` says more; --no-probes does without and is silent",
+			 "no %s probe in PID %d (%s): %s", kinds[kind].name, image->pid, why, kinds[kind].loss);
+}
+
+static void set_attached(struct rbp_engine *engine, struct image *image, enum rbp_probe_kind kind, bool attached)
+{
+	struct rbp_vm *vm = &image->ruby->vm;
+
+	image->probes[kind].attached = attached;
+	image->probes[kind].has_been_attached |= attached;
+	if (kind != RBP_PROBE_HANDOFF)
+		return;
+	vm->flags = attached ? vm->flags & ~RBP_VM_SCAN_QUEUE : vm->flags | RBP_VM_SCAN_QUEUE;
+	image->handoffs = 0;
+	rbp_capture_set_vm(engine->capture, image->id, vm);
+}
+
+static void request(struct rbp_engine *engine, struct image *image, enum rbp_probe_kind kind)
+{
+	const struct rbp_ruby *ruby = image->ruby;
+
+	if (kind == RBP_PROBE_GC ? !ruby->vm.gc_minor : !rbp_sites_handoff_needed(ruby)) {
+		give_up(engine, image, kind, NULL);
+		return;
+	}
+	const struct rbp_sites *sites = kind == RBP_PROBE_GC ? rbp_sites_gc(ruby) : rbp_sites_handoff(ruby);
+	if (sites->count)
+		image->probes[kind].probe = rbp_probe_request(engine->prober, kind, image->pid, ruby->binary, sites);
+	else
+		give_up(engine, image, kind, "its code has no place that is sure to be right");
+}
+
+void rbp_probes_update(struct rbp_engine *engine, struct image *image, uint64_t now)
+{
+	for (int kind = 0; engine->prober && image->ruby && !image->ended_ns && kind < RBP_PROBE_KINDS; kind++) {
+		const struct probe_slot *slot = &image->probes[kind];
+		int error;
+
+		if (slot->attached || slot->given_up || now < slot->not_before_ns)
+			continue;
+		if (!slot->probe) {
+			request(engine, image, kind);
+			continue;
+		}
+		enum rbp_probe_status status = rbp_probe_status(engine->prober, slot->probe, &error);
+		if (status == RBP_PROBE_ATTACHED)
+			set_attached(engine, image, kind, true);
+		else if (status == RBP_PROBE_FAILED)
+			give_up(engine, image, kind, error == ESRCH ? NULL : strerror(error));
+	}
+}
+
+void rbp_probes_limit(struct rbp_engine *engine, struct image *image, uint64_t now, uint64_t interval_ns)
+{
+	struct probe_slot *slot = &image->probes[RBP_PROBE_HANDOFF];
+	struct rbp_vm vm;
+
+	if (!slot->attached || !rbp_capture_get_vm(engine->capture, image->id, &vm))
+		return;
+	uint64_t hits = vm.handoffs - image->handoffs, since_ns = RBP_MAX(now - image->handoffs_ns, interval_ns);
+
+	image->handoffs = vm.handoffs;
+	image->handoffs_ns = now;
+	if (hits * RBP_SECOND <= MAX_HANDOFFS_PER_SECOND * since_ns)
+		return;
+	rbp_probe_release(engine->prober, &slot->probe);
+	set_attached(engine, image, RBP_PROBE_HANDOFF, false);
+	/* Each try costs the process, so they get rarer. */
+	slot->not_before_ns = now + (HANDOFF_PAUSE_NS << RBP_MIN(image->handoff_pauses, 5));
+	image->handoff_pauses++;
+}
+
+void rbp_probes_release(struct rbp_engine *engine, struct image *image)
+{
+	for (int kind = 0; kind < RBP_PROBE_KINDS; kind++) {
+		struct probe_slot *slot = &image->probes[kind];
+		int error;
+
+		slot->has_been_attached |=
+			slot->probe && rbp_probe_status(engine->prober, slot->probe, &error) == RBP_PROBE_ATTACHED;
+		slot->attached = false;
+		rbp_probe_release(engine->prober, &slot->probe);
+	}
+}

@@ -1,0 +1,176 @@
+/* The profile's comments, and the warnings that go with them. docs/profile.md describes each key. */
+#include <inttypes.h>
+#include <sys/resource.h>
+#include <time.h>
+
+#include "base/units.h"
+#include "engine/internal.h"
+#include "profile/names.h"
+#include "ruby/layout_file.h"
+#include "ruby/sites.h"
+
+/* A server that forks for each request would otherwise have more comments than samples. */
+#define MAX_PROCESSES_LISTED 1000
+#define NOTABLE_STORM_NS (100 * RBP_MS)
+
+/* Of all the Ruby programs that ran under one PID. */
+struct process {
+	int pid;
+	uint32_t version;
+	const char *gvl_method, *gc_method;
+	struct rbp_account_summary sums;
+};
+
+struct rbp_table rbp_statistics_new(void)
+{
+	return RBP_TABLE(struct process, pid);
+}
+
+static const char *gvl_method(const struct image *image)
+{
+	if (!(image->ruby->vm.flags & RBP_VM_STATES))
+		return "none";
+	if (!rbp_sites_handoff_needed(image->ruby))
+		return "scheduler";
+	return image->probes[RBP_PROBE_HANDOFF].has_been_attached && !image->handoff_pauses ? "scheduler+uprobe"
+											    : "lower-bound";
+}
+
+static const char *gc_method(const struct image *image)
+{
+	if (!image->probes[RBP_PROBE_GC].has_been_attached)
+		return "counted";
+	return image->ruby->binary->gc_sites.usdt ? "usdt" : "uprobe";
+}
+
+void rbp_statistics_add(struct rbp_engine *engine, const struct image *image, const struct rbp_account_summary *summary)
+{
+	struct process *process = rbp_table_get(&engine->processes, &image->pid, NULL);
+	struct rbp_account_summary *sums = &process->sums;
+
+	process->version = image->ruby->binary->version;
+	process->gvl_method = gvl_method(image);
+	process->gc_method = gc_method(image);
+	sums->gvl_wait_ns += summary->gvl_wait_ns;
+	for (int i = 0; i < RBP_WAIT_BUCKETS; i++)
+		sums->gvl_waits[i] += summary->gvl_waits[i];
+	sums->gc_ns += summary->gc_ns;
+	sums->gc_minor += summary->gc_minor;
+	sums->gc_major += summary->gc_major;
+	sums->gc_scaled |= summary->gc_scaled;
+	sums->storm_ns += summary->storm_ns;
+	sums->mn_threads |= summary->mn_threads;
+
+	if (summary->mn_threads && first_warning(engine, WARNED_MN))
+		rbp_info("PID %d has M:N threads: their waits come from a look every 50 ms, and their GVL wait is a "
+			 "lower bound.",
+			 image->pid);
+	if ((summary->storm_ns >= NOTABLE_STORM_NS || image->handoff_pauses) && first_warning(engine, WARNED_STORM))
+		rbp_warn(NULL, "threads of PID %d switch so often that only a share of their waits was classified%s",
+			 image->pid, image->handoff_pauses ? ", and its GVL wait is a lower bound" : "");
+}
+
+static void write_process(struct rbp_profile *profile, const struct process *process)
+{
+	const struct rbp_account_summary *sums = &process->sums;
+	const uint64_t *waits = sums->gvl_waits;
+	uint64_t wait_count = 0;
+	int pid = process->pid;
+
+	for (int i = 0; i < RBP_WAIT_BUCKETS; i++)
+		wait_count += waits[i];
+	rbp_profile_comment(profile, "#process.%d.ruby=%s", pid, rbp_version_text(process->version).text);
+	rbp_profile_comment(profile, "#process.%d.gvl_method=%s", pid, process->gvl_method);
+	rbp_profile_comment(profile, "#process.%d.gvl_wait_ns=%" PRIu64, pid, sums->gvl_wait_ns);
+	rbp_profile_comment(profile, "#process.%d.gvl_waits=%" PRIu64, pid, wait_count);
+	rbp_profile_comment(profile,
+			    "#process.%d.gvl_wait_histogram=10us:%" PRIu64 " 100us:%" PRIu64 " 1ms:%" PRIu64
+			    " 10ms:%" PRIu64 " 100ms:%" PRIu64 " 1s:%" PRIu64 " inf:%" PRIu64,
+			    pid, waits[0], waits[1], waits[2], waits[3], waits[4], waits[5], waits[6]);
+	rbp_profile_comment(profile, "#process.%d.partly_classified_ns=%" PRIu64, pid, sums->storm_ns);
+	rbp_profile_comment(profile, "#process.%d.mn_threads=%d", pid, sums->mn_threads);
+	rbp_profile_comment(profile, "#process.%d.gc_method=%s", pid, process->gc_method);
+	rbp_profile_comment(profile, "#process.%d.gc_minor=%" PRIu64, pid, sums->gc_minor);
+	rbp_profile_comment(profile, "#process.%d.gc_major=%" PRIu64, pid, sums->gc_major);
+	rbp_profile_comment(profile, "#process.%d.gc_ns=%" PRIu64, pid, sums->gc_ns);
+	rbp_profile_comment(profile, "#process.%d.gc_time_source=%s", pid, sums->gc_scaled ? "counter" : "ticks");
+}
+
+static void warn_of_losses(const struct rbp_engine *engine)
+{
+	if (engine->counters.lost_records)
+		rbp_warn("lower -F, or raise --buffer",
+			 "lost %s records because the ring buffer was full; their time is under [lost]",
+			 rbp_count_text(engine->counters.lost_records).text);
+	if (engine->counters.untracked_threads)
+		rbp_warn("record fewer processes at once", "%s threads are missing: at most %d can be followed at once",
+			 rbp_count_text(engine->counters.untracked_threads).text, RBP_MAX_THREADS);
+	if (engine->refused > 1)
+		rbp_warn(NULL, "%s Ruby processes in all were left out", rbp_count_text(engine->refused).text);
+
+	if (!engine->processes.count && engine->last_refusal.cause[0])
+		rbp_warn(engine->last_refusal.fix, "the profile is empty: %s", engine->last_refusal.cause);
+	else if (!engine->processes.count)
+		rbp_warn("check that the command runs CRuby, and for more than a few milliseconds",
+			 "the profile is empty: no CRuby process ran during the recording");
+	else if (!engine->books.ticks)
+		rbp_warn("look at where they waited with `rbperf report --type wall`, or record under load or for "
+			 "longer",
+			 "no CPU samples: the Ruby threads were idle, or ran too briefly for %u Hz",
+			 engine->options.frequency_hz);
+}
+
+void rbp_statistics_write(struct rbp_engine *engine, uint64_t end_ns)
+{
+	struct rbp_profile *profile = engine->books.profile;
+	const struct rbp_resolver_counts *names = &engine->resolver.counts;
+	const struct rbp_counters *counters = &engine->counters;
+	struct rusage usage;
+	uint64_t gvl_wait_ns = 0;
+
+	getrusage(RUSAGE_SELF, &usage);
+	RBP_TABLE_EACH(struct process, process, &engine->processes)
+		gvl_wait_ns += process->sums.gvl_wait_ns;
+	const struct {
+		const char *key;
+		uint64_t value;
+	} figures[] = {
+		{ "rbperf.format", RBP_PROFILE_FORMAT },
+		{ "frequency_hz", engine->options.frequency_hz },
+		{ "final_frequency_hz", rbp_engine_status(engine).frequency_hz },
+		{ "lowest_frequency_hz", engine->lowest_hz },
+		{ "processes", engine->processes.count },
+		{ "refused_processes", engine->refused },
+		{ "ticks", engine->books.ticks },
+		{ "walked_spans", engine->walked_spans },
+		{ "swept_spans", engine->swept_stacks },
+		{ "unwalked_spans", counters->unwalked_spans },
+		{ "unclassified_spans", counters->storm_spans },
+		{ "lost_records", counters->lost_records },
+		{ "untracked_threads", counters->untracked_threads },
+		{ "failed_walks", names->failed_walks },
+		{ "truncated_stacks", names->truncated_stacks },
+		{ "half_built_frames", names->half_built },
+		{ "frames", names->frames },
+		{ "unknown_frames", names->unreadable + names->collected + names->gone },
+		{ "unknown_frames.unreadable", names->unreadable },
+		{ "unknown_frames.collected", names->collected },
+		{ "unknown_frames.process_gone", names->gone },
+		{ "gvl_wait_ns", gvl_wait_ns },
+		{ "first_tick_ns", rbp_excess(engine->first_tick_ns, engine->created_ns) },
+		{ "probe_hits", counters->probe_hits },
+		{ "bpf_ns", counters->bpf_ns },
+		{ "self_cpu_ns", rbp_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - engine->start_cpu_ns },
+		{ "max_rss_bytes", (uint64_t)usage.ru_maxrss * 1024 },
+		{ "map_bytes", rbp_capture_map_bytes(engine->capture) },
+	};
+
+	profile->period = (int64_t)(RBP_SECOND / engine->options.frequency_hz);
+	profile->duration_ns = (int64_t)(end_ns - engine->started_ns);
+	rbp_profile_comment(profile, "#rbperf.version=" RBP_VERSION);
+	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
+		rbp_profile_comment(profile, "#%s=%" PRIu64, figures[i].key, figures[i].value);
+	for (uint32_t i = 0; i < RBP_MIN(engine->processes.count, MAX_PROCESSES_LISTED); i++)
+		write_process(profile, rbp_table_at(&engine->processes, i));
+	warn_of_losses(engine);
+}

@@ -1,0 +1,67 @@
+/* Stacks that the kernel did not send, read from user space while their threads sleep. */
+#include "engine/internal.h"
+#include "ruby/threads.h"
+
+static void sweep_thread(struct rbp_engine *engine, struct image *image, uint64_t key, const struct rbp_thread *thread)
+{
+	struct rbp_record header = { RBP_RECORD_SPAN_START, thread->tid, thread->image, thread->span.start_ns };
+	struct rbp_walk_record *record = rbp_reader_walk_native(engine->reader, image->ruby, header, thread->pointer);
+	struct rbp_thread after;
+
+	/* What was read holds only if the thread did not run meanwhile. */
+	if (!record->gc.flags || !rbp_capture_get_thread(engine->capture, key, &after) ||
+	    after.span.start_ns != thread->span.start_ns)
+		return;
+	record->span = thread->span;
+
+	bool classified = thread->span.group < RBP_STATES;
+	struct rbp_sighting sighting =
+		rbp_sighting_make(engine, image, record, classified ? thread->span.state : record->view.state);
+	rbp_account_span_start(image->account, &sighting, true);
+	engine->swept_stacks++;
+}
+
+void rbp_sweep_threads(struct rbp_engine *engine, uint64_t least_ns)
+{
+	uint64_t now = rbp_capture_now(engine->capture);
+
+	rbp_capture_census(engine->capture, &engine->census);
+	/* Whatever a thread sent before the census must be in its account before this. */
+	rbp_capture_drain(engine->capture);
+	for (size_t i = 0; i < engine->census.threads.count; i++) {
+		const struct rbp_thread *thread = &engine->census.threads.items[i];
+		uint64_t key = engine->census.keys.items[i];
+		struct image *image = rbp_image_get(engine, thread->image);
+
+		if (thread->flags & RBP_THREAD_ENDED) {
+			rbp_image_thread_ended(engine, thread, thread->since_ns);
+			rbp_capture_remove_thread(engine->capture, key);
+		} else if (image->account && thread->span.start_ns && thread->span.start_ns + least_ns <= now &&
+			   !rbp_account_has_span(image->account, thread)) {
+			sweep_thread(engine, image, key, thread);
+		}
+	}
+}
+
+void rbp_sweep_parked(struct rbp_engine *engine, struct image *image, uint64_t now)
+{
+	struct rbp_record header = { RBP_RECORD_SPAN_START, 0, image->id, now };
+	uint64_t length_ns = now - image->parked_swept_ns;
+	rbp_addresses threads = { 0 };
+
+	image->parked_swept_ns = now;
+	image->has_mn = rbp_threads_may_be_mn(image->ruby);
+	if (image->has_mn)
+		rbp_threads_list(image->ruby, &threads);
+	RBP_VEC_EACH(thread, &threads) {
+		const struct rbp_walk_record *record =
+			rbp_reader_walk_thread(engine->reader, image->ruby, header, *thread, RBP_VIEW_PARKED);
+
+		/* One that has a kernel thread now may have changed its stack under the walk. */
+		if (!record || rbp_ruby_word(image->ruby, *thread + image->ruby->vm.layout.thread_native))
+			continue;
+		struct rbp_sighting sighting = rbp_sighting_make(engine, image, record, record->view.state);
+		rbp_account_parked(image->account, &sighting, length_ns);
+	}
+	RBP_VEC_FREE(&threads);
+}
