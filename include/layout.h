@@ -28,7 +28,6 @@
 	F(thread, status, 0, 0, RBP_THREAD_BYTES, "rb_thread_struct.status") \
 	F(thread, gvl_node, 0, 0, RBP_THREAD_BYTES, \
 	  "rb_thread_struct.native_thread_data.node|rb_thread_struct.sched.node.readyq") \
-	F(thread, mn_stack, 30300, 0, RBP_THREAD_BYTES, "rb_thread_struct.sched.context_stack") \
 	F(thread, blocking, 0, 0, RBP_THREAD_BYTES, "rb_thread_struct.blocking_region_buffer") \
 	F(thread, unblock, 0, 0, RBP_THREAD_BYTES, "rb_thread_struct.unblock.func") \
 	F(thread, locking_mutex, 0, 0, RBP_THREAD_BYTES, "rb_thread_struct.locking_mutex") \

@@ -85,14 +85,15 @@ RBP_INLINE bool rbp_view_thread(struct rbp_walker *walker, __u64 thread, __u64 e
 		return false;
 
 	/* A kernel thread outlives its Ruby thread, and keeps the dangling pointer. */
-	__u32 status = walker->block[layout->thread_status & (RBP_THREAD_BYTES - 1)] & 3;
+	__u32 bits = walker->block[layout->thread_status & (RBP_THREAD_BYTES - 1)], status = bits & 3;
 	if (walker_field(walker, layout->thread_vm) != walker->vm.address || status == RBP_STATUS_KILLED)
 		return false;
 
 	view->thread = thread;
 	view->ec = ec ? ec : walker_field(walker, layout->thread_ec);
 	view->name = walker_field(walker, layout->thread_name);
-	if (layout->thread_mn_stack && walker_field(walker, layout->thread_mn_stack))
+	/* has_dedicated_nt is the bit after the status. */
+	if (layout->ruby >= RBP_RUBY(3, 3, 0) && !(bits & 4))
 		view->flags = walker_field(walker, layout->thread_native) ? RBP_VIEW_MN : RBP_VIEW_MN | RBP_VIEW_PARKED;
 	if (walker->vm.flags & RBP_VM_STATES) {
 		view->gvl = (layout->thread_ractor ? walker_field(walker, layout->thread_ractor) : walker->vm.address) +
