@@ -20,14 +20,17 @@ RBP_INLINE struct stamp *stamp_slot(__u64 key)
 	return &stamps[(key * 0x9e3779b97f4a7c15ULL >> 52) & (STAMPS - 1)];
 }
 
-RBP_INLINE __u64 stamp_key(__u64 image, __u64 ruby_thread)
+/* By thread pointer, which is known also for a thread that has slept since before the recording. */
+RBP_INLINE __u64 stamp_key(__u64 image, __u64 thread_pointer)
 {
-	return image * 0xff51afd7ed558ccdULL + ruby_thread;
+	return image * 0xff51afd7ed558ccdULL + thread_pointer;
 }
 
-RBP_INLINE void stamp_ready(__u64 image, __u64 ruby_thread, __u64 now, bool keep_earlier)
+RBP_INLINE void stamp_ready(__u64 image, const struct rbp_layout *layout, __u64 ruby_thread, __u64 now,
+			    bool keep_earlier)
 {
-	__u64 key = stamp_key(image, ruby_thread);
+	__u64 native = walker_word(0, ruby_thread + layout->thread_native);
+	__u64 key = stamp_key(image, native ? walker_word(0, native + layout->thread_pthread) : 0);
 	struct stamp *stamp = stamp_slot(key);
 
 	if (!keep_earlier || stamp->key != key)
@@ -37,7 +40,7 @@ RBP_INLINE void stamp_ready(__u64 image, __u64 ruby_thread, __u64 now, bool keep
 /* The thread's stamp, which is used up; or 0. */
 RBP_INLINE __u64 take_stamp(const struct rbp_thread *thread)
 {
-	__u64 key = stamp_key(thread->image, thread->ruby_thread);
+	__u64 key = stamp_key(thread->image, thread->pointer);
 	struct stamp *stamp = stamp_slot(key);
 
 	if (stamp->key != key)
@@ -56,6 +59,6 @@ RBP_INLINE void scan_gvl_queue(struct rbp_walker *walker, __u64 now)
 		node = walker_word(walker, node);
 		if (!node || node == head)
 			break;
-		stamp_ready(walker->record.header.image, node - layout->thread_gvl_node, now, true);
+		stamp_ready(walker->record.header.image, layout, node - layout->thread_gvl_node, now, true);
 	}
 }

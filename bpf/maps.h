@@ -14,6 +14,7 @@ const volatile __u64 long_span_ns = 1; /* a span this long is reported even if i
 const volatile bool follow_children = true;
 
 /* Changed while running. */
+__u64 tick_ns = 0; /* a perf event's own sample_period does not follow a change of rate */
 __u64 walk_interval_ns = 0; /* aim for one walk in this much of a thread's time off CPU; 0: walk every span */
 bool stopped = false;
 bool wake_pending = false; /* user space clears this before it reads */

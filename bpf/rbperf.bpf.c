@@ -14,11 +14,10 @@ RBP_INLINE void count_time_since(__u64 start)
 	COUNT(bpf_ns, bpf_ktime_get_ns() - start);
 }
 
-/* The thread pointer is set after an exec, and a busy thread may not switch for a long time. */
+/* The thread pointer changes after an exec, and a busy thread may not switch for a long time. */
 RBP_INLINE void look_at_current(struct rbp_thread *thread, rbp_walker_ref ref)
 {
-	if (!thread->pointer)
-		thread->pointer = BPF_CORE_READ(current_task(), thread.fsbase);
+	thread->pointer = BPF_CORE_READ(current_task(), thread.fsbase);
 	rbp_look(ref, thread->pointer);
 }
 
@@ -29,7 +28,7 @@ int on_tick(struct bpf_perf_event_data *ctx)
 
 	if (!thread)
 		return 0;
-	__u64 now = bpf_ktime_get_ns(), period = ctx->sample_period;
+	__u64 now = bpf_ktime_get_ns(), period = tick_ns;
 	rbp_walker_ref ref = walker_for(false);
 	struct rbp_walker *walker = walker_at(ref);
 
@@ -157,7 +156,7 @@ int on_gvl_handoff(struct pt_regs *ctx)
 
 	if (!vm)
 		return 0;
-	stamp_ready(waker->image, ctx->di, bpf_ktime_get_ns(), false);
+	stamp_ready(waker->image, &vm->layout, ctx->di, bpf_ktime_get_ns(), false);
 	vm->handoffs++;
 	COUNT(probe_hits, 1);
 	return 0;

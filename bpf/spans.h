@@ -94,8 +94,10 @@ static __attribute__((noinline)) void close_span(struct rbp_thread *thread, __u6
 	if ((span->flags & RBP_SPAN_WALKED) || length >= long_span_ns) {
 		struct rbp_span_record record = { record_header(RBP_RECORD_SPAN_END, thread, end), *span };
 
-		if (!emit(&record, sizeof(record), false) && (span->flags & RBP_SPAN_WALKED))
+		if (!emit(&record, sizeof(record), false)) {
 			span->flags |= RBP_SPAN_LOST;
+			span->scale = length >= long_span_ns ? 1 : span->scale;
+		}
 	}
 	if (span->flags & RBP_SPAN_LOST)
 		add_span(thread->lost_ns, span, end, span->scale);
@@ -166,7 +168,6 @@ RBP_INLINE bool open_span(struct rbp_thread *thread, const struct task_struct *t
 	__u64 place = view->thread ? walker->stack_end - walker->cfp : thread->tid;
 	__u32 site = (thread->image + place) * 0x9e3779b97f4a7c15ULL >> 40 << 4;
 
-	thread->ruby_thread = view->thread;
 	if (!preempted)
 		span->state = view->state;
 	if (!storm)

@@ -183,7 +183,6 @@ struct rbp_thread {
 	__u64 cpu_ns, cpu_base_ns; /* the kernel's clock, lately and at born_ns */
 	struct rbp_span span;
 	__u64 pointer; /* the thread pointer */
-	__u64 ruby_thread; /* as last seen */
 	__u64 ruby_name; /* as last reported, mixed with the thread's address */
 	__u64 left_ns; /* when it last blocked */
 	__u32 pace; /* grows while it blocks at a high rate */
@@ -241,7 +240,7 @@ RBP_INLINE __u32 rbp_known_word(__u64 hash)
 
 RBP_INLINE __u64 rbp_known_bits(__u64 hash)
 {
-	return 1ULL << (hash >> 43 & 63) | 1ULL << (hash >> 37 & 63);
+	return 1ULL << (hash >> 43 & 63) | 1ULL << (hash >> 37 & 63) | 1ULL << (hash >> 31 & 63);
 }
 
 _Static_assert(sizeof(struct rbp_frame) == 32, "a frame is half a cache line");

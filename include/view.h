@@ -91,6 +91,7 @@ RBP_INLINE bool rbp_view_thread(struct rbp_walker *walker, __u64 thread, __u64 e
 
 	view->thread = thread;
 	view->ec = ec ? ec : walker_field(walker, layout->thread_ec);
+	walker->pthread = walker_field(walker, layout->thread_native ? layout->thread_native : layout->thread_pthread);
 	view->name = walker_field(walker, layout->thread_name);
 	/* has_dedicated_nt is the bit after the status. */
 	if (layout->ruby >= RBP_RUBY(3, 3, 0) && !(bits & 4))
@@ -113,14 +114,27 @@ RBP_INLINE bool rbp_view_thread(struct rbp_walker *walker, __u64 thread, __u64 e
 /* Fills the view for the Ruby thread that runs on the kernel thread with this thread pointer, if there is one. */
 RBP_INLINE bool rbp_view_current(struct rbp_walker *walker, __u64 pointer)
 {
+	const struct rbp_layout *layout = &walker->vm.layout;
 	__u64 thread = walker_word(walker, pointer + walker->vm.current), ec = 0;
 
-	if (walker->vm.layout.ruby >= RBP_RUBY(3, 0, 0)) {
+	if (layout->ruby >= RBP_RUBY(3, 0, 0)) {
 		ec = thread;
 		if (!view_read_ec(walker, ec, &thread))
 			thread = 0;
 	}
-	return rbp_view_thread(walker, thread, ec);
+	if (!rbp_view_thread(walker, thread, ec))
+		return false;
+
+	/*
+	 * An idle kernel thread still names the Ruby thread that it last ran: an M:N one that is now elsewhere or, up
+	 * to 3.2, one that has ended and whose memory may be another's.
+	 */
+	if ((layout->ruby >= RBP_RUBY(3, 3, 0) && !(walker->record.view.flags & RBP_VIEW_MN)) ||
+	    walker->pthread == pointer ||
+	    (layout->thread_native && walker_word(walker, walker->pthread + layout->thread_pthread) == pointer))
+		return true;
+	walker->record.view = (struct rbp_view){ .state = RBP_UNKNOWN };
+	return false;
 }
 
 /* Follows the view's Mutex pointers. Only a record needs that. */

@@ -14,6 +14,7 @@ struct rbp_walker {
 	__u32 unseen; /* frames found that user space may not know */
 	struct rbp_vm vm;
 	__u64 stack, stack_end, cfp; /* values grow up from `stack`; control frames grow down from `stack_end` */
+	__u64 pthread; /* the thread's pthread id; from 3.2, the struct that has it */
 	__u64 next_cfp, skip_at, skip_to, last_cfp; /* progress, and the stretch to leave out */
 	__u64 window_start, window_size; /* the part of the value stack that is in `window` */
 	__u64 offset; /* in `cfps` */

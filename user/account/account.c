@@ -57,13 +57,17 @@ struct thread *rbp_ledger_thread(struct rbp_account *account, uint32_t tid)
 void rbp_ledger_add(struct rbp_account *account, struct thread *thread, struct row_key key, double weight_ns,
 		    uint64_t count, uint64_t end_ns)
 {
-	if (!account->books->timeline)
-		key.time_ns = 0;
-	struct row *row = rbp_table_get(&thread->rows, &key, NULL);
+	struct rbp_books *books = account->books;
+	bool added;
 
+	if (!books->timeline || books->timeline_rows >= RBP_MAX_TIMELINE_ROWS)
+		key.time_ns = 0;
+	struct row *row = rbp_table_get(&thread->rows, &key, &added);
+
+	books->timeline_rows += added && key.time_ns;
 	row->weight_ns += weight_ns;
 	row->count += count;
-	row->end_ns = end_ns + account->books->wall_offset_ns;
+	row->end_ns = end_ns + books->wall_offset_ns;
 }
 
 void rbp_account_note_gc(struct rbp_account *account, const struct rbp_gc *gc)
@@ -122,7 +126,7 @@ void rbp_account_tick(struct rbp_account *account, const struct rbp_sighting *si
 	rbp_spans_drop(account, thread);
 	rbp_ledger_add(account, thread, (struct row_key){ place, .group = RBP_RUNNING, .time_ns = now }, period, 1,
 		       now);
-	rbp_blame_note(account, (struct hold){ now, now, period, rbp_blame_holdings(&record->view), place });
+	rbp_blame_note(account, (struct hold){ now, now, period, rbp_blame_holdings(&record->view), place, 0 });
 	account->books->ticks++;
 	account->books->cpu_ns += record->period_ns;
 	account->seen_tick_ns += period;

@@ -11,10 +11,14 @@
 
 struct rbp_account;
 
+/* A row with a time of its own takes some 300 bytes in the end. Past this many, samples are summed again. */
+#define RBP_MAX_TIMELINE_ROWS 2000000
+
 /* Shared by the accounts of one recording. */
 struct rbp_books {
 	struct rbp_profile *profile;
 	bool timeline;
+	uint64_t timeline_rows;
 	uint64_t gvl_threshold_ns; /* in a timeline, shorter waits are summed */
 	uint64_t long_span_ns; /* the kernel reports the end of any span this long */
 	int64_t wall_offset_ns; /* from the records' clock to the Unix epoch, as of now */

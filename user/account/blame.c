@@ -9,8 +9,6 @@
 /* A long wait is charged as it goes, so that little history is needed. */
 #define HISTORY_NS (10 * RBP_SECOND)
 #define MAX_HISTORY 65536
-/* Records from several CPUs arrive a little out of order. */
-#define DISORDER_NS (2 * RBP_MS)
 
 struct holdings rbp_blame_holdings(const struct rbp_view *view)
 {
@@ -37,6 +35,8 @@ void rbp_blame_note(struct rbp_account *account, struct hold hold)
 		return;
 	if (account->history.count == MAX_HISTORY)
 		drop_oldest(account, MAX_HISTORY / 2);
+	hold.noted_ns = account->history.count ? account->history.items[account->history.count - 1].noted_ns : 0;
+	hold.noted_ns = RBP_MAX(hold.noted_ns, hold.end_ns);
 	RBP_VEC_PUSH(&account->history, hold);
 }
 
@@ -44,7 +44,7 @@ void rbp_blame_forget(struct rbp_account *account, uint64_t now)
 {
 	size_t half = account->history.count / 2;
 
-	if (half && account->history.items[half].end_ns + HISTORY_NS < now)
+	if (half && account->history.items[half].noted_ns + HISTORY_NS < now)
 		drop_oldest(account, half);
 }
 
@@ -90,13 +90,13 @@ void rbp_blame_wait(struct rbp_account *account, struct thread *victim, enum rbp
 
 	if ((state != RBP_LOCK && state != RBP_GVL_WAIT) || !wait.wanted || start_ns >= end_ns)
 		return;
-	for (size_t i = account->history.count; i-- && account->history.items[i].end_ns + DISORDER_NS >= start_ns;)
+	for (size_t i = account->history.count; i-- && account->history.items[i].noted_ns >= start_ns;)
 		charge(account, &wait, &account->history.items[i]);
 	RBP_VEC_EACH(holder, &account->holders) {
 		const struct open_span *open = &(*holder)->open;
 
 		charge(account, &wait,
 		       &(struct hold){ open->span.start_ns, UINT64_MAX, open_span_weight(open), open->holds,
-				       open->place });
+				       open->place, 0 });
 	}
 }

@@ -83,6 +83,7 @@ struct hold {
 	double weight; /* nanoseconds for a tick; else a factor on the overlap */
 	struct holdings holds;
 	struct place place;
+	uint64_t noted_ns; /* the latest end_ns of this one and those before it */
 };
 
 struct rbp_account {
@@ -93,7 +94,7 @@ struct rbp_account {
 	RBP_VEC(struct thread *) ended; /* and not yet settled */
 	struct rbp_table personas, bindings;
 	uint32_t mn_threads;
-	RBP_VEC(struct hold) history; /* by end_ns */
+	RBP_VEC(struct hold) history; /* as noted */
 	RBP_VEC(struct thread *) holders; /* whose open span holds something */
 
 	struct rbp_gc first_gc, last_gc;

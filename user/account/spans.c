@@ -64,7 +64,7 @@ static void charge_part(struct rbp_account *account, struct thread *thread, cons
 {
 	const struct open_span *open = &thread->open;
 	double scale = open_span_weight(open);
-	struct hold hold = { part->start_ns, part->end_ns, scale, open->holds, open->place };
+	struct hold hold = { part->start_ns, part->end_ns, scale, open->holds, open->place, 0 };
 
 	hold.place.state = part->state;
 	struct row row = { .key = { hold.place, .group = part->group, .exact = scale == 1, .time_ns = part->start_ns },

@@ -96,13 +96,14 @@ static int open_replacement(struct rbp_output *output)
 int rbp_output_open(struct rbp_output *output, const char *path, struct rbp_error *err)
 {
 	struct stat old;
-	bool exists = stat(path, &old) == 0;
+	bool standard = strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
+	bool exists = standard || stat(path, &old) == 0;
 	int fd;
 
 	output->path = path;
 	if (!exists && errno != ENOENT)
 		return cannot_write(output, err);
-	if (strcmp(path, "-") == 0) {
+	if (standard) {
 		fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
 	} else if (exists && !S_ISREG(old.st_mode)) {
 		fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
@@ -130,8 +131,15 @@ int rbp_output_commit(struct rbp_output *output, struct rbp_error *err)
 		if (linkat(AT_FDCWD, unnamed, output->directory, output->temporary, AT_SYMLINK_FOLLOW))
 			return cannot_write(output, err);
 	}
-	if (renameat(output->directory, output->temporary, output->directory, output->name))
-		return cannot_write(output, err);
+	if (renameat(output->directory, output->temporary, output->directory, output->name)) {
+		/* As when the path is a mount point. What was written is whole, so it stays. */
+		int code = errno;
+		RBP_CLEANUP(rbp_free)
+		char *fix = rbp_format("move %s, which is beside it and complete", output->temporary);
+
+		rbp_free(&output->temporary);
+		return rbp_fail(err, -code, fix, "cannot replace %s: %s", output->path, strerror(code));
+	}
 	rbp_free(&output->temporary);
 	return 0;
 }

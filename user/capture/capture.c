@@ -125,7 +125,7 @@ int rbp_capture_new(const struct rbp_capture_options *options, struct rbp_rates 
 	if ((ret = load(capture, err)) || (ret = open_ring(capture, err)) ||
 	    (ret = start_clocks(capture, rates.tick_ns, err)))
 		return ret;
-	capture->bpf->bss->walk_interval_ns = rates.walk_interval_ns;
+	rbp_capture_set_rates(capture, rates);
 	*out = RBP_TAKE(capture);
 	return 0;
 }
@@ -194,6 +194,7 @@ void rbp_capture_set_rates(struct rbp_capture *capture, struct rbp_rates rates)
 {
 	RBP_VEC_EACH(clock, &capture->clocks)
 		ioctl(*clock, PERF_EVENT_IOC_PERIOD, &rates.tick_ns);
+	capture->bpf->bss->tick_ns = rates.tick_ns;
 	capture->bpf->bss->walk_interval_ns = rates.walk_interval_ns;
 }
 

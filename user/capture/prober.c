@@ -15,13 +15,13 @@ struct rbp_probe {
 	struct bpf_link *links[ARRAY_SIZE(((struct rbp_sites *)0)->offsets)];
 	enum rbp_probe_status status;
 	int error;
-	bool released;
+	bool released, attaching;
 };
 
 struct rbp_prober {
 	const struct rbp_capture *capture;
 	pthread_t thread;
-	pthread_mutex_t lock; /* for what follows, and for each probe's status and `released` */
+	pthread_mutex_t lock; /* for what follows, and for each probe's status and flags */
 	pthread_cond_t changed;
 	RBP_VEC(struct rbp_probe *) probes;
 	bool started, ending;
@@ -56,7 +56,7 @@ static int attach(struct rbp_probe *probe)
 static struct rbp_probe *find_pending(const struct rbp_prober *prober)
 {
 	RBP_VEC_EACH(probe, &prober->probes)
-		if ((*probe)->status == RBP_PROBE_PENDING && !(*probe)->released)
+		if ((*probe)->status == RBP_PROBE_PENDING && (!(*probe)->released || (*probe)->attaching))
 			return *probe;
 	return NULL;
 }
@@ -66,7 +66,7 @@ static struct rbp_probe *take_released(struct rbp_prober *prober)
 	RBP_VEC_EACH(slot, &prober->probes) {
 		struct rbp_probe *probe = *slot;
 
-		if (probe->released) {
+		if (probe->released && !probe->attaching) {
 			*slot = prober->probes.items[--prober->probes.count];
 			return probe;
 		}
@@ -82,9 +82,11 @@ static void *work(void *argument)
 	pthread_mutex_lock(&prober->lock);
 	for (;;) {
 		if ((probe = find_pending(prober))) {
+			probe->attaching = true;
 			pthread_mutex_unlock(&prober->lock);
 			int error = attach(probe);
 			pthread_mutex_lock(&prober->lock);
+			probe->attaching = false;
 			probe->error = error;
 			probe->status = error ? RBP_PROBE_FAILED : RBP_PROBE_ATTACHED;
 			pthread_cond_broadcast(&prober->changed);
@@ -158,7 +160,7 @@ struct rbp_probe *rbp_probe_request(struct rbp_prober *prober, enum rbp_probe_ki
 	pthread_mutex_lock(&prober->lock);
 	if (!prober->started || prober->probes.count >= MAX_PROBES) {
 		probe->status = RBP_PROBE_FAILED;
-		probe->error = EAGAIN;
+		probe->error = EMFILE;
 	}
 	RBP_VEC_PUSH(&prober->probes, probe);
 	pthread_cond_broadcast(&prober->changed);

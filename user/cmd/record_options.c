@@ -7,7 +7,6 @@
 #include "records.h"
 
 #define MAX_FREQUENCY_HZ 10000
-#define MIN_BUFFER_BYTES (64 << 10)
 #define MAX_BUFFER_BYTES (1 << 30)
 
 enum {
@@ -40,7 +39,7 @@ const char rbp_record_help[] =
 	"      --no-probes           set no breakpoint in the target; see docs/waits.md for the price\n"
 	"      --max-frames N        keep this many of a stack, from both ends (default 1024)\n"
 	"      --overhead PERCENT    lower the rate to stay under this cost (default 2)\n"
-	"      --buffer SIZE         the ring buffer (default 2M)\n"
+	"      --buffer SIZE         the ring buffer (default 2M to 16M, by rate and CPUs)\n"
 	"      --layout FILE         the output of `rbperf layout`, for a Ruby that rbperf does not know\n"
 	"\n"
 	"Examples:\n"
@@ -63,8 +62,7 @@ static bool take_buffer(const char *value, uint32_t *buffer_bytes, struct rbp_er
 	uint64_t bytes = 0;
 	bool good = !rbp_size_parse(value, &bytes) && bytes <= MAX_BUFFER_BYTES;
 
-	for (*buffer_bytes = MIN_BUFFER_BYTES; good && *buffer_bytes < bytes;)
-		*buffer_bytes *= 2;
+	*buffer_bytes = bytes;
 	return rbp_option_checked(good ? 0 : -EINVAL, "--buffer", value, "a size up to 1G, such as 8M", err);
 }
 
@@ -173,7 +171,7 @@ int rbp_record_options_parse(const struct rbp_command *command, int argc, char *
 				       "unexpected argument '%s'", argv[optind]);
 	options->command = optind < argc ? argv + optind : NULL;
 	if (!options->command && !options->pids.count)
-		return rbp_usage_error(command, "pass -p PID, or -- COMMAND", "nothing to record");
+		return rbp_usage_error(command, "pass -p PID, or -- COMMAND", "no process or command to record");
 	return -1;
 }
 

@@ -1,5 +1,6 @@
 #include <math.h>
 #include <sys/resource.h>
+#include <sys/sysinfo.h>
 #include <time.h>
 
 #include "engine/internal.h"
@@ -7,6 +8,7 @@
 #define SWEEP_NS (100 * RBP_MS)
 #define MN_SWEEP_NS (50 * RBP_MS)
 #define MAX_SWEEP_NS RBP_SECOND
+#define MIN_BUFFER_BYTES (64 << 10)
 #define LONG_SPAN_NS (20 * RBP_MS)
 /* What a probe's trap costs the target, which no program can time. */
 #define PROBE_TRAP_NS 2000
@@ -14,7 +16,6 @@
 const struct rbp_engine_options rbp_engine_defaults = {
 	.frequency_hz = 99,
 	.max_frames = 1024,
-	.buffer_bytes = 2 << 20,
 	.overhead_percent = 2,
 	.gvl_threshold_ns = 10 * RBP_MS,
 	.children = true,
@@ -72,6 +73,19 @@ static struct rbp_rates rates_of(const struct rbp_engine *engine)
 				   engine->options.timeline ? interval_ns - (uint64_t)asked_ns : interval_ns };
 }
 
+/* Room for a second of typical stacks from every CPU, within bounds. */
+static uint32_t buffer_bytes_of(const struct rbp_engine_options *options)
+{
+	uint64_t wanted = options->buffer_bytes;
+	uint32_t bytes = MIN_BUFFER_BYTES;
+
+	if (!wanted)
+		wanted = RBP_MIN(RBP_MAX(4096ULL * options->frequency_hz * get_nprocs(), 2 << 20), 16 << 20);
+	while (bytes < wanted || bytes < 2 * sizeof(struct rbp_frame) * options->max_frames)
+		bytes *= 2;
+	return bytes;
+}
+
 static void raise_file_limit(void)
 {
 	struct rlimit limit;
@@ -87,7 +101,7 @@ int rbp_engine_new(const struct rbp_engine_options *options, struct rbp_binaries
 {
 	RBP_CLEANUP(rbp_engine_free) struct rbp_engine *engine = rbp_alloc(1, sizeof(*engine));
 	uint64_t long_span_ns = options->timeline ? RBP_MIN(options->gvl_threshold_ns, LONG_SPAN_NS) : LONG_SPAN_NS;
-	struct rbp_capture_options capture = { options->max_frames, options->buffer_bytes,
+	struct rbp_capture_options capture = { options->max_frames, buffer_bytes_of(options),
 					       long_span_ns,	    options->children,
 					       on_record,	    engine };
 
@@ -203,7 +217,11 @@ static void govern(struct rbp_engine *engine)
 		return;
 	rbp_capture_set_rates(engine->capture, rates_of(engine));
 	engine->lowest_hz = RBP_MIN(engine->lowest_hz, frequency_of(engine));
-	if (first_warning(engine, WARNED_OVERHEAD))
+	if (engine->governor.slowdown >= RBP_MAX_SLOWDOWN && first_warning(engine, WARNED_FLOOR))
+		rbp_warn("raise --overhead, or record fewer processes",
+			 "the overhead limit of %g%% cannot be held even at the lowest rate",
+			 engine->options.overhead_percent);
+	if (frequency_of(engine) < engine->options.frequency_hz && first_warning(engine, WARNED_OVERHEAD))
 		rbp_warn("raise --overhead to keep the rate; totals are right either way",
 			 "lowered the rate from %u to %u Hz to hold the overhead limit of %g%%",
 			 engine->options.frequency_hz, frequency_of(engine), engine->options.overhead_percent);

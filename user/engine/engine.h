@@ -6,7 +6,8 @@
 struct rbp_engine;
 
 struct rbp_engine_options {
-	uint32_t frequency_hz, max_frames, buffer_bytes;
+	uint32_t frequency_hz, max_frames;
+	uint32_t buffer_bytes; /* at most 1 GiB, and rounded up to a power of two; 0 leaves it to the engine */
 	double overhead_percent;
 	uint64_t gvl_threshold_ns;
 	bool children, probes, timeline;

@@ -6,7 +6,6 @@
 
 #define WINDOW_NS (500 * RBP_MS)
 #define CREDIT_NS (5.0 * RBP_SECOND) /* of the allowance */
-#define MAX_SLOWDOWN 1000.0
 #define AIM 0.8 /* of the limit */
 
 struct rbp_governor rbp_governor_new(double limit, struct rbp_usage usage)
@@ -27,7 +26,7 @@ bool rbp_governor_update(struct rbp_governor *governor, struct rbp_usage usage)
 	governor->last = usage;
 	governor->credit_ns = fmax(fmin(governor->credit_ns + allowed - cost, governor->limit * CREDIT_NS), 0);
 	if (cost > allowed && governor->credit_ns <= 0)
-		governor->slowdown = fmin(before * fmin(cost / (AIM * allowed), 16), MAX_SLOWDOWN);
+		governor->slowdown = fmin(before * fmin(cost / (AIM * allowed), 16), RBP_MAX_SLOWDOWN);
 	else if (cost < allowed / 2)
 		governor->slowdown = fmax(before / 1.5, 1);
 	return governor->slowdown != before;

@@ -3,6 +3,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define RBP_MAX_SLOWDOWN 1000.0
+
 /* Running totals. */
 struct rbp_usage {
 	uint64_t now_ns, cost_ns, target_cpu_ns;

@@ -7,6 +7,7 @@
 /* A new program needs a moment to map libruby and start its VM. */
 #define FIRST_RETRY_NS RBP_MS
 #define LOAD_PATIENCE_NS (5 * RBP_SECOND)
+#define GVL_PATIENCE_NS (200 * RBP_MS)
 #define BOOT_PATIENCE_NS (2 * RBP_SECOND)
 /* A probe is not worth its removal in a process that is about to exec or exit. */
 #define FORK_PROBE_DELAY_NS (20 * RBP_MS)
@@ -72,6 +73,12 @@ static void recognise(struct rbp_engine *engine, struct image *image, uint64_t n
 	uint64_t age = now - image->seen_ns;
 	int ret = rbp_ruby_attach(image->pid, engine->binaries, &ruby, &err);
 
+	/* In 2.x the GVL is the last thing that a starting VM sets up. */
+	if (!ret && image->from_exec && !(ruby->vm.flags & RBP_VM_STATES) && age < GVL_PATIENCE_NS) {
+		rbp_ruby_free(&ruby);
+		image->retry_ns = now + FIRST_RETRY_NS;
+		return;
+	}
 	image->retry_ns = 0;
 	if (!ret) {
 		struct rbp_gc gc = rbp_ruby_gc(ruby);

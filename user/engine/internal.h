@@ -50,6 +50,7 @@ enum warning {
 	WARNED_MN,
 	WARNED_STORM,
 	WARNED_OVERHEAD,
+	WARNED_FLOOR,
 };
 
 struct rbp_engine {

@@ -26,14 +26,15 @@ struct rbp_table rbp_statistics_new(void)
 	return RBP_TABLE(struct process, pid);
 }
 
-static const char *gvl_method(const struct image *image)
+static const char *gvl_method(const struct image *image, bool mn_threads)
 {
 	if (!(image->ruby->vm.flags & RBP_VM_STATES))
 		return "none";
 	if (!rbp_sites_handoff_needed(image->ruby))
 		return "scheduler";
-	return image->probes[RBP_PROBE_HANDOFF].has_been_attached && !image->handoff_pauses ? "scheduler+uprobe"
-											    : "lower-bound";
+	return image->probes[RBP_PROBE_HANDOFF].has_been_attached && !image->handoff_pauses && !mn_threads
+		       ? "scheduler+uprobe"
+		       : "lower-bound";
 }
 
 static const char *gc_method(const struct image *image)
@@ -49,7 +50,7 @@ void rbp_statistics_add(struct rbp_engine *engine, const struct image *image, co
 	struct rbp_account_summary *sums = &process->sums;
 
 	process->version = image->ruby->binary->version;
-	process->gvl_method = gvl_method(image);
+	process->gvl_method = gvl_method(image, summary->mn_threads);
 	process->gc_method = gc_method(image);
 	sums->gvl_wait_ns += summary->gvl_wait_ns;
 	for (int i = 0; i < RBP_WAIT_BUCKETS; i++)
@@ -105,6 +106,10 @@ static void warn_of_losses(const struct rbp_engine *engine)
 	if (engine->counters.untracked_threads)
 		rbp_warn("record fewer processes at once", "%s threads are missing: at most %d can be followed at once",
 			 rbp_count_text(engine->counters.untracked_threads).text, RBP_MAX_THREADS);
+	if (engine->books.timeline_rows >= RBP_MAX_TIMELINE_ROWS)
+		rbp_warn("record for less time, or lower -F",
+			 "the timeline is full at %s samples: later ones are summed by stack",
+			 rbp_count_text(RBP_MAX_TIMELINE_ROWS).text);
 	if (engine->refused > 1)
 		rbp_warn(NULL, "%s Ruby processes in all were left out", rbp_count_text(engine->refused).text);
 

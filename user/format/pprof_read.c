@@ -10,6 +10,7 @@
 #include "profile/names.h"
 
 #define FIELD_SAMPLE 2
+#define MAX_STACK_NODES 30000000
 #define MAX_TABLE_ROWS 8000000
 
 struct field {
@@ -181,6 +182,8 @@ static bool read_stack(struct reader *reader, const Pprof__Sample *message, uint
 		depth += location->count;
 		if (depth > RBP_PPROF_MAX_DEPTH)
 			return fault(reader, "a stack is deeper than the limit of 65,536 frames");
+		if (reader->profile->stacks.count > MAX_STACK_NODES)
+			return fault(reader, "its stacks have more than 30,000,000 distinct frames");
 		for (uint32_t j = 0; j < location->count; j++)
 			*stack = rbp_profile_push(reader->profile, *stack, reader->frames.items[location->first + j]);
 	}

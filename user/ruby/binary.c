@@ -4,10 +4,13 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "ruby/layout_dwarf.h"
 #include "ruby/layout_file.h"
+
+#define MAX_FOREIGN 65536
 
 static bool read_constant(const struct rbp_elf *elf, const char *symbol, char text[16])
 {
@@ -108,6 +111,7 @@ void rbp_binaries_free(struct rbp_binaries *binaries)
 	RBP_VEC_EACH(binary, &binaries->list)
 		rbp_binary_free(binary);
 	RBP_VEC_FREE(&binaries->list);
+	rbp_pool_clear(&binaries->foreign);
 }
 
 /* An open file keeps its inode number from being used again, so these two name it for good. */
@@ -121,7 +125,21 @@ static int binary_of(struct rbp_binaries *binaries, const struct rbp_process *pr
 		}
 	}
 	int fd = rbp_mapping_open(process, mapping);
-	int ret = fd < 0 ? fd : rbp_binary_new(fd, process, binaries->given, out);
+	if (fd < 0)
+		return fd;
+
+	/* A file that is not kept open needs more to tell it from the next with its inode. */
+	struct stat status = { 0 };
+	uint32_t ignored;
+	fstat(fd, &status);
+	const int64_t stamp[] = { status.st_dev, status.st_ino, status.st_ctim.tv_sec, status.st_ctim.tv_nsec };
+	if (rbp_pool_find(&binaries->foreign, stamp, sizeof(stamp), &ignored)) {
+		close(fd);
+		return -ENOEXEC;
+	}
+	int ret = rbp_binary_new(fd, process, binaries->given, out);
+	if (ret && binaries->foreign.entries.count < MAX_FOREIGN)
+		rbp_pool_add(&binaries->foreign, stamp, sizeof(stamp));
 	if (ret)
 		return ret;
 	(*out)->device = mapping->device;

@@ -1,5 +1,6 @@
 /* The file that holds a CRuby VM: libruby, or a static ruby. Processes that map the same file share one of these. */
 #pragma once
+#include "base/pool.h"
 #include "layout.h"
 #include "proc/elf_file.h"
 #include "proc/maps.h"
@@ -37,6 +38,7 @@ void rbp_binary_free(struct rbp_binary **binary);
 struct rbp_binaries {
 	const struct rbp_layout *given;
 	RBP_VEC(struct rbp_binary *) list;
+	struct rbp_pool foreign; /* files that are not Ruby */
 };
 
 void rbp_binaries_free(struct rbp_binaries *binaries);

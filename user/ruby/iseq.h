@@ -26,5 +26,5 @@ void rbp_code_free(struct rbp_code *code);
 
 /* The line of the instruction before `position`, as a pc points past the one that is running. */
 int32_t rbp_line_at(const struct rbp_line *lines, size_t count, uint32_t position);
-/* Cuts the `__123_456` that Rails and Tilt add to the method of a template. */
+/* Cuts the `__123_456` that Rails adds to the method of a template. */
 void rbp_trim_template_suffix(char *label, const char *file);

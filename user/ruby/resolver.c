@@ -8,7 +8,7 @@
 #include "ruby/reader.h"
 
 #define MAX_CACHED 131072 /* in one process */
-#define MAX_KNOWN (2 * RBP_KNOWN_WORDS) /* beyond this the filter errs too often */
+#define MAX_KNOWN RBP_KNOWN_WORDS /* beyond this the filter errs too often */
 #define MAX_LINE_TABLE_BYTES ((size_t)64 << 20) /* beyond this, new code has no lines */
 
 struct name {

@@ -10,7 +10,7 @@ class FoldedTest < E2E::Test
     %w[wall samples gvl_blame].each do |type|
       assert_equal fold(run.profile[type]), report(run.recorder.output, "--type", type), type
     end
-    assert_refused rbperf("report", run.recorder.output, "-f", "folded", "--type", "luck"), /luck/, fix: /wall/
+    assert_refused rbperf("report", run.recorder.output, "-f", "folded", "--type", "luck"), /luck/, fix: /wall/, status: 2
   end
 
   test "awkward names keep one stack a line and gain no frames", on: :debian do

@@ -31,7 +31,7 @@ class LayoutTest < E2E::Test
     target = start_program(*copy_of_ruby(version: "9.9.9"))
 
     assert_refused record("-p", target.pid), /9\.9\.9/, fix: /layout/
-    assert_spinning record_with(layout_of(ruby.vm_file).sub(/^ruby = \S+/, "ruby = 9.9.9"), target)
+    assert_spinning record_with(layout_of(ruby.vm_file), target)
   end
 
   test "a new patch release needs no new rbperf", only: ->(ruby) { !ruby.own_root? && ruby.shared? } do

@@ -32,7 +32,8 @@ class MessagesTest < E2E::Test
 
     assert_equal "", quiet.stderr + quiet.stdout
     refute_empty quiet.profile.cpu
-    assert_operator verbose.stderr.lines.size, :>, plain.stderr.lines.size
+    assert_match(/^rbperf: debug: .*layout/, verbose.stderr)
+    refute_match(/debug:/, plain.stderr)
   end
 
   test "an empty profile says why, even with -q", on: :debian do

@@ -11,7 +11,7 @@ class OutputFileTest < E2E::Test
     assert_equal "cpu", profile.default_type
     assert_equal %w[count nanoseconds nanoseconds nanoseconds nanoseconds count],
                  profile.units.values_at("samples", "cpu", "wall", "gvl_blame", "lock_blame", "gc_count")
-    assert_empty profile.comments.grep_v(/\A[\w.]+=/)
+    assert_empty profile.comments.grep_v(/\A#[\w.]+=/)
     assert_equal [1, 99], [profile.stat("rbperf.format"), profile.stat("frequency_hz")]
     assert_includes rbperf("--version").stdout, profile.stat("rbperf.version").to_s
     assert_equal profile.ticks.total, profile.stat("ticks")

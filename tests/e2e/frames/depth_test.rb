@@ -29,7 +29,7 @@ class DepthTest < E2E::Test
              .under("Well#descend", "Well#bottom")
 
     assert_over 95, cut, of: cpu
-    assert_all(cut, "about #{limit} frames") { |sample| sample.frames.size.between?(limit - 8, limit + 1) }
+    assert_all(cut, "about #{limit} frames") { |sample| (sample.names - ["[GC]"]).size.between?(limit - 8, limit + 1) }
     assert_all(cpu, "a true root") { |sample| sample.names.first != "Well#descend" }
     assert_operator run.profile.stat("truncated_stacks"), :>, 0
   end

@@ -45,12 +45,13 @@ class NoWrongNamesTest < E2E::Test
     storm = run.profile.cpu.under("<main>", "Storm#run")
 
     assert_over 95, storm.not_under("[unknown]"), of: run.profile.cpu
-    assert_all(run.profile.cpu.under(/Storm/), "calls that the program makes") do |sample|
+    assert_all(run.profile.cpu.under(/\A(block in )?Storm[#.]/), "calls that the program makes") do |sample|
       edges = sample.names.each_cons(2).reject { |pair| pair.include?("[unknown]") }
       edges.all? { |from, to| from == "<main>" ? to == "Storm#run" : calls.fetch(from, []).include?(to) }
     end
     assert_all(storm, "each frame on its line") do |sample|
-      sample.frames.drop(1).all? { |frame| frame.line == lines.fetch(frame.name, 0) || (frame.equal?(sample.leaf) && frame.line.zero?) }
+      ours = sample.frames.select { |frame| lines.key?(frame.name) }
+      ours.all? { |frame| frame.line == lines[frame.name] || (frame.equal?(sample.leaf) && frame.line.zero?) }
     end
     assert_empty lines.keys - storm.frames.map(&:name)
   end

@@ -14,8 +14,10 @@ class GcTest < E2E::Test
     gc = run.profile.cpu.leaf("[GC]")
     assert_over 95, gc.thread("allocator").under(/\AGarbage\./), of: gc
     assert_empty gc.under("Calm.compute")
-    { "major" => { gc_type: "major", gc_cause: "method", gc_reason: "force" }, "minor" => { gc_cause: "method" } }
-      .each { |method, labels| assert_over 95, gc.under("Garbage.#{method}").where(**labels), of: gc.under("Garbage.#{method}") }
+    # GC.start first finishes the collection before, which keeps its own labels.
+    asked = gc.under("Garbage.major").where(gc_cause: "method")
+    assert_over 95, asked.where(gc_type: "major", gc_reason: "force"), of: asked
+    assert_over 95, gc.under("Garbage.minor").where(gc_cause: "method"), of: gc.under("Garbage.minor")
   end
 
   test "with USDT, each collection is an event on its triggering stack", only: :system? do
@@ -24,11 +26,7 @@ class GcTest < E2E::Test
   end
 
   test "with a uprobe, each collection is an event on its triggering stack", on: :waits, only: :installable? do
-    run = attach("garbage.rb", 0.5)
-    # A stripped Ruby may give the uprobe nothing to find.
-    next assert_only_counted(run) if !ruby.symbols? && run.stat("gc_method") == "counted"
-
-    assert_events run, "uprobe"
+    assert_events attach("garbage.rb", 0.5), "uprobe"
   end
 
   test "with --no-probes, collections are counted and still timed" do
