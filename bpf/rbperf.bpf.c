@@ -41,6 +41,8 @@ int on_tick(struct bpf_perf_event_data *ctx)
 	look_at_current(thread, ref);
 	if ((walker->vm.flags & RBP_VM_SCAN_QUEUE) && (walker->record.view.flags & RBP_VIEW_HOLDS_GVL))
 		scan_gvl_queue(walker, now);
+	if (walker_wants_registers(walker))
+		walker_set_registers(walker, &ctx->regs);
 	walker->record.period_ns = period;
 	if (!walker_send(walker, ref, thread, RBP_RECORD_TICK, now)) {
 		thread->lost_ns[RBP_RUNNING] += period;
@@ -76,13 +78,13 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	return 0;
 }
 
-SEC("tp_btf/sched_wakeup")
-int BPF_PROG(on_wakeup, struct task_struct *task)
+SEC("tp_btf/sched_waking")
+int BPF_PROG(on_waking, struct task_struct *task)
 {
 	struct rbp_thread *thread = find_thread(task);
 
-	if (thread && thread->span.start_ns && !thread->span.woken_ns)
-		thread->span.woken_ns = bpf_ktime_get_ns();
+	if (thread)
+		wake_span(thread, task, bpf_ktime_get_ns());
 	return 0;
 }
 
@@ -141,6 +143,7 @@ int list_tasks(struct bpf_iter__task *ctx)
 		adopt_task(task, listed_ns);
 	} else if (thread && stopped) {
 		thread->cpu_ns = task->se.sum_exec_runtime;
+		thread->span.woken_ns = thread->woken_ns;
 		thread->span.ready_ns = ready_time(thread, &thread->span, listed_ns);
 		BPF_CORE_READ_STR_INTO(&thread->comm, task, comm);
 	}

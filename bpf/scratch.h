@@ -69,6 +69,7 @@ RBP_INLINE bool walker_begin(struct rbp_walker *walker, const struct rbp_thread 
 		walker->vm = *vm;
 	walker->vm.flags = vm->flags;
 	walker->record.header.image = thread->image;
+	walker->record.registers.ip = 0;
 	return true;
 }
 
@@ -86,6 +87,20 @@ RBP_STEP int rbp_look_at_gc(rbp_walker_ref ref)
 	if (walker)
 		rbp_view_gc(walker);
 	return 0;
+}
+
+/* Before 3.4 a frame can be on the stack before it is filled in. The next instructions tell, given the registers. */
+RBP_INLINE bool walker_wants_registers(const struct rbp_walker *walker)
+{
+	return walker->vm.layout.ruby < RBP_RUBY(3, 4, 0);
+}
+
+RBP_INLINE void walker_set_registers(struct rbp_walker *walker, const struct pt_regs *registers)
+{
+#pragma unroll
+	for (int i = 0; i < 15; i++)
+		walker->record.registers.values[i] = ((const volatile __u64 *)registers)[i];
+	walker->record.registers.ip = registers->ip;
 }
 
 /* After rbp_look(): walks the stack and sends the record. Returns false if it was lost. */

@@ -18,7 +18,7 @@
 
 /* A waker stamps a thread a moment before it queues it, and the thread can block in between. */
 #define STAMP_SLACK_NS 50000
-/* Up to Ruby 3.2 a waiter wakes to keep time and waits on. It runs for less than this. */
+/* Up to Ruby 3.2 a waiter wakes to keep time, or to be told to, and waits on. It runs for less than this. */
 #define SAME_WAIT_NS 100000
 
 static __u32 site_length_us[SITES]; /* a decaying maximum; 0: no span has ended here */
@@ -72,8 +72,13 @@ static __attribute__((noinline)) void close_span(struct rbp_thread *thread, __u6
 
 	if (end < span->start_ns)
 		end = span->start_ns;
-	if (span->woken_ns < span->start_ns || span->woken_ns > end)
+	/* A waker can be quicker than the switch. */
+	span->woken_ns = !thread->woken_ns || thread->woken_ns > end ? end : thread->woken_ns;
+	if (span->woken_ns < span->start_ns)
+		span->woken_ns = span->start_ns;
+	if (span->group == RBP_RUNNABLE)
 		span->woken_ns = end;
+	thread->woken_ns = 0;
 	span->ready_ns = ready_time(thread, span, span->woken_ns);
 	add_span(thread->wall_ns, span, end, 1);
 
@@ -81,7 +86,7 @@ static __attribute__((noinline)) void close_span(struct rbp_thread *thread, __u6
 		count_gvl_wait(thread, span->woken_ns - span->start_ns);
 	else if (span->ready_ns < span->woken_ns)
 		count_gvl_wait(thread, span->woken_ns - span->ready_ns);
-	else if (span->group != RBP_RUNNABLE)
+	if (span->group != RBP_RUNNABLE && !(span->flags & RBP_SPAN_NO_TURN))
 		thread->wait_ns = 0;
 
 	__u64 length = end - span->start_ns;
@@ -103,6 +108,20 @@ static __attribute__((noinline)) void close_span(struct rbp_thread *thread, __u6
 		add_span(thread->lost_ns, span, end, span->scale);
 	span->start_ns = 0;
 	thread->since_ns = end;
+}
+
+/* The current task, or an interrupt, wakes the thread. */
+RBP_INLINE void wake_span(struct rbp_thread *thread, const struct task_struct *task, __u64 now)
+{
+	const struct task_struct *waker = (const struct task_struct *)bpf_get_current_task();
+
+	thread->woken_ns = now;
+	if (!thread->span.start_ns || thread->span.group != RBP_GVL_WAIT)
+		return;
+	/* Only a thread of the same process can hand over the GVL, and it makes it free or the waiter's first. */
+	__u64 owner = BPF_CORE_READ(waker, tgid) == task->tgid ? walker_word(0, thread->gvl) : 1;
+	if (owner && owner != thread->ruby_thread)
+		thread->span.flags |= RBP_SPAN_NO_TURN;
 }
 
 /* The thread is running, so an open span means that its switch-in was missed. Its CPU clock says about when. */
@@ -175,11 +194,21 @@ RBP_INLINE bool open_span(struct rbp_thread *thread, const struct task_struct *t
 	if (span->group == RBP_GVL_WAIT && thread->wait_ns && ran_ns < SAME_WAIT_NS && site == (thread->site & ~15U))
 		span->flags = RBP_SPAN_CONTINUES;
 	thread->site = site | span->state;
+	thread->gvl = view->gvl;
+	thread->ruby_thread = view->thread;
 
 	span->scale = storm ? STORM_SCALE : scale_at_site(thread->site);
 	if (!storm && bpf_get_prandom_u32() % span->scale) {
 		COUNT(unwalked_spans, 1);
 		return true;
+	}
+	if (preempted && walker_wants_registers(walker) &&
+	    bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_task_pt_regs)) {
+		const struct pt_regs *registers = (const struct pt_regs *)bpf_task_pt_regs((struct task_struct *)task);
+
+		bpf_probe_read_kernel(walker->record.registers.values, sizeof(walker->record.registers.values),
+				      registers);
+		walker->record.registers.ip = registers->ip;
 	}
 	walker->record.span = *span;
 	span->flags |= walker_send(walker, ref, thread, RBP_RECORD_SPAN_START, now) ? RBP_SPAN_WALKED : RBP_SPAN_LOST;

@@ -150,7 +150,14 @@ struct rbp_span {
 enum {
 	RBP_SPAN_WALKED = 1 << 0,
 	RBP_SPAN_LOST = 1 << 1, /* chosen for a walk whose record was lost */
+	RBP_SPAN_NO_TURN = 1 << 3, /* woken from a GVL wait while another thread kept the GVL */
 	RBP_SPAN_CONTINUES = 1 << 2, /* the same GVL wait as the span before */
+};
+
+/* Where user code was interrupted. The registers are in the order of x86-64's struct pt_regs, r15 to rdi. */
+struct rbp_registers {
+	__u64 ip; /* 0: not known */
+	__u64 values[15];
 };
 
 struct rbp_walk_record {
@@ -158,6 +165,8 @@ struct rbp_walk_record {
 	struct rbp_span span; /* for RBP_RECORD_SPAN_START */
 	struct rbp_view view;
 	struct rbp_gc gc;
+	struct rbp_registers registers;
+	__u64 leaf; /* the address of its control frame */
 	__u64 period_ns; /* for RBP_RECORD_TICK */
 	__u32 frame_count;
 	__u32 failed; /* the stack could not be read */
@@ -183,6 +192,8 @@ struct rbp_thread {
 	__u64 cpu_ns, cpu_base_ns; /* the kernel's clock, lately and at born_ns */
 	struct rbp_span span;
 	__u64 pointer; /* the thread pointer */
+	__u64 woken_ns; /* since it last got a CPU */
+	__u64 ruby_thread, gvl; /* as last classified */
 	__u64 ruby_name; /* as last reported, mixed with the thread's address */
 	__u64 left_ns; /* when it last blocked */
 	__u32 pace; /* grows while it blocks at a high rate */

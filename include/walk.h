@@ -247,6 +247,7 @@ RBP_STEP int rbp_walk(rbp_walker_ref ref)
 	__u64 step = walker->vm.layout.cfp_size, limit = walker_max_frames(walker);
 
 	walker->unseen = record->frame_count = record->failed = 0;
+	record->leaf = walker->cfp;
 	/* A thread has no stack while it starts and ends. The root frame is a placeholder. */
 	walker->last_cfp = walker->stack_end - step;
 	if (!record->view.thread || !walker->stack || walker->cfp >= walker->last_cfp)

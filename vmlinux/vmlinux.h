@@ -30,6 +30,10 @@ enum {
 	BPF_RB_AVAIL_DATA = 0,
 };
 
+enum bpf_func_id {
+	BPF_FUNC_task_pt_regs = 175,
+};
+
 #define PF_EXITING 0x4
 
 /* x86-64's, which is ABI. */

@@ -1,6 +1,6 @@
 /* The profile's comments, and the warnings that go with them. docs/profile.md describes each key. */
 #include <inttypes.h>
-#include <sys/resource.h>
+#include <string.h>
 #include <time.h>
 
 #include "base/units.h"
@@ -62,6 +62,9 @@ void rbp_statistics_add(struct rbp_engine *engine, const struct image *image, co
 	sums->storm_ns += summary->storm_ns;
 	sums->mn_threads |= summary->mn_threads;
 
+	if (!engine->prober && rbp_sites_handoff_needed(image->ruby) &&
+	    first_warning(engine, WARNED_PROBE + RBP_PROBE_HANDOFF))
+		rbp_info("With --no-probes, GVL wait on Ruby 3.3 and later is a lower bound.");
 	if (summary->mn_threads && first_warning(engine, WARNED_MN))
 		rbp_info("PID %d has M:N threads: their waits come from a look every 50 ms, and their GVL wait is a "
 			 "lower bound.",
@@ -125,15 +128,24 @@ static void warn_of_losses(const struct rbp_engine *engine)
 			 engine->options.frequency_hz);
 }
 
+/* Not from getrusage(), which counts the program that ran before the exec. */
+static uint64_t peak_memory(void)
+{
+	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes status = { 0 };
+	struct rbp_error ignored;
+	const char *line =
+		rbp_file_read("/proc/self/status", 65536, &status, &ignored) ? NULL : strstr(status.data, "VmHWM:");
+
+	return line ? 1024 * strtoull(line + strlen("VmHWM:"), NULL, 10) : 0;
+}
+
 void rbp_statistics_write(struct rbp_engine *engine, uint64_t end_ns)
 {
 	struct rbp_profile *profile = engine->books.profile;
 	const struct rbp_resolver_counts *names = &engine->resolver.counts;
 	const struct rbp_counters *counters = &engine->counters;
-	struct rusage usage;
 	uint64_t gvl_wait_ns = 0;
 
-	getrusage(RUSAGE_SELF, &usage);
 	RBP_TABLE_EACH(struct process, process, &engine->processes)
 		gvl_wait_ns += process->sums.gvl_wait_ns;
 	const struct {
@@ -166,7 +178,7 @@ void rbp_statistics_write(struct rbp_engine *engine, uint64_t end_ns)
 		{ "probe_hits", counters->probe_hits },
 		{ "bpf_ns", counters->bpf_ns },
 		{ "self_cpu_ns", rbp_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - engine->start_cpu_ns },
-		{ "max_rss_bytes", (uint64_t)usage.ru_maxrss * 1024 },
+		{ "max_rss_bytes", peak_memory() },
 		{ "map_bytes", rbp_capture_map_bytes(engine->capture) },
 	};
 

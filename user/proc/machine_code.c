@@ -155,6 +155,52 @@ static struct rbp_instruction reduce(const struct decoder *decoder)
 	return reduced;
 }
 
+/* The register's index in struct pt_regs, by either of its wide names; or -1. */
+static int register_index(unsigned int name)
+{
+	static const x86_reg names[][2] = {
+		{ X86_REG_R15, X86_REG_R15D }, { X86_REG_R14, X86_REG_R14D }, { X86_REG_R13, X86_REG_R13D },
+		{ X86_REG_R12, X86_REG_R12D }, { X86_REG_RBP, X86_REG_EBP },  { X86_REG_RBX, X86_REG_EBX },
+		{ X86_REG_R11, X86_REG_R11D }, { X86_REG_R10, X86_REG_R10D }, { X86_REG_R9, X86_REG_R9D },
+		{ X86_REG_R8, X86_REG_R8D },   { X86_REG_RAX, X86_REG_EAX },  { X86_REG_RCX, X86_REG_ECX },
+		{ X86_REG_RDX, X86_REG_EDX },  { X86_REG_RSI, X86_REG_ESI },  { X86_REG_RDI, X86_REG_EDI },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (names[i][0] == name || names[i][1] == name)
+			return (int)i;
+	return -1;
+}
+
+struct rbp_stores rbp_code_next_stores(const struct rbp_elf *elf, uint64_t address)
+{
+	RBP_CLEANUP(close_decoder) struct decoder decoder = { 0 };
+	struct rbp_stores stores = { 0 };
+	uint8_t bytes[128];
+	const uint8_t *at = bytes;
+	size_t size = rbp_elf_read(elf, address, bytes, sizeof(bytes)) && open_decoder(&decoder) ? sizeof(bytes) : 0;
+	uint32_t changed = 0;
+
+	while (size && stores.count < ARRAY_SIZE(stores.items) &&
+	       cs_disasm_iter(decoder.handle, &at, &size, &address, decoder.instruction)) {
+		const cs_x86_op *first = &decoder.instruction->detail->x86.operands[0];
+		struct rbp_instruction instruction = reduce(&decoder);
+		int base = register_index(instruction.memory.base);
+
+		if (instruction.branches)
+			break;
+		if (instruction.memory.written && base >= 0 && !(changed >> base & 1) &&
+		    llabs(instruction.memory.offset) < INT16_MAX) {
+			stores.items[stores.count].base = base;
+			stores.items[stores.count].size = instruction.memory.size;
+			stores.items[stores.count++].offset = (int16_t)instruction.memory.offset;
+		}
+		if (first->type == X86_OP_REG && (first->access & CS_AC_WRITE) && register_index(first->reg) >= 0)
+			changed |= 1U << register_index(first->reg);
+	}
+	return stores;
+}
+
 void rbp_code_search(const struct rbp_elf *elf, const void *needle, size_t needle_size, size_t reach,
 		     rbp_function_visitor *visit, void *context)
 {

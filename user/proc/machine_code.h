@@ -15,6 +15,18 @@ struct rbp_load {
  */
 bool rbp_code_trace_getter(const struct rbp_process *process, uint64_t function, struct rbp_load last[2]);
 
+/* The stores that code is about to make, before its next branch, through registers that it does not change first. */
+struct rbp_stores {
+	uint8_t count;
+	struct {
+		uint8_t base; /* an index into struct rbp_registers' values */
+		uint8_t size;
+		int16_t offset;
+	} items[12];
+};
+
+struct rbp_stores rbp_code_next_stores(const struct rbp_elf *elf, uint64_t address);
+
 /* An instruction, reduced to what the searches for probe sites ask. Registers are numbered; 0 is none. */
 struct rbp_instruction {
 	uint64_t address;

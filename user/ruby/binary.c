@@ -101,8 +101,10 @@ int rbp_binary_new(int fd, const struct rbp_process *process, const struct rbp_l
 
 void rbp_binary_free(struct rbp_binary **binary)
 {
-	if (*binary)
-		rbp_elf_free(&(*binary)->elf);
+	if (!*binary)
+		return;
+	rbp_elf_free(&(*binary)->elf);
+	rbp_table_clear(&(*binary)->next_stores);
 	rbp_free(binary);
 }
 

@@ -1,6 +1,7 @@
 /* The file that holds a CRuby VM: libruby, or a static ruby. Processes that map the same file share one of these. */
 #pragma once
 #include "base/pool.h"
+#include "base/table.h"
 #include "layout.h"
 #include "proc/elf_file.h"
 #include "proc/maps.h"
@@ -25,6 +26,7 @@ struct rbp_binary {
 	/* Learned from the first process, and the same in every other. */
 	uint64_t symbol_table, gc_count_offset;
 	struct rbp_sites gc_sites, handoff_sites;
+	struct rbp_table next_stores; /* half_built.c's, by address */
 };
 
 /*

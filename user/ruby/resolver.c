@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "profile/names.h"
+#include "ruby/half_built.h"
 #include "ruby/iseq.h"
 #include "ruby/objects.h"
 #include "ruby/reader.h"
@@ -237,9 +238,11 @@ static uint32_t push_frame(const struct job *job, uint32_t stack, uint32_t index
 		counts->truncated_stacks++;
 		return rbp_profile_push_name(profile, stack, RBP_FRAME_TRUNCATED);
 	}
-	enum outcome outcome = locate(job, frame, !index, &location);
-	if (outcome == UNREADABLE && !index && stack && job->record->header.kind == RBP_RECORD_TICK &&
-	    !(job->record->gc.flags & RBP_GC_ACTIVE)) {
+	bool interrupted = job->record->header.kind == RBP_RECORD_TICK || job->record->span.state == RBP_RUNNABLE;
+	enum outcome outcome = !index && rbp_leaf_is_half_built(job->ruby, job->record)
+				       ? UNREADABLE
+				       : locate(job, frame, !index, &location);
+	if (outcome == UNREADABLE && !index && stack && interrupted && !(job->record->gc.flags & RBP_GC_ACTIVE)) {
 		counts->half_built++;
 		return stack;
 	}
