@@ -1,0 +1,25 @@
+# frozen_string_literal: true
+
+module Bench
+  class Switch < Section
+    TITLE = "a context switch between two other processes while rbperf records an idle Ruby (best of the rounds)"
+    ROUNDS = 9
+    MOST_ADDED_NS = 100
+
+    def measure
+      idle = Subject.single(start_workload("lost_time.rb", 1))
+      none, rbperf = interleave(with_and_without_rbperf) { |profiler| switch_ns(profiler, idle) }.values.map(&:min)
+      table = Table.new("workload", "none", "rbperf", "added", "target")
+      table.row("pipe ping-pong on one core", *[none, rbperf, rbperf - none].map { |ns| "#{ns.round} ns" },
+                verdict("under #{MOST_ADDED_NS} ns", rbperf - none < MOST_ADDED_NS))
+      puts table
+    end
+
+    private
+
+    def switch_ns(profiler, subject)
+      profiler.attach(subject)
+      execute(tool("switch_cost")).truth.fetch("ns").tap { profiler.detach }
+    end
+  end
+end
