@@ -18,7 +18,7 @@
 
 /* A waker stamps a thread a moment before it queues it, and the thread can block in between. */
 #define STAMP_SLACK_NS 50000
-/* Up to Ruby 3.2 a waiter wakes to keep time, or to be told to, and waits on. It runs for less than this. */
+/* Between two spans of one GVL wait, a thread runs for less than this. */
 #define SAME_WAIT_NS 100000
 
 static __u32 site_length_us[SITES]; /* a decaying maximum; 0: no span has ended here */
@@ -86,8 +86,10 @@ static __attribute__((noinline)) void close_span(struct rbp_thread *thread, __u6
 		count_gvl_wait(thread, span->woken_ns - span->start_ns);
 	else if (span->ready_ns < span->woken_ns)
 		count_gvl_wait(thread, span->woken_ns - span->ready_ns);
-	if (span->group != RBP_RUNNABLE && !(span->flags & RBP_SPAN_NO_TURN))
-		thread->wait_ns = 0;
+	if (span->group != RBP_RUNNABLE) {
+		thread->wait_ns = span->group == RBP_GVL_WAIT ? thread->wait_ns : 0;
+		thread->had_no_turn = span->flags & RBP_SPAN_NO_TURN;
+	}
 
 	__u64 length = end - span->start_ns;
 	if (span->group < RBP_STATES) {
@@ -160,6 +162,18 @@ RBP_INLINE __u32 scale_at_site(__u32 site)
 	return scale > MAX_SCALE ? MAX_SCALE : scale ? scale : 1;
 }
 
+/*
+ * Up to 3.2 one wait is several spans: a thread that yields first waits outside the queue, a waiter wakes to keep time,
+ * and one whose turn has come can still find the GVL's own lock taken.
+ */
+RBP_INLINE __u8 gvl_wait_flags(const struct rbp_thread *thread, const struct rbp_view *view, bool has_not_moved)
+{
+	bool queued = view->flags & RBP_VIEW_QUEUED;
+	bool continues = has_not_moved && thread->wait_ns && (thread->had_no_turn || (queued && (view->flags & RBP_VIEW_GVL_FREE)));
+
+	return (continues ? RBP_SPAN_CONTINUES : 0) | (queued ? 0 : RBP_SPAN_NO_TURN);
+}
+
 /* The current task leaves its CPU. Returns false if that took next to no time. */
 RBP_INLINE bool open_span(struct rbp_thread *thread, const struct task_struct *task, bool preempted, __u64 now)
 {
@@ -191,8 +205,8 @@ RBP_INLINE bool open_span(struct rbp_thread *thread, const struct task_struct *t
 		span->state = view->state;
 	if (!storm)
 		span->group = span->state;
-	if (span->group == RBP_GVL_WAIT && thread->wait_ns && ran_ns < SAME_WAIT_NS && site == (thread->site & ~15U))
-		span->flags = RBP_SPAN_CONTINUES;
+	if (span->group == RBP_GVL_WAIT)
+		span->flags = gvl_wait_flags(thread, view, ran_ns < SAME_WAIT_NS && site == (thread->site & ~15U));
 	thread->site = site | span->state;
 	thread->gvl = view->gvl;
 	thread->ruby_thread = view->thread;

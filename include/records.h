@@ -91,6 +91,8 @@ enum {
 	RBP_VIEW_HOLDS_GVL = 1 << 0,
 	RBP_VIEW_MN = 1 << 1, /* an M:N thread, which borrows kernel threads */
 	RBP_VIEW_PARKED = 1 << 2, /* and has none now */
+	RBP_VIEW_QUEUED = 1 << 3, /* for the GVL */
+	RBP_VIEW_GVL_FREE = 1 << 4,
 };
 
 /* A Ruby thread at one moment. All zero for a kernel thread that runs none. */
@@ -150,7 +152,7 @@ struct rbp_span {
 enum {
 	RBP_SPAN_WALKED = 1 << 0,
 	RBP_SPAN_LOST = 1 << 1, /* chosen for a walk whose record was lost */
-	RBP_SPAN_NO_TURN = 1 << 3, /* woken from a GVL wait while another thread kept the GVL */
+	RBP_SPAN_NO_TURN = 1 << 3, /* a GVL wait that did not end with the thread's turn */
 	RBP_SPAN_CONTINUES = 1 << 2, /* the same GVL wait as the span before */
 };
 
@@ -205,6 +207,7 @@ struct rbp_thread {
 	__u64 early_ticks_ns; /* the weight of ticks before the process was recognised */
 	__u32 gvl_waits[RBP_WAIT_BUCKETS];
 	__u32 lost_ticks;
+	bool had_no_turn; /* after its latest GVL wait */
 	char comm[16];
 };
 

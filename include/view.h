@@ -49,15 +49,17 @@ RBP_INLINE bool view_read_ec(struct rbp_walker *walker, __u64 ec, __u64 *thread)
 }
 
 /* Why the thread in `block` would be blocked. The order matters: fields stay set while the GVL is being taken again. */
-RBP_INLINE enum rbp_state view_classify(const struct rbp_walker *walker, const struct rbp_view *view, __u32 status)
+RBP_INLINE enum rbp_state view_classify(const struct rbp_walker *walker, struct rbp_view *view, __u32 status)
 {
 	const struct rbp_layout *layout = &walker->vm.layout;
 	__u64 next = walker_field(walker, layout->thread_gvl_node);
 	bool queued = next && next != view->thread + layout->thread_gvl_node;
 
 	/* Up to 3.2, the list of threads to interrupt uses the same node. */
-	if (queued && (layout->ruby >= RBP_RUBY(3, 3, 0) || !walker_field(walker, layout->thread_unblock)))
+	if (queued && (layout->ruby >= RBP_RUBY(3, 3, 0) || !walker_field(walker, layout->thread_unblock))) {
+		view->flags |= RBP_VIEW_QUEUED;
 		return RBP_GVL_WAIT;
+	}
 	if (walker_field(walker, layout->thread_locking_mutex))
 		return RBP_LOCK;
 	if (walker_field(walker, layout->thread_blocking))
@@ -99,8 +101,9 @@ RBP_INLINE bool rbp_view_thread(struct rbp_walker *walker, __u64 thread, __u64 e
 	if (walker->vm.flags & RBP_VM_STATES) {
 		view->gvl = (layout->thread_ractor ? walker_field(walker, layout->thread_ractor) : walker->vm.address) +
 			    layout->gvl_owner;
-		if (walker_word(walker, view->gvl) == thread)
-			view->flags |= RBP_VIEW_HOLDS_GVL;
+		__u64 holder = walker_word(walker, view->gvl);
+
+		view->flags |= holder == thread ? RBP_VIEW_HOLDS_GVL : holder ? 0 : RBP_VIEW_GVL_FREE;
 		view->state = view_classify(walker, view, status);
 		view->awaited = walker_field(walker, layout->thread_locking_mutex);
 		view->held[0] = walker_field(walker, layout->thread_keeping_mutexes);

@@ -2,6 +2,9 @@
 # Right result: all the time that they are blocked is GVL wait (+-5%).
 require_relative "lib/crew"
 
+# A thread that the other's wake-up preempts would wait for its core, not for the GVL.
+system("chrt", "--batch", "--pid", "0", Process.pid.to_s, exception: true)
+
 crew = Workload::Crew.new
 %w[ping pong].each do |name|
   crew.add(name) do
