@@ -1,0 +1,77 @@
+#include "engine/governor.h"
+
+#include "support.h"
+
+#define LIMIT 0.02
+
+/* Runs for `seconds` with a cost, in cores, that falls with the rate. Returns the cost at the end. */
+static double run(struct rbp_governor *governor, double full_cost, double target_cores, int seconds)
+{
+	struct rbp_usage usage = governor->last;
+
+	for (int step = 0; step < 10 * seconds; step++) {
+		double before = governor->slowdown;
+
+		usage.now_ns += 100 * RBP_MS;
+		usage.cost_ns += (uint64_t)(100 * RBP_MS * full_cost / before);
+		usage.target_cpu_ns += (uint64_t)(100 * RBP_MS * target_cores);
+		bool changed = rbp_governor_update(governor, usage);
+		assert_int_equal(changed, governor->slowdown != before);
+	}
+	return full_cost / governor->slowdown;
+}
+
+TEST(the_cost_settles_between_half_the_allowance_and_all_of_it)
+{
+	static const struct {
+		double full_cost, target_cores, least, most;
+	} cases[] = {
+		{ 0.019, 0, 0.019, 0.019 }, { 0.03, 1, 0.01, 0.02 }, { 0.9, 0.1, 0.01, 0.02 },
+		{ 0.07, 4, 0.07, 0.07 },    { 0.5, 4, 0.04, 0.08 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct rbp_governor governor = rbp_governor_new(LIMIT, (struct rbp_usage){ 0 });
+		double cost = run(&governor, cases[i].full_cost, cases[i].target_cores, 30);
+
+		EXPECT(cost >= cases[i].least && cost <= cases[i].most, "case %zu settled at %g", i, cost);
+	}
+}
+
+TEST(a_short_burst_passes)
+{
+	struct rbp_governor governor = rbp_governor_new(LIMIT, (struct rbp_usage){ 0 });
+
+	run(&governor, 0.1, 1, 1);
+	assert_true(governor.slowdown == 1);
+}
+
+TEST(the_rate_comes_back_and_never_passes_what_was_asked)
+{
+	struct rbp_governor governor = rbp_governor_new(LIMIT, (struct rbp_usage){ 0 });
+
+	run(&governor, 0.5, 1, 5);
+	assert_true(governor.slowdown >= 25);
+	run(&governor, 0.001, 1, 10);
+	assert_true(governor.slowdown == 1);
+}
+
+TEST(the_slowdown_has_a_ceiling)
+{
+	struct rbp_governor governor = rbp_governor_new(LIMIT, (struct rbp_usage){ 0 });
+
+	run(&governor, 1e6, 1, 10);
+	assert_true(governor.slowdown == 1000);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_cost_settles_between_half_the_allowance_and_all_of_it),
+		cmocka_unit_test(a_short_burst_passes),
+		cmocka_unit_test(the_rate_comes_back_and_never_passes_what_was_asked),
+		cmocka_unit_test(the_slowdown_has_a_ceiling),
+	};
+
+	return cmocka_run_group_tests_name("governor", tests, NULL, NULL);
+}

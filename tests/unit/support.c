@@ -1,0 +1,81 @@
+#include "support.h"
+
+#include <ftw.h>
+#include <unistd.h>
+
+#include "format/folded.h"
+#include "format/pprof.h"
+
+static char scratch[] = "/tmp/rbperf-unit-XXXXXX";
+
+/* SplitMix64. */
+uint64_t random_next(uint64_t *seed)
+{
+	uint64_t value = *seed += 0x9e3779b97f4a7c15ULL;
+
+	value = (value ^ value >> 30) * 0xbf58476d1ce4e5b9ULL;
+	value = (value ^ value >> 27) * 0x94d049bb133111ebULL;
+	return value ^ value >> 31;
+}
+
+uint32_t random_below(uint64_t *seed, uint32_t bound)
+{
+	return random_next(seed) % bound;
+}
+
+int enter_scratch_directory(void **state)
+{
+	(void)state;
+	return mkdtemp(scratch) ? chdir(scratch) : -1;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *position)
+{
+	(void)status, (void)kind, (void)position;
+	return remove(path);
+}
+
+int leave_scratch_directory(void **state)
+{
+	(void)state;
+	return chdir("/") || nftw(scratch, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+void write_file(const char *path, const void *bytes, size_t size)
+{
+	FILE *file = fopen(path, "w");
+
+	EXPECT(file, "cannot create %s", path);
+	assert_int_equal(fwrite(bytes, 1, size, file), size);
+	assert_int_equal(fclose(file), 0);
+}
+
+uint32_t stack_of(struct rbp_profile *profile, const char *names)
+{
+	RBP_CLEANUP(rbp_free) char *copy = rbp_format("%s", names);
+	uint32_t stack = 0;
+
+	for (char *rest = copy, *name; (name = strsep(&rest, ";"));)
+		stack = rbp_profile_push_name(profile, stack, name);
+	return stack;
+}
+
+char *folded_text(const struct rbp_profile *profile, uint32_t type)
+{
+	struct rbp_bytes text;
+	FILE *out = rbp_allocated(open_memstream(&text.data, &text.size));
+
+	rbp_folded_write(profile, type, out);
+	fclose(out);
+	return text.data;
+}
+
+struct rbp_bytes pprof_bytes(const struct rbp_profile *profile)
+{
+	struct rbp_bytes bytes;
+	FILE *out = rbp_allocated(open_memstream(&bytes.data, &bytes.size));
+
+	rbp_pprof_write(profile, out);
+	fclose(out);
+	return bytes;
+}

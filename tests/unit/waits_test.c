@@ -1,0 +1,48 @@
+#include "ruby/waits.h"
+
+#include "support.h"
+
+TEST(the_method_tells_waits_apart)
+{
+	static const struct {
+		const char *stack;
+		enum rbp_state seen, state;
+	} cases[] = {
+		{ "<main>;Kernel#sleep", RBP_SLEEP, RBP_SLEEP },
+		{ "<main>;Kernel#sleep", RBP_WAIT, RBP_SLEEP },
+		{ "<main>;Thread::Queue#pop", RBP_SLEEP, RBP_WAIT },
+		{ "<main>;Thread::SizedQueue#push", RBP_SLEEP, RBP_WAIT },
+		{ "<main>;Thread#join", RBP_SLEEP, RBP_WAIT },
+		{ "<main>;Thread::ConditionVariable#wait;Thread::Mutex#sleep", RBP_SLEEP, RBP_WAIT },
+		{ "<main>;Thread::ConditionVariable#wait;Mutex#sleep", RBP_WAIT, RBP_WAIT },
+		{ "<main>;Monitor#wait_for_cond;Thread::Mutex#sleep", RBP_SLEEP, RBP_WAIT },
+		{ "<main>;Thread::Mutex#sleep", RBP_WAIT, RBP_SLEEP },
+		{ "Thread::Mutex#sleep", RBP_WAIT, RBP_SLEEP },
+		{ "<main>;Process.wait", RBP_SLEEP, RBP_IO },
+		{ "<main>;Kernel#system", RBP_WAIT, RBP_IO },
+		{ "<main>;IO.select", RBP_SLEEP, RBP_IO },
+		{ "<main>;Ractor#take", RBP_IO, RBP_WAIT },
+		{ "<main>;Native#nap", RBP_SLEEP, RBP_SLEEP },
+		/* What the VM is sure of stands, whatever the method. */
+		{ "<main>;Kernel#sleep", RBP_GVL_WAIT, RBP_GVL_WAIT },
+		{ "<main>;Thread::Queue#pop", RBP_RUNNABLE, RBP_RUNNABLE },
+		{ "<main>;IO#write", RBP_LOCK, RBP_LOCK },
+		{ "<main>;Kernel#sleep", RBP_UNKNOWN, RBP_UNKNOWN },
+	};
+	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *profile = rbp_profile_new();
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		enum rbp_state refined = rbp_wait_refine(profile, stack_of(profile, cases[i].stack), cases[i].seen);
+
+		EXPECT(refined == cases[i].state, "%s in state %d: got %d", cases[i].stack, cases[i].seen, refined);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_method_tells_waits_apart),
+	};
+
+	return cmocka_run_group_tests_name("waits", tests, NULL, NULL);
+}
