@@ -1,0 +1,534 @@
+/* Replays made-up sightings through an account. Times are milliseconds; thread N is named "tN". */
+#include "account/account.h"
+
+#include "analysis/methods.h"
+#include "support.h"
+
+#define PID 100
+#define GVL 0x1000
+#define MUTEX 0x2000
+#define TICK_MS 10
+#define MS(count) ((uint64_t)(count)*RBP_MS)
+#define AT(ms) (RBP_SECOND + MS(ms)) /* a time of 0 means none */
+
+static struct rbp_books books;
+static struct rbp_account *account;
+static struct rbp_gc gc;
+
+/* A thread as it is seen. */
+struct seen {
+	uint32_t tid;
+	const char *stack;
+	bool holds_gvl, holds_mutex;
+};
+
+/* A span. `ready` and `woken` are its end where they are left out. */
+struct span {
+	enum rbp_state state;
+	uint32_t start, end, ready, woken;
+	uint16_t scale;
+	uint8_t flags;
+	bool swept;
+};
+
+static int close_books(void **state)
+{
+	(void)state;
+	rbp_account_free(&account);
+	rbp_profile_free(&books.profile);
+	return 0;
+}
+
+static void open_books(bool timeline)
+{
+	close_books(NULL);
+	books = (struct rbp_books){ .profile = rbp_books_new_profile(),
+				    .timeline = timeline,
+				    .gvl_threshold_ns = MS(10),
+				    .long_span_ns = MS(20) };
+	gc = (struct rbp_gc){ .flags = RBP_GC_VALID };
+	account = rbp_account_new(&books, PID, &gc);
+}
+
+static struct rbp_sighting sight(struct rbp_walk_record *record, enum rbp_record_kind kind, struct seen seen,
+				 uint32_t ms)
+{
+	RBP_CLEANUP(rbp_free) char *name = rbp_format("t%u", seen.tid);
+
+	*record = (struct rbp_walk_record){
+		.header = { .kind = kind, .tid = seen.tid, .time_ns = AT(ms) },
+		.view = { .thread = 0x10000ULL * seen.tid,
+			  .gvl = GVL,
+			  .held = { seen.holds_mutex ? MUTEX : 0 },
+			  .flags = seen.holds_gvl ? RBP_VIEW_HOLDS_GVL : 0 },
+		.gc = gc,
+		.period_ns = MS(TICK_MS),
+	};
+	return (struct rbp_sighting){ .record = record,
+				      .stack = stack_of(books.profile, seen.stack),
+				      .whole = true,
+				      .name = rbp_profile_string(books.profile, name),
+				      .named = true };
+}
+
+/* A tick in the middle of each period from `start` to `end`. */
+static void run(struct seen seen, uint32_t start, uint32_t end)
+{
+	for (uint32_t ms = start + TICK_MS / 2; ms < end; ms += TICK_MS) {
+		struct rbp_walk_record record;
+		struct rbp_sighting sighting = sight(&record, RBP_RECORD_TICK, seen, ms);
+
+		rbp_account_tick(account, &sighting);
+	}
+}
+
+static struct rbp_span kernel_span(struct span span)
+{
+	uint32_t woken = span.woken ? span.woken : span.end;
+
+	return (struct rbp_span){ .start_ns = AT(span.start),
+				  .ready_ns = AT(span.ready ? span.ready : woken),
+				  .woken_ns = AT(woken),
+				  .scale = span.scale ? span.scale : 1,
+				  .group = span.state,
+				  .state = span.state,
+				  .flags = span.flags };
+}
+
+static void block(struct seen seen, struct span span)
+{
+	struct rbp_walk_record record;
+	struct rbp_sighting sighting = sight(&record, RBP_RECORD_SPAN_START, seen, span.start);
+
+	record.span = kernel_span(span);
+	record.span.ready_ns = record.span.woken_ns = 0;
+	record.view.awaited = span.state == RBP_LOCK ? MUTEX : 0;
+	sighting.state = span.state;
+	rbp_account_span_start(account, &sighting, span.swept);
+}
+
+static void resume(uint32_t tid, struct span span)
+{
+	rbp_account_span_end(
+		account, &(struct rbp_span_record){ { RBP_RECORD_SPAN_END, tid, 0, AT(span.end) }, kernel_span(span) });
+}
+
+static void stay(struct seen seen, struct span span)
+{
+	block(seen, span);
+	resume(seen.tid, span);
+}
+
+/* The kernel's totals, for a thread that ends on a CPU. */
+static void end_thread(struct rbp_thread totals, uint32_t ms)
+{
+	totals.since_ns = AT(ms);
+	if (!totals.cpu_ns)
+		totals.cpu_ns = totals.wall_ns[RBP_RUNNING];
+	rbp_account_thread_end(account, &totals, AT(ms));
+}
+
+static void expect_folded(enum rbp_value type, const char *expected)
+{
+	RBP_CLEANUP(rbp_free) char *text = folded_text(books.profile, type);
+
+	assert_string_equal(text, expected);
+}
+
+static int64_t sum(enum rbp_value type, const char *key, const char *text)
+{
+	return rbp_profile_sum(books.profile, type, key, text);
+}
+
+TEST(ticks_share_the_threads_cpu_clock)
+{
+	open_books(false);
+	run((struct seen){ .tid = 1, .stack = "main;a" }, 0, 300);
+	run((struct seen){ .tid = 1, .stack = "main;b" }, 300, 400);
+	end_thread(
+		(struct rbp_thread){
+			.tid = 1, .cpu_base_ns = MS(5000), .cpu_ns = MS(5440), .wall_ns[RBP_RUNNING] = MS(480) },
+		480);
+	rbp_account_close(account);
+
+	expect_folded(RBP_VALUE_SAMPLES, "main;a 30\nmain;b 10\n");
+	expect_folded(RBP_VALUE_CPU, "main;a 330000000\nmain;b 110000000\n");
+	expect_folded(RBP_VALUE_WALL, "main;a 360000000\nmain;b 120000000\n");
+	assert_int_equal(sum(RBP_VALUE_CPU, "thread_name", "t1"), MS(440));
+}
+
+TEST(cpu_time_without_a_stack_says_why)
+{
+	static const struct {
+		uint32_t seen, lost, early, cpu;
+		const char *folded;
+	} cases[] = {
+		{ 100, 300, 0, 400, "[lost] 300000000\na 100000000\n" },
+		{ 100, 0, 50, 150, "[unsampled] 50000000\na 100000000\n" },
+		{ 0, 0, 0, 3, "[unsampled] 3000000\n" },
+		/* One tick is not stretched over a second. */
+		{ 10, 0, 0, 1000, "[unsampled] 960000000\na 40000000\n" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		open_books(false);
+		run((struct seen){ .tid = 1, .stack = "a" }, 0, cases[i].seen);
+		end_thread((struct rbp_thread){ .tid = 1,
+						.wall_ns[RBP_RUNNING] = MS(cases[i].cpu),
+						.lost_ns[RBP_RUNNING] = MS(cases[i].lost),
+						.early_ticks_ns = MS(cases[i].early) },
+			   1000);
+		rbp_account_close(account);
+		expect_folded(RBP_VALUE_CPU, cases[i].folded);
+		expect_folded(RBP_VALUE_WALL, cases[i].folded);
+	}
+}
+
+TEST(swept_spans_keep_their_length_and_sampled_ones_share_the_rest)
+{
+	open_books(false);
+	stay((struct seen){ .tid = 1, .stack = "often" }, (struct span){ RBP_IO, 0, .end = 3, .scale = 10 });
+	stay((struct seen){ .tid = 1, .stack = "seldom" }, (struct span){ RBP_IO, 100, .end = 105, .scale = 2 });
+	stay((struct seen){ .tid = 1, .stack = "swept" },
+	     (struct span){ RBP_IO, 200, .end = 700, .scale = 10, .swept = true });
+
+	/* Walked by chance, and then outlasting a sweep. */
+	struct span overlong = { RBP_IO, 800, .end = 1000, .scale = 10 };
+	block((struct seen){ .tid = 1, .stack = "walked" }, overlong);
+	rbp_account_sweep(account, AT(900));
+	resume(1, overlong);
+	end_thread((struct rbp_thread){ .tid = 1, .wall_ns[RBP_IO] = MS(800), .lost_ns[RBP_IO] = MS(10) }, 1000);
+	rbp_account_close(account);
+
+	expect_folded(RBP_VALUE_WALL,
+		      "[lost] 20000000\noften 60000000\nseldom 20000000\nswept 500000000\nwalked 200000000\n");
+	assert_int_equal(sum(RBP_VALUE_WALL, "state", "io"), MS(800));
+	assert_int_equal(sum(RBP_VALUE_CPU, NULL, NULL), 0);
+}
+
+TEST(a_sweep_makes_a_lost_span_good)
+{
+	open_books(false);
+	stay((struct seen){ .tid = 1, .stack = "read" },
+	     (struct span){ RBP_IO, 0, .end = 500, .flags = RBP_SPAN_LOST, .swept = true });
+	stay((struct seen){ .tid = 1, .stack = "write" }, (struct span){ RBP_IO, 600, .end = 605, .scale = 4 });
+	end_thread((struct rbp_thread){ .tid = 1, .wall_ns[RBP_IO] = MS(520), .lost_ns[RBP_IO] = MS(500) }, 700);
+	rbp_account_close(account);
+	expect_folded(RBP_VALUE_WALL, "read 500000000\nwrite 20000000\n");
+}
+
+TEST(a_thread_asleep_throughout_has_all_its_time)
+{
+	struct rbp_thread totals = {
+		.tid = 1,
+		.since_ns = AT(0),
+		.span = { .start_ns = AT(0), .scale = 1, .group = RBP_EARLY, .state = RBP_UNKNOWN }
+	};
+
+	open_books(false);
+	assert_false(rbp_account_has_span(account, &totals));
+	block((struct seen){ .tid = 1, .stack = "sleep" }, (struct span){ RBP_SLEEP, .swept = true });
+	assert_true(rbp_account_has_span(account, &totals));
+	rbp_account_thread_end(account, &totals, AT(5000));
+	rbp_account_close(account);
+
+	expect_folded(RBP_VALUE_WALL, "sleep 5000000000\n");
+	assert_int_equal(sum(RBP_VALUE_WALL, "state", "sleep"), MS(5000));
+}
+
+TEST(a_span_is_split_where_it_becomes_a_wait_for_the_gvl_and_for_a_core)
+{
+	open_books(false);
+	stay((struct seen){ .tid = 1, .stack = "pop" },
+	     (struct span){ RBP_WAIT, 0, .ready = 40, .woken = 140, .end = 143 });
+	end_thread(
+		(struct rbp_thread){
+			.tid = 1,
+			.wall_ns = { [RBP_WAIT] = MS(40), [RBP_GVL_WAIT] = MS(100), [RBP_RUNNABLE] = MS(3) } },
+		143);
+
+	assert_int_equal(rbp_account_close(account).gvl_wait_ns, MS(100));
+	expect_folded(RBP_VALUE_WALL, "pop 143000000\n");
+	expect_folded(RBP_VALUE_GVL_BLAME, "[unsampled] 100000000\n");
+	assert_int_equal(sum(RBP_VALUE_WALL, "state", "wait"), MS(40));
+	assert_int_equal(sum(RBP_VALUE_WALL, "state", "gvl_wait"), MS(100));
+	assert_int_equal(sum(RBP_VALUE_WALL, "state", "runnable"), MS(3));
+}
+
+/* One turn of a thread: it runs and then blocks, and any of that may be unseen or lost. Returns when it ends. */
+static uint32_t random_turn(uint64_t *seed, struct rbp_thread *totals, uint32_t now)
+{
+	static const enum rbp_state states[] = { RBP_IO, RBP_LOCK, RBP_GVL_WAIT, RBP_WAIT, RBP_RUNNABLE };
+	struct seen seen = { totals->tid, random_below(seed, 2) ? "a;b" : "a;c", true, random_below(seed, 2) };
+	struct span span = { states[random_below(seed, ARRAY_SIZE(states))], now + random_below(seed, 30),
+			     .scale = 1 << random_below(seed, 5) };
+	uint32_t fate = random_below(seed, 4);
+
+	span.woken = span.start + 1 + random_below(seed, 50);
+	span.end = span.woken + random_below(seed, 3);
+	span.swept = fate == 1;
+	totals->wall_ns[RBP_RUNNING] += MS(span.start - now);
+	totals->wall_ns[span.state] += MS(span.woken - span.start);
+	totals->wall_ns[RBP_RUNNABLE] += MS(span.end - span.woken);
+	if (fate < 2) {
+		run(seen, now, span.start);
+		stay(seen, span);
+	} else if (fate == 2) {
+		totals->lost_ns[RBP_RUNNING] += MS(TICK_MS);
+		totals->lost_ns[span.state] += MS(span.woken - span.start) * span.scale;
+	}
+	return span.end;
+}
+
+static void expect_close(int64_t value, uint64_t expected)
+{
+	/* Each sample is rounded to a nanosecond. */
+	EXPECT(llabs(value - (int64_t)expected) < 100, "%" PRId64 " is not %" PRIu64, value, expected);
+}
+
+TEST(time_adds_up_whatever_was_seen)
+{
+	for (uint64_t round = 1; round <= 100; round++) {
+		struct rbp_thread threads[] = { { .tid = 1 }, { .tid = 2 } };
+		uint32_t now[2] = { 0 };
+		uint64_t seed = round;
+
+		open_books(round % 2);
+		for (uint64_t turn = 0; turn < round; turn++) {
+			size_t behind = now[1] < now[0];
+
+			now[behind] = random_turn(&seed, &threads[behind], now[behind]);
+		}
+		for (size_t i = 0; i < 2; i++)
+			end_thread(threads[i], now[i]);
+		rbp_account_close(account);
+
+		const __u64 *first = threads[0].wall_ns, *second = threads[1].wall_ns;
+		expect_close(sum(RBP_VALUE_WALL, NULL, NULL), MS(now[0] + now[1]));
+		expect_close(sum(RBP_VALUE_CPU, NULL, NULL), first[RBP_RUNNING] + second[RBP_RUNNING]);
+		expect_close(sum(RBP_VALUE_WALL, "state", "io"), first[RBP_IO] + second[RBP_IO]);
+		expect_close(sum(RBP_VALUE_GVL_BLAME, NULL, NULL), first[RBP_GVL_WAIT] + second[RBP_GVL_WAIT]);
+		expect_close(sum(RBP_VALUE_LOCK_BLAME, NULL, NULL), first[RBP_LOCK] + second[RBP_LOCK]);
+	}
+}
+
+TEST(gvl_blame_follows_the_holders_three_to_one)
+{
+	struct span wait = { RBP_GVL_WAIT, 100, .end = 500 };
+
+	open_books(false);
+	run((struct seen){ 2, "before", .holds_gvl = true }, 0, 100);
+	block((struct seen){ .tid = 1, .stack = "victim" }, wait);
+	run((struct seen){ 2, "heavy", .holds_gvl = true }, 100, 400);
+	run((struct seen){ 3, "light", .holds_gvl = true }, 400, 500);
+	run((struct seen){ .tid = 4, .stack = "without the GVL" }, 400, 500);
+	resume(1, wait);
+	end_thread((struct rbp_thread){ .tid = 1, .wall_ns[RBP_GVL_WAIT] = MS(400) }, 500);
+	rbp_account_close(account);
+
+	expect_folded(RBP_VALUE_GVL_BLAME, "heavy 300000000\nlight 100000000\n");
+	assert_int_equal(sum(RBP_VALUE_GVL_BLAME, "thread_name", "t2"), MS(300));
+	assert_int_equal(sum(RBP_VALUE_GVL_BLAME, "victim_thread_name", "t1"), MS(400));
+}
+
+TEST(lock_blame_goes_to_a_holder_that_sleeps)
+{
+	struct span wait = { RBP_LOCK, 100, .end = 4100 }, first = { RBP_SLEEP, 0, .end = 3100 },
+		    second = { RBP_IO, 3100, .end = 9000 };
+
+	open_books(false);
+	block((struct seen){ 2, "charge;sleep", .holds_mutex = true }, first);
+	block((struct seen){ .tid = 1, .stack = "victim" }, wait);
+	for (uint32_t ms = 200; ms < 3100; ms += 100)
+		rbp_account_sweep(account, AT(ms));
+	resume(2, first);
+	block((struct seen){ 3, "log;write", .holds_mutex = true }, second);
+	resume(1, wait);
+	end_thread((struct rbp_thread){ .tid = 1, .wall_ns[RBP_LOCK] = MS(4000) }, 4100);
+	rbp_account_close(account);
+
+	expect_folded(RBP_VALUE_LOCK_BLAME, "charge;sleep 3000000000\nlog;write 1000000000\n");
+	expect_folded(RBP_VALUE_GVL_BLAME, "");
+}
+
+TEST(a_hold_that_is_reported_late_hides_no_other)
+{
+	struct span wait = { RBP_GVL_WAIT, 20, .end = 220 }, nap = { RBP_SLEEP, 0, .ready = 10, .end = 120 };
+
+	open_books(false);
+	block((struct seen){ 3, "nap", .holds_mutex = true }, nap);
+	block((struct seen){ .tid = 1, .stack = "victim" }, wait);
+	run((struct seen){ 2, "first", .holds_gvl = true }, 20, 120);
+	resume(3, nap);
+	run((struct seen){ 3, "second", .holds_gvl = true }, 120, 220);
+	resume(1, wait);
+	end_thread((struct rbp_thread){ .tid = 1, .wall_ns[RBP_GVL_WAIT] = MS(200) }, 220);
+	rbp_account_close(account);
+
+	assert_int_equal(sum(RBP_VALUE_GVL_BLAME, "victim_thread_name", "t1"), MS(200));
+	assert_int_equal(sum(RBP_VALUE_GVL_BLAME, "thread_name", "t3"), MS(100));
+}
+
+TEST(gc_time_is_rubys_own_figure_unless_that_is_absent_or_absurd)
+{
+	static const struct {
+		uint32_t counter;
+		bool scaled;
+		const char *folded;
+	} cases[] = {
+		{ 230, true, "alloc 770000000\nalloc;[GC] 230000000\n" },
+		{ 0, false, "alloc 800000000\nalloc;[GC] 200000000\n" },
+		{ 900, false, "alloc 800000000\nalloc;[GC] 200000000\n" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		open_books(false);
+		gc.flags |= RBP_GC_ACTIVE;
+		run((struct seen){ 1, "alloc", .holds_gvl = true }, 0, 200);
+		gc = (struct rbp_gc){ .time_ns = MS(cases[i].counter), .flags = RBP_GC_VALID };
+		run((struct seen){ 1, "alloc", .holds_gvl = true }, 200, 1000);
+		end_thread((struct rbp_thread){ .tid = 1, .wall_ns[RBP_RUNNING] = MS(1000) }, 1000);
+
+		struct rbp_account_summary summary = rbp_account_close(account);
+		expect_folded(RBP_VALUE_CPU, cases[i].folded);
+		assert_int_equal(summary.gc_scaled, cases[i].scaled);
+		expect_close(sum(RBP_VALUE_WALL, "state", "gc"), summary.gc_ns);
+	}
+}
+
+TEST(a_thread_without_the_gvl_is_not_collecting)
+{
+	open_books(false);
+	gc.flags |= RBP_GC_ACTIVE;
+	run((struct seen){ .tid = 1, .stack = "deflate" }, 0, 100);
+	rbp_account_close(account);
+	expect_folded(RBP_VALUE_CPU, "deflate 100000000\n");
+}
+
+TEST(each_collection_counts_once_seen_or_not)
+{
+	/* A minor one for lack of slots, the same again, and a major one that was asked for. */
+	static const struct rbp_gc starts[] = { { .count = 1, .info = 0x100 },
+						{ .count = 1, .info = 0x100 },
+						{ .count = 2, .major_count = 1, .info = 0x408 } };
+
+	open_books(false);
+	for (size_t i = 0; i < ARRAY_SIZE(starts); i++) {
+		struct rbp_walk_record record;
+
+		gc = starts[i];
+		gc.flags = RBP_GC_VALID;
+		struct rbp_sighting sighting =
+			sight(&record, RBP_RECORD_GC, (struct seen){ .tid = 1, .stack = "alloc" }, i);
+		rbp_account_collection(account, &sighting);
+	}
+	rbp_account_note_gc(account, &(struct rbp_gc){ .count = 7, .major_count = 2, .flags = RBP_GC_VALID });
+	rbp_account_note_gc(account, &gc); /* out of order */
+
+	struct rbp_account_summary summary = rbp_account_close(account);
+	assert_int_equal(summary.gc_minor, 5);
+	assert_int_equal(summary.gc_major, 2);
+	expect_folded(RBP_VALUE_GC_COUNT, "[unsampled] 5\nalloc;[GC] 2\n");
+	assert_int_equal(sum(RBP_VALUE_GC_COUNT, "gc_type", "major"), 2);
+	assert_int_equal(sum(RBP_VALUE_GC_COUNT, "gc_cause", "newobj"), 1);
+	assert_int_equal(sum(RBP_VALUE_GC_COUNT, "gc_cause", "method"), 1);
+	assert_int_equal(sum(RBP_VALUE_GC_COUNT, "gc_reason", "force"), 1);
+}
+
+static int64_t wall_ending_at(uint64_t timestamp_ns)
+{
+	int64_t wall = 0;
+
+	for (uint32_t i = 0; i < books.profile->samples.count; i++) {
+		const struct rbp_sample *sample = rbp_profile_sample_at(books.profile, i);
+		const struct rbp_label *end =
+			rbp_profile_find_label(books.profile, sample->key.labels, "end_timestamp_ns");
+
+		EXPECT(end, "sample %u has no end time", i);
+		wall += (uint64_t)end->number == timestamp_ns ? sample->values[RBP_VALUE_WALL] : 0;
+	}
+	return wall;
+}
+
+TEST(a_timeline_follows_a_step_of_the_wall_clock)
+{
+	open_books(true);
+	books.wall_offset_ns = MS(9000);
+	run((struct seen){ .tid = 1, .stack = "a" }, 0, 20);
+	books.wall_offset_ns = MS(4000);
+	stay((struct seen){ .tid = 1, .stack = "read" }, (struct span){ RBP_IO, 20, .end = 50 });
+	end_thread((struct rbp_thread){ .tid = 1, .wall_ns = { [RBP_RUNNING] = MS(20), [RBP_IO] = MS(30) } }, 50);
+	rbp_account_close(account);
+
+	assert_int_equal(wall_ending_at(AT(9005)), MS(10));
+	assert_int_equal(wall_ending_at(AT(9015)), MS(10));
+	assert_int_equal(wall_ending_at(AT(4050)), MS(30));
+}
+
+TEST(a_timeline_joins_a_long_gvl_wait_and_sums_short_ones)
+{
+	struct seen seen = { .tid = 1, .stack = "a" };
+
+	open_books(true);
+	stay(seen, (struct span){ RBP_GVL_WAIT, 0, .end = 100 });
+	stay(seen, (struct span){ RBP_GVL_WAIT, 100, .end = 105, .flags = RBP_SPAN_CONTINUES });
+	stay(seen, (struct span){ RBP_GVL_WAIT, 200, .end = 209 });
+	stay(seen, (struct span){ RBP_GVL_WAIT, 300, .end = 310 });
+	stay(seen, (struct span){ RBP_GVL_WAIT, 400, .end = 402 });
+	resume(1, (struct span){ RBP_GVL_WAIT, 500, .end = 550 }); /* not walked */
+	end_thread((struct rbp_thread){ .tid = 1, .wall_ns[RBP_GVL_WAIT] = MS(176) }, 600);
+	rbp_account_close(account);
+
+	assert_int_equal(wall_ending_at(AT(105)), MS(105));
+	assert_int_equal(wall_ending_at(AT(310)), MS(10));
+	assert_int_equal(wall_ending_at(AT(402)), MS(11));
+	assert_int_equal(wall_ending_at(AT(550)), MS(50));
+	expect_folded(RBP_VALUE_WALL, "[unsampled] 50000000\na 126000000\n");
+}
+
+TEST(a_long_gvl_wait_keeps_its_time_across_a_step_of_the_wall_clock)
+{
+	open_books(true);
+	stay((struct seen){ .tid = 1, .stack = "a" }, (struct span){ RBP_GVL_WAIT, 0, .end = 100 });
+	books.wall_offset_ns = MS(9000);
+	end_thread((struct rbp_thread){ .tid = 1, .wall_ns[RBP_GVL_WAIT] = MS(100) }, 600);
+	rbp_account_close(account);
+	assert_int_equal(wall_ending_at(AT(100)), MS(100));
+}
+
+TEST(many_short_lived_threads_lose_no_time)
+{
+	open_books(false);
+	for (uint32_t tid = 1; tid <= 1200; tid++) {
+		run((struct seen){ .tid = tid, .stack = "job" }, 10 * tid, 10 * tid + 10);
+		end_thread((struct rbp_thread){ .tid = tid, .wall_ns[RBP_RUNNING] = MS(7) }, 10 * tid + 10);
+	}
+	rbp_account_close(account);
+	expect_folded(RBP_VALUE_CPU, "job 8400000000\n");
+	assert_int_equal(sum(RBP_VALUE_CPU, "thread_name", "t513"), MS(7));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(ticks_share_the_threads_cpu_clock),
+		cmocka_unit_test(cpu_time_without_a_stack_says_why),
+		cmocka_unit_test(swept_spans_keep_their_length_and_sampled_ones_share_the_rest),
+		cmocka_unit_test(a_sweep_makes_a_lost_span_good),
+		cmocka_unit_test(a_thread_asleep_throughout_has_all_its_time),
+		cmocka_unit_test(a_span_is_split_where_it_becomes_a_wait_for_the_gvl_and_for_a_core),
+		cmocka_unit_test(time_adds_up_whatever_was_seen),
+		cmocka_unit_test(gvl_blame_follows_the_holders_three_to_one),
+		cmocka_unit_test(lock_blame_goes_to_a_holder_that_sleeps),
+		cmocka_unit_test(a_hold_that_is_reported_late_hides_no_other),
+		cmocka_unit_test(gc_time_is_rubys_own_figure_unless_that_is_absent_or_absurd),
+		cmocka_unit_test(a_thread_without_the_gvl_is_not_collecting),
+		cmocka_unit_test(each_collection_counts_once_seen_or_not),
+		cmocka_unit_test(a_timeline_follows_a_step_of_the_wall_clock),
+		cmocka_unit_test(a_timeline_joins_a_long_gvl_wait_and_sums_short_ones),
+		cmocka_unit_test(a_long_gvl_wait_keeps_its_time_across_a_step_of_the_wall_clock),
+		cmocka_unit_test(many_short_lived_threads_lose_no_time),
+	};
+
+	return cmocka_run_group_tests_name("account", tests, NULL, close_books);
+}
