@@ -16,6 +16,7 @@ const volatile bool follow_children = true;
 /* Changed while running. */
 __u64 tick_ns = 0; /* a perf event's own sample_period does not follow a change of rate */
 __u64 walk_interval_ns = 0; /* aim for one walk in this much of a thread's time off CPU; 0: walk every span */
+__u32 storm_scale = 1; /* in a storm, one span in this many is walked */
 bool stopped = false;
 bool wake_pending = false; /* user space clears this before it reads */
 __u64 known[RBP_KNOWN_WORDS] = { 0 };

@@ -58,13 +58,17 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	/* The idle task is one side of most switches. */
 	struct rbp_thread *leaving = prev->tgid ? find_thread(prev) : 0, *arriving = next->tgid ? find_thread(next) : 0;
 
+	if (leaving && pass_over(leaving, true))
+		leaving = 0;
+	if (arriving && pass_over(arriving, false))
+		arriving = 0;
 	if (!leaving && !arriving)
 		return 0;
 	__u64 now = bpf_ktime_get_ns();
-	bool slow = false;
 
-	if (arriving && arriving->span.start_ns) {
-		slow = arriving->span.group != RBP_STORM;
+	if (arriving && in_stretch(arriving)) {
+		mend_span(arriving, next->se.sum_exec_runtime, now);
+	} else if (arriving && arriving->span.start_ns) {
 		close_span(arriving, now);
 	} else if (arriving) {
 		/* It left its CPU while it was being adopted. */
@@ -72,9 +76,8 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 		arriving->since_ns = now;
 	}
 	if (leaving)
-		slow |= open_span(leaving, prev, preempt || task_is_runnable(prev), now);
-	if (slow)
-		count_time_since(now);
+		open_span(leaving, prev, preempt || task_is_runnable(prev), now);
+	count_time_since(now);
 	return 0;
 }
 
@@ -83,7 +86,7 @@ int BPF_PROG(on_waking, struct task_struct *task)
 {
 	struct rbp_thread *thread = find_thread(task);
 
-	if (thread)
+	if (thread && !in_stretch(thread))
 		wake_span(thread, task, bpf_ktime_get_ns());
 	return 0;
 }

@@ -17,6 +17,9 @@ struct {
 	__uint(value_size, sizeof(struct rbp_walker));
 } walkers SEC(".maps");
 
+/* So that user space recovers, should it have had to pass over a record. */
+#define WHOLE_RECORD_EVERY 64
+
 RBP_INLINE rbp_walker_ref walker_for(bool probe)
 {
 	return 2 * bpf_get_smp_processor_id() + probe;
@@ -112,7 +115,8 @@ RBP_INLINE bool walker_send(struct rbp_walker *walker, rbp_walker_ref ref, struc
 	record->header = record_header(kind, thread, now);
 	rbp_view_locks(walker);
 	rbp_look_at_gc(ref);
-	rbp_walk(ref);
+	record->walker = ref;
+	rbp_walk(ref, walker->sent % WHOLE_RECORD_EVERY != 0);
 
 	__u64 count = record->frame_count, name = record->view.thread * 3 + record->view.name;
 	/* What user space has yet to read from the process could soon be freed. */
@@ -120,7 +124,9 @@ RBP_INLINE bool walker_send(struct rbp_walker *walker, rbp_walker_ref ref, struc
 
 	thread->ruby_name = name;
 	RBP_OPAQUE(count);
-	if (count > max_frames + 1)
-		return false;
-	return emit(record, sizeof(*record) + count * sizeof(struct rbp_frame), urgent);
+	bool sent = count <= max_frames + 1 &&
+		    emit(rbp_walk_result(walker), sizeof(*record) + count * sizeof(struct rbp_frame), urgent);
+
+	walker->sent = sent ? walker->sent + 1 : 0;
+	return sent;
 }

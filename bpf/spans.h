@@ -14,7 +14,7 @@
 /* A thread that blocks again within this time, many times in a row, is in a storm. */
 #define STORM_INTERVAL_NS 100000
 #define STORM_PACE 48
-#define STORM_SCALE 256
+#define STRETCH_JIFFIES 2
 
 /* A waker stamps a thread a moment before it queues it, and the thread can block in between. */
 #define STAMP_SLACK_NS 50000
@@ -76,7 +76,7 @@ static __attribute__((noinline)) void close_span(struct rbp_thread *thread, __u6
 	span->woken_ns = !thread->woken_ns || thread->woken_ns > end ? end : thread->woken_ns;
 	if (span->woken_ns < span->start_ns)
 		span->woken_ns = span->start_ns;
-	if (span->group == RBP_RUNNABLE)
+	if (span->state == RBP_RUNNABLE || span->group == RBP_STORM)
 		span->woken_ns = end;
 	thread->woken_ns = 0;
 	span->ready_ns = ready_time(thread, span, span->woken_ns);
@@ -146,12 +146,35 @@ RBP_INLINE void stop_running(struct rbp_thread *thread, __u64 cpu_ns, __u64 now)
 
 RBP_INLINE bool in_storm(struct rbp_thread *thread, __u64 now)
 {
-	if (now - thread->left_ns >= STORM_INTERVAL_NS)
-		thread->pace = thread->pace > 8 ? thread->pace - 8 : 0;
+	if (now - thread->left_ns >= STORM_INTERVAL_NS * (thread->skipped + 1ULL))
+		thread->pace = thread->pace > 8 && !thread->skipped ? thread->pace - 8 : 0;
 	else if (thread->pace < STORM_PACE + 16)
 		thread->pace++;
+	if (thread->skipped)
+		COUNT(storm_spans, thread->skipped);
 	thread->left_ns = now;
+	thread->skipped = 0;
 	return thread->pace >= STORM_PACE;
+}
+
+RBP_INLINE bool in_stretch(const struct rbp_thread *thread)
+{
+	return thread->span.start_ns && (thread->span.flags & RBP_SPAN_STRETCH);
+}
+
+/*
+ * In a storm even reading the clock costs too much. Between two walks one span is left open, as a stretch, and the
+ * thread's switches are passed over; its CPU clock then tells how much of that it ran. Returns whether this one is.
+ */
+RBP_INLINE bool pass_over(struct rbp_thread *thread, bool leaving)
+{
+	if (!in_stretch(thread) || (__u32)bpf_jiffies64() - thread->stretch_jiffy >= STRETCH_JIFFIES ||
+	    (leaving && !thread->countdown))
+		return false;
+	thread->countdown -= leaving;
+	thread->skipped += leaving;
+	thread->on_cpu = !leaving;
+	return true;
 }
 
 RBP_INLINE __u32 scale_at_site(__u32 site)
@@ -169,13 +192,14 @@ RBP_INLINE __u32 scale_at_site(__u32 site)
 RBP_INLINE __u8 gvl_wait_flags(const struct rbp_thread *thread, const struct rbp_view *view, bool has_not_moved)
 {
 	bool queued = view->flags & RBP_VIEW_QUEUED;
-	bool continues = has_not_moved && thread->wait_ns && (thread->had_no_turn || (queued && (view->flags & RBP_VIEW_GVL_FREE)));
+	bool continues = has_not_moved && thread->wait_ns &&
+			 (thread->had_no_turn || (queued && (view->flags & RBP_VIEW_GVL_FREE)));
 
 	return (continues ? RBP_SPAN_CONTINUES : 0) | (queued ? 0 : RBP_SPAN_NO_TURN);
 }
 
-/* The current task leaves its CPU. Returns false if that took next to no time. */
-RBP_INLINE bool open_span(struct rbp_thread *thread, const struct task_struct *task, bool preempted, __u64 now)
+/* The current task leaves its CPU. */
+RBP_INLINE void open_span(struct rbp_thread *thread, const struct task_struct *task, bool preempted, __u64 now)
 {
 	struct rbp_span *span = &thread->span;
 	__u64 ran_ns = task->se.sum_exec_runtime - thread->cpu_ns;
@@ -183,17 +207,22 @@ RBP_INLINE bool open_span(struct rbp_thread *thread, const struct task_struct *t
 
 	stop_running(thread, thread->cpu_ns + ran_ns, now);
 	*span = (struct rbp_span){ .start_ns = now, .scale = 1, .state = preempted ? RBP_RUNNABLE : RBP_UNKNOWN };
-	span->group = preempted ? RBP_RUNNABLE : storm ? RBP_STORM : RBP_EARLY;
-	if (storm && bpf_get_prandom_u32() % STORM_SCALE) {
-		COUNT(storm_spans, 1);
-		return false;
+	span->group = storm ? RBP_STORM : preempted ? RBP_RUNNABLE : RBP_EARLY;
+	if (storm && thread->countdown) {
+		span->flags = RBP_SPAN_STRETCH;
+		thread->stretch_jiffy = bpf_jiffies64();
+		thread->countdown--;
+		thread->on_cpu = false;
+		return;
 	}
+	if (storm)
+		thread->countdown = bpf_get_prandom_u32() % (2 * storm_scale - 1);
 
 	rbp_walker_ref ref = walker_for(false);
 	struct rbp_walker *walker = walker_at(ref);
 	thread->pointer = task->thread.fsbase;
 	if (!walker || !walker_begin(walker, thread))
-		return true;
+		return;
 	rbp_look(ref, thread->pointer);
 
 	const struct rbp_view *view = &walker->record.view;
@@ -211,10 +240,10 @@ RBP_INLINE bool open_span(struct rbp_thread *thread, const struct task_struct *t
 	thread->gvl = view->gvl;
 	thread->ruby_thread = view->thread;
 
-	span->scale = storm ? STORM_SCALE : scale_at_site(thread->site);
+	span->scale = storm ? storm_scale : scale_at_site(thread->site);
 	if (!storm && bpf_get_prandom_u32() % span->scale) {
 		COUNT(unwalked_spans, 1);
-		return true;
+		return;
 	}
 	if (preempted && walker_wants_registers(walker) &&
 	    bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_task_pt_regs)) {
@@ -226,5 +255,4 @@ RBP_INLINE bool open_span(struct rbp_thread *thread, const struct task_struct *t
 	}
 	walker->record.span = *span;
 	span->flags |= walker_send(walker, ref, thread, RBP_RECORD_SPAN_START, now) ? RBP_SPAN_WALKED : RBP_SPAN_LOST;
-	return true;
 }

@@ -87,6 +87,13 @@ RBP_INLINE __u32 rbp_gc_old_epoch(const struct rbp_gc *gc)
 	return gc->major_count - ((gc->flags & RBP_GC_MARKING) && (gc->info & RBP_GC_MAJOR_MASK));
 }
 
+/* Do objects keep their addresses at this moment? A major collection's sweep may be compacting. */
+RBP_INLINE bool rbp_gc_is_still(const struct rbp_gc *gc)
+{
+	return gc->flags &&
+	       (!(gc->flags & RBP_GC_ACTIVE) || (gc->flags & RBP_GC_MARKING) || !(gc->info & RBP_GC_MAJOR_MASK));
+}
+
 enum {
 	RBP_VIEW_HOLDS_GVL = 1 << 0,
 	RBP_VIEW_MN = 1 << 1, /* an M:N thread, which borrows kernel threads */
@@ -110,6 +117,7 @@ enum rbp_frame_kind {
 	RBP_KIND_RESCUE, /* a rescue or ensure clause, which stands for its caller */
 	RBP_KIND_C,
 	RBP_KIND_BROKEN, /* unreadable, or half built */
+	RBP_KIND_HIDDEN, /* a block written in C, or a placeholder: not in Ruby's backtraces either */
 	RBP_KIND_TRUNCATED, /* stands for the frames left out */
 };
 
@@ -152,8 +160,9 @@ struct rbp_span {
 enum {
 	RBP_SPAN_WALKED = 1 << 0,
 	RBP_SPAN_LOST = 1 << 1, /* chosen for a walk whose record was lost */
-	RBP_SPAN_NO_TURN = 1 << 3, /* a GVL wait that did not end with the thread's turn */
 	RBP_SPAN_CONTINUES = 1 << 2, /* the same GVL wait as the span before */
+	RBP_SPAN_NO_TURN = 1 << 3, /* a GVL wait that did not end with the thread's turn */
+	RBP_SPAN_STRETCH = 1 << 4, /* many short spans of a storm, and the runs between them */
 };
 
 /* Where user code was interrupted. The registers are in the order of x86-64's struct pt_regs, r15 to rdi. */
@@ -161,6 +170,8 @@ struct rbp_registers {
 	__u64 ip; /* 0: not known */
 	__u64 values[15];
 };
+
+#define RBP_NO_WALKER 0xffffffff
 
 struct rbp_walk_record {
 	struct rbp_record header;
@@ -170,10 +181,16 @@ struct rbp_walk_record {
 	struct rbp_registers registers;
 	__u64 leaf; /* the address of its control frame */
 	__u64 period_ns; /* for RBP_RECORD_TICK */
-	__u32 frame_count;
+	__u32 frame_count; /* that follow, leaf first */
+	__u32 shared; /* and the count of those at the root that are as in the last record of this walker */
+	__u32 walker;
 	__u32 failed; /* the stack could not be read */
-	struct rbp_frame frames[]; /* leaf first */
 };
+
+RBP_INLINE const struct rbp_frame *rbp_record_frames(const struct rbp_walk_record *record)
+{
+	return (const struct rbp_frame *)(record + 1);
+}
 
 struct rbp_span_record {
 	struct rbp_record header;
@@ -193,6 +210,8 @@ struct rbp_thread {
 	__u64 since_ns; /* wall_ns is complete up to here */
 	__u64 cpu_ns, cpu_base_ns; /* the kernel's clock, lately and at born_ns */
 	struct rbp_span span;
+	__u32 countdown, skipped; /* in a storm: spans until the next walk, and in this stretch */
+	__u32 stretch_jiffy, on_cpu; /* in a stretch */
 	__u64 pointer; /* the thread pointer */
 	__u64 woken_ns; /* since it last got a CPU */
 	__u64 ruby_thread, gvl; /* as last classified */

@@ -128,12 +128,8 @@ RBP_INLINE bool rbp_view_current(struct rbp_walker *walker, __u64 pointer)
 	if (!rbp_view_thread(walker, thread, ec))
 		return false;
 
-	/*
-	 * An idle kernel thread still names the Ruby thread that it last ran: an M:N one that is now elsewhere or, up
-	 * to 3.2, one that has ended and whose memory may be another's.
-	 */
-	if ((layout->ruby >= RBP_RUBY(3, 3, 0) && !(walker->record.view.flags & RBP_VIEW_MN)) ||
-	    walker->pthread == pointer ||
+	/* Up to 3.2 an idle kernel thread still names a Ruby thread that has ended, whose memory may be another's. */
+	if (layout->ruby >= RBP_RUBY(3, 3, 0) || walker->pthread == pointer ||
 	    (layout->thread_native && walker_word(walker, walker->pthread + layout->thread_pthread) == pointer))
 		return true;
 	walker->record.view = (struct rbp_view){ .state = RBP_UNKNOWN };

@@ -2,6 +2,7 @@
 /*
  * Walks a Ruby stack. The cost is the number of reads, so control frames and the value stack are copied in bulk, and
  * a frame that user space already knows takes no read of its own. Names and lines are left to user space.
+ * Two stacks in a row mostly differ near the leaf, so only that part is looked at closely, and sent.
  */
 #pragma once
 #include "walker.h"
@@ -116,16 +117,25 @@ RBP_INLINE __u32 walk_identity(struct rbp_walker *walker, __u64 iseq)
 			    walker_field(walker, layout->iseq_label));
 }
 
-/* The next frame of the record, or NULL when it is full. */
-RBP_INLINE struct rbp_frame *walk_append(struct rbp_walker *walker)
+/* The slot for the frame at a depth, counted from the root. It holds what the last walk found there. */
+RBP_INLINE struct rbp_frame *walk_slot(struct rbp_walker *walker, __u64 depth)
 {
-	__u64 index = walker->record.frame_count;
+	__u64 index = walker_max_frames(walker) - depth;
 
 	RBP_OPAQUE(index);
 	if (index > walker_max_frames(walker))
-		return 0;
-	walker->record.frame_count = index + 1;
-	return &walker->record.frames[index];
+		index = 0;
+	return &walker->frames[index];
+}
+
+RBP_INLINE void walk_store(struct rbp_walker *walker, __u64 depth, const struct rbp_frame *frame)
+{
+	struct rbp_frame *slot = walk_slot(walker, depth);
+
+	if (frame->flags || slot->flags || slot->kind != frame->kind || slot->iseq != frame->iseq ||
+	    slot->method != frame->method || slot->pc != frame->pc)
+		walker->unchanged = depth < walker->unchanged ? depth : walker->unchanged;
+	*slot = *frame;
 }
 
 RBP_INLINE const struct rbp_cfp *walk_cfp(const struct rbp_walker *walker, __u64 offset)
@@ -135,6 +145,8 @@ RBP_INLINE const struct rbp_cfp *walk_cfp(const struct rbp_walker *walker, __u64
 
 RBP_INLINE enum rbp_frame_kind walk_kind(__u64 magic, __u64 iseq)
 {
+	if (magic == RBP_MAGIC_IFUNC || magic == RBP_MAGIC_DUMMY)
+		return RBP_KIND_HIDDEN;
 	if (magic == RBP_MAGIC_CFUNC)
 		return iseq ? RBP_KIND_BROKEN : RBP_KIND_C;
 	if (!rbp_is_pointer(iseq))
@@ -146,7 +158,7 @@ RBP_INLINE enum rbp_frame_kind walk_kind(__u64 magic, __u64 iseq)
 }
 
 /* Handles any control frame, given its offset in walker->cfps. */
-RBP_STEP int rbp_walk_frame(rbp_walker_ref ref, __u64 offset)
+RBP_STEP int rbp_walk_frame(rbp_walker_ref ref, __u64 offset, __u64 depth)
 {
 	struct rbp_walker *walker = walker_at(ref);
 
@@ -156,40 +168,36 @@ RBP_STEP int rbp_walk_frame(rbp_walker_ref ref, __u64 offset)
 
 	walk_move_window(walker, cfp->ep);
 	__u64 magic = walk_load_env(walker, cfp->ep) ? walker->env.flags & RBP_MAGIC_MASK : 0;
-	/* Blocks written in C and the VM's placeholders are not in Ruby's backtraces either. */
-	struct rbp_frame *frame = magic == RBP_MAGIC_IFUNC || magic == RBP_MAGIC_DUMMY ? 0 : walk_append(walker);
-	if (!frame)
-		return 0;
-	*frame = (struct rbp_frame){ .iseq = cfp->iseq, .pc = cfp->pc, .kind = walk_kind(magic, cfp->iseq) };
-	if (frame->kind == RBP_KIND_BROKEN)
-		return 0;
+	struct rbp_frame frame = { .iseq = cfp->iseq, .pc = cfp->pc, .kind = walk_kind(magic, cfp->iseq) };
 
-	int found = walk_find_method(walker, ref, cfp->iseq);
-	frame->method = walker->env.method;
-	if (found == WALK_FAILED) {
-		frame->kind = RBP_KIND_BROKEN;
-	} else if (found == WALK_READ) {
-		frame->flags = RBP_FRAME_UNSEEN;
-		frame->identity = walk_identity(walker, cfp->iseq);
+	if (frame.kind == RBP_KIND_HIDDEN) {
+		frame.iseq = frame.pc = 0;
+	} else if (frame.kind != RBP_KIND_BROKEN) {
+		int found = walk_find_method(walker, ref, cfp->iseq);
+
+		frame.method = walker->env.method;
+		frame.kind = found == WALK_FAILED ? RBP_KIND_BROKEN : frame.kind;
+		frame.flags = found == WALK_READ ? RBP_FRAME_UNSEEN : 0;
+		frame.identity = found == WALK_READ ? walk_identity(walker, cfp->iseq) : 0;
 	}
+	walk_store(walker, depth, &frame);
 	return 0;
 }
 
-/* The common case of the above, without its calls: a known method with its environment in the window. */
-RBP_INLINE bool walk_plain_frame(struct rbp_walker *walker, __u64 offset)
+/* Is this the frame that the last walk found at this depth, and that user space knew? A plain block counts too. */
+RBP_INLINE bool walk_is_unchanged(struct rbp_walker *walker, __u64 offset, __u64 depth)
 {
 	const struct rbp_cfp *cfp = walk_cfp(walker, offset);
+	const struct rbp_frame *slot = walk_slot(walker, depth);
 	const struct rbp_env *env = walk_window_env(walker, cfp->ep);
-	__u64 iseq = cfp->iseq;
 
-	if (!walk_in_window(walker, cfp->ep) ||
-	    (env->flags & RBP_MAGIC_MASK) != (iseq ? RBP_MAGIC_METHOD : RBP_MAGIC_CFUNC) ||
-	    !walk_is_known(walker, iseq, env->method))
+	if ((slot->pc ^ cfp->pc) | (slot->iseq ^ cfp->iseq) | slot->flags || !walk_in_window(walker, cfp->ep) ||
+	    !slot->method)
 		return false;
-	struct rbp_frame *frame = walk_append(walker);
-	if (frame)
-		*frame = (struct rbp_frame){ iseq, env->method, cfp->pc, 0, iseq ? RBP_KIND_RUBY : RBP_KIND_C, 0 };
-	return true;
+	if (env->method)
+		return env->method == slot->method;
+	__u64 outer = env->previous & ~3ULL;
+	return walk_in_window(walker, outer) && walk_window_env(walker, outer)->method == slot->method;
 }
 
 /* Walks up to RBP_CHUNK_FRAMES more. Returns whether any are left. */
@@ -199,75 +207,94 @@ RBP_STEP int rbp_walk_chunk(rbp_walker_ref ref)
 
 	if (!walker)
 		return 0;
-	if (walker->next_cfp == walker->skip_at) {
-		struct rbp_frame *marker = walk_append(walker);
-
-		if (marker)
-			*marker = (struct rbp_frame){ .kind = RBP_KIND_TRUNCATED };
-		walker->next_cfp = walker->skip_to;
+	if (walker->left == walker->cut) {
+		walk_store(walker, --walker->left, &(struct rbp_frame){ .kind = RBP_KIND_TRUNCATED });
+		walker->next_cfp = walker->stack_end - (walker->left + 1ULL) * walker->vm.layout.cfp_size;
 	}
-	__u64 step = walker->vm.layout.cfp_size, first = walker->next_cfp;
-	__u64 size = (first < walker->skip_at ? walker->skip_at : walker->last_cfp) - first;
+	__u64 step = walker->vm.layout.cfp_size, depth = walker->left;
+	__u64 count = depth > walker->cut ? depth - walker->cut : depth;
 
-	if (size > RBP_CHUNK_FRAMES * step)
-		size = RBP_CHUNK_FRAMES * step;
+	if (count > RBP_CHUNK_FRAMES)
+		count = RBP_CHUNK_FRAMES;
+	__u64 size = count * step;
 	RBP_OPAQUE(size);
-	if (size > RBP_CHUNK_FRAMES * RBP_CFP_BYTES || !walker_read(walker, walker->cfps, size, first)) {
+	if (size > RBP_CHUNK_FRAMES * RBP_CFP_BYTES || !walker_read(walker, walker->cfps, size, walker->next_cfp)) {
 		walker->record.failed = true;
 		return 0;
 	}
-	walker->next_cfp = first + size;
+	if (walker->next_cfp == walker->cfp)
+		walker->leaf_is_jit =
+			walker->vm.layout.cfp_jit_return && walk_cfp(walker, walker->vm.layout.cfp_jit_return)->pc;
+	walker->next_cfp += size;
+	walker->left -= count;
 
-	/* The position is kept in memory, where the verifier sees every pass as the same and checks the body once. */
-	walker->offset = 0;
-	for (int i = 0; i < RBP_CHUNK_FRAMES; i++) {
-		__u64 offset = *(volatile __u64 *)&walker->offset;
-
-		if (first + offset >= walker->next_cfp)
-			break;
-		walker->offset = offset + walker->vm.layout.cfp_size;
-		if (!walk_plain_frame(walker, offset))
-			rbp_walk_frame(ref, offset);
-		RBP_OPAQUE(first);
-	}
-	if (first == walker->cfp && walker->vm.layout.cfp_jit_return && walker->record.frame_count &&
-	    walk_cfp(walker, walker->vm.layout.cfp_jit_return)->pc)
-		walker->record.frames[0].flags |= RBP_FRAME_JIT;
-	return walker->next_cfp < walker->last_cfp;
+	__u64 offset = 0;
+	for (int i = 0; i < RBP_CHUNK_FRAMES && depth > walker->left; i++, offset += walker->vm.layout.cfp_size)
+		if (--depth >= walker->reusable || !walk_is_unchanged(walker, offset, depth))
+			rbp_walk_frame(ref, offset, depth);
+	return walker->left > 0;
 }
 
-/* Fills the record's frames. Its header, view and gc must be filled already. */
-RBP_STEP int rbp_walk(rbp_walker_ref ref)
+/* How many frames the stack has, within the limit. Past it both ends are kept: the root says what the leaf was for. */
+RBP_INLINE __u32 walk_measure(struct rbp_walker *walker)
+{
+	/* A thread has no stack while it starts and ends. The root frame is a placeholder. */
+	__u64 step = walker->vm.layout.cfp_size, limit = walker_max_frames(walker), end = walker->stack_end - step;
+
+	walker->cut = 0;
+	if (!walker->record.view.thread || !walker->stack || walker->cfp >= end)
+		return 0;
+	if (!step || walker->cfp < walker->stack || (end - walker->cfp) % step) {
+		walker->record.failed = true;
+		return 0;
+	}
+	if (end - walker->cfp <= limit * step)
+		return (end - walker->cfp) / step;
+	walker->cut = limit / 4 + 1;
+	return limit + 1;
+}
+
+/*
+ * Walks the thread of the record's view, whose header and gc must be filled too. With `may_share`, the reader of the
+ * record has this walker's last one, and need not be told again of the frames that both have at their root.
+ */
+RBP_STEP int rbp_walk(rbp_walker_ref ref, int may_share)
 {
 	struct rbp_walker *walker = walker_at(ref);
 
 	if (!walker)
 		return 0;
 	struct rbp_walk_record *record = &walker->record;
-	__u64 step = walker->vm.layout.cfp_size, limit = walker_max_frames(walker);
+	__u64 salt = rbp_known_salt(record->header.image, &record->gc, false);
 
-	walker->unseen = record->frame_count = record->failed = 0;
-	record->leaf = walker->cfp;
-	/* A thread has no stack while it starts and ends. The root frame is a placeholder. */
-	walker->last_cfp = walker->stack_end - step;
-	if (!record->view.thread || !walker->stack || walker->cfp >= walker->last_cfp)
-		return 0;
-	if (!step || walker->cfp < walker->stack || (walker->last_cfp - walker->cfp) % step) {
-		record->failed = true;
-		return 0;
-	}
-
-	/* Past the limit both ends are kept: the leaf has the cost, and the root says what it was for. */
-	walker->skip_at = 0;
-	if (walker->last_cfp - walker->cfp > limit * step) {
-		walker->skip_to = walker->last_cfp - limit / 4 * step;
-		walker->skip_at = walker->cfp + (limit - limit / 4) * step;
-	}
-	walker->next_cfp = walker->cfp;
-	walker->window_size = 0;
+	/* Addresses mean the same only within one process and one epoch. */
+	walker->reusable = may_share && salt == walker->salts[1] && rbp_gc_is_still(&record->gc) ? walker->depth : 0;
 	walker->salts[0] = rbp_known_salt(record->header.image, &record->gc, true);
-	walker->salts[1] = rbp_known_salt(record->header.image, &record->gc, false);
-	for (int i = 0; i < RBP_MAX_FRAMES / RBP_CHUNK_FRAMES + 2 && rbp_walk_chunk(ref); i++)
+	walker->salts[1] = rbp_gc_is_still(&record->gc) ? salt : 0;
+	walker->unseen = record->failed = 0;
+	walker->window_size = 0;
+	walker->next_cfp = record->leaf = walker->cfp;
+	walker->depth = walker->left = walk_measure(walker);
+	walker->unchanged = walker->depth < walker->reusable ? walker->depth : walker->reusable;
+	for (int i = 0; i < RBP_MAX_FRAMES / RBP_CHUNK_FRAMES + 2 && walker->left && rbp_walk_chunk(ref); i++)
 		;
+	if (record->failed)
+		walker->depth = walker->unchanged = 0;
+	if (walker->depth && walker->leaf_is_jit)
+		walk_slot(walker, walker->depth - 1)->flags |= RBP_FRAME_JIT;
+
+	/* How a frame is shown depends on whether it is the leaf, and on the frame that it calls. */
+	record->shared = walker->unchanged ? walker->unchanged - 1 : 0;
+	record->frame_count = walker->depth - record->shared;
 	return 0;
+}
+
+/* After rbp_walk(): the record, moved to just before the leaf so that its frames follow it. */
+RBP_INLINE struct rbp_walk_record *rbp_walk_result(struct rbp_walker *walker)
+{
+	struct rbp_walk_record *record =
+		(struct rbp_walk_record *)walk_slot(walker, walker->depth ? walker->depth - 1 : 0) - 1;
+
+	*record = walker->record;
+	return record;
 }

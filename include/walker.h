@@ -15,17 +15,26 @@ struct rbp_walker {
 	struct rbp_vm vm;
 	__u64 stack, stack_end, cfp; /* values grow up from `stack`; control frames grow down from `stack_end` */
 	__u64 pthread; /* the thread's pthread id; from 3.2, the struct that has it */
-	__u64 next_cfp, skip_at, skip_to, last_cfp; /* progress, and the stretch to leave out */
+	__u64 next_cfp;
+	__u32 depth, left; /* frames in all, and yet to be walked */
+	__u32 cut; /* how many are left when the marker for the missing ones is due; or 0 */
+	__u32 reusable,
+		unchanged; /* counts from the root: frames that the last walk left, and that this one found again */
+	__u32 leaf_is_jit, sent; /* `sent` counts the records since the last whole one */
 	__u64 window_start, window_size; /* the part of the value stack that is in `window` */
-	__u64 offset; /* in `cfps` */
 	__u64 salts[2];
+	struct rbp_walk_record record; /* its frames are below */
 	struct rbp_env env;
 	struct rbp_method_entry entry;
 	__u8 block[RBP_THREAD_BYTES + 8]; /* one struct of the VM's at a time */
 	__u8 cfps[RBP_CHUNK_FRAMES * RBP_CFP_BYTES + RBP_CFP_BYTES];
 	__u8 window[RBP_WINDOW_BYTES + sizeof(struct rbp_env)];
-	struct rbp_walk_record record; /* followed by room for the frame limit and one more */
+	__u8 room[sizeof(struct rbp_walk_record)];
+	struct rbp_frame frames[]; /* the root last */
 };
+
+/* One more than the limit, for the marker. The verifier needs as much again to see that a record ends in time. */
+#define RBP_WALKER_BYTES(max_frames) (sizeof(struct rbp_walker) + 2 * ((max_frames) + 1) * sizeof(struct rbp_frame))
 
 #ifdef __bpf__
 /* A global function is verified once rather than at each call, but before Linux 5.12 it takes no pointer. */

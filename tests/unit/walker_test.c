@@ -125,16 +125,22 @@ static void expect_frames(const struct expected *frames, size_t count)
 	const struct rbp_walk_record *record = walk(64);
 
 	assert_false(record->failed);
-	assert_int_equal(record->frame_count, count);
-	for (size_t i = 0; i < count; i++) {
-		const struct rbp_frame *frame = &record->frames[count - 1 - i];
+	size_t i = 0;
 
+	for (uint32_t left = record->frame_count; left--;) {
+		const struct rbp_frame *frame = &rbp_record_frames(record)[left];
+
+		if (frame->kind == RBP_KIND_HIDDEN)
+			continue;
+		assert_true(i < count);
 		EXPECT(frame->kind == frames[i].kind &&
 			       (frame->kind == RBP_KIND_BROKEN ||
 				(frame->iseq == frames[i].iseq && frame->method == frames[i].method)),
 		       "frame %zu from the root is of kind %d, with iseq %llx and method %llx", i, frame->kind,
 		       frame->iseq, frame->method);
+		i++;
 	}
+	assert_int_equal(i, count);
 }
 
 static void make_known(uint64_t code, uint64_t entry, bool old)
@@ -249,9 +255,10 @@ TEST(past_the_limit_both_ends_are_kept)
 		for (uint32_t j = 0; j < record->frame_count; j++) {
 			uint32_t depth = j < leaf_end ? cases[i].depth - j : record->frame_count - j;
 
-			assert_int_equal(record->frames[j].kind, j == leaf_end ? RBP_KIND_TRUNCATED : RBP_KIND_RUBY);
-			assert_int_equal(record->frames[j].pc, j == leaf_end ? 0 : depth);
-			assert_int_equal(record->frames[j].method, j == leaf_end ? 0 : method(depth % 4));
+			assert_int_equal(rbp_record_frames(record)[j].kind,
+					 j == leaf_end ? RBP_KIND_TRUNCATED : RBP_KIND_RUBY);
+			assert_int_equal(rbp_record_frames(record)[j].pc, j == leaf_end ? 0 : depth);
+			assert_int_equal(rbp_record_frames(record)[j].method, j == leaf_end ? 0 : method(depth % 4));
 		}
 	}
 }
@@ -299,7 +306,7 @@ TEST(a_known_frame_is_unseen_again_once_it_could_have_died)
 		vm.gc_block[GC_MINOR_AT / 8 + 1] = cases[i].major;
 		vm.gc_block[RBP_GC_COUNT_AT / 8] = cases[i].minor + cases[i].major;
 
-		const struct rbp_frame *frames = walk(8)->frames;
+		const struct rbp_frame *frames = rbp_record_frames(walk(8));
 		assert_int_equal(frames[0].flags, cases[i].young_unseen ? RBP_FRAME_UNSEEN : 0);
 		assert_int_equal(frames[1].flags, cases[i].old_unseen ? RBP_FRAME_UNSEEN : 0);
 		assert_int_equal(frames[0].identity != 0, cases[i].young_unseen);
@@ -310,11 +317,11 @@ TEST(another_method_at_the_same_address_has_another_identity)
 {
 	boot();
 	call(0);
-	uint32_t identity = walk(8)->frames[0].identity;
+	uint32_t identity = rbp_record_frames(walk(8))[0].identity;
 
-	assert_int_equal(walk(8)->frames[0].identity, identity);
+	assert_int_equal(rbp_record_frames(walk(8))[0].identity, identity);
 	vm.methods[0].called_id = 99;
-	assert_int_not_equal(walk(8)->frames[0].identity, identity);
+	assert_int_not_equal(rbp_record_frames(walk(8))[0].identity, identity);
 }
 
 TEST(a_control_frame_pointer_that_makes_no_sense_fails_the_walk)
@@ -355,8 +362,9 @@ TEST(a_stack_of_garbage_gives_no_more_than_the_limit_and_no_false_method)
 
 		assert_in_range(record->frame_count, 395, 401);
 		for (uint32_t i = 0; i < record->frame_count; i++)
-			if (record->frames[i].kind != RBP_KIND_BROKEN && record->frames[i].method)
-				assert_int_equal(rbp_ruby_word(&ruby, record->frames[i].method) & RBP_IMEMO_MASK,
+			if (rbp_record_frames(record)[i].kind != RBP_KIND_BROKEN && rbp_record_frames(record)[i].method)
+				assert_int_equal(rbp_ruby_word(&ruby, rbp_record_frames(record)[i].method) &
+							 RBP_IMEMO_MASK,
 						 RBP_IMEMO_METHOD);
 	}
 }

@@ -104,9 +104,8 @@ struct place rbp_ledger_place(struct rbp_account *account, struct thread *thread
 	if (sighting->whole) {
 		thread->gc_stack = place.stack;
 		thread->gc_count = record->gc.count;
-		thread->gc_depth = record->frame_count;
-	} else if (thread->gc_stack && thread->gc_count == record->gc.count &&
-		   thread->gc_depth == record->frame_count) {
+		thread->gc_leaf = record->leaf;
+	} else if (thread->gc_stack && thread->gc_count == record->gc.count && thread->gc_leaf == record->leaf) {
 		place.stack = thread->gc_stack;
 	}
 	place.stack = rbp_profile_push_name(account->books->profile, place.stack, RBP_FRAME_GC);

@@ -69,9 +69,11 @@ struct thread {
 
 	/* In a timeline, a GVL wait that may go on in the next span. */
 	struct row wait;
+	int64_t wait_offset_ns; /* of the wall clock, when it was last heard of */
 
 	/* In a collection the stack stands still, but its objects may be on the move. */
-	uint32_t gc_stack, gc_count, gc_depth;
+	uint32_t gc_stack, gc_count;
+	uint64_t gc_leaf;
 
 	struct rbp_thread totals;
 	uint64_t end_wall_ns;

@@ -42,7 +42,8 @@ static void flush_wait(struct rbp_account *account, struct thread *thread)
 		return;
 	if (wait->end_ns - wait->key.time_ns < account->books->gvl_threshold_ns)
 		wait->key.time_ns = 0;
-	rbp_ledger_add(account, thread, wait->key, wait->weight_ns, 0, wait->end_ns);
+	rbp_ledger_add(account, thread, wait->key, wait->weight_ns, 0,
+		       wait->end_ns + thread->wait_offset_ns - account->books->wall_offset_ns);
 	*wait = (struct row){ 0 };
 }
 
@@ -57,6 +58,7 @@ static void add_wait(struct rbp_account *account, struct thread *thread, const s
 		wait->key = piece->key;
 	wait->weight_ns += piece->weight_ns;
 	wait->end_ns = piece->end_ns;
+	thread->wait_offset_ns = account->books->wall_offset_ns;
 }
 
 static void charge_part(struct rbp_account *account, struct thread *thread, const struct part *part,

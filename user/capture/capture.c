@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "capture/uprobe.h"
 #include "rbperf.skel.h"
 #include "walker.h"
 
@@ -48,8 +49,10 @@ static int load(struct rbp_capture *capture, struct rbp_error *err)
 	bpf->rodata->own_pid = getpid();
 	bpf_map__set_max_entries(bpf->maps.records, options->buffer_bytes);
 	bpf_map__set_max_entries(bpf->maps.walkers, 2 * capture->cpus);
-	bpf_map__set_value_size(bpf->maps.walkers,
-				sizeof(struct rbp_walker) + (options->max_frames + 1) * sizeof(struct rbp_frame));
+	bpf_map__set_value_size(bpf->maps.walkers, RBP_WALKER_BYTES(options->max_frames));
+
+	for (int kind = 0; kind < RBP_PROBE_KINDS; kind++)
+		rbp_uprobe_prepare(rbp_capture_program(capture, kind));
 
 	int ret = rbperf_bpf__load(bpf);
 	/* libbpf has just freed its copy of the kernel's BTF. */
@@ -194,6 +197,7 @@ void rbp_capture_set_rates(struct rbp_capture *capture, struct rbp_rates rates)
 {
 	RBP_VEC_EACH(clock, &capture->clocks)
 		ioctl(*clock, PERF_EVENT_IOC_PERIOD, &rates.tick_ns);
+	capture->bpf->data->storm_scale = rates.storm_scale;
 	capture->bpf->bss->tick_ns = rates.tick_ns;
 	capture->bpf->bss->walk_interval_ns = rates.walk_interval_ns;
 }
@@ -291,7 +295,7 @@ uint64_t rbp_capture_map_bytes(const struct rbp_capture *capture)
 	return total;
 }
 
-const struct bpf_program *rbp_capture_program(const struct rbp_capture *capture, enum rbp_probe_kind kind)
+struct bpf_program *rbp_capture_program(const struct rbp_capture *capture, enum rbp_probe_kind kind)
 {
 	return kind == RBP_PROBE_GC ? capture->bpf->progs.on_gc_start : capture->bpf->progs.on_gvl_handoff;
 }

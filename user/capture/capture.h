@@ -19,7 +19,8 @@ struct rbp_capture_options {
 
 struct rbp_rates {
 	uint64_t tick_ns; /* between two ticks on a CPU */
-	uint64_t walk_interval_ns; /* see bpf/maps.h */
+	uint64_t walk_interval_ns; /* this and the next: see bpf/maps.h */
+	uint16_t storm_scale;
 };
 
 /* Loads and attaches the programs. No process is followed yet. */
@@ -66,4 +67,4 @@ enum rbp_probe_kind {
 	RBP_PROBE_KINDS,
 };
 
-const struct bpf_program *rbp_capture_program(const struct rbp_capture *capture, enum rbp_probe_kind kind);
+struct bpf_program *rbp_capture_program(const struct rbp_capture *capture, enum rbp_probe_kind kind);

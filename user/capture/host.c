@@ -11,16 +11,29 @@
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 
+bool rbp_host_has_uprobes(void)
+{
+	return !access("/sys/bus/event_source/devices/uprobe/type", R_OK);
+}
+
+bool rbp_host_kernel_since(unsigned int major, unsigned int minor)
+{
+	struct utsname system;
+	unsigned int found_major = 0, found_minor = 0;
+
+	uname(&system);
+	sscanf(system.release, "%u.%u", &found_major, &found_minor);
+	return found_major > major || (found_major == major && found_minor >= minor);
+}
+
 static int check_kernel(struct rbp_error *err)
 {
 	struct utsname system;
-	unsigned int major = 0, minor = 0;
 
 	uname(&system);
-	sscanf(system.release, "%u.%u", &major, &minor);
 	if (strcmp(system.machine, "x86_64") != 0)
 		return rbp_fail(err, -ENOTSUP, "run on x86-64", "capture does not support %s", system.machine);
-	if (major < 5 || (major == 5 && minor < 10))
+	if (!rbp_host_kernel_since(5, 10))
 		return rbp_fail(err, -ENOTSUP, "upgrade the kernel to 5.10 or later", "Linux %s is too old",
 				system.release);
 	rbp_error_set(err, NULL, "Linux %s on %s", system.release, system.machine);

@@ -11,5 +11,8 @@ struct rbp_host_check {
 /* Ends with a NULL subject. */
 extern const struct rbp_host_check rbp_host_checks[];
 
+bool rbp_host_has_uprobes(void);
+bool rbp_host_kernel_since(unsigned int major, unsigned int minor);
+
 /* The first failure. */
 int rbp_host_check_all(struct rbp_error *err);

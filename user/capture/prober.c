@@ -1,8 +1,9 @@
 #include "capture/prober.h"
 
-#include <bpf/libbpf.h>
 #include <errno.h>
 #include <pthread.h>
+
+#include "capture/uprobe.h"
 
 /* Probes that wait for their removal count too, so that processes coming and going cannot pile them up. */
 #define MAX_PROBES 512
@@ -12,7 +13,7 @@ struct rbp_probe {
 	const struct bpf_program *program;
 	int pid, file;
 	const struct rbp_sites *sites;
-	struct bpf_link *links[ARRAY_SIZE(((struct rbp_sites *)0)->offsets)];
+	struct rbp_uprobe uprobe;
 	enum rbp_probe_status status;
 	int error;
 	bool released, attaching;
@@ -26,32 +27,6 @@ struct rbp_prober {
 	RBP_VEC(struct rbp_probe *) probes;
 	bool started, ending;
 };
-
-static void detach(struct rbp_probe *probe)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(probe->links); i++)
-		bpf_link__destroy(RBP_TAKE(probe->links[i]));
-}
-
-static int attach(struct rbp_probe *probe)
-{
-	LIBBPF_OPTS(bpf_uprobe_opts, options, .ref_ctr_offset = probe->sites->semaphore);
-	char path[32];
-
-	/* By descriptor, so that it is the very file that was searched, deleted or not. */
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", probe->file);
-	for (size_t i = 0; i < probe->sites->count; i++) {
-		probe->links[i] = bpf_program__attach_uprobe_opts(probe->program, probe->pid, path,
-								  probe->sites->offsets[i], &options);
-		if (!probe->links[i]) {
-			int error = errno ? errno : EINVAL;
-
-			detach(probe);
-			return error;
-		}
-	}
-	return 0;
-}
 
 static struct rbp_probe *find_pending(const struct rbp_prober *prober)
 {
@@ -84,7 +59,8 @@ static void *work(void *argument)
 		if ((probe = find_pending(prober))) {
 			probe->attaching = true;
 			pthread_mutex_unlock(&prober->lock);
-			int error = attach(probe);
+			int error = -rbp_uprobe_attach(&probe->uprobe, probe->program, probe->pid, probe->file,
+						       probe->sites);
 			pthread_mutex_lock(&prober->lock);
 			probe->attaching = false;
 			probe->error = error;
@@ -92,7 +68,7 @@ static void *work(void *argument)
 			pthread_cond_broadcast(&prober->changed);
 		} else if ((probe = take_released(prober))) {
 			pthread_mutex_unlock(&prober->lock);
-			detach(probe);
+			rbp_uprobe_detach(&probe->uprobe);
 			free(probe);
 			pthread_mutex_lock(&prober->lock);
 		} else if (prober->ending) {

@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include "base/text.h"
 #include "capture/host.h"
 #include "cmd/command.h"
@@ -104,7 +102,7 @@ static int run(const struct rbp_command *command, int argc, char **argv)
 	struct settings settings = { 0 };
 	struct rbp_layout layout;
 	struct rbp_error result;
-	bool healthy = true, uprobes = !access("/sys/bus/event_source/devices/uprobe/type", R_OK);
+	bool healthy = true, uprobes = rbp_host_has_uprobes();
 	int status =
 		rbp_parse_options(command, &(struct rbp_option_set){ "p:", names, take, false }, &settings, argc, argv);
 

@@ -9,9 +9,8 @@
 #define MN_SWEEP_NS (50 * RBP_MS)
 #define MAX_SWEEP_NS RBP_SECOND
 #define MIN_BUFFER_BYTES (64 << 10)
+#define STORM_SCALE 512
 #define LONG_SPAN_NS (20 * RBP_MS)
-/* What a probe's trap costs the target, which no program can time. */
-#define PROBE_TRAP_NS 2000
 
 const struct rbp_engine_options rbp_engine_defaults = {
 	.frequency_hz = 99,
@@ -70,7 +69,8 @@ static struct rbp_rates rates_of(const struct rbp_engine *engine)
 
 	/* A timeline wants every span, for as long as that is affordable. */
 	return (struct rbp_rates){ RBP_MIN(interval_ns, RBP_SECOND),
-				   engine->options.timeline ? interval_ns - (uint64_t)asked_ns : interval_ns };
+				   engine->options.timeline ? interval_ns - (uint64_t)asked_ns : interval_ns,
+				   (uint16_t)fmin(STORM_SCALE * slowdown, UINT16_MAX) };
 }
 
 /* Room for a second of typical stacks from every CPU, within bounds. */
@@ -154,8 +154,7 @@ static struct rbp_usage usage_of(const struct rbp_engine *engine)
 	uint64_t own_ns = rbp_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - engine->start_cpu_ns;
 
 	return (struct rbp_usage){ rbp_capture_now(engine->capture),
-				   own_ns + engine->counters.bpf_ns + engine->counters.probe_hits * PROBE_TRAP_NS,
-				   engine->books.cpu_ns };
+				   own_ns + engine->counters.bpf_ns + engine->probe_cost_ns, engine->books.cpu_ns };
 }
 
 /* Read anew at each step, so that timestamps follow a clock that is set during the recording. */
@@ -238,6 +237,7 @@ static void sweep(struct rbp_engine *engine, uint64_t least_ns)
 	if (counters->unwalked_spans != before.unwalked_spans || counters->storm_spans != before.storm_spans ||
 	    counters->lost_records != before.lost_records || !least_ns)
 		engine->censuses_due = 2;
+	rbp_probes_charge(engine, counters->probe_hits - before.probe_hits, now - engine->swept_ns);
 	if (engine->censuses_due) {
 		engine->censuses_due--;
 		rbp_sweep_threads(engine, least_ns);

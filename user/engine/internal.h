@@ -70,7 +70,7 @@ struct rbp_engine {
 	struct rbp_table processes; /* statistics by PID, of images that have ended */
 
 	uint64_t created_ns, started_ns, swept_ns, first_tick_ns, next_sweep_ns, next_retry_ns;
-	uint64_t start_cpu_ns;
+	uint64_t start_cpu_ns, probe_cost_ns;
 	uint32_t censuses_due;
 	uint32_t lowest_hz;
 	uint64_t swept_stacks, walked_spans, refused;
@@ -105,6 +105,8 @@ struct rbp_sighting rbp_sighting_make(struct rbp_engine *engine, struct image *i
 void rbp_probes_update(struct rbp_engine *engine, struct image *image, uint64_t now);
 /* Removes the GVL probe while it is hit so often that it slows the process. */
 void rbp_probes_limit(struct rbp_engine *engine, struct image *image, uint64_t now, uint64_t interval_ns);
+/* Adds the traps' cost to the engine's. */
+void rbp_probes_charge(struct rbp_engine *engine, uint64_t hits, uint64_t interval_ns);
 void rbp_probes_release(struct rbp_engine *engine, struct image *image);
 
 /* sweep.c */

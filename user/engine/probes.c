@@ -5,8 +5,9 @@
 #include "engine/internal.h"
 #include "ruby/sites.h"
 
-/* A hit costs a microsecond or two. */
-#define MAX_HANDOFFS_PER_SECOND 8000
+/* What a trap costs the target, which no program can time; and how much of the overhead limit traps may take. */
+#define TRAP_NS 1500
+#define TRAP_SHARE 0.5
 #define HANDOFF_PAUSE_NS (10 * RBP_SECOND)
 
 static const struct {
@@ -76,6 +77,17 @@ void rbp_probes_update(struct rbp_engine *engine, struct image *image, uint64_t 
 	}
 }
 
+static uint64_t affordable_hits(const struct rbp_engine *engine, uint64_t interval_ns)
+{
+	return (uint64_t)(TRAP_SHARE * engine->options.overhead_percent / 100 * (double)interval_ns / TRAP_NS);
+}
+
+/* Hits beyond what is affordable get a probe removed. A lower sampling rate would do nothing about them. */
+void rbp_probes_charge(struct rbp_engine *engine, uint64_t hits, uint64_t interval_ns)
+{
+	engine->probe_cost_ns += TRAP_NS * RBP_MIN(hits, affordable_hits(engine, interval_ns));
+}
+
 void rbp_probes_limit(struct rbp_engine *engine, struct image *image, uint64_t now, uint64_t interval_ns)
 {
 	struct probe_slot *slot = &image->probes[RBP_PROBE_HANDOFF];
@@ -87,7 +99,7 @@ void rbp_probes_limit(struct rbp_engine *engine, struct image *image, uint64_t n
 
 	image->handoffs = vm.handoffs;
 	image->handoffs_ns = now;
-	if (hits * RBP_SECOND <= MAX_HANDOFFS_PER_SECOND * since_ns)
+	if (hits <= affordable_hits(engine, since_ns))
 		return;
 	rbp_probe_release(engine->prober, &slot->probe);
 	set_attached(engine, image, RBP_PROBE_HANDOFF, false);

@@ -2,6 +2,11 @@
 #include "engine/internal.h"
 #include "ruby/threads.h"
 
+static bool runs_in_stretch(const struct rbp_thread *thread)
+{
+	return (thread->span.flags & RBP_SPAN_STRETCH) && thread->on_cpu;
+}
+
 static void sweep_thread(struct rbp_engine *engine, struct image *image, uint64_t key, const struct rbp_thread *thread)
 {
 	struct rbp_record header = { RBP_RECORD_SPAN_START, thread->tid, thread->image, thread->span.start_ns };
@@ -10,7 +15,7 @@ static void sweep_thread(struct rbp_engine *engine, struct image *image, uint64_
 
 	/* What was read holds only if the thread did not run meanwhile. */
 	if (!record->gc.flags || !rbp_capture_get_thread(engine->capture, key, &after) ||
-	    after.span.start_ns != thread->span.start_ns)
+	    after.span.start_ns != thread->span.start_ns || after.skipped != thread->skipped || runs_in_stretch(&after))
 		return;
 	record->span = thread->span;
 
@@ -37,7 +42,7 @@ void rbp_sweep_threads(struct rbp_engine *engine, uint64_t least_ns)
 			rbp_image_thread_ended(engine, thread, thread->since_ns);
 			rbp_capture_remove_thread(engine->capture, key);
 		} else if (image->account && thread->span.start_ns && thread->span.start_ns + least_ns <= now &&
-			   !rbp_account_has_span(image->account, thread)) {
+			   !runs_in_stretch(thread) && !rbp_account_has_span(image->account, thread)) {
 			sweep_thread(engine, image, key, thread);
 		}
 	}

@@ -8,6 +8,7 @@
 
 #define MAX_SEGMENTS 256
 #define MAX_SECTION_BYTES ((uint64_t)256 << 20)
+#define MAX_DEBUG_BYTES ((uint64_t)512 << 20)
 #define MAX_FUNCTIONS 4000000
 #define NT_STAPSDT 3
 
@@ -71,6 +72,46 @@ static Elf_Data *next_section(const struct rbp_elf *elf, Elf_Scn **section, uint
 			return data;
 	}
 	return NULL;
+}
+
+const Elf_Data *rbp_elf_section(const struct rbp_elf *elf, const char *name)
+{
+	size_t names;
+	GElf_Shdr header;
+	GElf_Chdr compressed;
+
+	for (Elf_Scn *section = NULL;
+	     !elf_getshdrstrndx(elf->handle, &names) && (section = elf_nextscn(elf->handle, section));) {
+		const char *found =
+			gelf_getshdr(section, &header) ? elf_strptr(elf->handle, names, header.sh_name) : NULL;
+
+		if (!found || strcmp(found, name) != 0 || header.sh_size > MAX_SECTION_BYTES)
+			continue;
+		if ((header.sh_flags & SHF_COMPRESSED) &&
+		    (!gelf_getchdr(section, &compressed) || compressed.ch_size > MAX_SECTION_BYTES ||
+		     elf_compress(section, 0, 0) < 0))
+			return NULL;
+		const Elf_Data *data = elf_getdata(section, NULL);
+		return data && data->d_buf ? data : NULL;
+	}
+	return NULL;
+}
+
+bool rbp_elf_debug_data_is_modest(const struct rbp_elf *elf)
+{
+	uint64_t total = 0;
+	GElf_Shdr header;
+	GElf_Chdr compressed;
+
+	for (Elf_Scn *section = NULL; total <= MAX_DEBUG_BYTES && (section = elf_nextscn(elf->handle, section));) {
+		if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
+			continue;
+		total += RBP_MIN(header.sh_size, MAX_DEBUG_BYTES + 1);
+		if ((header.sh_flags & SHF_COMPRESSED) && total <= MAX_DEBUG_BYTES &&
+		    gelf_getchdr(section, &compressed))
+			total += RBP_MIN(compressed.ch_size, MAX_DEBUG_BYTES + 1);
+	}
+	return total <= MAX_DEBUG_BYTES;
 }
 
 static uint64_t symbol_in(const struct rbp_elf *elf, uint32_t type, const char *name)

@@ -24,6 +24,10 @@ void rbp_elf_free(struct rbp_elf **elf);
 /* Frees the sections that libelf has read so far. */
 void rbp_elf_trim(struct rbp_elf *elf);
 
+/* The section's bytes, decompressed; or NULL. */
+const Elf_Data *rbp_elf_section(const struct rbp_elf *elf, const char *name);
+/* libdw loads and decompresses whole sections. Would they all fit in a sane amount of memory? */
+bool rbp_elf_debug_data_is_modest(const struct rbp_elf *elf);
 /* A defined symbol's address, or 0. */
 uint64_t rbp_elf_symbol(const struct rbp_elf *elf, const char *name);
 bool rbp_elf_read(const struct rbp_elf *elf, uint64_t address, void *to, size_t size);

@@ -6,11 +6,13 @@
 #include "proc/elf_file.h"
 #include "proc/maps.h"
 
+#define RBP_MAX_SITES 4
+
 /* Where probes go, as offsets in the file. */
 struct rbp_sites {
 	bool searched, usdt;
 	size_t count;
-	uint64_t offsets[4], semaphore;
+	uint64_t offsets[RBP_MAX_SITES], semaphore;
 };
 
 struct rbp_binary {

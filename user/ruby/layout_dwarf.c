@@ -123,10 +123,26 @@ static void visit_units(struct search *search, Dwarf *dwarf, bool promising)
 			visit_unit(search, die);
 }
 
+/*
+ * A build without debug information often has some for YJIT, which is written in Rust. Its strings tell, in a
+ * fraction of the time that loading and searching all of it takes.
+ */
+static bool may_describe_vm(const struct rbp_elf *elf)
+{
+	static const char name[] = "blocking_region_buffer";
+	const Elf_Data *strings = rbp_elf_section(elf, ".debug_str");
+
+	/* With dwz, the strings may be in another file. */
+	return strings && (memmem(strings->d_buf, strings->d_size, name, sizeof(name)) ||
+			   rbp_elf_section(elf, ".gnu_debugaltlink"));
+}
+
 size_t rbp_layout_from_dwarf(const struct rbp_elf *elf, struct rbp_layout *layout, const char **missing)
 {
 	struct search search = { .layout = layout, .budget = MAX_DIES };
-	Dwarf *dwarf = dwarf_begin_elf(elf->handle, DWARF_C_READ, NULL);
+	Dwarf *dwarf = may_describe_vm(elf) && rbp_elf_debug_data_is_modest(elf)
+			       ? dwarf_begin_elf(elf->handle, DWARF_C_READ, NULL)
+			       : NULL;
 
 	for (size_t i = 0; rbp_layout_fields[i].key; i++) {
 		search.done[i] = !rbp_layout_has(layout, &rbp_layout_fields[i]);

@@ -38,7 +38,7 @@ RBP_INLINE __u32 walker_max_frames(struct rbp_walker *walker)
 
 struct rbp_reader *rbp_reader_new(uint32_t max_frames, const __u64 *known)
 {
-	struct rbp_reader *reader = rbp_alloc(1, sizeof(*reader) + (max_frames + 1) * sizeof(struct rbp_frame));
+	struct rbp_reader *reader = rbp_alloc(1, offsetof(struct rbp_reader, walker) + RBP_WALKER_BYTES(max_frames));
 
 	reader->max_frames = max_frames;
 	reader->known = known;
@@ -62,8 +62,9 @@ static struct rbp_walk_record *finish(struct rbp_walker *walker)
 {
 	rbp_view_locks(walker);
 	rbp_view_gc(walker);
-	rbp_walk(walker);
-	return &walker->record;
+	walker->record.walker = RBP_NO_WALKER;
+	rbp_walk(walker, false);
+	return rbp_walk_result(walker);
 }
 
 struct rbp_walk_record *rbp_reader_walk_native(struct rbp_reader *reader, const struct rbp_ruby *ruby,

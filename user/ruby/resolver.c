@@ -31,6 +31,20 @@ enum outcome {
 	GONE,
 };
 
+/* A stack from its root up to some depth. */
+struct step {
+	uint32_t stack;
+	uint16_t outcomes[GONE + 1]; /* of its frames */
+	bool truncated;
+};
+
+/* The next record of the same walker may start from any of these. */
+struct trail {
+	uint32_t walker;
+	uint64_t image;
+	RBP_VEC(struct step) steps;
+};
+
 /* One record on its way to a stack. */
 struct job {
 	struct rbp_resolver *resolver;
@@ -43,6 +57,9 @@ struct job {
 
 void rbp_resolver_free(struct rbp_resolver *resolver)
 {
+	RBP_TABLE_EACH(struct trail, trail, &resolver->trails)
+		RBP_VEC_FREE(&trail->steps);
+	rbp_table_clear(&resolver->trails);
 	rbp_pool_clear(&resolver->line_tables);
 }
 
@@ -227,53 +244,66 @@ static enum outcome locate(const struct job *job, const struct rbp_frame *frame,
 	return FOUND;
 }
 
-static uint32_t push_frame(const struct job *job, uint32_t stack, uint32_t index, bool *whole)
+/* Adds the record's frame at `index` to the stack in `step`. */
+static void push_frame(const struct job *job, struct step *step, uint32_t index)
 {
-	const struct rbp_frame *frame = &job->record->frames[index];
-	struct rbp_resolver_counts *counts = &job->resolver->counts;
+	const struct rbp_walk_record *record = job->record;
+	const struct rbp_frame *frame = &rbp_record_frames(record)[index];
 	struct rbp_profile *profile = job->resolver->profile;
 	uint32_t location;
 
 	if (frame->kind == RBP_KIND_TRUNCATED) {
-		counts->truncated_stacks++;
-		return rbp_profile_push_name(profile, stack, RBP_FRAME_TRUNCATED);
+		step->stack = rbp_profile_push_name(profile, step->stack, RBP_FRAME_TRUNCATED);
+		step->truncated = true;
+		return;
 	}
-	bool interrupted = job->record->header.kind == RBP_RECORD_TICK || job->record->span.state == RBP_RUNNABLE;
-	enum outcome outcome = !index && rbp_leaf_is_half_built(job->ruby, job->record)
+	if (frame->kind == RBP_KIND_HIDDEN || (index && frame[-1].kind == RBP_KIND_RESCUE))
+		return;
+
+	bool interrupted = record->header.kind == RBP_RECORD_TICK || record->span.state == RBP_RUNNABLE;
+	enum outcome outcome = !index && rbp_leaf_is_half_built(job->ruby, record)
 				       ? UNREADABLE
 				       : locate(job, frame, !index, &location);
-	if (outcome == UNREADABLE && !index && stack && interrupted && !(job->record->gc.flags & RBP_GC_ACTIVE)) {
-		counts->half_built++;
-		return stack;
+	if (outcome == UNREADABLE && !index && step->stack && interrupted && !(record->gc.flags & RBP_GC_ACTIVE)) {
+		job->resolver->counts.half_built++;
+		return;
 	}
-	counts->frames++;
-	if (outcome == FOUND)
-		return rbp_profile_push(profile, stack, location);
-	counts->unreadable += outcome == UNREADABLE;
-	counts->collected += outcome == COLLECTED;
-	counts->gone += outcome == GONE;
-	*whole = false;
-	return rbp_profile_push_name(profile, stack, RBP_FRAME_UNKNOWN);
+	step->outcomes[outcome]++;
+	step->stack = outcome == FOUND ? rbp_profile_push(profile, step->stack, location)
+				       : rbp_profile_push_name(profile, step->stack, RBP_FRAME_UNKNOWN);
 }
 
 uint32_t rbp_resolve(struct rbp_resolver *resolver, struct rbp_ruby *ruby, struct rbp_table *cache,
 		     const struct rbp_walk_record *record, bool *whole)
 {
 	const struct rbp_gc *gc = &record->gc;
-	/* A major collection's sweep may be moving objects at this moment, and their old slots get reused. */
-	bool moving = (gc->flags & RBP_GC_ACTIVE) && !(gc->flags & RBP_GC_MARKING) && (gc->info & RBP_GC_MAJOR_MASK);
-	struct job job = {
-		resolver, ruby, cache, record, rbp_gc_epoch(gc), rbp_gc_old_epoch(gc), gc->flags && !moving
-	};
-	uint32_t stack = 0;
+	struct job job = { resolver, ruby, cache, record, rbp_gc_epoch(gc), rbp_gc_old_epoch(gc), rbp_gc_is_still(gc) };
+	struct rbp_resolver_counts *counts = &resolver->counts;
 
-	*whole = !record->failed;
-	if (record->failed) {
-		resolver->counts.failed_walks++;
-		stack = rbp_profile_push_name(resolver->profile, stack, RBP_FRAME_UNKNOWN);
+	if (!resolver->trails.key_size)
+		resolver->trails = RBP_TABLE(struct trail, walker);
+	struct trail *trail = rbp_table_get(&resolver->trails, &record->walker, NULL);
+	if (record->failed ||
+	    (record->shared && (trail->image != record->header.image || record->shared > trail->steps.count))) {
+		counts->failed_walks++;
+		trail->steps.count = 0;
+		*whole = false;
+		return rbp_profile_push_name(resolver->profile, 0, RBP_FRAME_UNKNOWN);
 	}
-	for (uint32_t i = record->frame_count; i--;)
-		if (!i || record->frames[i - 1].kind != RBP_KIND_RESCUE || record->frames[i].kind == RBP_KIND_TRUNCATED)
-			stack = push_frame(&job, stack, i, whole);
-	return stack ? stack : rbp_profile_push_name(resolver->profile, 0, RBP_FRAME_NO_RUBY);
+
+	struct step step = record->shared ? trail->steps.items[record->shared - 1] : (struct step){ 0 };
+	trail->image = record->header.image;
+	trail->steps.count = record->shared;
+	for (uint32_t i = record->frame_count; i--;) {
+		push_frame(&job, &step, i);
+		RBP_VEC_PUSH(&trail->steps, step);
+	}
+	uint32_t unknown = step.outcomes[UNREADABLE] + step.outcomes[COLLECTED] + step.outcomes[GONE];
+	counts->frames += step.outcomes[FOUND] + unknown;
+	counts->unreadable += step.outcomes[UNREADABLE];
+	counts->collected += step.outcomes[COLLECTED];
+	counts->gone += step.outcomes[GONE];
+	counts->truncated_stacks += step.truncated;
+	*whole = !unknown;
+	return step.stack ? step.stack : rbp_profile_push_name(resolver->profile, 0, RBP_FRAME_NO_RUBY);
 }
