@@ -21,18 +21,27 @@ __u64 listed_ns = 0; /* the kernel's clock, for an rbperf in a time namespace */
 RBP_STEP int rbp_add_thread(__u64 address, __u64 image, __u32 group, __u64 now)
 {
 	const struct task_struct *task = (const struct task_struct *)address;
-	struct rbp_thread thread = { .image = image, .tid = task_id(task), .born_ns = now, .since_ns = now };
+	/* A thread is too large for the stack, so it is filled in place. It is not followed until it has its image. */
+	static struct rbp_thread blank;
+	struct rbp_thread *thread =
+		bpf_map_update_elem(&threads, &address, &blank, BPF_ANY) ? 0 : bpf_map_lookup_elem(&threads, &address);
 
-	thread.pointer = BPF_CORE_READ(task, thread.fsbase);
-	thread.cpu_ns = thread.cpu_base_ns = BPF_CORE_READ(task, se.sum_exec_runtime);
-	BPF_CORE_READ_STR_INTO(&thread.comm, task, comm);
-	if (group != RBP_RUNNING)
-		thread.span = (struct rbp_span){ .start_ns = now,
-						 .scale = 1,
-						 .group = group,
-						 .state = group == RBP_RUNNABLE ? RBP_RUNNABLE : RBP_UNKNOWN };
-	if (bpf_map_update_elem(&threads, &address, &thread, BPF_ANY))
+	if (!thread) {
 		COUNT(untracked_threads, 1);
+		return 0;
+	}
+	thread->tid = task_id(task);
+	thread->since_ns = now;
+	thread->pointer = BPF_CORE_READ(task, thread.fsbase);
+	thread->cpu_ns = thread->cpu_base_ns = BPF_CORE_READ(task, se.sum_exec_runtime);
+	BPF_CORE_READ_STR_INTO(&thread->comm, task, comm);
+	if (group != RBP_RUNNING)
+		thread->span = (struct rbp_span){ .start_ns = now,
+						  .scale = 1,
+						  .group = group,
+						  .state = group == RBP_RUNNABLE ? RBP_RUNNABLE : RBP_UNKNOWN };
+	asm volatile("" ::: "memory");
+	thread->image = image;
 	return 0;
 }
 

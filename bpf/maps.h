@@ -60,7 +60,7 @@ RBP_INLINE struct rbp_thread *find_thread(const struct task_struct *task)
 	__u64 key = (__u64)task;
 	struct rbp_thread *thread = bpf_map_lookup_elem(&threads, &key);
 
-	return thread && !stopped ? thread : 0;
+	return thread && thread->image && !stopped ? thread : 0;
 }
 
 RBP_INLINE struct rbp_record record_header(enum rbp_record_kind kind, const struct rbp_thread *thread, __u64 now)

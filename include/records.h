@@ -203,12 +203,12 @@ enum {
 	RBP_THREAD_EXECS = 1 << 2, /* to make way for another */
 };
 
-/* A kernel thread of a followed process. Totals count from born_ns, so that a lost record loses no time. */
+/* A kernel thread of a followed process. Totals only grow, so that a lost record loses no time. */
 struct rbp_thread {
-	__u64 image;
+	__u64 image; /* 0 while it is being added */
 	__u32 tid, flags;
 	__u64 since_ns; /* wall_ns is complete up to here */
-	__u64 cpu_ns, cpu_base_ns; /* the kernel's clock, lately and at born_ns */
+	__u64 cpu_ns, cpu_base_ns; /* the kernel's clock, lately and when it was added */
 	struct rbp_span span;
 	__u32 countdown, skipped; /* in a storm: spans until the next walk, and in this stretch */
 	__u32 stretch_jiffy, on_cpu; /* in a stretch */
@@ -220,7 +220,6 @@ struct rbp_thread {
 	__u32 pace; /* grows while it blocks at a high rate */
 	__u32 site; /* where it blocked */
 	__u64 wait_ns; /* the length so far of its latest GVL wait, if that may go on */
-	__u64 born_ns;
 	__u64 wall_ns[RBP_GROUPS];
 	__u64 lost_ns[RBP_GROUPS]; /* the weight of lost records */
 	__u64 early_ticks_ns; /* the weight of ticks before the process was recognised */

@@ -31,7 +31,7 @@ struct rb_thread_struct {
 		void *arg, *func;
 	} unblock;
 	char beyond_the_limit[RBP_THREAD_BYTES];
-	void *name;
+	void *name, *blocking_region_buffer;
 };
 
 struct rb_native_thread {

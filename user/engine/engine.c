@@ -317,7 +317,9 @@ struct rbp_profile *rbp_engine_finish(struct rbp_engine *engine)
 	rbp_capture_drain(engine->capture);
 	rbp_capture_census(engine->capture, &engine->census);
 	RBP_VEC_EACH(thread, &engine->census.threads)
-		rbp_image_thread_ended(engine, thread, thread->flags & RBP_THREAD_ENDED ? thread->since_ns : end_ns);
+		if (thread->image)
+			rbp_image_thread_ended(engine, thread,
+					       thread->flags & RBP_THREAD_ENDED ? thread->since_ns : end_ns);
 	rbp_images_reap(engine, UINT64_MAX);
 	engine->counters = rbp_capture_counters(engine->capture);
 	rbp_statistics_write(engine, end_ns);

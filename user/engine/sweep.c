@@ -36,13 +36,14 @@ void rbp_sweep_threads(struct rbp_engine *engine, uint64_t least_ns)
 	for (size_t i = 0; i < engine->census.threads.count; i++) {
 		const struct rbp_thread *thread = &engine->census.threads.items[i];
 		uint64_t key = engine->census.keys.items[i];
-		struct image *image = rbp_image_get(engine, thread->image);
+		struct image *image = thread->image ? rbp_image_get(engine, thread->image) : NULL;
 
 		if (thread->flags & RBP_THREAD_ENDED) {
 			rbp_image_thread_ended(engine, thread, thread->since_ns);
 			rbp_capture_remove_thread(engine->capture, key);
-		} else if (image->account && thread->span.start_ns && thread->span.start_ns + least_ns <= now &&
-			   !runs_in_stretch(thread) && !rbp_account_has_span(image->account, thread)) {
+		} else if (image && image->account && thread->span.start_ns &&
+			   thread->span.start_ns + least_ns <= now && !runs_in_stretch(thread) &&
+			   !rbp_account_has_span(image->account, thread)) {
 			sweep_thread(engine, image, key, thread);
 		}
 	}
