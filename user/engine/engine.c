@@ -9,6 +9,7 @@
 #define MN_SWEEP_NS (50 * RBP_MS)
 #define MAX_SWEEP_NS RBP_SECOND
 #define MIN_BUFFER_BYTES (64 << 10)
+#define PROMPT_NICE (-15)
 #define STORM_SCALE 512
 #define LONG_SPAN_NS (20 * RBP_MS)
 
@@ -94,6 +95,16 @@ static void raise_file_limit(void)
 		return;
 	limit.rlim_cur = limit.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+/*
+ * A name must be read before its code is collected, also on a host with no core to spare. The cost limit keeps what
+ * this takes from others small. A priority that the user chose is left alone.
+ */
+static void set_prompt(struct rbp_engine *engine, bool prompt)
+{
+	if (prompt ? getpriority(PRIO_PROCESS, 0) == 0 : engine->prompt)
+		engine->prompt = !setpriority(PRIO_PROCESS, 0, prompt ? PROMPT_NICE : 0) && prompt;
 }
 
 int rbp_engine_new(const struct rbp_engine_options *options, struct rbp_binaries *binaries, struct rbp_engine **out,
@@ -190,6 +201,7 @@ int rbp_engine_start(struct rbp_engine *engine, const int *pids, size_t count, s
 	for (size_t i = 0; i < count; i++)
 		RBP_VEC_PUSH(&engine->roots, pids[i]);
 
+	set_prompt(engine, true);
 	rbp_sweep_threads(engine, 0);
 	drop_missing_roots(engine);
 	rbp_images_recognise(engine, rbp_capture_now(engine->capture));
@@ -315,6 +327,7 @@ struct rbp_profile *rbp_engine_finish(struct rbp_engine *engine)
 			rbp_account_note_gc(image->account, &gc);
 	}
 	rbp_capture_drain(engine->capture);
+	set_prompt(engine, false);
 	rbp_capture_census(engine->capture, &engine->census);
 	RBP_VEC_EACH(thread, &engine->census.threads)
 		if (thread->image)

@@ -8,11 +8,13 @@
 #include "ruby/classes.h"
 #include "ruby/iseq.h"
 #include "ruby/layout_file.h"
+#include "ruby/objects.h"
 #include "ruby/reader.h"
 #include "ruby/symbols.h"
 
 #define PAGE_BYTES 4096
 #define MAX_TLS_PAGES 256
+#define JUMP_BUFFER_DIFFERENCE 160
 #define MAX_THREADS 100000
 #define MAX_RACTOR_BYTES 65536
 
@@ -151,6 +153,31 @@ static bool check_gvl(const struct rbp_ruby *ruby, uint64_t thread)
 	return false;
 }
 
+static bool is_thread_name(const struct rbp_ruby *ruby, uint64_t value)
+{
+	return value == (rbp_ruby_since(ruby, 3, 2) ? 4 : 8) /* nil */ || (rbp_object_flags(ruby, value) & RBP_T_MASK) == RBP_T_STRING;
+}
+
+/*
+ * The name is the last field that is read, so it shows whether any before it has moved. Up to 3.0 it follows a jump
+ * buffer, which is glibc's or the compiler's smaller one, as the build chose.
+ */
+static const char *find_thread_name(struct rbp_ruby *ruby, uint64_t thread)
+{
+	struct rbp_layout *layout = &ruby->vm.layout;
+	const uint32_t slack = rbp_ruby_since(ruby, 3, 1) ? 0 : JUMP_BUFFER_DIFFERENCE;
+	const uint32_t offsets[] = { layout->thread_name - slack, layout->thread_name, layout->thread_name + slack };
+
+	for (size_t i = 0; i < ARRAY_SIZE(offsets); i++) {
+		if (offsets[i] > layout->thread_proc && offsets[i] < RBP_THREAD_BYTES &&
+		    is_thread_name(ruby, rbp_ruby_word(ruby, thread + offsets[i]))) {
+			layout->thread_name = offsets[i];
+			return NULL;
+		}
+	}
+	return "its main thread has no name field";
+}
+
 static uint32_t thread_bytes(const struct rbp_layout *layout)
 {
 	uint32_t last = 0;
@@ -168,7 +195,7 @@ static const char *learn(struct rbp_ruby *ruby)
 	if (fault)
 		return fault;
 	uint64_t thread = rbp_ruby_word(ruby, ruby->vm.address + ruby->vm.layout.vm_main_thread);
-	if ((fault = check_frames(ruby, thread)) || (fault = find_current(ruby, thread)))
+	if ((fault = check_frames(ruby, thread)) || (fault = find_current(ruby, thread)) || (fault = find_thread_name(ruby, thread)))
 		return fault;
 	if (!rbp_symbols_find(ruby))
 		return "its table of symbols is nowhere to be found";

@@ -23,6 +23,29 @@ class LayoutTest < E2E::Test
     assert_refused record_with(wrong, start_program(*ruby.command)), /layout/
   end
 
+  test "a GVL that fails its check costs one warning, and only the states and the blame" do
+    wrong = layout_of(ruby.vm_file).sub(/^gvl\.queue = (\d+)/) { "gvl.queue = #{Integer(Regexp.last_match(1)) + 16}" }
+    File.write(path("given.layout"), wrong)
+    run = attach("mixed_threads.rb", 0.5, flags: %w[--layout given.layout])
+
+    assert_equal 1, run.recorder.warnings.grep(/GVL/).size, run.recorder.stderr
+    assert_equal "none", run.stat("gvl_method")
+    assert_empty run.profile.wall.values_of(:state) - %w[running gc runnable unknown]
+    assert_empty run.profile["gvl_blame"]
+    assert_time_adds_up run
+    refute_empty run.profile.cpu.under("Workload.burn")
+  end
+
+  test "thread names are found behind either kind of jump buffer", on: :all, only: ->(ruby) { ruby.version < "3.1" } do
+    other = layout_of(ruby.vm_file).sub(/^thread\.name = (\d+)/) do
+      offset = Integer(Regexp.last_match(1))
+      "thread.name = #{offset > 500 ? offset - 160 : offset + 160}"
+    end
+    File.write(path("given.layout"), other)
+
+    refute_empty attach("busy.rb", 0.2, flags: %w[--layout given.layout]).profile.cpu.thread("busy")
+  end
+
   test "a malformed layout is refused by file and line", on: :debian do
     assert_refused record_with("format = 1\nec.cfp is sixteen\n", start_program(*ruby.command)), /given\.layout\b.*\b2\b/
   end

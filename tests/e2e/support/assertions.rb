@@ -57,7 +57,7 @@ module E2E
 
     def assert_share_in(percents, part, whole)
       refute_empty whole
-      actual = 100 * part.share_of(whole)
+      actual = (100 * part.share_of(whole)).round(9)
       assert percents.cover?(actual), lambda {
         format("expected %.4g%% to %.4g%%, got %.4g%% for %s\nof %s", percents.begin, percents.end, actual, part, whole)
       }
