@@ -18,7 +18,6 @@ __u64 tick_ns = 0; /* a perf event's own sample_period does not follow a change 
 __u64 walk_interval_ns = 0; /* aim for one walk in this much of a thread's time off CPU; 0: walk every span */
 __u32 storm_scale = 1; /* in a storm, one span in this many is walked */
 bool stopped = false;
-bool wake_pending = false; /* user space clears this before it reads */
 __u64 known[RBP_KNOWN_WORDS] = { 0 };
 
 /* By task_struct address, which is at hand in every program and survives an exec. */
@@ -71,10 +70,8 @@ RBP_INLINE struct rbp_record record_header(enum rbp_record_kind kind, const stru
 /* A wake-up costs the target as much as a walk, so user space is left to its own timer unless it is needed now. */
 RBP_INLINE __u64 wake_flags(bool urgent)
 {
-	if (wake_pending || (!urgent && bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) < wake_at_bytes))
-		return BPF_RB_NO_WAKEUP;
-	wake_pending = true;
-	return BPF_RB_FORCE_WAKEUP;
+	return urgent || bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) >= wake_at_bytes ? BPF_RB_FORCE_WAKEUP
+											 : BPF_RB_NO_WAKEUP;
 }
 
 RBP_INLINE bool emit(void *record, __u64 size, bool urgent)

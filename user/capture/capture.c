@@ -212,7 +212,6 @@ void rbp_capture_drain(struct rbp_capture *capture)
 	struct epoll_event event;
 
 	epoll_wait(capture->wakeups, &event, 1, 0);
-	__atomic_store_n(&capture->bpf->bss->wake_pending, false, __ATOMIC_SEQ_CST);
 	capture->budget = capture->bpf->bss->stopped ? INT32_MAX : RECORDS_PER_DRAIN;
 	ring_buffer__consume(capture->ring);
 }

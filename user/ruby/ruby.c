@@ -155,7 +155,8 @@ static bool check_gvl(const struct rbp_ruby *ruby, uint64_t thread)
 
 static bool is_thread_name(const struct rbp_ruby *ruby, uint64_t value)
 {
-	return value == (rbp_ruby_since(ruby, 3, 2) ? 4 : 8) /* nil */ || (rbp_object_flags(ruby, value) & RBP_T_MASK) == RBP_T_STRING;
+	return value == (rbp_ruby_since(ruby, 3, 2) ? 4 : 8) /* nil */ ||
+	       (rbp_object_flags(ruby, value) & RBP_T_MASK) == RBP_T_STRING;
 }
 
 /*
@@ -195,7 +196,8 @@ static const char *learn(struct rbp_ruby *ruby)
 	if (fault)
 		return fault;
 	uint64_t thread = rbp_ruby_word(ruby, ruby->vm.address + ruby->vm.layout.vm_main_thread);
-	if ((fault = check_frames(ruby, thread)) || (fault = find_current(ruby, thread)) || (fault = find_thread_name(ruby, thread)))
+	if ((fault = check_frames(ruby, thread)) || (fault = find_current(ruby, thread)) ||
+	    (fault = find_thread_name(ruby, thread)))
 		return fault;
 	if (!rbp_symbols_find(ruby))
 		return "its table of symbols is nowhere to be found";
