@@ -30,6 +30,7 @@ RBP_STEP int rbp_add_thread(__u64 address, __u64 image, __u32 group, __u64 now)
 		COUNT(untracked_threads, 1);
 		return 0;
 	}
+	__sync_fetch_and_add(followed_count(address), 1);
 	thread->tid = task_id(task);
 	thread->since_ns = now;
 	thread->pointer = BPF_CORE_READ(task, thread.fsbase);
@@ -68,7 +69,7 @@ RBP_INLINE void end_thread(struct rbp_thread *thread, const struct task_struct *
 		if (bpf_map_update_elem(&threads, &parked, thread, BPF_NOEXIST))
 			COUNT(untracked_threads, 1);
 	}
-	bpf_map_delete_elem(&threads, &(__u64){ (__u64)task });
+	forget_thread(address_of(task));
 }
 
 RBP_INLINE void announce_image(__u64 image, __u64 parent, const struct rbp_gc *gc, __u64 now)
@@ -123,7 +124,6 @@ RBP_INLINE bool is_wanted(const struct task_struct *leader)
 RBP_INLINE void adopt_task(const struct task_struct *task, __u64 now)
 {
 	const struct task_struct *leader = BPF_CORE_READ(task, group_leader);
-	__u64 key = (__u64)task;
 
 	if ((task->flags & PF_EXITING) || !task->mm || !is_wanted(leader))
 		return;
@@ -134,5 +134,5 @@ RBP_INLINE void adopt_task(const struct task_struct *task, __u64 now)
 	enum rbp_state group = !task_is_runnable(task) ? RBP_EARLY : task_is_on_cpu(task) ? RBP_RUNNING : RBP_RUNNABLE;
 	rbp_add_thread(address_of(task), image, group, now);
 	if (*(const volatile unsigned int *)&task->flags & PF_EXITING)
-		bpf_map_delete_elem(&threads, &key);
+		forget_thread(address_of(task));
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* The entry points. A task that is not followed costs each of them one map lookup. */
+/* The entry points. A task that is not followed costs each of them one load from a table. */
 #include "lifecycle.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -55,8 +55,7 @@ int on_tick(struct bpf_perf_event_data *ctx)
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
 {
-	/* The idle task is one side of most switches. */
-	struct rbp_thread *leaving = prev->tgid ? find_thread(prev) : 0, *arriving = next->tgid ? find_thread(next) : 0;
+	struct rbp_thread *leaving = find_thread(prev), *arriving = find_thread(next);
 
 	if (leaving && pass_over(leaving, true))
 		leaving = 0;

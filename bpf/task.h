@@ -45,12 +45,3 @@ RBP_INLINE bool task_is_on_cpu(const struct task_struct *task)
 	/* A kernel for one CPU has no such field, and rbperf has that CPU. */
 	return bpf_core_field_exists(task->on_cpu) && BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
 }
-
-/* As a plain number, which a global function can take. */
-RBP_INLINE __u64 address_of(const struct task_struct *task)
-{
-	__u64 address = 0;
-
-	bpf_probe_read_kernel(&address, sizeof(address), &task);
-	return address;
-}
