@@ -40,13 +40,19 @@ static uint32_t slot_mask(const struct rbp_table *table)
 	return 2 * table->capacity - 1;
 }
 
+/* With a constant size the comparison is inlined, and these two are those of every frame of every sample. */
+static bool same_key(const void *a, const void *b, size_t size)
+{
+	return size == 8 ? memcmp(a, b, 8) == 0 : size == 16 ? memcmp(a, b, 16) == 0 : memcmp(a, b, size) == 0;
+}
+
 /* The slot that holds the key, or the empty one where it belongs. */
 static uint32_t *slot_of(const struct rbp_table *table, const void *key)
 {
 	for (uint32_t i = rbp_hash(key, table->key_size);; i++) {
 		uint32_t *slot = &table->slots[i & slot_mask(table)];
 
-		if (!*slot || memcmp(rbp_table_at(table, *slot - 1), key, table->key_size) == 0)
+		if (!*slot || same_key(rbp_table_at(table, *slot - 1), key, table->key_size))
 			return slot;
 	}
 }

@@ -14,21 +14,16 @@ struct decoder {
 	cs_insn *instruction;
 };
 
-static bool open_decoder(struct decoder *decoder)
+/* Opened once and kept: a new one takes longer to set up than most searches here take. NULL if Capstone lacks x86. */
+static const struct decoder *shared_decoder(void)
 {
-	if (cs_open(CS_ARCH_X86, CS_MODE_64, &decoder->handle) != CS_ERR_OK)
-		return false;
-	cs_option(decoder->handle, CS_OPT_DETAIL, CS_OPT_ON);
-	decoder->instruction = rbp_allocated(cs_malloc(decoder->handle));
-	return true;
-}
+	static struct decoder decoder;
 
-static void close_decoder(struct decoder *decoder)
-{
-	if (decoder->instruction) {
-		cs_free(decoder->instruction, 1);
-		cs_close(&decoder->handle);
+	if (!decoder.instruction && cs_open(CS_ARCH_X86, CS_MODE_64, &decoder.handle) == CS_ERR_OK) {
+		cs_option(decoder.handle, CS_OPT_DETAIL, CS_OPT_ON);
+		decoder.instruction = rbp_allocated(cs_malloc(decoder.handle));
 	}
+	return decoder.instruction ? &decoder : NULL;
 }
 
 static bool in_group(const struct decoder *decoder, unsigned int group)
@@ -108,9 +103,9 @@ static int emulate(struct emulator *emulator, const struct decoder *decoder)
 
 bool rbp_code_trace_getter(const struct rbp_process *process, uint64_t function, struct rbp_load last[2])
 {
-	RBP_CLEANUP(close_decoder) struct decoder decoder = { 0 };
+	const struct decoder *decoder = shared_decoder();
 	struct emulator emulator = { .process = process, .next = function, .last = last };
-	int status = open_decoder(&decoder) ? 1 : -1;
+	int status = decoder ? 1 : -1;
 
 	last[0] = last[1] = (struct rbp_load){ 0 };
 	for (int step = 0; status > 0 && step < MAX_GETTER_STEPS; step++) {
@@ -119,9 +114,9 @@ bool rbp_code_trace_getter(const struct rbp_process *process, uint64_t function,
 		size_t size = sizeof(bytes);
 
 		if (!rbp_process_read(process, emulator.next, bytes, size) ||
-		    !cs_disasm_iter(decoder.handle, &at, &size, &emulator.next, decoder.instruction))
+		    !cs_disasm_iter(decoder->handle, &at, &size, &emulator.next, decoder->instruction))
 			return false;
-		status = emulate(&emulator, &decoder);
+		status = emulate(&emulator, decoder);
 	}
 	return !status && last[0].base && last[1].base;
 }
@@ -174,17 +169,17 @@ static int register_index(unsigned int name)
 
 struct rbp_stores rbp_code_next_stores(const struct rbp_elf *elf, uint64_t address)
 {
-	RBP_CLEANUP(close_decoder) struct decoder decoder = { 0 };
+	const struct decoder *decoder = shared_decoder();
 	struct rbp_stores stores = { 0 };
 	uint8_t bytes[128];
 	const uint8_t *at = bytes;
-	size_t size = rbp_elf_read(elf, address, bytes, sizeof(bytes)) && open_decoder(&decoder) ? sizeof(bytes) : 0;
+	size_t size = rbp_elf_read(elf, address, bytes, sizeof(bytes)) && decoder ? sizeof(bytes) : 0;
 	uint32_t changed = 0;
 
 	while (size && stores.count < ARRAY_SIZE(stores.items) &&
-	       cs_disasm_iter(decoder.handle, &at, &size, &address, decoder.instruction)) {
-		const cs_x86_op *first = &decoder.instruction->detail->x86.operands[0];
-		struct rbp_instruction instruction = reduce(&decoder);
+	       cs_disasm_iter(decoder->handle, &at, &size, &address, decoder->instruction)) {
+		const cs_x86_op *first = &decoder->instruction->detail->x86.operands[0];
+		struct rbp_instruction instruction = reduce(decoder);
 		int base = register_index(instruction.memory.base);
 
 		if (instruction.branches)
@@ -204,13 +199,13 @@ struct rbp_stores rbp_code_next_stores(const struct rbp_elf *elf, uint64_t addre
 void rbp_code_search(const struct rbp_elf *elf, const void *needle, size_t needle_size, size_t reach,
 		     rbp_function_visitor *visit, void *context)
 {
-	RBP_CLEANUP(close_decoder) struct decoder decoder = { 0 };
+	const struct decoder *decoder = shared_decoder();
 	RBP_CLEANUP(rbp_free) uint8_t *code = rbp_alloc(2 * MAX_FUNCTION_BYTES, 1);
 	rbp_addresses starts = { 0 };
 	rbp_instructions function = { 0 };
 	uint64_t code_start = 0, code_end = 0;
 
-	if (elf->machine == EM_X86_64 && open_decoder(&decoder))
+	if (elf->machine == EM_X86_64 && decoder)
 		rbp_elf_functions(elf, &starts);
 	for (size_t i = 0; i + 1 < starts.count && starts.items[i] - starts.items[0] < MAX_TEXT_BYTES; i++) {
 		uint64_t address = starts.items[i];
@@ -226,8 +221,8 @@ void rbp_code_search(const struct rbp_elf *elf, const void *needle, size_t needl
 		if (!memmem(at, size, needle, needle_size))
 			continue;
 		function.count = 0;
-		while (cs_disasm_iter(decoder.handle, &at, &size, &address, decoder.instruction))
-			RBP_VEC_PUSH(&function, reduce(&decoder));
+		while (cs_disasm_iter(decoder->handle, &at, &size, &address, decoder->instruction))
+			RBP_VEC_PUSH(&function, reduce(decoder));
 		visit(&function, context);
 	}
 	RBP_VEC_FREE(&starts);

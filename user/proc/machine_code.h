@@ -1,4 +1,4 @@
-/* Reads x86-64 machine code, through Capstone, to learn what a stripped binary does not say. */
+/* Reads x86-64 machine code, through Capstone, to learn what a stripped binary does not say. Not thread-safe. */
 #pragma once
 #include "proc/elf_file.h"
 #include "proc/process.h"
