@@ -60,7 +60,7 @@ $(BUILD)/%.bpf.o: %.bpf.c
 
 $(BUILD)/gen/rbperf.skel.h: $(BUILD)/bpf/rbperf.bpf.o
 	@mkdir -p $(@D)
-	$(Q)$(BPFTOOL) gen skeleton $< name rbperf_bpf > $@
+	$(Q){ echo '// NOLINTBEGIN' && $(BPFTOOL) gen skeleton $< name rbperf_bpf && echo '// NOLINTEND'; } > $@
 
 # Each layout file becomes one C string.
 $(BUILD)/gen/layouts.inc: $(LAYOUTS)

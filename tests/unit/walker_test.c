@@ -132,13 +132,15 @@ static void expect_frames(const struct expected *frames, size_t count)
 
 		if (frame->kind == RBP_KIND_HIDDEN)
 			continue;
-		assert_true(i < count);
-		EXPECT(frame->kind == frames[i].kind &&
+		if (i++ >= count)
+			continue;
+		const struct expected *wanted = &frames[i - 1];
+
+		EXPECT(frame->kind == wanted->kind &&
 			       (frame->kind == RBP_KIND_BROKEN ||
-				(frame->iseq == frames[i].iseq && frame->method == frames[i].method)),
-		       "frame %zu from the root is of kind %d, with iseq %llx and method %llx", i, frame->kind,
+				(frame->iseq == wanted->iseq && frame->method == wanted->method)),
+		       "frame %zu from the root is of kind %d, with iseq %llx and method %llx", i - 1, frame->kind,
 		       frame->iseq, frame->method);
-		i++;
 	}
 	assert_int_equal(i, count);
 }

@@ -50,8 +50,11 @@ static const char *find_vm(struct rbp_ruby *ruby)
 	vm->gc_minor = RBP_GC_COUNT_AT - gc_neighbours[row].minor;
 	for (int i = 0; i < 2; i++)
 		vm->gc_time[i] = gc_neighbours[row].time[i] ? RBP_GC_COUNT_AT + gc_neighbours[row].time[i] : 0;
-	if (!rbp_ruby_gc(ruby).flags && !rbp_ruby_gc(ruby).flags)
-		vm->gc_minor = 0;
+	/* The kinds must add up to the count. A collection that starts during the read can upset that once. */
+	for (int attempt = 0; attempt < 3; attempt++)
+		if (rbp_ruby_gc(ruby).flags)
+			return NULL;
+	vm->gc_minor = 0;
 	return NULL;
 }
 
