@@ -57,16 +57,18 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 {
 	struct rbp_thread *leaving = find_thread(prev), *arriving = find_thread(next);
 
-	if (leaving && pass_over(leaving, true))
+	bool preempted = leaving && (preempt || task_is_runnable(prev));
+
+	if (leaving && pass_over(leaving, true, preempted))
 		leaving = 0;
-	if (arriving && pass_over(arriving, false))
+	if (arriving && pass_over(arriving, false, false))
 		arriving = 0;
 	if (!leaving && !arriving)
 		return 0;
 	__u64 now = bpf_ktime_get_ns();
 
 	if (arriving && in_stretch(arriving)) {
-		mend_span(arriving, next->se.sum_exec_runtime, now);
+		end_stretch(arriving, next->se.sum_exec_runtime, now);
 	} else if (arriving && arriving->span.start_ns) {
 		close_span(arriving, now);
 	} else if (arriving) {
@@ -75,7 +77,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 		arriving->since_ns = now;
 	}
 	if (leaving)
-		open_span(leaving, prev, preempt || task_is_runnable(prev), now);
+		open_span(leaving, prev, preempted, now);
 	count_time_since(now);
 	return 0;
 }

@@ -11,9 +11,11 @@
 #define SITES 65536
 #define MAX_SCALE 256
 
-/* A thread that blocks again within this time, many times in a row, is in a storm. */
+/* A thread that leaves its CPU more often than this, for this many switches over, is in a storm. */
 #define STORM_INTERVAL_NS 100000
-#define STORM_PACE 48
+#define STORM_PACE 1024
+#define STORM_BACKOFF_STEP 3
+#define MAX_STORM_BACKOFF 10
 #define STRETCH_JIFFIES 2
 
 /* A waker stamps a thread a moment before it queues it, and the thread can block in between. */
@@ -47,6 +49,10 @@ RBP_INLINE void add_span(__u64 *totals, const struct rbp_span *span, __u64 end, 
 	__u64 group = span->group;
 
 	RBP_OPAQUE(group);
+	if (group == RBP_STORM) {
+		totals[RBP_STORM] += (end - span->start_ns) * scale;
+		return;
+	}
 	if (group < RBP_GROUPS)
 		totals[group] += (span->ready_ns - span->start_ns) * scale;
 	totals[RBP_GVL_WAIT] += (span->woken_ns - span->ready_ns) * scale;
@@ -76,7 +82,7 @@ static __attribute__((noinline)) void close_span(struct rbp_thread *thread, __u6
 	span->woken_ns = !thread->woken_ns || thread->woken_ns > end ? end : thread->woken_ns;
 	if (span->woken_ns < span->start_ns)
 		span->woken_ns = span->start_ns;
-	if (span->state == RBP_RUNNABLE || span->group == RBP_STORM)
+	if (span->state == RBP_RUNNABLE || (span->flags & RBP_SPAN_STRETCH))
 		span->woken_ns = end;
 	thread->woken_ns = 0;
 	span->ready_ns = ready_time(thread, span, span->woken_ns);
@@ -144,17 +150,21 @@ RBP_INLINE void stop_running(struct rbp_thread *thread, __u64 cpu_ns, __u64 now)
 	thread->cpu_ns = cpu_ns;
 }
 
+/* A leaky bucket: each switch adds one, and time takes one away for each STORM_INTERVAL_NS. */
 RBP_INLINE bool in_storm(struct rbp_thread *thread, __u64 now)
 {
-	if (now - thread->left_ns >= STORM_INTERVAL_NS * (thread->skipped + 1ULL))
-		thread->pace = thread->pace > 8 && !thread->skipped ? thread->pace - 8 : 0;
-	else if (thread->pace < STORM_PACE + 16)
-		thread->pace++;
+	__u64 entry = (__u64)STORM_PACE << (thread->backoff & 15), leak = (now - thread->left_ns) / STORM_INTERVAL_NS;
+	__u64 pace = thread->pace + thread->skipped + 1ULL;
+
+	pace = pace > leak ? pace - leak : 0;
+	if (pace >= entry && thread->pace < entry)
+		thread->surprised_ns = now;
+	thread->pace = pace < entry + STORM_PACE ? pace : entry + STORM_PACE;
 	if (thread->skipped)
 		COUNT(storm_spans, thread->skipped);
 	thread->left_ns = now;
 	thread->skipped = 0;
-	return thread->pace >= STORM_PACE;
+	return pace >= entry;
 }
 
 RBP_INLINE bool in_stretch(const struct rbp_thread *thread)
@@ -166,7 +176,7 @@ RBP_INLINE bool in_stretch(const struct rbp_thread *thread)
  * In a storm even reading the clock costs too much. Between two walks one span is left open, as a stretch, and the
  * thread's switches are passed over; its CPU clock then tells how much of that it ran. Returns whether this one is.
  */
-RBP_INLINE bool pass_over(struct rbp_thread *thread, bool leaving)
+RBP_INLINE bool pass_over(struct rbp_thread *thread, bool leaving, bool preempted)
 {
 	if (!in_stretch(thread) || (__u32)bpf_jiffies64() - thread->stretch_jiffy >= STRETCH_JIFFIES ||
 	    (leaving && !thread->countdown))
@@ -174,7 +184,32 @@ RBP_INLINE bool pass_over(struct rbp_thread *thread, bool leaving)
 	thread->countdown -= leaving;
 	thread->skipped += leaving;
 	thread->on_cpu = !leaving;
+	if (leaving) {
+		thread->left_jiffy = bpf_jiffies64();
+		thread->span.state = preempted ? RBP_RUNNABLE : RBP_UNKNOWN;
+	}
 	return true;
+}
+
+/*
+ * The thread gets a CPU after its stretch has run out. If its last span was a long one, the quick ones do not speak for
+ * it. Should such spans be a tenth of its time, it takes ever more to count as in a storm again.
+ */
+RBP_INLINE void end_stretch(struct rbp_thread *thread, __u64 cpu_ns, __u64 now)
+{
+	struct rbp_span *span = &thread->span;
+
+	if ((__u32)bpf_jiffies64() - thread->left_jiffy >= STRETCH_JIFFIES) {
+		span->group = span->state == RBP_RUNNABLE ? RBP_RUNNABLE : RBP_EARLY;
+		if (10 * (now - span->start_ns) < now - thread->surprised_ns) {
+			thread->backoff -= thread->backoff > 0;
+		} else if (span->group == RBP_EARLY) {
+			thread->backoff += thread->backoff < MAX_STORM_BACKOFF ? STORM_BACKOFF_STEP : 0;
+			thread->pace = 0;
+		}
+		thread->surprised_ns = now;
+	}
+	mend_span(thread, cpu_ns, now);
 }
 
 RBP_INLINE __u32 scale_at_site(__u32 site)
@@ -210,7 +245,7 @@ RBP_INLINE void open_span(struct rbp_thread *thread, const struct task_struct *t
 	span->group = storm ? RBP_STORM : preempted ? RBP_RUNNABLE : RBP_EARLY;
 	if (storm && thread->countdown) {
 		span->flags = RBP_SPAN_STRETCH;
-		thread->stretch_jiffy = bpf_jiffies64();
+		thread->stretch_jiffy = thread->left_jiffy = bpf_jiffies64();
 		thread->countdown--;
 		thread->on_cpu = false;
 		return;

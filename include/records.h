@@ -34,7 +34,7 @@ enum rbp_state {
 	RBP_UNKNOWN,
 	RBP_STATES,
 	/* The kernel sums each thread's time by group: its state, or one of two reasons for not having looked. */
-	RBP_EARLY = RBP_STATES, /* the process was not yet recognised */
+	RBP_EARLY = RBP_STATES, /* the process was not yet recognised, or a long span began unseen in a storm */
 	RBP_STORM, /* the thread switches too often to classify every span */
 	RBP_GROUPS,
 };
@@ -66,6 +66,7 @@ enum {
 	RBP_GC_MARKING = 1 << 2, /* a collection has begun and has yet to decide what dies */
 	RBP_GC_SWEEPING = 1 << 3, /* dead objects may still look whole */
 	RBP_GC_MAJOR_MASK = 0xff, /* in `info` */
+	RBP_GC_MAJOR_NO_REASON = 0x80, /* a bit of that which Ruby does not use */
 };
 
 struct rbp_gc {
@@ -211,7 +212,10 @@ struct rbp_thread {
 	__u64 cpu_ns, cpu_base_ns; /* the kernel's clock, lately and when it was added */
 	struct rbp_span span;
 	__u32 countdown, skipped; /* in a storm: spans until the next walk, and in this stretch */
-	__u32 stretch_jiffy, on_cpu; /* in a stretch */
+	__u32 stretch_jiffy, left_jiffy; /* when the stretch began, and its latest span */
+	__u32 on_cpu; /* in a stretch */
+	__u32 backoff; /* doubles what it takes to enter a storm */
+	__u64 surprised_ns; /* when its storm began, or a stretch last ended in a long span */
 	__u64 pointer; /* the thread pointer */
 	__u64 woken_ns; /* since it last got a CPU */
 	__u64 ruby_thread, gvl; /* as last classified */

@@ -19,7 +19,7 @@ RBP_INLINE void rbp_view_gc(struct rbp_walker *walker)
 	bool active = flags & 0x20, starting = active && !(flags & 3);
 	__u64 count = walker_field(walker, RBP_GC_COUNT_AT);
 
-	gc->info = RBP_GC_MAJOR_MASK;
+	gc->info = RBP_GC_MAJOR_NO_REASON;
 	gc->count = gc->major_count = count;
 	if (vm->gc_minor) {
 		__u64 minor = walker_field(walker, vm->gc_minor), major = walker_field(walker, vm->gc_minor + 8);

@@ -195,8 +195,7 @@ void rbp_settle_collections(struct rbp_account *account)
 			continue;
 		row.key.place.stack = rbp_profile_push_name(profile, 0, RBP_FRAME_UNSAMPLED);
 		row.key.place.state = RBP_GC;
-		/* A major collection with no known reason. */
-		row.key.place.gc_info = GC_INFO_KNOWN | (major ? 0x80 : 0);
+		row.key.place.gc_info = GC_INFO_KNOWN | (major ? RBP_GC_MAJOR_NO_REASON : 0);
 		rbp_emit(account, NULL, &row, values);
 	}
 }

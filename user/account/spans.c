@@ -17,7 +17,8 @@ static void split(const struct rbp_span *span, enum rbp_state state, uint64_t en
 {
 	parts[0] = (struct part){ span->group, state, span->start_ns, span->ready_ns };
 	parts[1] = (struct part){ RBP_GVL_WAIT, RBP_GVL_WAIT, span->ready_ns, span->woken_ns };
-	parts[2] = (struct part){ RBP_RUNNABLE, RBP_RUNNABLE, span->woken_ns, end_ns };
+	parts[2] = (struct part){ span->group == RBP_STORM ? RBP_STORM : RBP_RUNNABLE, RBP_RUNNABLE, span->woken_ns,
+				  end_ns };
 }
 
 static void forget_holder(struct rbp_account *account, const struct thread *thread)

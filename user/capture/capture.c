@@ -51,7 +51,8 @@ static int load(struct rbp_capture *capture, struct rbp_error *err)
 	bpf_map__set_max_entries(bpf->maps.walkers, 2 * capture->cpus);
 	bpf_map__set_value_size(bpf->maps.walkers, RBP_WALKER_BYTES(options->max_frames));
 
-	for (int kind = 0; kind < RBP_PROBE_KINDS; kind++)
+	/* A fork inherits the breakpoints, and only a perf event's are taken out again when it is not a target. */
+	for (int kind = 0; options->follow_children && kind < RBP_PROBE_KINDS; kind++)
 		rbp_uprobe_prepare(rbp_capture_program(capture, kind));
 
 	int ret = rbperf_bpf__load(bpf);

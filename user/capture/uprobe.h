@@ -15,7 +15,7 @@ struct rbp_uprobe {
 	struct bpf_link *events[RBP_MAX_SITES];
 };
 
-/* Before the program is loaded. */
+/* Chooses the link where the kernel has it. Before the program is loaded. */
 void rbp_uprobe_prepare(struct bpf_program *program);
 /* At all the sites of the open `file`, or at none. Returns 0 or a negative errno. */
 int rbp_uprobe_attach(struct rbp_uprobe *uprobe, const struct bpf_program *program, int pid, int file,

@@ -66,7 +66,7 @@ void rbp_statistics_add(struct rbp_engine *engine, const struct image *image, co
 	    first_warning(engine, WARNED_PROBE + RBP_PROBE_HANDOFF))
 		rbp_info("With --no-probes, GVL wait on Ruby 3.3 and later is a lower bound.");
 	if (summary->mn_threads && first_warning(engine, WARNED_MN))
-		rbp_info("PID %d has M:N threads: their waits come from a look every 50 ms, and their GVL wait is a "
+		rbp_info("PID %d has M:N threads: their waits come from periodic looks, and their GVL wait is a "
 			 "lower bound.",
 			 image->pid);
 	if ((summary->storm_ns >= NOTABLE_STORM_NS || image->handoff_pauses) && first_warning(engine, WARNED_STORM))

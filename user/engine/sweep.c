@@ -19,7 +19,7 @@ static void sweep_thread(struct rbp_engine *engine, struct image *image, uint64_
 		return;
 	record->span = thread->span;
 
-	bool classified = thread->span.group < RBP_STATES;
+	bool classified = thread->span.group < RBP_STATES || thread->span.state == RBP_RUNNABLE;
 	struct rbp_sighting sighting =
 		rbp_sighting_make(engine, image, record, classified ? thread->span.state : record->view.state);
 	rbp_account_span_start(image->account, &sighting, true);

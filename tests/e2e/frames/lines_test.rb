@@ -27,6 +27,7 @@ class LinesTest < E2E::Test
       assert_equal [call_line], samples.frames("Engine#run").map(&:line)
       assert_empty samples.frames("Engine##{method}").map(&:line) - [0, *lines]
     end
-    assert_over 95, engine, of: run.profile.cpu.select { |sample| sample.frame("<main>")&.line.to_i >= 41 }
+    warm = run.profile.cpu.select { |sample| sample.frame("<main>")&.line.to_i >= 41 }
+    assert_over 95, warm.under("Engine#run"), of: warm
   end
 end

@@ -36,10 +36,13 @@ class GcTest < E2E::Test
     assert_gc_time run
   end
 
-  test "a probe that cannot attach costs one warning and only its own feature", on: :debian do
+  test "a probe that cannot attach costs one warning and only its own feature" do
     run = attach("garbage.rb", 1, through: hiding(*NO_UPROBES))
 
     assert_equal 1, run.recorder.warnings.grep(/GC|collection/).size, run.recorder.stderr
+    hands_off = ruby.version >= "3.3"
+    assert_equal hands_off ? 1 : 0, run.recorder.warnings.grep(/no GVL probe/).size, run.recorder.stderr
+    assert_equal hands_off ? "lower-bound" : "scheduler", run.stat("gvl_method")
     assert_only_counted run
     assert_gc_time run
     refute_empty run.profile.cpu.under("Calm.compute")

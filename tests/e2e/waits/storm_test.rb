@@ -1,0 +1,32 @@
+# frozen_string_literal: true
+
+require_relative "../helper"
+
+class StormTest < E2E::Test
+  test "in a storm of switches time adds up, waits have their stacks, and rbperf says that it classified a share" do
+    run = attach("switch_storm.rb", 1.5, flags: %w[--overhead 10])
+
+    assert_time_adds_up run
+    assert_equal 1, run.recorder.warnings.grep(/only a share/).size, run.recorder.stderr
+    assert_operator run.stat("partly_classified_ns"), :>, 0
+    assert_empty run.profile.wall.under(/\ARally\./).values_of(:state) & %w[sleep lock]
+    assert_seconds run.profile.wall.state("gvl_wait").seconds, run.profile["gvl_blame"], percent: 5
+    refute_empty run.profile.wall.thread("pong").state("wait").under("Rally.answer")
+  end
+
+  test "the sleeps between bursts of switches keep their state and their stack" do
+    [60, 600].each do |burst|
+      run = attach("switch_storm.rb", burst > 100 ? 4 : 1, burst, flags: %w[-F 99])
+
+      assert_time_adds_up run
+      assert_seconds run.truth["threads"]["ping"]["result"], run.profile.wall.under("Rally.rest"), percent: 5
+    end
+  end
+
+  test "the GVL probe is removed while its hits cost too much", since: "3.3" do
+    run = attach("switch_storm.rb", 1, flags: %w[-F 99 --overhead 0.1])
+
+    assert_equal "lower-bound", run.stat("gvl_method")
+    assert_match(/lower bound/, run.recorder.warnings.join)
+  end
+end
