@@ -4,7 +4,7 @@ module Bench
   # Noise only ever adds to a loss, so the verdicts rest on each contender's best window of all the rounds.
   class Lost < Section
     TITLE = "time that a busy process loses at 999 Hz (100 ms windows; added is the best one less that of none)"
-    ROUNDS = 11
+    ROUNDS = 15
     HZ = 999
     SECONDS = 1.2
     MOST_OVER_EMPTY_TICK = 1.5
