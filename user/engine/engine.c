@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <math.h>
 #include <sys/resource.h>
 #include <sys/sysinfo.h>
@@ -10,6 +11,7 @@
 #define MAX_SWEEP_NS RBP_SECOND
 #define MIN_BUFFER_BYTES (64 << 10)
 #define PROMPT_NICE (-15)
+#define OWN_MAPPING_BYTES (16 << 10)
 #define STORM_SCALE 512
 #define LONG_SPAN_NS (20 * RBP_MS)
 
@@ -128,6 +130,8 @@ int rbp_engine_new(const struct rbp_engine_options *options, struct rbp_binaries
 					    .gvl_threshold_ns = options->gvl_threshold_ns,
 					    .long_span_ns = long_span_ns };
 	raise_file_limit();
+	/* Each thread has a table that doubles. On the heap, every doubling would leave a hole that stays resident. */
+	mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES);
 
 	int ret = rbp_capture_new(&capture, rates_of(engine), &engine->capture, err);
 	if (ret)

@@ -62,8 +62,10 @@ class NoWrongNamesTest < E2E::Test
 
     assert_all(units, "class, method, file, line and caller to agree") do |sample|
       n = sample.leaf.name[/#m(\d+)\z/, 1].to_i
+      # Ruby 2.x can be caught with all of a new frame in place but its position.
+      lines = [(n % 100) + 1, *(0 if ruby.version < "3")]
       sample.names[-2] == "Lane.lane#{n % 7}" &&
-        sample.leaf == E2E::Frame.new("Unit#{n / 100}#m#{n}", "unit_#{n / 100}.rb", (n % 100) + 1)
+        lines.any? { |line| sample.leaf == E2E::Frame.new("Unit#{n / 100}#m#{n}", "unit_#{n / 100}.rb", line) }
     end
     assert_operator units.frames(/\AUnit/).size, :>, 1000
     assert_under 1, cpu.under("[unknown]"), of: cpu
