@@ -12,6 +12,7 @@
 #define MIN_BUFFER_BYTES (64 << 10)
 #define PROMPT_NICE (-15)
 #define OWN_MAPPING_BYTES (16 << 10)
+#define CLOCK_STEP_NS (200 * RBP_US) /* the two clocks otherwise run exactly together */
 #define STORM_SCALE 512
 #define LONG_SPAN_NS (20 * RBP_MS)
 
@@ -175,7 +176,18 @@ static struct rbp_usage usage_of(const struct rbp_engine *engine)
 /* Read anew at each step, so that timestamps follow a clock that is set during the recording. */
 static void read_wall_clock(struct rbp_engine *engine)
 {
-	engine->books.wall_offset_ns = (int64_t)(rbp_clock_ns(CLOCK_REALTIME) - rbp_capture_now(engine->capture));
+	for (int attempt = 0; attempt < 8; attempt++) {
+		uint64_t before = rbp_capture_now(engine->capture), wall = rbp_clock_ns(CLOCK_REALTIME);
+		int64_t offset = (int64_t)(wall - before);
+
+		/* Being preempted between the two clocks must not pass for a step. */
+		if (rbp_capture_now(engine->capture) - before > CLOCK_STEP_NS / 2 &&
+		    (attempt < 7 || engine->books.wall_offset_ns))
+			continue;
+		if (llabs(offset - engine->books.wall_offset_ns) > (int64_t)CLOCK_STEP_NS)
+			engine->books.wall_offset_ns = offset;
+		return;
+	}
 }
 
 static void drop_missing_roots(struct rbp_engine *engine)

@@ -18,7 +18,7 @@ class BlameTest < E2E::Test
   end
 
   test "a holder that is in GC or asleep is blamed too", since: "3.0" do
-    run = attach("gvl_holders.rb", 1.5)
+    run = attach("gvl_holders.rb", 3, flags: %w[-F 4999])
     blame = run.profile.gvl_blame.where(thread_name: "holder", victim_thread_name: "victim")
 
     run.truth["held_s"].each { |method, seconds| assert_seconds seconds, blame.under("Holder.#{method}"), percent: 5 }

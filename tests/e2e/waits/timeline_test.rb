@@ -19,7 +19,7 @@ class TimelineTest < E2E::Test
   end
 
   test "--gvl-threshold decides which waits are samples of their own, and changes no total", on: :debian do
-    low, high = %w[1ms 1s].map { |threshold| attach("gvl_short_waits.rb", 0.6, flags: ["--timeline", "--gvl-threshold", threshold]) }
+    low, high = %w[1ms 1s].map { |threshold| attach("gvl_short_waits.rb", 1.5, flags: ["--timeline", "--gvl-threshold", threshold]) }
     low_waits, high_waits = [low, high].map { |run| run.profile.wall.thread("ping").state("gvl_wait") }
 
     assert_within low.truth["threads"]["ping"]["result"], low_waits.count, "the number of samples", percent: 5
