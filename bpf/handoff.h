@@ -6,19 +6,16 @@
 #pragma once
 #include "scratch.h"
 
-#define STAMPS 4096
 #define QUEUE_SCAN_LIMIT 16
+#define ALREADY_THERE (-17) /* -EEXIST */
 
-struct stamp {
-	__u64 key, time_ns;
-};
-
-static struct stamp stamps[STAMPS];
-
-RBP_INLINE struct stamp *stamp_slot(__u64 key)
-{
-	return &stamps[(key * 0x9e3779b97f4a7c15ULL >> 52) & (STAMPS - 1)];
-}
+/* Times, by stamp_key(). A thread has at most one, which goes when the thread next runs or is followed no further. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, RBP_MAX_THREADS);
+	__type(key, __u64);
+	__type(value, __u64);
+} stamps SEC(".maps");
 
 /* By thread pointer, which is known also for a thread that has slept since before the recording. */
 RBP_INLINE __u64 stamp_key(__u64 image, __u64 thread_pointer)
@@ -29,24 +26,30 @@ RBP_INLINE __u64 stamp_key(__u64 image, __u64 thread_pointer)
 RBP_INLINE void stamp_ready(__u64 image, const struct rbp_vm *vm, __u64 ruby_thread, __u64 now, bool keep_earlier)
 {
 	__u64 native = walker_word(0, ruby_thread + vm->layout.thread_native);
-	__u64 key =
-		stamp_key(image, native ? walker_word(0, native + vm->layout.thread_pthread) + vm->pthread_bytes : 0);
-	struct stamp *stamp = stamp_slot(key);
+	__u64 pthread = native ? walker_word(0, native + vm->layout.thread_pthread) : 0;
+	__u64 key = stamp_key(image, pthread + vm->pthread_bytes);
+	int ret = pthread ? bpf_map_update_elem(&stamps, &key, &now, keep_earlier ? BPF_NOEXIST : BPF_ANY) : 0;
 
-	if (!keep_earlier || stamp->key != key)
-		*stamp = (struct stamp){ key, now };
+	if (ret && ret != ALREADY_THERE)
+		COUNT(lost_stamps, 1);
 }
 
-/* The thread's stamp, which is used up; or 0. */
+/* The thread's stamp, or 0. */
+RBP_INLINE __u64 peek_stamp(const struct rbp_thread *thread)
+{
+	const __u64 *time_ns = bpf_map_lookup_elem(&stamps, &(__u64){ stamp_key(thread->image, thread->pointer) });
+
+	return time_ns ? *time_ns : 0;
+}
+
+/* Likewise, and uses it up. */
 RBP_INLINE __u64 take_stamp(const struct rbp_thread *thread)
 {
-	__u64 key = stamp_key(thread->image, thread->pointer);
-	struct stamp *stamp = stamp_slot(key);
+	__u64 time_ns = peek_stamp(thread);
 
-	if (stamp->key != key)
-		return 0;
-	stamp->key = 0;
-	return stamp->time_ns;
+	if (time_ns)
+		bpf_map_delete_elem(&stamps, &(__u64){ stamp_key(thread->image, thread->pointer) });
+	return time_ns;
 }
 
 /* Without the probe, the holder's ticks stamp whoever they find in the queue: up to one tick late. */

@@ -21,6 +21,12 @@ struct {
 	__type(value, struct rbp_watch);
 } watches SEC(".maps");
 
+/* Without --heap there is no map, and Linux 5.10 verifies even the steps that nothing calls. */
+RBP_INLINE struct rbp_watch *watch_of(__u64 image)
+{
+	return heap ? bpf_map_lookup_elem(&watches, &image) : 0;
+}
+
 enum heap_pass {
 	PASS_MINOR,
 	PASS_MAJOR,
@@ -64,28 +70,9 @@ RBP_INLINE void evict_for(struct rbp_watch *watch, struct rbp_watched newcomer)
 	item->level++;
 }
 
-/* For each sampled allocation. Ruby lets one thread at a time take a page, and none while it collects. */
-RBP_INLINE void heap_watch(__u64 image, __u64 object, __u64 id)
-{
-	struct rbp_watch *watch = heap ? bpf_map_lookup_elem(&watches, &image) : 0;
-
-	if (!watch)
-		return;
-	struct rbp_watched item = { .id = id, .object = object, .level = watch->level };
-
-	if (!one_in_power_of_two(watch->level))
-		;
-	else if (watch->count < RBP_MAX_WATCHED)
-		*watched_at(watch, watch->count++) = item;
-	else
-		evict_for(watch, item);
-	watch->first_id = watch->first_id ? watch->first_id : id;
-	watch->last_id = id;
-}
-
 RBP_INLINE void heap_fork(__u64 parent, __u64 child)
 {
-	const struct rbp_watch *watch = heap ? bpf_map_lookup_elem(&watches, &parent) : 0;
+	const struct rbp_watch *watch = watch_of(parent);
 
 	if (watch)
 		bpf_map_update_elem(&watches, &child, watch, BPF_NOEXIST);
@@ -142,7 +129,7 @@ RBP_INLINE bool is_kept(struct rbp_watch *watch, struct rbp_watched *item, enum 
 /* Returns whether the pass has more to do. */
 RBP_STEP int rbp_heap_step(__u64 image, __u32 pass)
 {
-	struct rbp_watch *watch = bpf_map_lookup_elem(&watches, &image);
+	struct rbp_watch *watch = watch_of(image);
 
 	if (!watch || watch->cursor >= watch->count)
 		return false;
@@ -167,7 +154,7 @@ RBP_STEP int rbp_heap_steps(__u64 image, __u32 pass)
 
 RBP_STEP int rbp_heap_pass(__u64 image, __u32 pass)
 {
-	struct rbp_watch *watch = bpf_map_lookup_elem(&watches, &image);
+	struct rbp_watch *watch = watch_of(image);
 
 	if (!watch)
 		return 0;
@@ -178,6 +165,50 @@ RBP_STEP int rbp_heap_pass(__u64 image, __u32 pass)
 	return 0;
 }
 
+RBP_INLINE void drop_unjudged(struct rbp_watch *watch, __u64 image, const struct rbp_collections *now, bool all)
+{
+	bool compacted = now->compactions != watch->seen.compactions;
+
+	watch->dropped_in_compactions += compacted ? watch->count : 0;
+	rbp_heap_pass(image, all || compacted ? PASS_DROP_ALL : PASS_DROP_YOUNG);
+}
+
+/* Collections that came before the probe was in cannot have freed an object that is yet to be sampled. */
+RBP_INLINE void catch_up(struct rbp_watch *watch, __u64 image, const struct rbp_gc *gc)
+{
+	__u32 missed = rbp_gc_epoch(gc) - (__u32)(watch->seen.minor + watch->seen.major);
+	struct rbp_collections now = { rbp_gc_epoch(gc) - rbp_gc_old_epoch(gc), rbp_gc_old_epoch(gc), 0 };
+
+	if (!gc->flags || !missed)
+		return;
+	if (watch->has_compaction)
+		now.compactions =
+			user_word(watch->collections + __builtin_offsetof(struct rbp_collections, compactions));
+	drop_unjudged(watch, image, &now, now.major != watch->seen.major);
+	watch->unseen += missed;
+	watch->seen = now;
+}
+
+/* For each sampled allocation. Ruby lets one thread at a time take a page, and none while it collects. */
+RBP_INLINE void heap_watch(__u64 image, __u64 object, __u64 id, const struct rbp_gc *gc)
+{
+	struct rbp_watch *watch = watch_of(image);
+
+	if (!watch)
+		return;
+	catch_up(watch, image, gc);
+	struct rbp_watched item = { .id = id, .object = object, .level = watch->level };
+
+	if (!one_in_power_of_two(watch->level))
+		;
+	else if (watch->count < RBP_MAX_WATCHED)
+		*watched_at(watch, watch->count++) = item;
+	else
+		evict_for(watch, item);
+	watch->first_id = watch->first_id ? watch->first_id : id;
+	watch->last_id = id;
+}
+
 RBP_INLINE void read_marks(struct rbp_watch *watch, __u64 image, const struct rbp_collections *now)
 {
 	__u64 majors = now->major - watch->seen.major, missed = now->minor - watch->seen.minor + majors - 1;
@@ -186,10 +217,10 @@ RBP_INLINE void read_marks(struct rbp_watch *watch, __u64 image, const struct rb
 
 	watch->unseen += missed + !marked;
 	/* Which of several collections was the major one is not known. */
-	if (!marked || now->compactions != watch->seen.compactions || (missed && majors))
-		rbp_heap_pass(image, PASS_DROP_ALL);
+	if (!marked || missed || now->compactions != watch->seen.compactions)
+		drop_unjudged(watch, image, now, !marked || majors);
 	else
-		rbp_heap_pass(image, missed ? PASS_DROP_YOUNG : majors ? PASS_MAJOR : PASS_MINOR);
+		rbp_heap_pass(image, majors ? PASS_MAJOR : PASS_MINOR);
 	if (majors)
 		watch->last_major = now->minor + now->major;
 	if (watch->level && watch->count < RBP_MAX_WATCHED / 4)
@@ -202,7 +233,7 @@ int on_sweep_start(struct pt_regs *ctx)
 {
 	const struct rbp_thread *thread = find_thread(current_task());
 	__u64 image = thread ? thread->image : 0, start = bpf_ktime_get_ns();
-	struct rbp_watch *watch = bpf_map_lookup_elem(&watches, &image);
+	struct rbp_watch *watch = watch_of(image);
 	struct rbp_collections now;
 
 	/* The mode is in the low bits: 2 for sweeping, 3 for compacting. */

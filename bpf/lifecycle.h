@@ -5,6 +5,10 @@
 #include "spans.h"
 
 #define MAX_ANCESTORS 64
+#define EXEC_FAILED_STATUS (127 << 8)
+/* Most programs that are not Ruby have ended by this age. */
+#define LASTING_NS 5000000
+#define CODE_PLACES 4096
 
 /* The PIDs that user space asked for. */
 struct {
@@ -24,8 +28,13 @@ struct {
 
 const volatile __u32 own_pid = 0;
 /* What a listing of the tasks is for. Once stopped, it brings their totals up to date. */
-bool adopting = false, disowning = false, reporting = false;
+bool adopting = false, disowning = false, reporting = false, thawing = false;
 __u64 listed_ns = 0; /* the kernel's clock, for an rbperf in a time namespace */
+
+RBP_INLINE bool is_root(__u64 image)
+{
+	return !discover && bpf_map_lookup_elem(&wanted, &(__u32){ rbp_image_pid(image) });
+}
 
 /* Follows the task from now on, afresh. `group` is that of the span that it is in, or RBP_RUNNING. */
 RBP_STEP int rbp_add_thread(__u64 address, __u64 image, __u32 group, __u64 now)
@@ -47,13 +56,18 @@ RBP_STEP int rbp_add_thread(__u64 address, __u64 image, __u32 group, __u64 now)
 	thread->cpu_ns = thread->cpu_base_ns = BPF_CORE_READ(task, se.sum_exec_runtime);
 	BPF_CORE_READ_STR_INTO(&thread->comm, task, comm);
 	if (group != RBP_RUNNING)
-		thread->span = (struct rbp_span){ .start_ns = now,
-						  .scale = 1,
-						  .group = group,
-						  .state = group == RBP_RUNNABLE ? RBP_RUNNABLE : RBP_UNKNOWN };
+		open_unseen_span(thread, group, now);
 	asm volatile("" ::: "memory");
 	thread->image = image;
 	return 0;
+}
+
+RBP_INLINE void forget_thread(const struct rbp_thread *thread, __u64 task_address)
+{
+	if (thread)
+		take_stamp(thread);
+	if (!bpf_map_delete_elem(&threads, &task_address))
+		__sync_fetch_and_add(followed_count(task_address), -1);
 }
 
 /* The clock is behind by as much as the task has run beyond it. What is over a jiffy went to IRQs or a hypervisor. */
@@ -70,15 +84,16 @@ RBP_INLINE void end_thread(struct rbp_thread *thread, __u64 cpu_ns, __u32 flags,
 {
 	stop_running(thread, cpu_ns, now);
 	bpf_get_current_comm(thread->comm, sizeof(thread->comm));
-	if (flags & RBP_THREAD_LAST)
-		bpf_map_delete_elem(&vms, &thread->image);
+	/* Only the end of a Ruby, or of a process that was asked for, can be the end of the recording. */
+	bool urgent =
+		(flags & RBP_THREAD_LAST) && (!bpf_map_delete_elem(&vms, &thread->image) || is_root(thread->image));
 
 	struct rbp_thread_record *record = bpf_ringbuf_reserve(&records, sizeof(*record), 0);
 	if (record) {
 		record->header = record_header(RBP_RECORD_THREAD_END, thread, now);
 		record->thread = *thread;
 		record->thread.flags = flags;
-		bpf_ringbuf_submit(record, wake_flags((flags & RBP_THREAD_LAST) && !discover));
+		bpf_ringbuf_submit(record, wake_flags(urgent && !discover));
 	} else {
 		/* Leave them for user space to collect, under a key that no task can have. */
 		__u64 parked = now << 1 | 1;
@@ -88,7 +103,7 @@ RBP_INLINE void end_thread(struct rbp_thread *thread, __u64 cpu_ns, __u32 flags,
 		if (bpf_map_update_elem(&threads, &parked, thread, BPF_NOEXIST))
 			COUNT(untracked_threads, 1);
 	}
-	forget_thread(address_of(current_task()));
+	forget_thread(thread, address_of(current_task()));
 }
 
 /*
@@ -99,20 +114,20 @@ RBP_INLINE void end_thread(struct rbp_thread *thread, __u64 cpu_ns, __u32 flags,
 RBP_INLINE void exit_thread(struct rbp_thread *thread, const struct task_struct *task, __u64 now)
 {
 	bool last = !task->signal->live.counter;
+	__u32 failed = task->exit_code == EXEC_FAILED_STATUS ? RBP_THREAD_EXEC_FAILED : 0;
 
 	if (last || (task->signal->flags & SIGNAL_GROUP_EXIT))
 		end_thread(thread, estimate_cpu(thread, task->se.sum_exec_runtime, now),
-			   last ? RBP_THREAD_ENDED | RBP_THREAD_LAST : RBP_THREAD_ENDED, now);
+			   last ? RBP_THREAD_ENDED | RBP_THREAD_LAST | failed : RBP_THREAD_ENDED, now);
 	else
 		thread->flags = RBP_THREAD_EXITING;
 }
 
-/* `gc` is valid for an image that is likely to be Ruby. */
-RBP_INLINE void announce_image(__u64 image, __u64 parent, const struct rbp_gc *gc, __u64 now)
+RBP_INLINE void announce_image(struct rbp_image_record *record, __u64 image, __u64 now)
 {
-	struct rbp_image_record record = { { RBP_RECORD_IMAGE, rbp_image_pid(image), image, now }, parent, *gc };
-
-	emit(&record, sizeof(record), gc->flags || !discover);
+	record->header = (struct rbp_record){ RBP_RECORD_IMAGE, rbp_image_pid(image), image, now };
+	record->likely = record->is_ruby || is_root(image);
+	emit(record, sizeof(*record), record->likely);
 }
 
 /* For a script, this is the interpreter's file. */
@@ -137,6 +152,8 @@ RBP_INLINE void fork_process(const struct rbp_thread *parent, const struct task_
 	/* A vfork child only borrows the memory until it execs: it runs no Ruby. */
 	if (!own_memory)
 		return;
+	if (vm && (vm->flags & RBP_VM_SPAWNING))
+		vm = 0;
 	if (vm && walker && walker_acquire(walker)) {
 		if (walker_begin(walker, parent)) {
 			rbp_look_at_gc(ref);
@@ -147,7 +164,44 @@ RBP_INLINE void fork_process(const struct rbp_thread *parent, const struct task_
 	if (vm)
 		bpf_map_update_elem(&vms, &image, vm, BPF_NOEXIST);
 	heap_fork(parent->image, image);
-	announce_image(image, parent->image, &gc, now);
+	announce_image(&(struct rbp_image_record){ .parent = parent->image, .gc = gc, .is_ruby = vm != 0 }, image, now);
+}
+
+/* A program can load Ruby at any time. For a thread whose process is not known to have done so. */
+RBP_INLINE void watch_code(struct rbp_thread *thread, __u64 now)
+{
+	__u32 pages = BPF_CORE_READ(current_task(), mm, exec_vm);
+	struct rbp_record record = record_header(RBP_RECORD_CODE, thread, now);
+
+	if (pages != thread->code_pages && now - thread->added_ns >= LASTING_NS &&
+	    emit(&record, sizeof(record), !discover))
+		thread->code_pages = pages;
+}
+
+/* Notes how much code a process that is not followed has mapped, and returns whether that is news. */
+RBP_INLINE bool note_code(const struct task_struct *task)
+{
+	static __u32 noted[CODE_PLACES];
+	__u32 pages = BPF_CORE_READ(task, mm, exec_vm), pid = BPF_CORE_READ(task, tgid),
+	      sum = pid * 0x9e3779b9U + pages;
+	__u32 *place = &noted[pid & (CODE_PLACES - 1)];
+
+	if (!pages || *place == sum)
+		return false;
+	*place = sum;
+	return true;
+}
+
+/* As watch_code(), for the rest of a host. */
+RBP_INLINE void watch_unfollowed_code(void)
+{
+	if (!discover || stopped || !note_code(current_task()))
+		return;
+	struct rbp_record record = { RBP_RECORD_CODE, task_id(BPF_CORE_READ(current_task(), group_leader)), 0,
+				     bpf_ktime_get_ns() };
+
+	if (record.tid && record.tid != own_pid)
+		emit(&record, sizeof(record), false);
 }
 
 /* Is the process, or with follow_children an ancestor of it, one that was asked for? */
@@ -177,24 +231,28 @@ RBP_INLINE void adopt_task(const struct task_struct *task, __u64 now)
 	__u64 image = sibling ? sibling->image : rbp_image_id(task_id(leader), BPF_CORE_READ(leader, start_time));
 
 	/* Should the task switch at this very moment, its next tick or switch mends the span. */
-	enum rbp_state group = !task_is_runnable(task) ? RBP_EARLY : task_is_on_cpu(task) ? RBP_RUNNING : RBP_RUNNABLE;
+	enum rbp_state group = task_is_on_cpu(task) ? RBP_RUNNING : RBP_RUNNABLE;
+
+	if (!task_is_runnable(task))
+		group = task_is_stopped(task) && !task_is_frozen(task) ? RBP_STOPPED : RBP_EARLY;
+	freezing |= task_is_in_freezer(task);
 	rbp_add_thread(address_of(task), image, group, now);
 	if (*(const volatile unsigned int *)&task->flags & PF_EXITING)
-		forget_thread(address_of(task));
+		forget_thread(0, address_of(task));
+}
+
+RBP_INLINE void disown_task(const struct rbp_thread *thread, const struct task_struct *task)
+{
+	note_code(task);
+	forget_thread(thread, address_of(task));
 }
 
 /* Adds what the thread's next switch would. */
 RBP_INLINE void bring_up_to_date(struct rbp_thread *thread, const struct task_struct *task, __u64 now)
 {
-	struct stamp *stamp = stamp_slot(stamp_key(thread->image, thread->pointer));
-	__u64 stamped = stamp->key;
-
 	thread->cpu_ns = task->se.sum_exec_runtime;
 	thread->span.woken_ns = thread->woken_ns;
-	thread->span.ready_ns = ready_time(thread, &thread->span, now);
-	/* That used up the stamp, which the span still needs when it really ends. */
-	if (!stamp->key)
-		stamp->key = stamped;
+	thread->span.ready_ns = ready_time(&thread->span, peek_stamp(thread), now);
 	BPF_CORE_READ_STR_INTO(&thread->comm, task, comm);
 }
 

@@ -17,10 +17,11 @@ const volatile bool discover = false; /* follow every exec, until user space fin
 const volatile bool native = false;
 
 /* Changed while running. */
-__u64 tick_ns = 0; /* a perf event's own sample_period does not follow a change of rate */
+__u64 tick_ns = 0; /* on average */
 __u64 walk_interval_ns = 0; /* aim for one walk in this much of a thread's time off CPU; 0: walk every span */
 __u32 storm_scale = 1; /* in a storm, one span in this many is walked */
 bool stopped = false;
+bool freezing = false; /* see freezer.h */
 __u64 known[RBP_KNOWN_WORDS] = { 0 };
 
 /* By task_struct address, which is at hand in every program and survives an exec. */
@@ -45,6 +46,13 @@ struct {
 	__type(key, __u32);
 	__type(value, struct rbp_counters);
 } counters SEC(".maps");
+
+/* The time between two ticks, by CPU. A perf event's own sample_period does not follow a change. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__type(key, __u32);
+	__type(value, __u64);
+} periods SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -83,12 +91,6 @@ static __u32 followed[FOLLOWED_PLACES];
 RBP_INLINE __u32 *followed_count(__u64 task_address)
 {
 	return &followed[(task_address * 0x9e3779b97f4a7c15ULL >> 50) & (FOLLOWED_PLACES - 1)];
-}
-
-RBP_INLINE void forget_thread(__u64 task_address)
-{
-	if (!bpf_map_delete_elem(&threads, &task_address))
-		__sync_fetch_and_add(followed_count(task_address), -1);
 }
 
 RBP_INLINE struct rbp_thread *find_thread(const struct task_struct *task)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* The entry points. A task that is not followed costs each of them one load from a table. */
 #include "alloc.h"
+#include "freezer.h"
 #include "lifecycle.h"
 
 #define COLLECTION_BURST 16
@@ -12,10 +13,13 @@ int on_tick(struct bpf_perf_event_data *ctx)
 {
 	struct rbp_thread *thread = find_thread(current_task());
 
+	if (!thread)
+		watch_unfollowed_code();
 	/* One that is exiting may have no memory left to walk. */
 	if (!thread || (thread->flags & RBP_THREAD_EXITING))
 		return 0;
-	__u64 now = bpf_ktime_get_ns(), period = tick_ns;
+	const __u64 *own_period = bpf_map_lookup_elem(&periods, &(__u32){ bpf_get_smp_processor_id() });
+	__u64 now = bpf_ktime_get_ns(), period = own_period ? *own_period : tick_ns;
 	rbp_walker_ref ref = walker_for(false);
 	struct rbp_walker *walker = walker_at(ref);
 
@@ -23,6 +27,7 @@ int on_tick(struct bpf_perf_event_data *ctx)
 		mend_span(thread, BPF_CORE_READ(current_task(), se.sum_exec_runtime), now);
 	if (!walker || !walker_begin(walker, thread)) {
 		thread->early_ticks_ns += period;
+		watch_code(thread, now);
 		return 0;
 	}
 	look_at_current(walker, ref, thread);
@@ -54,9 +59,11 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 		end_thread(leaving, prev->se.sum_exec_runtime, RBP_THREAD_ENDED, bpf_ktime_get_ns());
 		leaving = 0;
 	}
-	bool preempted = leaving && (preempt || task_is_runnable(prev));
+	enum rbp_state state = !leaving || preempt || task_is_runnable(prev) ? RBP_RUNNABLE
+			       : task_is_stopped(prev)			     ? RBP_STOPPED
+									     : RBP_UNKNOWN;
 
-	if (leaving && pass_over(leaving, true, preempted))
+	if (leaving && state != RBP_STOPPED && pass_over(leaving, true, state == RBP_RUNNABLE))
 		leaving = 0;
 	if (arriving && pass_over(arriving, false, false))
 		arriving = 0;
@@ -75,7 +82,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 		arriving->since_ns = now;
 	}
 	if (leaving)
-		open_span(ctx, leaving, prev, preempted, now);
+		open_span(ctx, leaving, prev, state, now);
 	count_time_since(now);
 	return 0;
 }
@@ -117,7 +124,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
 		end_thread(thread, task->se.sum_exec_runtime, RBP_THREAD_ENDED | RBP_THREAD_LAST | RBP_THREAD_EXECS,
 			   now);
 	rbp_add_thread(address_of(task), image, RBP_RUNNING, now);
-	announce_image(image, 0, &(struct rbp_gc){ .flags = is_named_ruby(task) ? RBP_GC_VALID : 0 }, now);
+	announce_image(&(struct rbp_image_record){ .is_ruby = is_named_ruby(task) }, image, now);
 	return 0;
 }
 
@@ -149,8 +156,10 @@ int list_tasks(struct bpf_iter__task *ctx)
 		bring_up_to_date(thread, task, listed_ns);
 	else if (thread && reporting)
 		report_thread(ctx->meta->seq, thread, task);
+	else if (thread && thawing)
+		follow_freezer(thread, task, listed_ns);
 	else if (thread && disowning && bpf_map_lookup_elem(&unwanted, &thread->image))
-		forget_thread(address_of(task));
+		disown_task(thread, task);
 	return 0;
 }
 

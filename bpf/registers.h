@@ -34,6 +34,13 @@ RBP_INLINE bool are_user_registers(const struct rbp_user_registers *registers)
 	return !(registers->state & PSTATE_MODE) && (__s64)registers->ip > 0 && (__s64)registers->sp > 0;
 }
 
+RBP_INLINE struct rbp_system_call system_call_of(const struct rbp_user_registers *registers)
+{
+	return (struct rbp_system_call){ registers->system_call,
+					 { registers->first_argument, registers->values[1], registers->values[2] },
+					 registers->sp };
+}
+
 #else
 #define THREAD_POINTER thread.fsbase
 #define USER_CS 0x33
@@ -59,6 +66,13 @@ RBP_INLINE long user_registers_at(int layout)
 RBP_INLINE bool are_user_registers(const struct rbp_user_registers *registers)
 {
 	return (__u16)registers->cs == USER_CS && (__u16)registers->ss == USER_SS;
+}
+
+RBP_INLINE struct rbp_system_call system_call_of(const struct rbp_user_registers *registers)
+{
+	const struct pt_regs *named = (const struct pt_regs *)registers;
+
+	return (struct rbp_system_call){ registers->system_call, { named->di, named->si, named->dx }, registers->sp };
 }
 #endif
 

@@ -5,6 +5,7 @@
 #include "registers.h"
 
 #define RBP_WALKER_HOST
+#include "blocked.h"
 #include "trace.h"
 #include "view.h"
 #include "walk.h"
@@ -67,6 +68,7 @@ RBP_INLINE bool walker_acquire(struct rbp_walker *walker)
 	if (*(volatile __u32 *)&walker->busy == 1)
 		return true;
 	__sync_fetch_and_add(&walker->busy, -1);
+	COUNT(busy_walks, 1);
 	return false;
 }
 
@@ -110,6 +112,23 @@ RBP_INLINE void look_at(const struct rbp_walker *walker, rbp_walker_ref ref, str
 RBP_INLINE void look_at_current(const struct rbp_walker *walker, rbp_walker_ref ref, struct rbp_thread *thread)
 {
 	look_at(walker, ref, thread, BPF_CORE_READ(current_task(), THREAD_POINTER));
+}
+
+/* After rbp_look(), for a current task that blocks. */
+RBP_STEP int rbp_look_at_wait(rbp_walker_ref ref)
+{
+	struct rbp_walker *walker = walker_at(ref);
+	struct rbp_user_registers registers;
+
+	if (!walker)
+		return 0;
+	rbp_blocked_in_autoload(walker);
+	if (rbp_view_needs_call(&walker->record.view) && read_user_registers(current_task(), &registers)) {
+		struct rbp_system_call call = system_call_of(&registers);
+
+		rbp_blocked_in_call(walker, &call);
+	}
+	return 0;
 }
 
 RBP_STEP int rbp_look_at_gc(rbp_walker_ref ref)
@@ -161,7 +180,8 @@ RBP_INLINE bool walker_send(struct rbp_walker *walker, rbp_walker_ref ref, struc
 
 	__u64 count = record->frame_count, name = record->view.thread * 3 + record->view.name;
 	/* What user space has yet to read from the process could soon be freed. */
-	bool urgent = walker->unseen || (record->context.flags & RBP_CAPTURE_UNLEARNED) ||
+	bool urgent = walker->unseen || (thread->span.flags & RBP_SPAN_FROZEN) ||
+		      (record->context.flags & RBP_CAPTURE_UNLEARNED) ||
 		      (name != thread->ruby_name && !(record->view.flags & RBP_VIEW_MN));
 
 	thread->ruby_name = name;

@@ -44,7 +44,8 @@ RBP_INLINE void count_gvl_wait(struct rbp_thread *thread, __u64 ns)
 		ns += thread->wait_ns;
 	}
 	thread->gvl_waits[wait_bucket(ns)]++;
-	thread->wait_ns = ns;
+	/* A span has no length if its waker was quicker than the switch, and 0 would say that the wait is over. */
+	thread->wait_ns = ns ? ns : 1;
 }
 
 RBP_INLINE void add_span(__u64 *totals, const struct rbp_span *span, __u64 end, __u64 scale)
@@ -63,15 +64,30 @@ RBP_INLINE void add_span(__u64 *totals, const struct rbp_span *span, __u64 end, 
 }
 
 /* When the thread joined the GVL's queue without waking, if it did; else `woken_ns`. */
-RBP_INLINE __u64 ready_time(const struct rbp_thread *thread, const struct rbp_span *span, __u64 woken_ns)
+RBP_INLINE __u64 ready_time(const struct rbp_span *span, __u64 stamp, __u64 woken_ns)
 {
-	__u64 stamp = span->group == RBP_STORM ? 0 : take_stamp(thread);
-	bool hidden = span->group == RBP_LOCK || span->group == RBP_SLEEP || span->group == RBP_WAIT ||
-		      span->group == RBP_EARLY;
+	bool untimed = span->group == RBP_LOCK || span->group == RBP_WAIT;
 
-	if (!hidden || stamp + STAMP_SLACK_NS <= span->start_ns || stamp >= woken_ns)
+	/* A stamp from before a timed wait was for an earlier one, and no waker would ever replace it. */
+	if ((!untimed && span->group != RBP_SLEEP && span->group != RBP_EARLY) ||
+	    stamp + (untimed ? STAMP_SLACK_NS : 0) <= span->start_ns || stamp >= woken_ns)
 		return woken_ns;
 	return stamp > span->start_ns ? stamp : span->start_ns;
+}
+
+/* For a thread that left its CPU unseen. A sweep will find its stack. */
+RBP_INLINE void open_unseen_span(struct rbp_thread *thread, enum rbp_state group, __u64 now)
+{
+	thread->span = (struct rbp_span){
+		.start_ns = now, .scale = 1, .group = group, .state = group < RBP_STATES ? group : RBP_UNKNOWN
+	};
+}
+
+RBP_INLINE void forget_span(struct rbp_thread *thread, __u64 end)
+{
+	thread->span.start_ns = 0;
+	thread->span.flags &= ~RBP_SPAN_FROZEN;
+	thread->since_ns = end;
 }
 
 /* The thread is back on a CPU, as of `end`. */
@@ -88,7 +104,7 @@ static __attribute__((noinline)) void close_span(struct rbp_thread *thread, __u6
 	if (span->state == RBP_RUNNABLE || (span->flags & RBP_SPAN_STRETCH))
 		span->woken_ns = end;
 	thread->woken_ns = 0;
-	span->ready_ns = ready_time(thread, span, span->woken_ns);
+	span->ready_ns = ready_time(span, span->group == RBP_STORM ? 0 : take_stamp(thread), span->woken_ns);
 	add_span(thread->wall_ns, span, end, 1);
 
 	if (span->group == RBP_GVL_WAIT)
@@ -107,18 +123,20 @@ static __attribute__((noinline)) void close_span(struct rbp_thread *thread, __u6
 
 		*recent = us > decayed ? us : decayed;
 	}
-	if ((span->flags & RBP_SPAN_WALKED) || length >= long_span_ns) {
-		struct rbp_span_record record = { record_header(RBP_RECORD_SPAN_END, thread, end), *span };
-
-		if (!emit(&record, sizeof(record), false)) {
-			span->flags |= RBP_SPAN_LOST;
-			span->scale = length >= long_span_ns ? 1 : span->scale;
-		}
+	if (!(span->flags & RBP_SPAN_WALKED) && length < long_span_ns) {
+		if (span->flags & RBP_SPAN_LOST)
+			add_span(thread->lost_ns, span, end, span->scale);
+		forget_span(thread, end);
+		return;
 	}
-	if (span->flags & RBP_SPAN_LOST)
-		add_span(thread->lost_ns, span, end, span->scale);
-	span->start_ns = 0;
-	thread->since_ns = end;
+	struct rbp_span_record record = { record_header(RBP_RECORD_SPAN_END, thread, end), *span };
+
+	/* First, because a listing that sends a record can be preempted, and the thread would close the span again. */
+	forget_span(thread, end);
+	if (!emit(&record, sizeof(record), record.span.flags & RBP_SPAN_FROZEN))
+		add_span(thread->lost_ns, &record.span, end, length >= long_span_ns ? 1 : record.span.scale);
+	else if (record.span.flags & RBP_SPAN_LOST)
+		add_span(thread->lost_ns, &record.span, end, record.span.scale);
 }
 
 /* The current task, or an interrupt, wakes the thread. */
@@ -174,17 +192,21 @@ RBP_INLINE __u8 gvl_wait_flags(const struct rbp_thread *thread, const struct rbp
 	return (continues ? RBP_SPAN_CONTINUES : 0) | (queued ? 0 : RBP_SPAN_NO_TURN);
 }
 
-/* The current task leaves its CPU. */
-RBP_INLINE void open_span(void *ctx, struct rbp_thread *thread, const struct task_struct *task, bool preempted,
+/* The current task leaves its CPU. `state` is RBP_RUNNABLE, RBP_STOPPED, or RBP_UNKNOWN where only the VM can tell. */
+RBP_INLINE void open_span(void *ctx, struct rbp_thread *thread, const struct task_struct *task, enum rbp_state state,
 			  __u64 now)
 {
 	struct rbp_span *span = &thread->span;
 	__u64 ran_ns = task->se.sum_exec_runtime - thread->cpu_ns;
-	bool storm = in_storm(thread, now);
+	bool storm = in_storm(thread, now) && state != RBP_STOPPED, preempted = state == RBP_RUNNABLE;
 
 	stop_running(thread, thread->cpu_ns + ran_ns, now);
-	*span = (struct rbp_span){ .start_ns = now, .scale = 1, .state = preempted ? RBP_RUNNABLE : RBP_UNKNOWN };
-	span->group = storm ? RBP_STORM : preempted ? RBP_RUNNABLE : RBP_EARLY;
+	*span = (struct rbp_span){ .start_ns = now, .scale = 1, .state = state };
+	span->group = storm ? RBP_STORM : state == RBP_UNKNOWN ? RBP_EARLY : state;
+	if (state == RBP_STOPPED && task_is_frozen(task)) {
+		span->flags = RBP_SPAN_FROZEN;
+		freezing = true;
+	}
 	if (storm && thread->countdown) {
 		span->flags = RBP_SPAN_STRETCH;
 		thread->stretch_jiffy = thread->left_jiffy = bpf_jiffies64();
@@ -207,8 +229,10 @@ RBP_INLINE void open_span(void *ctx, struct rbp_thread *thread, const struct tas
 	__u64 place = view->thread ? walker->stack_end - walker->cfp : thread->tid;
 	__u32 site = (thread->image + place) * 0x9e3779b97f4a7c15ULL >> 40 << 4;
 
-	if (!preempted)
+	if (state == RBP_UNKNOWN) {
+		rbp_look_at_wait(ref);
 		span->state = view->state;
+	}
 	if (!storm)
 		span->group = span->state;
 	if (span->group == RBP_GVL_WAIT)

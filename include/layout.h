@@ -134,6 +134,9 @@ enum {
 	RBP_STATUS_KILLED,
 };
 
+/* rb_thread_t begins with a list node and its Thread. */
+#define RBP_THREAD_SELF 16
+
 /* Where a T_DATA object points to its struct. */
 #define RBP_DATA_POINTER 32
 

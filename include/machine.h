@@ -26,6 +26,14 @@ struct rbp_user_registers {
 };
 #endif
 
+#define RBP_TLS_TABLE_AT (RBP_ARM64 ? 0 : 8) /* from the thread pointer to the pointer to its blocks of TLS */
+#define RBP_MUTEX_BYTES (RBP_ARM64 ? 48 : 40) /* of a pthread_mutex_t */
+
+struct rbp_system_call {
+	__s64 number;
+	__u64 arguments[3], sp;
+};
+
 /* Where user code was interrupted. */
 struct rbp_registers {
 	__u64 ip; /* 0: not known */

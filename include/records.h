@@ -32,6 +32,7 @@ enum rbp_state {
 	RBP_IO,
 	RBP_SLEEP,
 	RBP_WAIT,
+	RBP_STOPPED,
 	RBP_UNKNOWN,
 	RBP_STATES,
 	/* The kernel sums each thread's time by group: its state, or one of two reasons for not having looked. */
@@ -47,12 +48,14 @@ enum rbp_state {
 enum {
 	RBP_VM_STATES = 1 << 0, /* the GVL's fields passed their check */
 	RBP_VM_SCAN_QUEUE = 1 << 1, /* no probe sees threads join the GVL's queue: look at it on each tick */
+	RBP_VM_SPAWNING = 1 << 2, /* its forks lately only start programs: they get no copy of this */
 };
 
 /* A recognised Ruby process: everything that the walker needs. User space writes it; a fork copies it. */
 struct rbp_vm {
 	__u64 address; /* of rb_vm_t */
 	__s64 current; /* from the thread pointer to the word with the thread's ec (3.0+) or th (2.x) */
+	__u64 tls_entry; /* if not 0, that counts from the block of TLS at this offset in the thread's table of them */
 	__u64 pthread_bytes; /* from a pthread id up to its thread pointer */
 	__u64 leader_pointer; /* see rbp_view_spare_pointer() */
 	__u64 gc_flags, gc_block; /* addresses */
@@ -65,6 +68,12 @@ struct rbp_vm {
 	struct rbp_mark marks[RBP_MARKS];
 	struct rbp_tracers tracers;
 };
+
+/* The address of vm->ractor.sync.lock (vm_core.h), from 3.0. The Ractor that holds it comes next. */
+RBP_INLINE __u64 rbp_vm_lock(const struct rbp_vm *vm)
+{
+	return vm->address + vm->layout.vm_main_thread + 8;
+}
 
 enum {
 	RBP_GC_VALID = 1 << 0,
@@ -107,17 +116,36 @@ enum {
 	RBP_VIEW_PARKED = 1 << 2, /* and has none now */
 	RBP_VIEW_QUEUED = 1 << 3, /* for the GVL */
 	RBP_VIEW_GVL_FREE = 1 << 4,
+	RBP_VIEW_HOLDS_VM_LOCK = 1 << 5, /* its Ractor does */
+	RBP_VIEW_VM_LOCK_TAKEN = 1 << 6, /* by another Ractor */
+};
+
+enum rbp_lock_kind {
+	RBP_LOCK_MUTEX, /* awaited: its rb_mutex_t. Or 0, for a lock that only its methods' names show */
+	RBP_LOCK_AUTOLOAD, /* awaited: the thread that loads */
+	RBP_LOCK_VM, /* or the collector's barrier. awaited: the VM */
+	RBP_LOCK_NATIVE,
+	RBP_LOCK_FILE,
 };
 
 /* A Ruby thread at one moment. All zero for a kernel thread that runs none. */
 struct rbp_view {
 	__u64 thread, ec;
-	__u64 name; /* Thread#name, as a VALUE */
+	__u64 name, block; /* Thread#name, and the Proc that it runs, as VALUEs */
 	__u64 gvl; /* names the GVL that it needs: each Ractor has one */
-	__u64 awaited, held[RBP_MAX_HELD]; /* rb_mutex_t addresses */
-	__u32 state; /* if it is off CPU and not runnable */
+	__u64 awaited; /* in RBP_LOCK: see enum rbp_lock_kind */
+	__u64 held[RBP_MAX_HELD]; /* rb_mutex_t addresses */
+	__u8 state; /* if it is off CPU and not runnable */
+	__u8 lock;
+	__u16 suspended; /* a bit for each of `held` that belongs to another fiber than the one that runs */
 	__u32 flags;
 };
+
+/* Could the thread's system call change its state? The VM lock can hold up an M:N thread at any step of a wait. */
+RBP_INLINE bool rbp_view_needs_call(const struct rbp_view *view)
+{
+	return view->gvl && (view->state == RBP_IO || (view->flags & RBP_VIEW_MN));
+}
 
 enum rbp_frame_kind {
 	RBP_KIND_RUBY,
@@ -151,6 +179,7 @@ enum rbp_record_kind {
 	RBP_RECORD_ALLOCATION, /* struct rbp_walk_record: allocating */
 	RBP_RECORD_MEMORY, /* struct rbp_birth_record, in allocator.h */
 	RBP_RECORD_REFILLS, /* only a header: the allocation probe is hit too often */
+	RBP_RECORD_CODE, /* only a header: a process that is not Ruby has mapped code. Without an image, tid is a PID */
 };
 
 struct rbp_record {
@@ -175,6 +204,7 @@ enum {
 	RBP_SPAN_CONTINUES = 1 << 2, /* the same GVL wait as the span before */
 	RBP_SPAN_NO_TURN = 1 << 3, /* a GVL wait that did not end with the thread's turn */
 	RBP_SPAN_STRETCH = 1 << 4, /* many short spans of a storm, and the runs between them */
+	RBP_SPAN_FROZEN = 1 << 5, /* stopped by the freezer of cgroup v1 */
 };
 
 #define RBP_NO_WALKER 0xffffffff
@@ -209,6 +239,7 @@ enum {
 	RBP_THREAD_LAST = 1 << 1, /* and its image with it */
 	RBP_THREAD_EXECS = 1 << 2, /* to make way for another */
 	RBP_THREAD_EXITING = 1 << 3, /* it ends when it next leaves its CPU */
+	RBP_THREAD_EXEC_FAILED = 1 << 4, /* its process exits as one does that could not start a program */
 };
 
 /* A kernel thread of a followed process. Totals only grow, so that a lost record loses no time. */
@@ -237,6 +268,7 @@ struct rbp_thread {
 	__u64 early_ticks_ns; /* the weight of ticks before the process was recognised */
 	__u32 gvl_waits[RBP_WAIT_BUCKETS];
 	__u32 lost_ticks;
+	__u32 code_pages; /* of its process, as last reported */
 	bool had_no_turn; /* after its latest GVL wait */
 	char comm[16];
 };
@@ -251,6 +283,8 @@ struct rbp_image_record {
 	struct rbp_record header;
 	__u64 parent; /* the image that this one is a copy of; 0 after an exec */
 	struct rbp_gc gc; /* the parent's */
+	__u32 is_ruby; /* by its file's name; or as a fork that the kernel has given its parent's VM */
+	__u32 likely; /* to be Ruby: that, or a process that was asked for */
 };
 
 /* Summed over CPUs. */
@@ -261,6 +295,8 @@ struct rbp_counters {
 	__u64 unwalked_spans;
 	__u64 storm_spans;
 	__u64 probe_hits;
+	__u64 busy_walks; /* a probe found its walker in use */
+	__u64 lost_stamps;
 };
 
 /* A Bloom filter of the frames that user space can name, and would still name rightly. */

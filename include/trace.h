@@ -273,6 +273,7 @@ RBP_STEP int rbp_trace_read(rbp_walker_ref ref)
 		id = rbp_trace_otel(ref, trace_local(walker, ref, tracers->otel_key));
 	context->span_id = id;
 	if (context->flags & RBP_CAPTURE_UNLEARNED) {
+		context->flags |= RBP_CAPTURE_SPAN_UNLEARNED;
 		context->span_id = 0;
 		rbp_trace_forget(walker);
 	}
@@ -285,4 +286,6 @@ RBP_INLINE void rbp_context_read(struct rbp_walker *walker, rbp_walker_ref ref)
 	rbp_endpoint_read(walker, ref);
 	if (walker->record.view.thread && rbp_has_tracer(&walker->vm.tracers))
 		rbp_trace_read(ref);
+	if (walker->record.context.flags & RBP_CAPTURE_JOB_UNLEARNED)
+		walker->record.context.flags |= RBP_CAPTURE_UNLEARNED;
 }

@@ -3,7 +3,7 @@
 #pragma once
 #include "walker.h"
 
-#define VIEW_THREAD_SELF_AT 16 /* rb_thread_t begins with a list node and its Thread */
+#define VIEW_ENSURE_AFTER_LOCALS 40 /* ec->ensure_list (vm_core.h) */
 
 /* Fills walker->record.gc. */
 RBP_INLINE void rbp_view_gc(struct rbp_walker *walker)
@@ -48,6 +48,8 @@ RBP_INLINE bool view_read_ec(struct rbp_walker *walker, __u64 ec, __u64 *thread)
 	walker->cfp = walker_field(walker, walker->vm.layout.ec_cfp);
 	walker->fiber = walker_field(walker, walker->vm.layout.ec_fiber);
 	walker->locals = walker_field(walker, walker->vm.layout.ec_locals);
+	walker->serial = walker_field(walker, walker->vm.layout.ec_thread + 8);
+	walker->ensure = walker_field(walker, walker->vm.layout.ec_locals + VIEW_ENSURE_AFTER_LOCALS);
 	*thread = walker_field(walker, walker->vm.layout.ec_thread);
 	return true;
 }
@@ -68,7 +70,7 @@ RBP_INLINE enum rbp_state view_classify(const struct rbp_walker *walker, struct 
 		return RBP_LOCK;
 	if (walker_field(walker, layout->thread_blocking))
 		return RBP_IO;
-	if (status != RBP_STATUS_RUNNABLE)
+	if (status == RBP_STATUS_STOPPED || status == RBP_STATUS_STOPPED_FOREVER)
 		return status == RBP_STATUS_STOPPED ? RBP_SLEEP : RBP_WAIT;
 	if (view->flags & RBP_VIEW_PARKED)
 		return RBP_UNKNOWN;
@@ -90,16 +92,21 @@ RBP_INLINE bool rbp_view_thread(struct rbp_walker *walker, __u64 thread, __u64 e
 	if (!rbp_is_pointer(thread) || size > RBP_THREAD_BYTES || !walker_read(walker, walker->block, size, thread))
 		return false;
 
-	/* A kernel thread outlives its Ruby thread, and keeps the dangling pointer. */
+	/*
+	 * A kernel thread outlives its Ruby thread, and keeps the dangling pointer. But the main thread runs finalizers
+	 * after it counts as killed.
+	 */
 	__u32 bits = walker->block[layout->thread_status & (RBP_THREAD_BYTES - 1)], status = bits & 3;
-	if (walker_field(walker, layout->thread_vm) != walker->vm.address || status == RBP_STATUS_KILLED)
+	if (walker_field(walker, layout->thread_vm) != walker->vm.address ||
+	    (status == RBP_STATUS_KILLED && walker_word(walker, walker->vm.address + layout->vm_main_thread) != thread))
 		return false;
 
 	view->thread = thread;
 	view->ec = ec ? ec : walker_field(walker, layout->thread_ec);
 	walker->pthread = walker_field(walker, layout->thread_native ? layout->thread_native : layout->thread_pthread);
-	walker->self = walker_field(walker, VIEW_THREAD_SELF_AT);
+	walker->self = walker_field(walker, RBP_THREAD_SELF);
 	view->name = walker_field(walker, layout->thread_name);
+	view->block = walker_field(walker, layout->thread_proc);
 	/* has_dedicated_nt is the bit after the status. */
 	if (layout->ruby >= RBP_RUBY(3, 3, 0) && !(bits & 4))
 		view->flags = walker_field(walker, layout->thread_native) ? RBP_VIEW_MN : RBP_VIEW_MN | RBP_VIEW_PARKED;
@@ -123,7 +130,11 @@ RBP_INLINE bool rbp_view_thread(struct rbp_walker *walker, __u64 thread, __u64 e
 RBP_INLINE bool rbp_view_current(struct rbp_walker *walker, __u64 pointer)
 {
 	const struct rbp_layout *layout = &walker->vm.layout;
-	__u64 thread = walker_word(walker, pointer + walker->vm.current), ec = 0;
+	__u64 base =
+		walker->vm.tls_entry
+			? walker_word(walker, walker_word(walker, pointer + RBP_TLS_TABLE_AT) + walker->vm.tls_entry)
+			: pointer;
+	__u64 thread = walker_word(walker, base + walker->vm.current), ec = 0;
 
 	if (layout->ruby >= RBP_RUBY(3, 0, 0)) {
 		ec = thread;
@@ -151,18 +162,31 @@ RBP_INLINE __u64 rbp_view_spare_pointer(const struct rbp_vm *vm, __u64 image, __
 	return RBP_ARM64 && tid == rbp_image_pid(image) ? vm->leader_pointer : 0;
 }
 
-/* Follows the view's Mutex pointers. Only a record needs that. */
+/* Follows the view's pointers to locks. Only a record needs that. */
 RBP_INLINE void rbp_view_locks(struct rbp_walker *walker)
 {
 	struct rbp_view *view = &walker->record.view;
 
-	if (view->awaited)
+	if (view->awaited && view->lock == RBP_LOCK_MUTEX)
 		view->awaited = walker_word(walker, view->awaited + RBP_DATA_POINTER);
-	for (int i = 1; i < RBP_MAX_HELD && view->held[i - 1]; i++) {
+	for (int i = 0; i < RBP_MAX_HELD && view->held[i]; i++) {
 		__u64 *words = walker->text;
 
-		/* rb_mutex_t (thread_sync.c) has next_mutex after its fiber and, in later releases, its thread. */
-		if (walker_read(walker, words, 24, view->held[i - 1]))
-			view->held[i] = words[1] == view->thread || words[1] == walker->self ? words[2] : words[1];
+		/*
+		 * rb_mutex_t (thread_sync.c) begins with its owner: a thread, from 3.0 a fiber, and from 4.0 the serial
+		 * of that fiber's ec. Then comes next_mutex, in later releases after the owner's thread.
+		 */
+		if (!walker_read(walker, words, 24, view->held[i]))
+			break;
+		if (words[0] && words[0] != view->thread && words[0] != walker->fiber && words[0] != walker->serial)
+			view->suspended |= 1 << i;
+		if (i + 1 < RBP_MAX_HELD)
+			view->held[i + 1] = words[1] == view->thread || words[1] == walker->self ? words[2] : words[1];
 	}
+	if (!view->gvl || !walker->vm.layout.thread_ractor)
+		return;
+	__u64 owner = walker_word(walker, rbp_vm_lock(&walker->vm) + RBP_MUTEX_BYTES);
+
+	if (owner)
+		view->flags |= owner == rbp_view_ractor(walker) ? RBP_VIEW_HOLDS_VM_LOCK : RBP_VIEW_VM_LOCK_TAKEN;
 }

@@ -44,6 +44,7 @@ struct rbp_walker {
 	struct rbp_vm vm;
 	__u64 stack, stack_end, cfp; /* values grow up from `stack`; control frames grow down from `stack_end` */
 	__u64 fiber, locals; /* of the ec */
+	__u64 serial, ensure; /* likewise; the first from 4.0, the second up to 3.1 */
 	__u64 self; /* the Thread */
 	__u64 pthread; /* the thread's pthread id; from 3.2, the struct that has it */
 	__u64 next_cfp;
@@ -110,6 +111,12 @@ RBP_INLINE __u64 walker_word(struct rbp_walker *walker, __u64 address)
 	__u64 word = 0;
 
 	return walker_read(walker, &word, sizeof(word), address) ? word : 0;
+}
+
+/* The Ractor of the thread in view, from 3.0. */
+RBP_INLINE __u64 rbp_view_ractor(const struct rbp_walker *walker)
+{
+	return walker->record.view.gvl - walker->vm.layout.gvl_owner;
 }
 
 /* A word of the struct that was last read into `block`. */

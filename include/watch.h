@@ -53,6 +53,7 @@ struct rbp_watch {
 	__u32 cursor; /* of the pass in progress */
 	__u32 dropped; /* survivors whose fate was missed */
 	__u32 dropped_new; /* likewise, of those that had yet to meet a collection */
+	__u32 dropped_in_compactions; /* of both */
 	__u32 unseen, followed; /* collections whose marks were not read; objects found at a new address */
 	__u64 hits, busy_ns; /* of the probe, and its program's time */
 	__u64 first_id, last_id;

@@ -34,7 +34,16 @@ enum bpf_func_id {
 	BPF_FUNC_task_pt_regs = 175,
 };
 
+enum cgroup_subsys_id {
+	freezer_cgrp_id,
+};
+
 #define PF_EXITING 0x4
+#define PF_FROZEN 0x10000 /* before Linux 6.1 */
+#define TASK_STOPPED_OR_TRACED 0xc
+#define TASK_FROZEN 0x8000 /* from Linux 6.1 */
+#define JOBCTL_TRAP_FREEZE (1 << 23)
+#define CGROUP_FREEZING 0x6
 #define SIGNAL_GROUP_EXIT 0x4
 
 /* The part that is ABI. */
@@ -104,6 +113,14 @@ struct thread_struct {
 	} uw; /* arm64 */
 };
 
+struct css_set {
+	void *subsys[1];
+};
+
+struct freezer {
+	unsigned int state;
+};
+
 /* For its size. */
 struct pt_regs___kernel {
 	unsigned long sp;
@@ -111,7 +128,10 @@ struct pt_regs___kernel {
 
 struct task_struct {
 	unsigned int __state, flags;
-	int tgid, on_cpu;
+	int tgid, on_cpu, exit_code;
+	unsigned long jobctl;
+	unsigned int frozen : 1;
+	struct css_set *cgroups;
 	void *stack;
 	struct sched_entity se;
 	struct mm_struct *mm;

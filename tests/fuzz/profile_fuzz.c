@@ -1,4 +1,5 @@
 /* pprof and folded files, and every format that is made from what they hold. */
+#include "analysis/diff.h"
 #include "format/datadog.h"
 #include "format/firefox.h"
 #include "format/folded.h"
@@ -6,7 +7,8 @@
 #include "format/pprof.h"
 #include "format/speedscope.h"
 #include "fuzz.h"
-#include "profile/filter.h"
+#include "profile/merging.h"
+#include "ui/diff_text.h"
 #include "ui/html.h"
 #include "ui/summary.h"
 
@@ -14,7 +16,7 @@ static void write_all(const struct rbp_profile *profile, uint32_t type)
 {
 	RBP_CLEANUP(rbp_fclose) FILE *out = fopen("/dev/null", "we");
 
-	rbp_folded_write(profile, type, out);
+	rbp_folded_write_marked(profile, type, out);
 	rbp_speedscope_write(profile, type, out);
 	rbp_firefox_write(profile, type, out);
 	rbp_html_write(profile, type, out);
@@ -33,9 +35,21 @@ static void read_back(const struct rbp_profile *profile)
 	REQUIRE(rbp_input_parse(&file, "the copy", &again, &err) == 0 && again->type_count == profile->type_count);
 }
 
+static void compare(const struct rbp_profile *before, const struct rbp_profile *after)
+{
+	RBP_CLEANUP(rbp_fclose) FILE *out = fopen("/dev/null", "we");
+	RBP_CLEANUP(rbp_diff_clear)
+	struct rbp_diff diff = { .sides = { { .name = "before", .profile = before },
+					    { .name = "after", .profile = after } } };
+
+	rbp_diff_compare(&diff, true);
+	rbp_diff_write(&(struct rbp_sheet){ .out = out, .width = RBP_SHEET_PLAIN_WIDTH }, &diff, true);
+}
+
 static void cut_and_merge(const struct rbp_profile *profile)
 {
-	RBP_CLEANUP(rbp_merger_clear) struct rbp_merger merger = { 0 };
+	RBP_CLEANUP(rbp_merge_free) struct rbp_merge *merge = rbp_merge_new();
+	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *sum = NULL;
 	struct rbp_interval whole = rbp_profile_interval(profile);
 	int64_t middle = whole.start_ns + (whole.end_ns - whole.start_ns) / 2;
 	struct rbp_filter halves[] = { { .range = { 0, middle } },
@@ -44,14 +58,16 @@ static void cut_and_merge(const struct rbp_profile *profile)
 	struct rbp_error err;
 
 	for (size_t i = 0; i < ARRAY_SIZE(halves); i++) {
-		struct rbp_profile *part = rbp_filter_apply(&halves[i], profile);
+		struct rbp_profile *copy = rbp_filter_apply(&(struct rbp_filter){ .focus = NULL }, profile);
 
-		rbp_merger_keep_latest_heaps(&merger, part);
-		rbp_merger_add(&merger, &part, "a part", &err);
+		if (rbp_merge_add(merge, &copy, &halves[i], "a part", &err))
+			return;
 	}
-	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *sum = rbp_merger_finish(&merger);
-
+	if (rbp_merge_finish(merge, &sum, &err))
+		return;
 	free(rbp_summary_text(sum, sum->type_count - 1));
+	read_back(sum);
+	compare(profile, sum);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

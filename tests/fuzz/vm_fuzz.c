@@ -6,6 +6,7 @@
 #include "ruby/iseq.h"
 #include "ruby/ivars.h"
 #include "ruby/layout_file.h"
+#include "ruby/methods.h"
 #include "ruby/object_names.h"
 #include "ruby/reader.h"
 #include "ruby/resolver.h"
@@ -83,6 +84,7 @@ static void walk(struct rbp_ruby *ruby)
 		return;
 	REQUIRE(rbp_resolve(&resolver, ruby, &names, record, &whole));
 	rbp_endpoint_name(ruby, &classes, record, record->context.marks, &endpoint);
+	rbp_ivars_learn_job(ruby, record);
 	rbp_tracers_seek(ruby, AT(ec));
 	rbp_reader_learn_span(reader, ruby, (struct rbp_record){ 0 }, AT(thread));
 }
@@ -97,7 +99,8 @@ static void read_object(struct rbp_ruby *ruby, uint64_t object)
 	rbp_iseq_read(ruby, object, NULL, &code);
 	rbp_cfunc_read(ruby, &method, &cfunc);
 	rbp_object_bytes(ruby, object);
-	free(rbp_class_qualify(ruby, object, "method"));
+	free(rbp_class_qualify(ruby, object, "method", &(uint64_t){ 0 }));
+	rbp_method_name(ruby, &method, &(struct rbp_definition){ RBP_METHOD_C, .original_id = method.flags });
 	free(rbp_object_class_name(ruby, method.flags, object));
 	free(rbp_symbols_name(ruby, method.flags));
 }
@@ -122,7 +125,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	boot(&ruby, &memory, versions[size ? data[size - 1] % ARRAY_SIZE(versions) : 0]);
 	memset(facts, 0, sizeof(facts));
 	ruby.ivars = rbp_ivars_new(facts, NULL);
-	ruby.vm.marks[1] = (struct rbp_mark){ memory.arena[10], 24, RBP_MARK_ACTION };
+	ruby.vm.marks[1] = (struct rbp_mark){ memory.arena[10], 24, RBP_MARK_ACTION, 0 };
+	ruby.vm.marks[4] = (struct rbp_mark){ memory.arena[13], 0, 0, UINT64_MAX };
 	ruby.vm.tracers.datadog_keys[0] = memory.arena[11];
 	ruby.vm.tracers.otel_key = memory.arena[12];
 	walk(&ruby);

@@ -572,6 +572,41 @@ static void cut_thread(struct rbp_thread totals, uint32_t ms)
 	rbp_account_thread_cut(account, &totals, AT(ms));
 }
 
+/* Each runs for a millisecond, so one in ten has a tick. */
+static void churn(uint32_t count)
+{
+	open_books(false);
+	books.tick_ns = MS(TICK_MS);
+	for (uint32_t tid = 1000; tid < 1000 + count; tid++) {
+		struct rbp_walk_record record;
+		struct rbp_sighting sighting = sight(&record, RBP_RECORD_TICK,
+						     (struct seen){ .tid = tid, .stack = tid % 40 ? "a" : "b" }, tid);
+
+		sighting.name = rbp_profile_string(books.profile, "/srv/web_server.rb:7");
+		sighting.named = false;
+		if (tid % 10 == 0)
+			rbp_account_tick(account, &sighting);
+		end_thread((struct rbp_thread){ .tid = tid,
+						.flags = RBP_THREAD_ENDED,
+						.wall_ns = { [RBP_RUNNING] = MS(1), [RBP_RUNNABLE] = MS(2) },
+						.comm = "web_server.rb:7" },
+			   tid + 1);
+	}
+	assert_int_equal(rbp_account_close(account).pooled_threads, count > 32 ? count : 0);
+	assert_int_equal(sum(RBP_VALUE_WALL, "thread_name", "/srv/web_server.rb:7"), MS(3 * count));
+}
+
+TEST(threads_too_brief_for_a_tick_are_scaled_together_and_have_one_name)
+{
+	churn(40000);
+	expect_folded(RBP_VALUE_CPU, "a 30000000000\nb 10000000000\n");
+	assert_int_equal(books.profile->samples.count, 3);
+
+	/* A few keep their ids and their own clocks. */
+	churn(20);
+	expect_folded(RBP_VALUE_CPU, "[unsampled] 18000000\na 1000000\nb 1000000\n");
+}
+
 TEST(a_span_across_cuts_is_counted_once_also_if_its_state_turns_out_another)
 {
 	struct rbp_thread asleep = { .tid = 1, .since_ns = AT(0), .span = { AT(0), .group = RBP_LOCK } };
@@ -644,6 +679,7 @@ int main(void)
 		cmocka_unit_test(a_timeline_joins_a_long_gvl_wait_and_sums_short_ones),
 		cmocka_unit_test(a_long_gvl_wait_keeps_its_time_across_a_step_of_the_wall_clock),
 		cmocka_unit_test(many_short_lived_threads_lose_no_time),
+		cmocka_unit_test(threads_too_brief_for_a_tick_are_scaled_together_and_have_one_name),
 		cmocka_unit_test(a_span_across_cuts_is_counted_once_also_if_its_state_turns_out_another),
 		cmocka_unit_test(totals_copied_in_the_middle_of_a_switch_do_not_count_a_span_twice),
 		cmocka_unit_test(a_thread_that_a_cut_misses_keeps_its_rows_and_name_in_a_new_profile),

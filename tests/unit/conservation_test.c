@@ -1,6 +1,6 @@
 /* Merging and filtering neither make nor lose any of a total. */
 #include "profile/filter.h"
-#include "profile/merge.h"
+#include "profile/merging.h"
 #include "support.h"
 
 #define SEEDS 50
@@ -26,7 +26,7 @@ static void add_totals(struct totals *totals, const struct rbp_profile *profile)
 TEST(a_merge_has_the_sum_of_its_inputs)
 {
 	for (uint64_t seed = 0; seed < SEEDS; seed++) {
-		RBP_CLEANUP(rbp_merger_clear) struct rbp_merger merger = { 0 };
+		RBP_CLEANUP(rbp_merge_free) struct rbp_merge *merge = rbp_merge_new();
 		struct totals inputs = { 0 }, merged = { 0 };
 		struct rbp_error err;
 
@@ -34,48 +34,14 @@ TEST(a_merge_has_the_sum_of_its_inputs)
 			struct rbp_profile *input = random_profile(5 * seed + part / 2, 7 * seed);
 
 			add_totals(&inputs, input);
-			EXPECT_OK(rbp_merger_add(&merger, &input, "input", &err), err);
+			EXPECT_OK(rbp_merge_add(merge, &input, NULL, "input", &err), err);
 		}
-		RBP_CLEANUP(rbp_profile_free) struct rbp_profile *sum = rbp_merger_finish(&merger);
+		RBP_CLEANUP(rbp_profile_free) struct rbp_profile *sum = NULL;
 
+		EXPECT_OK(rbp_merge_finish(merge, &sum, &err), err);
 		add_totals(&merged, sum);
 		EXPECT(memcmp(&inputs, &merged, sizeof(inputs)) == 0, "seed %" PRIu64, seed);
 	}
-}
-
-/* Ten live objects of PID 7, and one process refused, in each of three seconds. */
-static struct rbp_profile *merge_periods(const char *const ids[3])
-{
-	RBP_CLEANUP(rbp_merger_clear) struct rbp_merger merger = { 0 };
-	struct rbp_error err;
-
-	for (int i = 0; i < 3; i++) {
-		struct rbp_profile *period = rbp_profile_new();
-		struct rbp_labels labels = { .count = 0 };
-
-		rbp_profile_add_type(period, "inuse_objects", "count");
-		period->start_ns = (i + 1) * RBP_SECOND;
-		period->duration_ns = RBP_SECOND;
-		rbp_profile_comment(period, "#processes=1");
-		rbp_profile_comment(period, "#refused_processes=1");
-		rbp_labels_number(period, &labels, "pid", 7);
-		rbp_labels_text(period, &labels, "runtime_id", ids[i]);
-		*rbp_profile_sample(period, stack_of(period, "main"), rbp_profile_labels(period, &labels)) = 10;
-		rbp_merger_keep_latest_heaps(&merger, period);
-		EXPECT_OK(rbp_merger_add(&merger, &period, "period", &err), err);
-	}
-	return rbp_merger_finish(&merger);
-}
-
-TEST(a_merge_has_each_process_heap_once_and_every_loss)
-{
-	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *sum = merge_periods((const char *[]){ "a", "b", "a" });
-	RBP_CLEANUP(rbp_free) char *text = folded_text(sum, 0);
-
-	assert_string_equal(text, "main 20\n");
-	assert_int_equal(sum->comments.count, 2);
-	assert_string_equal(rbp_profile_text(sum, sum->comments.items[0]), "#processes=1");
-	assert_string_equal(rbp_profile_text(sum, sum->comments.items[1]), "#refused_processes=3");
 }
 
 static void add_filtered(struct totals *totals, const struct rbp_filter *filter, const struct rbp_profile *profile)
@@ -144,7 +110,6 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_merge_has_the_sum_of_its_inputs),
-		cmocka_unit_test(a_merge_has_each_process_heap_once_and_every_loss),
 		cmocka_unit_test(the_threads_add_up_to_the_whole),
 		cmocka_unit_test(adjoining_stretches_of_time_add_up_to_the_whole),
 	};

@@ -2,6 +2,8 @@
 
 #include "support.h"
 
+#define CONDITION "Thread::ConditionVariable#wait;Thread::Mutex#sleep"
+
 TEST(the_method_tells_waits_apart)
 {
 	static const struct {
@@ -23,6 +25,23 @@ TEST(the_method_tells_waits_apart)
 		{ "<main>;IO.select", RBP_SLEEP, RBP_IO },
 		{ "<main>;Ractor#take", RBP_IO, RBP_WAIT },
 		{ "<main>;Native#nap", RBP_SLEEP, RBP_SLEEP },
+		{ "<main>;Addrinfo.getaddrinfo", RBP_WAIT, RBP_IO },
+		{ "<main>;File#flock", RBP_SLEEP, RBP_LOCK },
+		{ "[no Ruby frames]", RBP_SLEEP, RBP_IO },
+		/* Locks that are written in Ruby. */
+		{ "<main>;Gate#read_lock;Monitor#synchronize;block in Gate#read_lock;" CONDITION, RBP_WAIT, RBP_LOCK },
+		{ "<main>;ShareLock#start_sharing;ShareLock#wait_for;Cond#wait_while;" CONDITION, RBP_SLEEP, RBP_LOCK },
+		{ "<main>;Semaphore#acquire;Thread::Queue#pop", RBP_WAIT, RBP_LOCK },
+		{ "<main>;RedisLock#lock;Kernel#sleep", RBP_SLEEP, RBP_LOCK },
+		{ "<main>;Latch#synchronize;Thread::Queue#pop", RBP_WAIT, RBP_LOCK },
+		{ "<main>;Gate#enter;Mutex#synchronize;block in Gate#enter;" CONDITION, RBP_WAIT, RBP_LOCK },
+		/* And what is no wait for one, though a lock is near. */
+		{ "<main>;Jobs#pop;Jobs#with_lock;Mutex#synchronize;block in Jobs#pop;" CONDITION, RBP_WAIT, RBP_WAIT },
+		{ "<main>;Latch#synchronize;block in <main>;Jobs#pop;Thread::Queue#pop", RBP_WAIT, RBP_WAIT },
+		{ "<main>;Clock#blocking_pop;MutexLockableObject#ns_wait;" CONDITION, RBP_WAIT, RBP_WAIT },
+		{ "<main>;Owner#hold_lock;Mutex#synchronize;block in Owner#hold_lock;Kernel#sleep", RBP_SLEEP,
+		  RBP_SLEEP },
+		{ "<main>;FileLock#lock;Mutex#synchronize;block in <main>;Kernel#sleep", RBP_SLEEP, RBP_SLEEP },
 		/* What the VM is sure of stands, whatever the method. */
 		{ "<main>;Kernel#sleep", RBP_GVL_WAIT, RBP_GVL_WAIT },
 		{ "<main>;Thread::Queue#pop", RBP_RUNNABLE, RBP_RUNNABLE },

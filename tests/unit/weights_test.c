@@ -7,14 +7,21 @@
 
 static struct rbp_weighed samples[COUNT];
 
-/* Each weighs the objects since the one before, as at a refill. */
+/* Each weighs the objects up to the next, as at a refill. */
 static void take_pages(const uint32_t *slots, size_t kinds)
 {
 	for (uint64_t i = 0, number = 0; i < COUNT; i++) {
 		uint32_t objects = slots[i % kinds];
 
-		samples[i] = (struct rbp_weighed){ number += objects, objects };
+		samples[i] = (struct rbp_weighed){ .number = number, .weight = objects };
+		number += objects;
 	}
+}
+
+static void correct(size_t count)
+{
+	rbp_weights_fit(samples, count);
+	rbp_weights_even_out(samples, count);
 }
 
 static double weight_of(size_t first, size_t end)
@@ -41,7 +48,7 @@ TEST(the_lines_of_a_loop_that_keeps_step_get_equal_shares)
 	double before = weight_of(0, COUNT);
 
 	assert_true(share_of_line(0, 3) > 0.55);
-	rbp_weights_correct(samples, COUNT);
+	correct(COUNT);
 	for (uint32_t line = 0; line < 3; line++)
 		EXPECT(fabs(share_of_line(line, 3) - 1.0 / 3) < 0.001, "line %u has %f", line, share_of_line(line, 3));
 	assert_true(fabs(weight_of(0, COUNT) - before) < 1);
@@ -52,7 +59,7 @@ TEST(remainders_that_come_in_long_runs_keep_their_weights)
 	take_pages((const uint32_t[]){ 420 }, 1);
 	for (size_t i = COUNT - 100; i < COUNT; i++)
 		samples[i].number++;
-	rbp_weights_correct(samples, COUNT);
+	correct(COUNT);
 	assert_true(fabs(weight_of(COUNT - 100, COUNT) - 42000) < 10);
 }
 
@@ -61,20 +68,21 @@ TEST(a_phase_of_full_pages_keeps_its_weight_beside_one_of_odd_pages)
 	for (uint64_t i = 0, number = 0; i < COUNT; i++) {
 		uint32_t objects = i < COUNT / 2 ? 1638 : 401;
 
-		samples[i] = (struct rbp_weighed){ number += objects, objects };
+		samples[i] = (struct rbp_weighed){ .number = number, .weight = objects };
+		number += objects;
 	}
-	rbp_weights_correct(samples, COUNT);
+	correct(COUNT);
 	assert_true(fabs(weight_of(0, COUNT / 2) - 1638.0 * COUNT / 2) < 1);
 }
 
 TEST(lucky_windows_are_fitted_to_the_count_and_a_missed_burst_is_not)
 {
 	take_pages((const uint32_t[]){ 409 }, 1);
-	for (size_t i = 1; i <= COUNT / 4; i++)
+	for (size_t i = 0; i < COUNT / 4; i++)
 		samples[i].weight *= 1.3;
 	for (size_t i = COUNT - 10; i < COUNT; i++)
 		samples[i].number += 1000000;
-	rbp_weights_correct(samples, COUNT);
+	correct(COUNT);
 	for (size_t i = 0; i < COUNT; i++)
 		EXPECT(fabs(samples[i].weight - 409) < 0.01, "sample %zu weighs %f", i, samples[i].weight);
 }
@@ -82,8 +90,8 @@ TEST(lucky_windows_are_fitted_to_the_count_and_a_missed_burst_is_not)
 TEST(few_samples_or_none_are_left_alone)
 {
 	take_pages((const uint32_t[]){ 6, 6, 1 }, 3);
-	rbp_weights_correct(samples, 0);
-	rbp_weights_correct(samples, 9);
+	correct(0);
+	correct(9);
 	assert_true(samples[0].weight == 6 && samples[2].weight == 1);
 }
 

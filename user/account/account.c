@@ -1,9 +1,6 @@
 #include "account/ledger.h"
 #include "profile/names.h"
 
-/* Ended threads wait for the collector's final figures, up to this many. */
-#define MAX_UNSETTLED 512
-
 struct rbp_account *rbp_account_new(struct rbp_books *books, int pid, const struct rbp_gc *gc)
 {
 	struct rbp_account *account = rbp_alloc(1, sizeof(*account));
@@ -11,15 +8,18 @@ struct rbp_account *rbp_account_new(struct rbp_books *books, int pid, const stru
 	account->books = books;
 	account->pid = pid;
 	account->threads = RBP_TABLE(struct thread_entry, tid);
+	account->suspended = RBP_TABLE(struct rbp_suspended_hold, mutex);
 	account->first_gc = account->last_gc = *gc;
 	account->last_collection = gc->count;
 	rbp_personas_init(account);
 	rbp_contexts_init(account);
+	rbp_ended_init(account);
 	return account;
 }
 
-static void free_thread(struct thread *thread)
+void rbp_ledger_free_thread(struct thread *thread)
 {
+	rbp_rows_clear(&thread->unnamed_rows);
 	rbp_rows_clear(&thread->rows);
 	free(thread);
 }
@@ -31,10 +31,10 @@ void rbp_account_free(struct rbp_account **pointer)
 	if (!account)
 		return;
 	RBP_TABLE_EACH(struct thread_entry, entry, &account->threads)
-		free_thread(entry->thread);
-	RBP_VEC_EACH(thread, &account->ended)
-		free_thread(*thread);
+		rbp_ledger_free_thread(entry->thread);
+	rbp_ended_clear(account);
 	rbp_table_clear(&account->threads);
+	rbp_table_clear(&account->suspended);
 	rbp_table_clear(&account->personas);
 	rbp_table_clear(&account->bindings);
 	rbp_table_clear(&account->contexts);
@@ -42,7 +42,6 @@ void rbp_account_free(struct rbp_account **pointer)
 	rbp_table_clear(&account->next_personas);
 	rbp_table_clear(&account->next_contexts);
 	rbp_table_clear(&account->next_roots);
-	RBP_VEC_FREE(&account->ended);
 	RBP_VEC_FREE(&account->history);
 	RBP_VEC_FREE(&account->holders);
 	rbp_free(pointer);
@@ -68,7 +67,7 @@ void rbp_ledger_add(struct rbp_account *account, struct thread *thread, struct r
 		key.time_ns = 0;
 	key.in_span =
 		rbp_context_has_root(account, key.place.context) || rbp_context_has_root(account, key.victim_context);
-	rbp_rows_add(&thread->rows, books,
+	rbp_rows_add(thread->is_unnamed ? &thread->unnamed_rows : &thread->rows, books,
 		     &(struct row){ key, weight_ns, count, books->timeline ? end_ns + books->wall_offset_ns : 0 });
 }
 
@@ -84,11 +83,13 @@ void rbp_account_note_gc(struct rbp_account *account, const struct rbp_gc *gc)
 		account->last_gc = *gc;
 }
 
-/* The collector's flag is the whole process's, and it runs on the thread that has the GVL. */
+/* The collector's flag is the whole process's. It runs on the thread that has the GVL, and among Ractors the VM lock.
+ */
 static bool is_collecting(const struct rbp_walk_record *record)
 {
 	return record->header.kind == RBP_RECORD_GC ||
 	       ((record->gc.flags & RBP_GC_ACTIVE) && record->view.thread &&
+		!(record->view.flags & RBP_VIEW_VM_LOCK_TAKEN) &&
 		((record->view.flags & RBP_VIEW_HOLDS_GVL) || !record->view.gvl));
 }
 
@@ -131,7 +132,10 @@ struct rbp_origin rbp_account_origin(struct rbp_account *account, const struct r
 {
 	struct thread *thread = rbp_ledger_thread(account, sighting->record->header.tid);
 
-	return (struct rbp_origin){ thread->tid, rbp_persona_of(account, thread, sighting),
+	uint32_t persona = rbp_persona_of(account, thread, sighting);
+	bool shared = persona && !((const struct persona *)rbp_table_at(&account->personas, persona))->key.thread_id;
+
+	return (struct rbp_origin){ shared ? SHARED_ORIGIN_TID : thread->tid, persona,
 				    rbp_context_of(account, &sighting->context) };
 }
 
@@ -146,7 +150,7 @@ void rbp_account_tick(struct rbp_account *account, const struct rbp_sighting *si
 	rbp_spans_drop(account, thread);
 	rbp_ledger_add(account, thread, (struct row_key){ place, .group = RBP_RUNNING, .time_ns = now }, period, 1,
 		       now);
-	rbp_blame_note(account, (struct hold){ now, now, period, rbp_blame_holdings(&record->view), place, 0 });
+	rbp_blame_note(account, (struct hold){ now, now, period, rbp_blame_holdings(account, record), place, 0 });
 	account->books->ticks++;
 	account->books->cpu_ns += record->period_ns;
 	account->seen_tick_ns += period;
@@ -173,21 +177,13 @@ void rbp_account_collection(struct rbp_account *account, const struct rbp_sighti
 	rbp_ledger_add(account, thread, key, 0, 1, now);
 }
 
-void rbp_ledger_settle_ended(struct rbp_account *account)
-{
-	RBP_VEC_EACH(thread, &account->ended) {
-		rbp_settle_thread(account, *thread);
-		free_thread(*thread);
-	}
-	account->ended.count = 0;
-}
-
 void rbp_ledger_close_totals(struct rbp_account *account, struct thread *thread, const struct rbp_thread *totals,
 			     uint64_t end_ns, bool last)
 {
 	thread->totals = *totals;
 	thread->end_wall_ns = end_ns + account->books->wall_offset_ns;
 	rbp_spans_finish(account, thread, end_ns, last);
+	rbp_persona_name_rows(account, thread, thread->persona);
 	rbp_periods_subtract(thread);
 	account->lost_tick_ns += (double)thread->totals.lost_ns[RBP_RUNNING];
 }
@@ -198,15 +194,14 @@ void rbp_account_thread_end(struct rbp_account *account, const struct rbp_thread
 
 	rbp_ledger_close_totals(account, thread, totals, end_ns, true);
 	rbp_table_remove(&account->threads, &totals->tid);
-	RBP_VEC_PUSH(&account->ended, thread);
-	if (account->ended.count >= MAX_UNSETTLED)
-		rbp_ledger_settle_ended(account);
+	rbp_ended_add(account, thread);
 }
 
-void rbp_ledger_end_by_rows(struct rbp_account *account, const struct thread *thread)
+void rbp_ledger_end_by_rows(struct rbp_account *account, struct thread *thread)
 {
 	struct rbp_thread totals = thread->settled;
 
+	rbp_persona_name_rows(account, thread, thread->persona);
 	for (struct row_cursor at = { .rows = &thread->rows }; rbp_rows_next(&at);) {
 		const struct row *row = &at.row;
 		uint64_t weight_ns = row->key.kind == ROW_TIME ? (uint64_t)row->weight_ns : 0;
@@ -224,7 +219,7 @@ struct rbp_account_summary rbp_account_close(struct rbp_account *account)
 {
 	while (account->threads.count)
 		rbp_ledger_end_by_rows(account, ((struct thread_entry *)rbp_table_at(&account->threads, 0))->thread);
-	rbp_ledger_settle_ended(account);
+	rbp_ended_settle(account);
 	rbp_settle_collections(account);
 	return account->summary;
 }

@@ -23,6 +23,7 @@ struct rbp_books {
 	bool timeline;
 	uint64_t timeline_rows, span_entries, spans_left_out;
 	uint64_t gvl_threshold_ns; /* in a timeline, shorter waits are summed */
+	uint64_t tick_ns; /* the usual time between two ticks, as of now */
 	uint64_t long_span_ns; /* the kernel reports the end of any span this long */
 	int64_t wall_offset_ns; /* from the records' clock to the Unix epoch, as of now */
 	uint64_t ticks, cpu_ns; /* so far: ticks seen, and the time that they stand for */
@@ -56,6 +57,8 @@ struct rbp_sighting {
 	bool whole; /* no frame of it is unknown */
 	uint32_t name; /* a string of the profile; 0 if it could not be read */
 	bool named; /* that is its Thread#name, not a stand-in */
+	bool is_main;
+	bool is_reused; /* its kernel thread can run another Ruby thread afterwards, as up to Ruby 3.2 */
 	enum rbp_state state; /* off CPU */
 	struct rbp_context context;
 	bool incomplete; /* its context was captured before it was known where to look: another walk would have it */
@@ -87,6 +90,18 @@ bool rbp_account_has_span(const struct rbp_account *account, const struct rbp_th
 /* An M:N thread without a kernel thread, taken to have been so for `length_ns`. */
 void rbp_account_parked(struct rbp_account *account, const struct rbp_sighting *sighting, uint64_t length_ns);
 
+/* A Mutex that was lately seen to belong to a fiber which its thread was not running. */
+struct rbp_suspended_hold {
+	uint64_t mutex, thread;
+	uint64_t seen_ns;
+	/* The rest is for the caller to fill. */
+	uint32_t stack; /* of that fiber, at the latest look that found it; or 0 */
+	uint64_t ec, search_ns; /* where that was, and when to search again if it is not there */
+};
+
+/* The table of those, which is good until the account's next use. */
+struct rbp_table *rbp_account_suspended_holds(struct rbp_account *account);
+
 /* To be called regularly, with every record up to `now` passed in. */
 void rbp_account_sweep(struct rbp_account *account, uint64_t now);
 
@@ -97,6 +112,7 @@ struct rbp_account_summary {
 	uint64_t gvl_wait_ns, gvl_waits[RBP_WAIT_BUCKETS];
 	uint64_t gc_ns, gc_minor, gc_major;
 	uint64_t storm_ns; /* time off CPU of which only a share was classified */
+	uint64_t pooled_threads; /* that are summed by name */
 	bool gc_scaled; /* to Ruby's own counter */
 	bool mn_threads;
 };

@@ -1,16 +1,33 @@
 #include "account/allocated.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "profile/names.h"
 
 /* What the samples cannot answer for at this many times their weight is [unsampled]. */
 #define MAX_STRETCH 4.0
+/* A class with fewer checked slots is too uncertain for a count of its own. It would have had four samples. */
+#define LEAST_CHECKED (4 * RBP_CHECKED_SLOTS)
+#define MAX_GROUPS 4096
+/* Up to 3.4, Ractors add to a counter without a lock and so lose some. Samples can tell when it is this much short. */
+#define SHORT_COUNT 1.03
+#define SHORT_COUNT_IN_WINDOWS 1.2
+#define LEAST_TO_TELL 200000
 #define NO_ROW UINT32_MAX
+#define BUFFERS 0 /* in place of a group */
+#define BUFFER_CLASS "(Buffer)"
 
 struct allocated_row {
 	struct rbp_allocated_key key;
-	double weight;
+	double weight, buffer_bytes;
+};
+
+/* The arrays are for ordinary samples, and for those after a collection. */
+struct group {
+	struct rbp_class_group key;
+	double objects, weights[2], scales[2];
+	uint64_t slots;
 };
 
 /* How one counter's growth is divided. */
@@ -38,20 +55,55 @@ struct rbp_allocated rbp_allocated_new(struct rbp_allocation_books *shared, stru
 				       .pid = pid,
 				       .counter_for_each_size = counter_for_each_size,
 				       .settled = *start,
-				       .rows = RBP_TABLE(struct allocated_row, key) };
+				       .rows = RBP_TABLE(struct allocated_row, key),
+				       .groups = RBP_TABLE(struct group, key),
+				       .scales = RBP_TABLE(struct group, key) };
 }
 
-void rbp_allocated_clear(struct rbp_allocated *allocated)
+static void clear(struct rbp_allocated *allocated)
 {
 	allocated->shared->rows -= allocated->rows.count;
 	rbp_table_clear(&allocated->rows);
-	for (int i = 0; i < RBP_SLOT_SIZES; i++)
-		allocated->weights[i] = (__typeof__(allocated->weights[0])){ 0 };
+	rbp_table_clear(&allocated->groups);
+	memset(allocated->weights, 0, sizeof(allocated->weights));
+}
+
+void rbp_allocated_free(struct rbp_allocated *allocated)
+{
+	clear(allocated);
+	rbp_table_clear(&allocated->scales);
 }
 
 static uint32_t counter_of(const struct rbp_allocated *allocated, uint32_t size)
 {
 	return allocated->counter_for_each_size ? size : 0;
+}
+
+/* Once the table is full, all further classes of a size are one. No class has an even key. */
+static struct rbp_class_group key_in(const struct rbp_table *groups, struct rbp_class_group key)
+{
+	if (key.class_key && groups->count >= MAX_GROUPS && !rbp_table_find(groups, &key))
+		key.class_key = 2;
+	return key;
+}
+
+uint32_t rbp_allocated_group(struct rbp_allocated *allocated, struct rbp_class_group group)
+{
+	group = key_in(&allocated->groups, group);
+	const struct group *found = rbp_table_get(&allocated->groups, &group, NULL);
+
+	return rbp_table_index(&allocated->groups, found) + 1;
+}
+
+static struct group *group_at(const struct rbp_allocated *allocated, uint32_t number)
+{
+	return rbp_table_at(&allocated->groups, number - 1);
+}
+
+void rbp_allocated_count(struct rbp_allocated *allocated, uint32_t group, double objects, uint32_t slots)
+{
+	group_at(allocated, group)->objects += objects;
+	group_at(allocated, group)->slots += slots;
 }
 
 static struct allocated_row *row_for(struct rbp_allocated *allocated, struct rbp_allocated_key key)
@@ -63,42 +115,62 @@ static struct allocated_row *row_for(struct rbp_allocated *allocated, struct rbp
 	if (row)
 		return row;
 	if (shared->rows >= RBP_MAX_ALLOCATION_ROWS) {
-		shared->samples_cut_short++;
+		shared->figures.samples_cut_short++;
 		key.origin = (struct rbp_origin){ 0 };
 	}
-	if (shared->rows >= 2ULL * RBP_MAX_ALLOCATION_ROWS)
+	if (shared->rows >= 2ULL * RBP_MAX_ALLOCATION_ROWS && key.group == BUFFERS)
+		key.stack = rbp_profile_push_name(shared->books->profile, 0, RBP_FRAME_UNSAMPLED);
+	else if (shared->rows >= 2ULL * RBP_MAX_ALLOCATION_ROWS)
 		return rbp_table_find(&allocated->rows, &key);
 	row = rbp_table_get(&allocated->rows, &key, &added);
 	shared->rows += added;
 	return row;
 }
 
-uint32_t rbp_allocated_add(struct rbp_allocated *allocated, struct rbp_allocated_key key,
-			   const struct rbp_alloc_sample *sample)
+uint32_t rbp_allocated_row(struct rbp_allocated *allocated, struct rbp_allocated_key key,
+			   const struct rbp_alloc_sample *sample, double weight)
 {
-	__typeof__(&allocated->weights[0]) weights = &allocated->weights[counter_of(allocated, key.size)];
-	struct allocated_row *row = row_for(allocated, key);
-	double weight = (double)sample->weight;
+	const struct allocated_row *row = row_for(allocated, key);
 
-	allocated->shared->samples++;
-	weights->all += weight;
-	weights->after_gc += sample->after_gc ? weight : 0;
-	weights->in_windows += sample->in_window ? weight : 0;
-	weights->unknown_class += key.class_name ? 0 : weight;
-	if (!row)
-		return NO_ROW;
-	row->weight += weight;
-	return rbp_table_index(&allocated->rows, row);
+	if (sample) {
+		allocated->shared->figures.samples++;
+		allocated->weights[counter_of(allocated, sample->size)].in_windows += sample->in_window ? weight : 0;
+		allocated->weights[counter_of(allocated, sample->size)].parallel += sample->parallel ? weight : 0;
+	}
+	if (row)
+		return rbp_table_index(&allocated->rows, row);
+	/* So that its objects are left over, and not given to the rest of its group. */
+	group_at(allocated, key.group)->weights[key.after_gc] += weight;
+	return NO_ROW;
 }
 
-void rbp_allocated_reweigh(struct rbp_allocated *allocated, uint32_t index, double change)
+void rbp_allocated_weigh(struct rbp_allocated *allocated, uint32_t index, double objects, uint32_t buffer_bytes)
 {
 	if (index == NO_ROW)
 		return;
 	struct allocated_row *row = rbp_table_at(&allocated->rows, index);
 
-	row->weight += change;
-	allocated->weights[counter_of(allocated, row->key.size)].all += change;
+	row->weight += objects;
+	row->buffer_bytes += objects * buffer_bytes;
+	group_at(allocated, row->key.group)->weights[row->key.after_gc] += objects;
+}
+
+void rbp_allocated_buffer(struct rbp_allocated *allocated, struct rbp_origin origin, uint32_t stack, uint64_t weight,
+			  const struct rbp_alloc_sample *sample)
+{
+	struct rbp_allocation_figures *figures = &allocated->shared->figures;
+	struct rbp_profile *profile = allocated->shared->books->profile;
+	struct rbp_allocated_key key = { .origin = origin,
+					 .stack = stack ? stack : rbp_profile_push_name(profile, 0, RBP_FRAME_LOST),
+					 .class_name = rbp_profile_string(profile, BUFFER_CLASS),
+					 .group = BUFFERS };
+
+	row_for(allocated, key)->buffer_bytes += (double)weight;
+	if (!sample)
+		return;
+	figures->buffer_samples++;
+	figures->buffer_bytes_in_windows += sample->in_window ? weight : 0;
+	figures->bytes_variance += (double)weight * (double)rbp_excess(weight, sample->bytes);
 }
 
 static struct shares shares_of(const struct rbp_allocated *allocated, const struct rbp_alloc_totals *totals,
@@ -106,84 +178,153 @@ static struct shares shares_of(const struct rbp_allocated *allocated, const stru
 {
 	const struct rbp_alloc_totals *settled = &allocated->settled;
 	uint64_t all = rbp_excess(totals->counts[counter], settled->counts[counter]);
-	uint64_t watched = rbp_excess(all, totals->excess[counter] - settled->excess[counter]);
-	double lost = (double)(totals->lost[counter] - settled->lost[counter]);
-	double weight = allocated->weights[counter].all + lost;
-	double scale = weight > 0 ? fmin((double)watched / weight, MAX_STRETCH) : 0;
+	double lost = (double)(totals->lost[counter] - settled->lost[counter]), weight = lost;
+	double watched = (double)rbp_excess(all, totals->excess[counter] - settled->excess[counter]);
+
+	RBP_TABLE_EACH(struct group, group, &allocated->groups)
+		weight += counter_of(allocated, group->key.size) == counter ? group->objects : 0;
+	if (allocated->weights[counter].parallel > weight / 2 && weight > LEAST_TO_TELL &&
+	    weight > watched * (allocated->weights[counter].in_windows > 0 ? SHORT_COUNT_IN_WINDOWS : SHORT_COUNT)) {
+		all += (uint64_t)(weight - watched);
+		watched = weight;
+	}
+	double scale = weight > 0 ? fmin(watched / weight, MAX_STRETCH) : 0;
 
 	return (struct shares){ .all = all, .lost = (uint64_t)(lost * scale), .scale = scale };
 }
 
-double rbp_allocated_scale(const struct rbp_allocated *allocated, const struct rbp_alloc_totals *totals, uint32_t size)
+/* A sample after a collection is on whatever ran first, and so has a weight only where there is no other. */
+static void set_scales(struct group *group, const struct group *sums, double scale, double most_stretch)
 {
-	return shares_of(allocated, totals, counter_of(allocated, size)).scale;
+	bool after_gc = sums->weights[0] < 0.5;
+
+	group->scales[!after_gc] = 0;
+	group->scales[after_gc] =
+		sums->weights[after_gc] > 0 ? scale * fmin(sums->objects / sums->weights[after_gc], most_stretch) : 0;
 }
 
-static void write_sample(const struct rbp_allocated *allocated, const struct rbp_allocated_key *key,
-			 struct rbp_labels *labels, uint64_t objects)
+static bool stands_alone(const struct group *group)
 {
-	const struct rbp_allocation_books *shared = allocated->shared;
+	return group->slots >= LEAST_CHECKED || !group->key.class_key;
+}
+
+static void calibrate(struct rbp_allocated *allocated, const struct rbp_alloc_totals *totals,
+		      struct shares shares[RBP_SLOT_SIZES])
+{
+	struct group rest[RBP_SLOT_SIZES] = { 0 };
+
+	for (uint32_t counter = 0; counter < RBP_SLOT_SIZES; counter++)
+		shares[counter] = shares_of(allocated, totals, counter);
+	RBP_TABLE_EACH(struct group, group, &allocated->groups) {
+		if (stands_alone(group))
+			continue;
+		rest[group->key.size].objects += group->objects;
+		rest[group->key.size].weights[0] += group->weights[0];
+		rest[group->key.size].weights[1] += group->weights[1];
+	}
+	RBP_TABLE_EACH(struct group, group, &allocated->groups)
+		set_scales(group, stands_alone(group) ? group : &rest[group->key.size],
+			   shares[counter_of(allocated, group->key.size)].scale,
+			   stands_alone(group) ? INFINITY : MAX_STRETCH);
+	rbp_table_clear(&allocated->scales);
+	allocated->scales = rbp_table_copy(&allocated->groups);
+}
+
+void rbp_allocated_calibrate(struct rbp_allocated *allocated, const struct rbp_alloc_totals *totals)
+{
+	struct shares shares[RBP_SLOT_SIZES];
+
+	calibrate(allocated, totals, shares);
+}
+
+double rbp_allocated_scale(const struct rbp_allocated *allocated, struct rbp_class_group key, bool after_gc)
+{
+	key = key_in(&allocated->scales, key);
+	const struct group *group = rbp_table_find(&allocated->scales, &key);
+
+	return group ? group->scales[after_gc] : 1;
+}
+
+static void write_sample(const struct rbp_allocated *allocated, const struct rbp_allocated_key *key, uint64_t objects,
+			 double bytes)
+{
+	struct rbp_allocation_books *shared = allocated->shared;
 	struct rbp_profile *profile = shared->books->profile;
+	struct rbp_labels labels = { .count = 0 };
+	int64_t whole_bytes = llround(fmin(bytes, 0x1p60));
 
+	if (!objects && !whole_bytes)
+		return;
+	if (key->class_name || key->group)
+		rbp_labels_text(profile, &labels, "allocation_class",
+				key->class_name ? rbp_profile_text(profile, key->class_name) : RBP_FRAME_UNKNOWN);
+	rbp_labels_text(profile, &labels, "vm_type", rbp_profile_text(profile, key->vm_type));
 	if (key->origin.tid)
-		rbp_account_origin_labels(allocated->account, key->origin, labels);
+		rbp_account_origin_labels(allocated->account, key->origin, &labels);
 	else
-		rbp_labels_number(profile, labels, "pid", allocated->pid);
-	int64_t *values = rbp_profile_sample(profile, key->stack, rbp_profile_labels(profile, labels));
+		rbp_labels_number(profile, &labels, "pid", allocated->pid);
+	int64_t *values = rbp_profile_sample(profile, key->stack, rbp_profile_labels(profile, &labels));
 
-	values[shared->objects_type] += (int64_t)objects;
-	values[shared->space_type] += (int64_t)(objects * RBP_SMALLEST_SLOT << key->size);
+	rbp_value_add(&values[shared->objects_type], (int64_t)objects);
+	rbp_value_add(&values[shared->space_type], whole_bytes);
+	shared->figures.bytes += whole_bytes;
 }
 
 /* Each row takes up the rounding of those before, so that the sum is exact. */
-static void write_row(const struct rbp_allocated *allocated, const struct allocated_row *row, struct shares *shares)
+static void write_objects(const struct rbp_allocated *allocated, const struct allocated_row *row,
+			  struct shares by_counter[RBP_SLOT_SIZES])
 {
-	struct rbp_profile *profile = allocated->shared->books->profile;
-	struct rbp_labels labels = { .count = 0 };
+	struct rbp_allocation_figures *figures = &allocated->shared->figures;
+	const struct group *group = group_at(allocated, row->key.group);
+	struct shares *shares = &by_counter[counter_of(allocated, group->key.size)];
 
-	shares->due += row->weight * shares->scale;
+	shares->due += fmax(row->weight, 0) * group->scales[row->key.after_gc];
 	uint64_t objects = RBP_MIN((uint64_t)llround(shares->due), shares->all - shares->lost) - shares->written;
 	if (!objects)
 		return;
 	shares->written += objects;
-	rbp_labels_text(profile, &labels, "allocation_class",
-			row->key.class_name ? rbp_profile_text(profile, row->key.class_name) : RBP_FRAME_UNKNOWN);
-	rbp_labels_text(profile, &labels, "vm_type", rbp_profile_text(profile, row->key.vm_type));
-	write_sample(allocated, &row->key, &labels, objects);
+	figures->after_gc += row->key.after_gc ? objects : 0;
+	figures->unknown_class += row->key.class_name ? 0 : objects;
+	write_sample(allocated, &row->key, objects,
+		     (double)objects *
+			     ((RBP_SMALLEST_SLOT << group->key.size) + fmax(row->buffer_bytes / row->weight, 0)));
 }
 
 static void write_rest(const struct rbp_allocated *allocated, const char *frame, uint32_t size, uint64_t objects)
 {
-	struct rbp_profile *profile = allocated->shared->books->profile;
-	struct rbp_labels labels = { .count = 0 };
+	if (!objects)
+		return;
+	struct rbp_allocated_key key = { .stack = rbp_profile_push_name(allocated->shared->books->profile, 0, frame) };
 
-	if (objects)
-		write_sample(
-			allocated,
-			&(struct rbp_allocated_key){ .stack = rbp_profile_push_name(profile, 0, frame), .size = size },
-			&labels, objects);
+	write_sample(allocated, &key, objects, (double)(objects * RBP_SMALLEST_SLOT << size));
 }
 
 void rbp_allocated_settle(struct rbp_allocated *allocated, const struct rbp_alloc_totals *totals)
 {
-	struct rbp_allocation_books *shared = allocated->shared;
+	struct rbp_allocation_figures *figures = &allocated->shared->figures;
 	struct shares shares[RBP_SLOT_SIZES];
 
-	for (uint32_t i = 0; i < RBP_SLOT_SIZES; i++)
-		shares[i] = shares_of(allocated, totals, i);
-	RBP_TABLE_EACH(struct allocated_row, row, &allocated->rows)
-		write_row(allocated, row, &shares[counter_of(allocated, row->key.size)]);
+	calibrate(allocated, totals, shares);
+	RBP_TABLE_EACH(struct allocated_row, row, &allocated->rows) {
+		if (row->key.group == BUFFERS)
+			write_sample(allocated, &row->key, 0, row->buffer_bytes);
+		else
+			write_objects(allocated, row, shares);
+	}
+	RBP_TABLE_EACH(struct group, group, &allocated->groups)
+		if (group->scales[true] <= 0)
+			figures->first_pages +=
+				llround(group->weights[true] * shares[counter_of(allocated, group->key.size)].scale);
 	for (uint32_t i = 0; i < RBP_SLOT_SIZES; i++) {
 		uint64_t unsampled = shares[i].all - shares[i].lost - shares[i].written;
 
 		write_rest(allocated, RBP_FRAME_LOST, i, shares[i].lost);
 		write_rest(allocated, RBP_FRAME_UNSAMPLED, i, unsampled);
-		shared->objects += shares[i].all;
-		shared->unsampled += unsampled;
-		shared->after_gc += llround(allocated->weights[i].after_gc * shares[i].scale);
-		shared->in_windows += llround(allocated->weights[i].in_windows * shares[i].scale);
-		shared->unknown_class += llround(allocated->weights[i].unknown_class * shares[i].scale);
+		figures->objects += shares[i].all;
+		figures->unsampled += unsampled;
+		figures->in_windows +=
+			RBP_MIN((uint64_t)llround(allocated->weights[i].in_windows * shares[i].scale), shares[i].all);
 	}
 	allocated->settled = *totals;
-	rbp_allocated_clear(allocated);
+	clear(allocated);
 }

@@ -6,10 +6,12 @@
 #include <string.h>
 
 #include "account/ledger.h"
+#include "profile/names.h"
 
 /* A long wait is charged as it goes, so that little history is needed. */
 #define HISTORY_NS (10 * RBP_SECOND)
 #define MAX_HISTORY 65536
+#define MAX_SUSPENDED 64
 
 /*
  * Rows grow with victims times holders. So where more than THIN_FROM threads wait at once, each victim keeps only one
@@ -21,12 +23,35 @@
 #define MAX_STEP_NS (250.0 * RBP_MS)
 #define GOLDEN_RATIO 0.6180339887
 
-struct holdings rbp_blame_holdings(const struct rbp_view *view)
+static void note_suspended(struct rbp_account *account, const struct holdings *holds, uint64_t now)
 {
-	struct holdings holds = { .gvl = view->flags & RBP_VIEW_HOLDS_GVL ? view->gvl : 0 };
+	for (size_t i = 0; holds->suspended && i < RBP_MAX_HELD; i++) {
+		if (!(holds->suspended >> i & 1) || (account->suspended.count == MAX_SUSPENDED &&
+						     !rbp_table_find(&account->suspended, &holds->mutexes[i])))
+			continue;
+		struct rbp_suspended_hold *hold = rbp_table_get(&account->suspended, &holds->mutexes[i], NULL);
 
+		hold->thread = holds->thread;
+		hold->seen_ns = now;
+	}
+}
+
+struct holdings rbp_blame_holdings(struct rbp_account *account, const struct rbp_walk_record *record)
+{
+	const struct rbp_view *view = &record->view;
+	struct holdings holds = { .gvl = view->flags & RBP_VIEW_HOLDS_GVL ? view->gvl : 0,
+				  .thread = view->thread,
+				  .suspended = view->suspended };
+
+	holds.vm_lock = holds.gvl && (view->flags & RBP_VIEW_HOLDS_VM_LOCK);
 	memcpy(holds.mutexes, view->held, sizeof(holds.mutexes));
+	note_suspended(account, &holds, record->header.time_ns);
 	return holds;
+}
+
+struct rbp_table *rbp_account_suspended_holds(struct rbp_account *account)
+{
+	return &account->suspended;
 }
 
 bool rbp_blame_holds_any(const struct holdings *holds)
@@ -60,16 +85,14 @@ void rbp_blame_forget(struct rbp_account *account, uint64_t now)
 		*crowd = (struct crowd){ now, .before = crowd->waited_ns / (double)(now - crowd->since_ns) };
 	if (half && account->history.items[half].noted_ns + HISTORY_NS < now)
 		drop_oldest(account, half);
-}
+	RBP_VEC_EACH(holder, &account->holders)
+		note_suspended(account, &(*holder)->open.holds, now);
+	for (uint32_t i = account->suspended.count; i--;) {
+		struct rbp_suspended_hold hold = *(struct rbp_suspended_hold *)rbp_table_at(&account->suspended, i);
 
-static bool includes(const struct holdings *holds, enum rbp_state state, uint64_t wanted)
-{
-	if (state == RBP_GVL_WAIT)
-		return holds->gvl == wanted;
-	for (size_t i = 0; i < RBP_MAX_HELD; i++)
-		if (holds->mutexes[i] == wanted)
-			return true;
-	return false;
+		if (hold.seen_ns + HISTORY_NS < now)
+			rbp_table_remove(&account->suspended, &hold.mutex);
+	}
 }
 
 struct wait {
@@ -78,6 +101,40 @@ struct wait {
 	uint64_t wanted, start_ns, end_ns;
 	double crowd; /* how many threads have lately been waiting at once */
 };
+
+/* The Mutex's place among those held, or -1. */
+static int find_mutex(const struct holdings *holds, const struct wait *wait)
+{
+	for (int i = 0; wait->state == RBP_LOCK && i < RBP_MAX_HELD; i++)
+		if (holds->mutexes[i] == wait->wanted)
+			return i;
+	return -1;
+}
+
+static bool includes(const struct holdings *holds, const struct wait *wait)
+{
+	if (wait->state == RBP_GVL_WAIT)
+		return holds->gvl == wait->wanted;
+	if (wait->victim->open.lock == RBP_LOCK_VM)
+		return holds->vm_lock;
+	if (wait->victim->open.lock == RBP_LOCK_AUTOLOAD)
+		return holds->thread == wait->wanted;
+	return find_mutex(holds, wait) >= 0;
+}
+
+/* A Mutex belongs to a fiber. While its thread runs another, what that one does is not the holder's doing. */
+static struct place holders_place(struct rbp_account *account, const struct wait *wait, const struct hold *hold)
+{
+	int index = find_mutex(&hold->holds, wait);
+
+	if (index < 0 || !(hold->holds.suspended >> index & 1))
+		return hold->place;
+	const struct rbp_suspended_hold *known = rbp_table_find(&account->suspended, &wait->wanted);
+
+	return (struct place){ rbp_profile_push_name(account->books->profile, known ? known->stack : 0,
+						     RBP_FRAME_SUSPENDED),
+			       hold->place.persona, RBP_WAIT, 0, 0 };
+}
 
 static double join_crowd(struct crowd *crowd, const struct thread *victim, uint64_t start_ns, uint64_t end_ns)
 {
@@ -100,22 +157,12 @@ static double thin(const struct wait *wait, double weight)
 	return floor(before + weight / step) > floor(before) ? step : 0;
 }
 
-static void charge(struct rbp_account *account, const struct wait *wait, const struct hold *hold)
+static void add_charge(struct rbp_account *account, const struct wait *wait, struct place holder, double weight)
 {
 	const struct open_span *open = &wait->victim->open;
-	double weight = hold->weight;
-
-	if (hold->start_ns >= wait->end_ns || hold->end_ns < wait->start_ns ||
-	    hold->place.persona == open->place.persona || !includes(&hold->holds, wait->state, wait->wanted))
-		return;
-	if (hold->start_ns != hold->end_ns)
-		weight *= (double)(RBP_MIN(hold->end_ns, wait->end_ns) - RBP_MAX(hold->start_ns, wait->start_ns));
-	weight = thin(wait, weight * open_span_weight(open));
-	if (weight <= 0)
-		return;
-
-	struct row_key key = { hold->place, open->place.persona, rbp_context_without_span(account, open->place.context),
+	struct row_key key = { holder, open->place.persona, rbp_context_without_span(account, open->place.context),
 			       .kind = wait->state == RBP_LOCK ? ROW_LOCK_BLAME : ROW_GVL_BLAME };
+
 	key.place.context = rbp_context_without_span(account, key.place.context);
 	if (wait->crowd > NAMELESS_FROM)
 		key.place.persona = PERSONA_NATIVE;
@@ -124,11 +171,40 @@ static void charge(struct rbp_account *account, const struct wait *wait, const s
 	rbp_ledger_add(account, wait->victim, key, weight, 0, wait->end_ns);
 }
 
+static void charge(struct rbp_account *account, const struct wait *wait, const struct hold *hold)
+{
+	const struct open_span *open = &wait->victim->open;
+	double weight = hold->weight;
+
+	/* A holder is stopped together with those who wait for it. */
+	if (hold->start_ns >= wait->end_ns || hold->end_ns < wait->start_ns ||
+	    hold->holds.thread == open->holds.thread || hold->place.state == RBP_STOPPED ||
+	    !includes(&hold->holds, wait))
+		return;
+	if (hold->start_ns != hold->end_ns)
+		weight *= (double)(RBP_MIN(hold->end_ns, wait->end_ns) - RBP_MAX(hold->start_ns, wait->start_ns));
+	weight = thin(wait, weight * open_span_weight(open));
+	if (weight > 0)
+		add_charge(account, wait, holders_place(account, wait, hold), weight);
+}
+
+/* Without this, the holders of the victim's other locks would be scaled up to answer for the wait. */
+static void charge_unseen(struct rbp_account *account, struct thread *victim, uint64_t start_ns, uint64_t end_ns)
+{
+	struct place holder = { rbp_profile_push_name(account->books->profile, 0, RBP_FRAME_UNSEEN_HOLDER),
+				.state = RBP_UNKNOWN };
+
+	add_charge(account, &(struct wait){ victim, RBP_LOCK, 0, start_ns, end_ns, 0 }, holder,
+		   (double)(end_ns - start_ns) * open_span_weight(&victim->open));
+}
+
 void rbp_blame_wait(struct rbp_account *account, struct thread *victim, enum rbp_state state, uint64_t start_ns,
 		    uint64_t end_ns)
 {
 	uint64_t wanted = state == RBP_LOCK ? victim->open.awaited : victim->open.gvl;
 
+	if (state == RBP_LOCK && !wanted && start_ns < end_ns)
+		charge_unseen(account, victim, start_ns, end_ns);
 	if ((state != RBP_LOCK && state != RBP_GVL_WAIT) || !wanted || start_ns >= end_ns)
 		return;
 	struct wait wait = { victim,   state,  wanted,

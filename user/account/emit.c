@@ -43,13 +43,15 @@ static const struct persona *persona_at(const struct rbp_account *account, uint3
 
 static const char *thread_name(const struct rbp_account *account, const struct thread *thread, uint32_t index)
 {
-	if (index == PERSONA_NATIVE && (int)thread->tid == account->pid)
+	bool is_main = (int)thread->tid == account->pid && !account->main_is_elsewhere;
+
+	if (index == PERSONA_NATIVE && (is_main || !thread->is_reused))
 		index = thread->persona;
 	if (persona_at(account, index)->name)
 		return rbp_profile_text(account->books->profile, persona_at(account, index)->name);
 	if (index != PERSONA_NATIVE)
 		return "(Unnamed thread)";
-	if ((int)thread->tid == account->pid)
+	if (is_main)
 		return "main";
 	/* Up to 3.2 a kernel thread stays for a while, in case another Ruby thread starts. */
 	return thread->persona ? "(Between Ruby threads)" : thread->totals.comm;
@@ -69,15 +71,17 @@ static void add_thread_labels(struct rbp_account *account, const struct thread *
 	rbp_context_labels(account, key->place.context, labels);
 	if (blame && persona == PERSONA_NATIVE)
 		return;
-	rbp_labels_number(profile, labels, "thread_id",
-			  persona ? persona_at(account, persona)->key.thread_id : thread->tid);
+	uint32_t id = persona_at(account, persona)->key.thread_id;
+
+	if (id || (!blame && thread->tid))
+		rbp_labels_number(profile, labels, "thread_id", id ? id : thread->tid);
 	rbp_labels_text(profile, labels, "thread_name", thread_name(account, thread, persona));
 }
 
 void rbp_account_origin_labels(struct rbp_account *account, struct rbp_origin origin, struct rbp_labels *labels)
 {
 	rbp_labels_number(account->books->profile, labels, "pid", account->pid);
-	add_thread_labels(account, &(struct thread){ .tid = origin.tid },
+	add_thread_labels(account, &(struct thread){ .tid = origin.tid == SHARED_ORIGIN_TID ? 0 : origin.tid },
 			  &(struct row_key){ .place = { .persona = origin.persona, .context = origin.context } },
 			  labels);
 }

@@ -4,7 +4,8 @@
 
 /*
  * Whom a row is about. A kernel thread can run several Ruby threads in turn, and a thread can change its name.
- * One that has no name yet is `provisional`, and takes the first that it gets.
+ * One that has no name yet is `provisional`, and takes the first that it gets. Once there are very many, new
+ * threads of one name share a persona, whose thread_id is 0.
  */
 struct persona {
 	struct {
@@ -17,10 +18,15 @@ struct persona {
 
 /* No Ruby thread: the kernel thread itself. */
 #define PERSONA_NATIVE 0
+/* In an origin whose persona is shared. */
+#define SHARED_ORIGIN_TID UINT32_MAX
 
 /* What a thread holds that others may wait for. */
 struct holdings {
 	uint64_t gvl, mutexes[RBP_MAX_HELD];
+	uint64_t thread; /* itself, which is what an autoload's waiters know */
+	uint16_t suspended; /* as in struct rbp_view */
+	bool vm_lock;
 };
 
 /* A span whose stack is known. */
@@ -29,6 +35,7 @@ struct open_span {
 	struct place place;
 	struct holdings holds;
 	uint64_t gvl, awaited;
+	enum rbp_lock_kind lock;
 	uint64_t blamed_ns; /* its wait has been blamed up to here */
 	uint64_t cut_ns; /* it has been charged up to here */
 	bool swept;
@@ -39,6 +46,10 @@ struct thread {
 	struct rows rows;
 	struct open_span open;
 	uint32_t persona; /* the last Ruby thread of its own */
+	bool is_reused; /* as in struct rbp_sighting */
+	/* While that has a shared persona and may yet get a name, its rows wait here. */
+	bool is_unnamed;
+	struct rows unnamed_rows;
 	uint64_t recovered_ns[RBP_GROUPS]; /* of the kernel's lost_ns, what a sweep made good */
 	double thinned_steps; /* of its waits in a crowd; see blame.c */
 
@@ -55,6 +66,12 @@ struct thread {
 	uint64_t cut_ns; /* the time of that */
 	bool is_cut; /* it has its totals, and is yet to be settled */
 	uint64_t end_wall_ns;
+};
+
+/* How much of the time of the threads that were seen, among some like them, went to one name. */
+struct name_share {
+	uint32_t persona;
+	double weight;
 };
 
 /* A stretch of time in which a thread held something, or a tick that stands for one. */
@@ -78,12 +95,16 @@ struct rbp_account {
 	uint64_t swept_ns;
 	struct rbp_table threads; /* struct thread_entry */
 	RBP_VEC(struct thread *) ended; /* and not yet settled */
+	struct rbp_table pools; /* this and the next two: see ended.c */
+	uint64_t brief_threads, kept_threads;
+	bool main_is_elsewhere; /* than on the process's first thread */
 	struct rbp_table personas, bindings, contexts, roots;
 	struct rbp_table next_personas, next_contexts, next_roots; /* what is kept for the next period */
 	uint32_t mn_threads;
 	RBP_VEC(struct hold) history; /* as noted */
 	RBP_VEC(struct thread *) holders; /* whose open span holds something */
 	struct crowd crowd;
+	struct rbp_table suspended; /* struct rbp_suspended_hold */
 
 	struct rbp_gc first_gc, last_gc;
 	uint32_t last_collection; /* the count at the latest one that was seen to start */
@@ -109,8 +130,16 @@ void rbp_ledger_add(struct rbp_account *account, struct thread *thread, struct r
 void rbp_ledger_close_totals(struct rbp_account *account, struct thread *thread, const struct rbp_thread *totals,
 			     uint64_t end_ns, bool last);
 /* For a thread that has no totals, such as the stand-in for parked ones. */
-void rbp_ledger_end_by_rows(struct rbp_account *account, const struct thread *thread);
-void rbp_ledger_settle_ended(struct rbp_account *account);
+void rbp_ledger_end_by_rows(struct rbp_account *account, struct thread *thread);
+void rbp_ledger_free_thread(struct thread *thread);
+
+/* ended.c */
+void rbp_ended_init(struct rbp_account *account);
+/* Takes over the thread. */
+void rbp_ended_add(struct rbp_account *account, struct thread *thread);
+/* Writes them all to the profile, at the end of a period. */
+void rbp_ended_settle(struct rbp_account *account);
+void rbp_ended_clear(struct rbp_account *account);
 
 /* periods.c */
 /* Takes what earlier periods had out of the thread's totals. */
@@ -119,6 +148,11 @@ void rbp_periods_subtract(struct thread *thread);
 /* personas.c */
 void rbp_personas_init(struct rbp_account *account);
 uint32_t rbp_persona_of(struct rbp_account *account, struct thread *thread, const struct rbp_sighting *sighting);
+/* The persona of all threads with this one's name; and that of the threads for whose names there is no room. */
+uint32_t rbp_persona_shared(struct rbp_account *account, uint32_t persona);
+uint32_t rbp_persona_others(struct rbp_account *account);
+/* Moves the thread's unnamed rows among its others, as those of `persona`. */
+void rbp_persona_name_rows(struct rbp_account *account, struct thread *thread, uint32_t persona);
 /* Its id in the next period, which begins with the turn-over. */
 uint32_t rbp_persona_keep(struct rbp_account *account, uint32_t persona);
 void rbp_personas_turn_over(struct rbp_account *account);
@@ -139,7 +173,7 @@ void rbp_contexts_turn_over(struct rbp_account *account);
 void rbp_contexts_renew(struct rbp_account *account, struct rbp_copier *copier);
 
 /* blame.c */
-struct holdings rbp_blame_holdings(const struct rbp_view *view);
+struct holdings rbp_blame_holdings(struct rbp_account *account, const struct rbp_walk_record *record);
 bool rbp_blame_holds_any(const struct holdings *holds);
 void rbp_blame_note(struct rbp_account *account, struct hold hold);
 /* Charges the victim's wait, from `start_ns` to `end_ns` of its open span, to those who held what it waited for. */
@@ -153,7 +187,8 @@ void rbp_spans_drop(struct rbp_account *account, struct thread *thread);
 void rbp_spans_finish(struct rbp_account *account, struct thread *thread, uint64_t end_ns, bool last);
 
 /* settle.c */
-void rbp_settle_thread(struct rbp_account *account, const struct thread *thread);
+/* `names` may be NULL. Else it has struct name_share, among which the time of no known Ruby thread is divided. */
+void rbp_settle_thread(struct rbp_account *account, const struct thread *thread, const struct rbp_table *names);
 void rbp_settle_collections(struct rbp_account *account);
 
 /* emit.c */

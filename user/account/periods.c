@@ -82,6 +82,7 @@ static void move_thread(struct rbp_account *account, struct thread *thread, stru
 {
 	struct rows rows = { 0 };
 
+	rbp_persona_name_rows(account, thread, thread->persona);
 	for (struct row_cursor at = { .rows = &thread->rows }; rbp_rows_next(&at);) {
 		struct row moved = at.row;
 
@@ -108,12 +109,12 @@ struct rbp_account_summary rbp_account_cut(struct rbp_account *account)
 {
 	if (rbp_table_find(&account->threads, &(uint32_t){ 0 }))
 		rbp_ledger_end_by_rows(account, rbp_ledger_thread(account, 0));
-	rbp_ledger_settle_ended(account);
+	rbp_ended_settle(account);
 	RBP_TABLE_EACH(struct thread_entry, entry, &account->threads) {
 		struct thread *thread = entry->thread;
 
 		if (thread->is_cut) {
-			rbp_settle_thread(account, thread);
+			rbp_settle_thread(account, thread, NULL);
 			rbp_rows_clear(&thread->rows);
 			memset(thread->recovered_ns, 0, sizeof(thread->recovered_ns));
 			thread->is_cut = false;
@@ -139,6 +140,8 @@ void rbp_account_renew(struct rbp_account *account, struct rbp_copier *copier)
 {
 	RBP_TABLE_EACH(struct thread_entry, entry, &account->threads)
 		move_thread(account, entry->thread, copier);
+	RBP_TABLE_EACH(struct rbp_suspended_hold, hold, &account->suspended)
+		hold->stack = rbp_copy_stack(copier, hold->stack);
 	rbp_personas_renew(account, copier);
 	rbp_contexts_renew(account, copier);
 }

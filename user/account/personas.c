@@ -1,7 +1,12 @@
 #include "account/ledger.h"
+#include "profile/names.h"
 
 /* An M:N thread has no kernel thread of its own, so it gets an id that no kernel thread can have. */
 #define FIRST_MN_ID ((1U << RBP_PID_BITS) + 1)
+
+/* In one period. A timeline needs every thread's id, and has a limit of its own. */
+#define MAX_OWN_PERSONAS 1024
+#define MAX_BINDINGS (2 * RBP_MAX_THREADS)
 
 /* Who a Ruby thread was last seen to be. */
 struct binding {
@@ -33,14 +38,47 @@ void rbp_personas_init(struct rbp_account *account)
 	account->bindings = RBP_TABLE(struct binding, ruby_thread);
 }
 
+static uint32_t shared_persona(struct rbp_account *account, uint32_t name, bool named)
+{
+	return put(&account->personas, (struct persona){ { 0, name, !named }, name, named, 0 });
+}
+
+uint32_t rbp_persona_shared(struct rbp_account *account, uint32_t persona)
+{
+	const struct persona *own = rbp_table_at(&account->personas, persona);
+
+	return shared_persona(account, own->name, own->named);
+}
+
+uint32_t rbp_persona_others(struct rbp_account *account)
+{
+	return shared_persona(account, rbp_profile_string(account->books->profile, RBP_OTHER_THREADS), true);
+}
+
 static uint32_t add_persona(struct rbp_account *account, uint32_t thread_id, const struct rbp_sighting *sighting)
 {
+	const struct rbp_books *books = account->books;
 	struct persona wanted = { { thread_id, sighting->name, sighting->named ? 0 : account->personas.count },
 				  sighting->name,
 				  sighting->named,
 				  0 };
 
+	if (account->personas.count >= MAX_OWN_PERSONAS &&
+	    !(books->timeline && books->timeline_rows < RBP_MAX_TIMELINE_ROWS))
+		return shared_persona(account, sighting->name, sighting->named);
 	return put(&account->personas, wanted);
+}
+
+void rbp_persona_name_rows(struct rbp_account *account, struct thread *thread, uint32_t persona)
+{
+	for (struct row_cursor at = { .rows = &thread->unnamed_rows }; rbp_rows_next(&at);) {
+		struct row row = at.row;
+		uint32_t *own = row_own_persona(&row.key);
+
+		*own = *own == thread->persona ? persona : *own;
+		rbp_rows_move(&thread->rows, account->books, &row);
+	}
+	rbp_rows_clear(&thread->unnamed_rows);
 }
 
 uint32_t rbp_persona_of(struct rbp_account *account, struct thread *thread, const struct rbp_sighting *sighting)
@@ -50,23 +88,32 @@ uint32_t rbp_persona_of(struct rbp_account *account, struct thread *thread, cons
 
 	if (!view->thread)
 		return PERSONA_NATIVE;
+	if (account->bindings.count >= MAX_BINDINGS)
+		rbp_table_clear(&account->bindings);
 	struct binding *binding = rbp_table_get(&account->bindings, &view->thread, NULL);
 	struct persona *persona = rbp_table_at(&account->personas, binding->persona);
+	bool is_new = mn ? binding->thread_id < FIRST_MN_ID : binding->thread_id != thread->tid;
+	bool gets_name = !is_new && !persona->named && (sighting->named || !persona->name);
 
 	binding->seen = true;
-	if (mn ? binding->thread_id < FIRST_MN_ID : binding->thread_id != thread->tid) {
+	if (is_new)
 		binding->thread_id = mn ? FIRST_MN_ID + account->mn_threads++ : thread->tid;
-		binding->persona = add_persona(account, binding->thread_id, sighting);
-	} else if (!persona->named && (sighting->named || !persona->name)) {
+	if (gets_name && persona->key.thread_id) {
 		persona->name = sighting->name;
 		persona->named = sighting->named;
-	} else if (sighting->name && sighting->name != persona->name) {
+	} else if (is_new || (sighting->name && sighting->name != persona->name)) {
 		binding->persona = add_persona(account, binding->thread_id, sighting);
 	}
+	account->summary.mn_threads |= mn;
+	account->main_is_elsewhere |= sighting->is_main && (int)thread->tid != account->pid;
 	if (mn)
-		account->summary.mn_threads = true;
-	else
-		thread->persona = binding->persona;
+		return binding->persona;
+	if (is_new || binding->persona != thread->persona)
+		rbp_persona_name_rows(account, thread, gets_name ? binding->persona : thread->persona);
+	persona = rbp_table_at(&account->personas, binding->persona);
+	thread->persona = binding->persona;
+	thread->is_unnamed = !persona->key.thread_id && !persona->named;
+	thread->is_reused = sighting->is_reused;
 	return binding->persona;
 }
 
@@ -76,7 +123,8 @@ uint32_t rbp_persona_keep(struct rbp_account *account, uint32_t persona)
 
 	if (persona == PERSONA_NATIVE || old->kept_as)
 		return old->kept_as;
-	kept.key.provisional = kept.key.provisional ? account->next_personas.count : 0;
+	if (kept.key.provisional && kept.key.thread_id)
+		kept.key.provisional = account->next_personas.count;
 	return old->kept_as = put(&account->next_personas, kept);
 }
 

@@ -154,6 +154,12 @@ void rbp_rows_add(struct rows *rows, struct rbp_books *books, const struct row *
 	sums->end_ns = row->end_ns;
 }
 
+void rbp_rows_move(struct rows *rows, struct rbp_books *books, const struct row *row)
+{
+	count_row(books, &row->key, -1);
+	rbp_rows_add(rows, books, row);
+}
+
 void rbp_rows_clear(struct rows *rows)
 {
 	rbp_table_clear(&rows->recent);

@@ -35,6 +35,12 @@ struct row {
 	uint64_t end_ns; /* on the wall clock, in a timeline */
 };
 
+/* Whom the row is kept with: for blame, the victim. */
+static inline uint32_t *row_own_persona(struct row_key *key)
+{
+	return key->kind == ROW_GVL_BLAME || key->kind == ROW_LOCK_BLAME ? &key->victim : &key->place.persona;
+}
+
 /* A zeroed one is empty. */
 struct rows {
 	struct rbp_table recent;
@@ -52,6 +58,8 @@ struct row_cursor {
 
 /* Adds to the row with the same key. Keeps the books' counts of rows. */
 void rbp_rows_add(struct rows *rows, struct rbp_books *books, const struct row *row);
+/* Likewise for a row from other rows, which are about to be cleared. */
+void rbp_rows_move(struct rows *rows, struct rbp_books *books, const struct row *row);
 void rbp_rows_clear(struct rows *rows);
 /* Moves to the next row, if there is one. A key can come twice, each time with a part of its sums. */
 bool rbp_rows_next(struct row_cursor *cursor);

@@ -16,6 +16,8 @@ struct share {
 struct settlement {
 	struct rbp_account *account;
 	const struct thread *thread;
+	const struct rbp_table *names;
+	double names_weight;
 	struct share groups[RBP_GROUPS]; /* RBP_RUNNING and RBP_GC are in CPU time */
 	struct share blame[2];
 	double wall_per_cpu;
@@ -72,7 +74,7 @@ static void fit_cpu(struct settlement *settlement)
 	settlement->wall_per_cpu = cpu > 0 ? (double)totals->wall_ns[RBP_RUNNING] / cpu : 0;
 }
 
-static void emit(struct settlement *settlement, const struct row *row, double ns)
+static void emit_one(struct settlement *settlement, const struct row *row, double ns)
 {
 	double values[RBP_VALUES] = { 0 };
 
@@ -90,6 +92,22 @@ static void emit(struct settlement *settlement, const struct row *row, double ns
 	if (row->key.kind == ROW_TIME)
 		settlement->state_ns[row->key.place.state] += ns;
 	rbp_emit(settlement->account, settlement->thread, row, values);
+}
+
+/* A count is not divided: it goes to the first name. */
+static void emit(struct settlement *settlement, const struct row *row, double ns)
+{
+	struct row part = *row;
+
+	if (*row_own_persona(&part.key) != PERSONA_NATIVE || settlement->names_weight <= 0) {
+		emit_one(settlement, row, ns);
+		return;
+	}
+	RBP_TABLE_EACH(struct name_share, name, settlement->names) {
+		*row_own_persona(&part.key) = name->persona;
+		emit_one(settlement, &part, ns * name->weight / settlement->names_weight);
+		part.count = 0;
+	}
 }
 
 static void emit_rows(struct settlement *settlement, bool blame)
@@ -150,9 +168,9 @@ static void settle_blame(struct settlement *settlement)
 			       settlement->blame[lock].rest, 0);
 }
 
-void rbp_settle_thread(struct rbp_account *account, const struct thread *thread)
+void rbp_settle_thread(struct rbp_account *account, const struct thread *thread, const struct rbp_table *names)
 {
-	struct settlement settlement = { .account = account, .thread = thread };
+	struct settlement settlement = { .account = account, .thread = thread, .names = names };
 	struct rbp_account_summary *summary = &account->summary;
 
 	for (struct row_cursor at = { .rows = &thread->rows }; rbp_rows_next(&at);) {
@@ -167,6 +185,8 @@ void rbp_settle_thread(struct rbp_account *account, const struct thread *thread)
 		if (group != RBP_RUNNING && group != RBP_GC)
 			fit(&settlement.groups[group], (double)thread->totals.wall_ns[group]);
 	}
+	for (uint32_t i = 0; names && i < names->count; i++)
+		settlement.names_weight += ((const struct name_share *)rbp_table_at(names, i))->weight;
 	fit_cpu(&settlement);
 	emit_rows(&settlement, false);
 	emit_remainders(&settlement);

@@ -124,9 +124,10 @@ static void open_span(struct rbp_account *account, struct thread *thread, const 
 	rbp_spans_drop(account, thread);
 	thread->open = (struct open_span){ .span = record->span,
 					   .place = rbp_ledger_place(account, thread, sighting, sighting->state),
-					   .holds = rbp_blame_holdings(&record->view),
+					   .holds = rbp_blame_holdings(account, record),
 					   .gvl = record->view.gvl,
 					   .awaited = record->view.awaited,
+					   .lock = record->view.lock,
 					   .swept = swept };
 	/* A span can get its stack after a period has had some of its time. */
 	if (thread->settled.span.start_ns == record->span.start_ns)

@@ -63,7 +63,7 @@ static void share_among_neighbours(struct rbp_weighed *samples, size_t count, co
  * A loop that allocates in a fixed order can keep step with the sizes of pages, so that refills fall on one of its
  * lines more often than on the others. An object's number, modulo the loop's length, tells which line it came from.
  */
-static void even_out_loops(struct rbp_weighed *samples, size_t count)
+void rbp_weights_even_out(struct rbp_weighed *samples, size_t count)
 {
 	for (uint32_t length = LONGEST_LOOP; length >= 2; length--) {
 		struct remainders sums = remainders_of(samples, count, length);
@@ -79,24 +79,23 @@ static void even_out_loops(struct rbp_weighed *samples, size_t count)
 }
 
 /*
- * Windows are lucky or not in what they meet, so samples should weigh what the counter grew by from the one before
+ * Windows are lucky or not in what they meet, so samples should weigh what the counter grew by up to the one after
  * them. A great difference is more likely a burst that none of them met, which is no reason to blame its neighbours.
  */
-static void fit_to_count(struct rbp_weighed *samples, size_t count, uint64_t number_before)
+static void fit_to_count(struct rbp_weighed *samples, size_t count)
 {
 	double weight = 0;
 
 	for (size_t i = 0; i < count; i++)
 		weight += samples[i].weight;
-	double factor = (double)rbp_excess(samples[count - 1].number, number_before) / weight;
+	double factor = weight > 0 ? (double)rbp_excess(samples[count].number, samples[0].number) / weight : 0;
 
 	for (size_t i = 0; factor < MAX_LUCK && factor > 1 / MAX_LUCK && i < count; i++)
 		samples[i].weight *= factor;
 }
 
-void rbp_weights_correct(struct rbp_weighed *samples, size_t count)
+void rbp_weights_fit(struct rbp_weighed *samples, size_t count)
 {
-	for (size_t first = 1; first + STRETCH_SAMPLES / 2 <= count; first += STRETCH_SAMPLES)
-		fit_to_count(samples + first, RBP_MIN(count - first, STRETCH_SAMPLES), samples[first - 1].number);
-	even_out_loops(samples, count);
+	for (size_t first = 0; first + STRETCH_SAMPLES / 2 < count; first += STRETCH_SAMPLES)
+		fit_to_count(samples + first, RBP_MIN(count - first - 1, STRETCH_SAMPLES));
 }

@@ -4,9 +4,19 @@
 
 #define RBP_WEIGHTS_BATCH 1024
 
+/* What made an object, and of which class and slot size. */
+struct rbp_site {
+	uint32_t stack, class;
+};
+
 struct rbp_weighed {
 	uint64_t number;
 	double weight;
+	struct rbp_site site;
+	bool in_loop; /* see loops.h */
 };
 
-void rbp_weights_correct(struct rbp_weighed *samples, size_t count);
+/* The samples are in the order of their numbers. */
+void rbp_weights_fit(struct rbp_weighed *samples, size_t count);
+/* For at most a batch, from loops whose order varies or that no run has shown. */
+void rbp_weights_even_out(struct rbp_weighed *samples, size_t count);

@@ -1,6 +1,7 @@
 #include "agent/agent.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/resource.h>
@@ -11,6 +12,7 @@
 #include "backend/backends.h"
 #include "base/units.h"
 #include "capture/host.h"
+#include "proc/identity.h"
 #include "profile/comments.h"
 #include "profile/copy.h"
 
@@ -117,6 +119,9 @@ static void submit(struct agent *agent, struct rbp_profile *host, bool early)
 	rbp_profile_copy_comments(period, host);
 	rbp_profile_comment(period, "#reloads_failed=%u", agent->reloads_failed);
 	rbp_profile_comment(period, "#withheld_processes=%u", agent->withheld);
+	rbp_profile_comment(period, "#scope=%016" PRIx64, rbp_identity_of_host(agent->config->host));
+	/* The engine has statistics on the heaps of processes that were withheld too. */
+	rbp_comments_drop_absent(period);
 	/* One PID can have had several programs. */
 	rbp_comments_combine(period);
 	rbp_profile_free(&host);

@@ -1,11 +1,12 @@
 /* Thread time by state and by whom it was spent for, with idle time set apart. docs/report.md has the rules. */
 #pragma once
-#include "profile/profile.h"
-#include "profile/states.h"
+#include "analysis/idle.h"
+#include "analysis/labels.h"
 
 enum rbp_party_kind {
 	RBP_PARTY_ENDPOINT,
 	RBP_PARTY_OUTSIDE, /* the threads that serve endpoints, while they are in none */
+	RBP_PARTY_STACKLESS, /* the same threads, where no stack says whether they were */
 	RBP_PARTY_THREAD, /* any other threads of one name */
 };
 
@@ -18,24 +19,24 @@ struct rbp_party {
 
 struct rbp_breakdown {
 	const struct rbp_profile *profile;
-	int wall; /* the type; -1 if the profile has no time by state, and then the rest is empty */
-	struct rbp_table parties, servers;
+	struct rbp_label_keys keys; /* if their `wall` is -1, the rest is empty */
+	struct rbp_process_labels process_labels;
+	struct rbp_habits habits;
+	struct rbp_table parties;
 	int64_t busy_ns, idle_ns, busy[RBP_STATES], idle[RBP_STATES];
-	int64_t stackless_outside_ns; /* the part of RBP_PARTY_OUTSIDE's busy time that may have been in an endpoint */
-	uint32_t threads, idle_threads;
+	int64_t standby_ns; /* a part of busy_ns */
+	int64_t stopped_ns; /* the most that any one thread was */
+	uint32_t threads, idle_threads, stopped_processes;
 	struct rbp_attribution {
-		uint32_t party, state;
+		uint32_t party;
+		uint8_t state, activity;
 	} * samples; /* for each of the profile's */
-	struct {
-		uint32_t pid, thread_id, thread_name, state, endpoint, victim_thread_name, victim_endpoint;
-		uint32_t states[RBP_STATES];
-	} strings;
 };
 
-struct rbp_breakdown rbp_breakdown_new(const struct rbp_profile *profile);
+struct rbp_breakdown rbp_breakdown_new(const struct rbp_responsible *responsible);
 void rbp_breakdown_clear(struct rbp_breakdown *breakdown);
-/* The party that waited, for the labels of a blame sample. */
-uint32_t rbp_breakdown_victim(struct rbp_breakdown *breakdown, uint32_t labels);
+/* The party that waited, for a blame sample. */
+uint32_t rbp_breakdown_victim(struct rbp_breakdown *breakdown, const struct rbp_sample *sample);
 
 static inline const struct rbp_party *rbp_party_at(const struct rbp_breakdown *breakdown, uint32_t party)
 {

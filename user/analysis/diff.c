@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "analysis/methods.h"
-#include "profile/merge.h"
+#include "profile/types.h"
 
 /* Scaling leaves equal rates unequal in their last digits. */
 #define ROUNDING_PERCENT 1e-6
@@ -14,26 +14,56 @@ static struct rbp_change *change_of(rbp_changes *changes, struct rbp_pool *names
 	uint32_t index = rbp_pool_add(names, name, strlen(name));
 
 	if (index >= changes->count)
-		RBP_VEC_PUSH(changes, (struct rbp_change){ .name = name, .file = "" });
+		RBP_VEC_PUSH(changes, (struct rbp_change){ .code = { .name = name, .file = "" } });
 	return &changes->items[index];
 }
 
-static void add_methods(struct rbp_diff *diff, int side, struct rbp_pool *names)
+/* The methods are by the number of their match. */
+static void add_methods(struct rbp_diff *diff, int side)
 {
 	const struct rbp_profile *profile = diff->sides[side].profile;
-	RBP_CLEANUP(rbp_free) struct rbp_method_total *totals = rbp_methods_sum(profile, diff->sides[side].type, true);
+	const uint32_t *matches = diff->matching.of[side];
+	RBP_CLEANUP(rbp_free) uint32_t *first = rbp_alloc(diff->matching.count, sizeof(*first));
+	RBP_CLEANUP(rbp_free) uint32_t *leaders = rbp_alloc(profile->functions.count, sizeof(*leaders));
+	RBP_CLEANUP(rbp_free) bool *several = rbp_alloc(profile->functions.count, sizeof(*several));
+
+	for (uint32_t id = 1; id < profile->functions.count; id++) {
+		leaders[id] = first[matches[id]] = first[matches[id]] ?: id;
+		several[leaders[id]] |= rbp_profile_function_at(profile, id)->start_line !=
+					rbp_profile_function_at(profile, leaders[id])->start_line;
+	}
+	RBP_CLEANUP(rbp_free)
+	struct rbp_method_total *totals = rbp_methods_sum(profile, diff->sides[side].type, leaders);
 
 	for (uint32_t id = 1; id < profile->functions.count; id++) {
 		const struct rbp_function *function = rbp_profile_function_at(profile, id);
+		struct rbp_change *change = &diff->methods.items[matches[id]];
 
 		if (!totals[id].total && !totals[id].self)
 			continue;
-		struct rbp_change *change = change_of(&diff->methods, names, rbp_profile_text(profile, function->name));
-		change->file = rbp_profile_text(profile, function->file);
-		change->line = totals[id].hottest_line;
+		change->code = (struct rbp_namesake){ .name = rbp_profile_text(profile, function->name),
+						      .file = rbp_profile_text(profile, function->file),
+						      .line = several[id] ? 0 : totals[id].hottest_line ?: function->start_line };
 		change->self[side] = diff->sides[side].scale * (double)totals[id].self;
 		change->total[side] = diff->sides[side].scale * (double)totals[id].total;
 	}
+}
+
+/* Leaves only those that have a value, each with what tells it from its namesakes. */
+static void name_methods(rbp_changes *methods)
+{
+	RBP_CLEANUP(rbp_free) struct rbp_namesake *codes = rbp_alloc(methods->count, sizeof(*codes));
+	size_t kept = 0;
+
+	for (size_t i = 0; i < methods->count; i++)
+		codes[i] = methods->items[i].code;
+	rbp_namesakes_find(codes, methods->count);
+	for (size_t i = 0; i < methods->count; i++) {
+		methods->items[i].code = codes[i];
+		if (codes[i].name)
+			methods->items[kept++] = methods->items[i];
+	}
+	methods->count = kept;
 }
 
 static void add_endpoints(struct rbp_diff *diff, int side, struct rbp_pool *names)
@@ -56,7 +86,9 @@ static int compare_growth(const void *left, const void *right)
 	const struct rbp_change *a = left, *b = right;
 	double first = a->self[RBP_AFTER] - a->self[RBP_BEFORE], second = b->self[RBP_AFTER] - b->self[RBP_BEFORE];
 
-	return first != second ? (first < second ? 1 : -1) : strcmp(a->name, b->name);
+	if (first != second)
+		return first < second ? 1 : -1;
+	return strcmp(a->code.name, b->code.name) ?: strcmp(a->code.file, b->code.file) ?: (a->code.line > b->code.line) - (a->code.line < b->code.line);
 }
 
 static void sort(rbp_changes *changes)
@@ -67,9 +99,12 @@ static void sort(rbp_changes *changes)
 
 void rbp_diff_compare(struct rbp_diff *diff, bool per_second)
 {
-	RBP_CLEANUP(rbp_pool_clear) struct rbp_pool methods = { 0 };
 	RBP_CLEANUP(rbp_pool_clear) struct rbp_pool endpoints = { 0 };
 
+	diff->matching = rbp_matching_find(
+		(const struct rbp_profile *[]){ diff->sides[RBP_BEFORE].profile, diff->sides[RBP_AFTER].profile });
+	while (diff->methods.count < diff->matching.count)
+		RBP_VEC_PUSH(&diff->methods, { .code.name = NULL });
 	diff->per_second = per_second;
 	for (int i = 0; i < RBP_SIDES; i++)
 		diff->per_second &= diff->sides[i].profile->duration_ns > 0 &&
@@ -79,15 +114,17 @@ void rbp_diff_compare(struct rbp_diff *diff, bool per_second)
 
 		side->scale = diff->per_second ? RBP_SECOND / (double)side->profile->duration_ns : 1;
 		side->total = side->scale * (double)rbp_profile_sum(side->profile, side->type, NULL, NULL);
-		add_methods(diff, i, &methods);
+		add_methods(diff, i);
 		add_endpoints(diff, i, &endpoints);
 	}
+	name_methods(&diff->methods);
 	sort(&diff->methods);
 	sort(&diff->endpoints);
 }
 
 void rbp_diff_clear(struct rbp_diff *diff)
 {
+	rbp_matching_clear(&diff->matching);
 	RBP_VEC_FREE(&diff->methods);
 	RBP_VEC_FREE(&diff->endpoints);
 }
@@ -106,12 +143,12 @@ bool rbp_diff_exceeds(const struct rbp_diff *diff, double limit, struct rbp_regr
 	limit += ROUNDING_PERCENT;
 	/* A method's own growth says the most about the cause. */
 	if (diff->methods.count)
-		*found = (struct rbp_regression){ diff->methods.items[0].name,
+		*found = (struct rbp_regression){ &diff->methods.items[0],
 						  rbp_diff_percent(diff, diff->methods.items[0].self) };
 	if (!diff->methods.count || found->percent <= limit)
 		*found = (struct rbp_regression){ NULL, rbp_diff_percent(diff, whole) };
 	RBP_VEC_EACH(change, &diff->methods)
 		if (found->percent <= limit)
-			*found = (struct rbp_regression){ change->name, rbp_diff_percent(diff, change->total) };
+			*found = (struct rbp_regression){ change, rbp_diff_percent(diff, change->total) };
 	return found->percent > limit;
 }

@@ -1,12 +1,7 @@
-/* What changed between two profiles, by method and by endpoint. Both go by name, as paths and lines move. */
+/* What changed between two profiles, by method and by endpoint. */
 #pragma once
-#include "profile/profile.h"
-
-enum {
-	RBP_BEFORE,
-	RBP_AFTER,
-	RBP_SIDES
-};
+#include "analysis/matching.h"
+#include "profile/namesakes.h"
 
 struct rbp_diff_side {
 	const char *name;
@@ -17,8 +12,7 @@ struct rbp_diff_side {
 
 /* Texts are borrowed from the profiles. */
 struct rbp_change {
-	const char *name, *file;
-	int32_t line;
+	struct rbp_namesake code; /* an endpoint has only the name */
 	double self[RBP_SIDES], total[RBP_SIDES]; /* as the leaf; with what it calls. An endpoint has only the first */
 };
 
@@ -27,6 +21,7 @@ typedef RBP_VEC(struct rbp_change) rbp_changes;
 struct rbp_diff {
 	struct rbp_diff_side sides[RBP_SIDES];
 	bool per_second;
+	struct rbp_matching matching;
 	rbp_changes methods, endpoints; /* from the one that grew most to the one that shrank most */
 };
 
@@ -37,7 +32,7 @@ void rbp_diff_clear(struct rbp_diff *diff);
 double rbp_diff_percent(const struct rbp_diff *diff, const double values[RBP_SIDES]);
 
 struct rbp_regression {
-	const char *method; /* NULL for the whole */
+	const struct rbp_change *method; /* NULL for the whole */
 	double percent;
 };
 

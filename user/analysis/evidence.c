@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "profile/names.h"
+#include "ruby/waits.h"
 
 struct gatherer {
 	struct rbp_breakdown *breakdown;
@@ -30,6 +31,16 @@ static uint32_t section_site(const struct gatherer *gatherer, uint32_t site)
 	return site;
 }
 
+/* The method that takes a lock which is written in Ruby, rather than the lock's own. */
+static uint32_t taker_site(const struct gatherer *gatherer, uint32_t leaf, uint32_t site)
+{
+	uint32_t taker = gatherer->responsible->frames[rbp_wait_lock_caller(gatherer->profile, leaf)];
+
+	return rbp_leaf_rank(gatherer->responsible, taker) >= rbp_leaf_rank(gatherer->responsible, site) && taker
+		       ? taker
+		       : site;
+}
+
 static void add(struct gatherer *gatherer, enum rbp_subject subject, uint32_t index, int type)
 {
 	const struct rbp_profile *profile = gatherer->profile;
@@ -40,6 +51,8 @@ static void add(struct gatherer *gatherer, enum rbp_subject subject, uint32_t in
 	struct rbp_attribution attribution = gatherer->breakdown->samples[index];
 	uint32_t leaf = sample->key.stack, site = gatherer->responsible->frames[leaf];
 
+	if (subject == RBP_OF_LOCK_WAIT)
+		site = taker_site(gatherer, leaf, site);
 	if (subject == RBP_OF_LOCK_BLAME)
 		site = section_site(gatherer, site);
 	if (subject == RBP_OF_GC && leaf != site && strcmp(rbp_profile_leaf_name(profile, leaf), RBP_FRAME_GC) == 0)
@@ -51,7 +64,7 @@ static void add(struct gatherer *gatherer, enum rbp_subject subject, uint32_t in
 		[RBP_BY_PARTY] = attribution.party,
 		[RBP_BY_STATE] = attribution.state,
 		[RBP_BY_VICTIM] = subject == RBP_OF_GVL_BLAME || subject == RBP_OF_LOCK_BLAME
-					  ? rbp_breakdown_victim(gatherer->breakdown, sample->key.labels)
+					  ? rbp_breakdown_victim(gatherer->breakdown, sample)
 					  : attribution.party,
 	};
 	struct rbp_fact *fact = rbp_table_get(&gatherer->evidence.facts[subject], key, NULL);
@@ -68,13 +81,17 @@ struct rbp_evidence rbp_evidence_gather(struct rbp_breakdown *breakdown, const s
 
 	for (int subject = 0; subject < RBP_SUBJECTS; subject++)
 		gatherer.evidence.facts[subject] = RBP_TABLE(struct rbp_fact, key);
-	if (breakdown->wall < 0)
+	if (breakdown->keys.wall < 0)
 		return gatherer.evidence;
 	for (uint32_t i = 0; i < profile->samples.count; i++) {
 		enum rbp_state state = breakdown->samples[i].state;
 
 		if (state >= RBP_GC && state <= RBP_LOCK)
-			add(&gatherer, RBP_OF_GC + (state - RBP_GC), i, breakdown->wall);
+			add(&gatherer, RBP_OF_GC + (state - RBP_GC), i, breakdown->keys.wall);
+		else if (state == RBP_STOPPED && breakdown->samples[i].activity == RBP_BUSY)
+			add(&gatherer, RBP_OF_STOP, i, breakdown->keys.wall);
+		else if (state >= RBP_IO && state <= RBP_WAIT && breakdown->samples[i].activity == RBP_BUSY)
+			add(&gatherer, RBP_OF_CHOSEN_WAIT, i, breakdown->keys.wall);
 		add(&gatherer, RBP_OF_GVL_BLAME, i, gvl_blame);
 		add(&gatherer, RBP_OF_LOCK_BLAME, i, lock_blame);
 		add(&gatherer, RBP_OF_COLLECTIONS, i, collections);

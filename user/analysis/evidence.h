@@ -24,6 +24,8 @@ enum rbp_subject {
 	RBP_OF_RUN_QUEUE,
 	RBP_OF_GVL_WAIT,
 	RBP_OF_LOCK_WAIT,
+	RBP_OF_STOP,
+	RBP_OF_CHOSEN_WAIT, /* busy time in I/O, a sleep or a wait that the code asked for */
 	RBP_OF_GVL_BLAME,
 	RBP_OF_LOCK_BLAME,
 	RBP_OF_COLLECTIONS,

@@ -10,7 +10,9 @@
 
 #define MAX_LISTED 3
 #define MAX_VICTIMS 3
+#define MAX_PARTIES 20
 #define LEAST_CULPRIT_PERCENT 10
+#define SOLE_PARTY_PERCENT 90 /* of a method's share, for it to be given to one party */
 #define LEAST_VICTIM_PERCENT 4
 #define LEAST_SERVER_PERCENT 25
 #define NAME_WIDTH 100
@@ -108,6 +110,8 @@ static char *party_text(const struct rbp_breakdown *breakdown, const struct rbp_
 
 	if (party->key.kind == RBP_PARTY_OUTSIDE)
 		return rbp_format("requests outside their action");
+	if (party->key.kind == RBP_PARTY_STACKLESS)
+		return rbp_format("time without a stack");
 	if (party->key.kind == RBP_PARTY_THREAD)
 		return *name ? rbp_format("thread \"%s\"", name) : rbp_format("an unknown thread");
 	return RBP_TAKE(name);
@@ -134,6 +138,7 @@ static char *activity_text(const struct rbp_profile *profile, const struct rbp_t
 							" blocked on I/O",
 							" asleep",
 							" waiting",
+							" stopped",
 							"" };
 	struct rbp_share state = rbp_facts_heaviest(facts, RBP_BY_METHOD, method.key[0], RBP_BY_STATE);
 	struct rbp_share leaf = rbp_facts_heaviest(facts, RBP_BY_METHOD, method.key[0], RBP_BY_LEAF);
@@ -157,29 +162,92 @@ static bool shares_class(const char *method, const char *endpoint)
 	return found && (found == method || found[-1] == ' ');
 }
 
+/* Those of the facts' parties that have a share of the method, the largest first. */
+static rbp_shares parties_of(const struct rbp_table *facts, uint32_t method)
+{
+	rbp_shares shares = rbp_facts_rank(facts, RBP_BY_METHOD, RBP_BY_PARTY);
+	size_t kept = 0;
+
+	RBP_VEC_EACH(share, &shares)
+		if (share->key[0] == method)
+			shares.items[kept++] = *share;
+	shares.count = kept;
+	return shares;
+}
+
+static const char *preposition(const struct rbp_party *party)
+{
+	return party->key.kind == RBP_PARTY_THREAD ? "on" : "for";
+}
+
+/* ` on thread "a" (50%) and thread "b" (49%)`, in percent of `total`. */
+static char *parties_text(const struct rbp_breakdown *breakdown, const rbp_shares *owners, int64_t total)
+{
+	size_t named = owners->count > MAX_LISTED ? MAX_LISTED - 1 : owners->count;
+	char *text = rbp_format(" %s", preposition(rbp_party_at(breakdown, owners->items[0].key[1])));
+
+	for (size_t i = 0; i <= named && i < owners->count; i++) {
+		RBP_CLEANUP(rbp_free) char *before = text;
+		RBP_CLEANUP(rbp_free)
+		char *who = party_text(breakdown, rbp_party_at(breakdown, owners->items[i].key[1]));
+
+		if (i == named)
+			text = rbp_format("%s and %zu more", before, owners->count - named);
+		else
+			text = rbp_format("%s%s %s (%.0f%%)", before,
+					  !i			   ? ""
+					  : i + 1 == owners->count ? " and"
+								   : ",",
+					  who, rbp_percent(owners->items[i].value, total));
+	}
+	return text;
+}
+
+static json_t *parties_json(const struct rbp_breakdown *breakdown, const rbp_shares *owners)
+{
+	json_t *rows = json_array();
+
+	for (size_t i = 0; i < RBP_MIN(owners->count, MAX_PARTIES); i++) {
+		json_t *row = json_pack("{sI}", "ns", (json_int_t)owners->items[i].value);
+
+		set_party(row, breakdown, rbp_party_at(breakdown, owners->items[i].key[1]));
+		json_array_append_new(rows, row);
+	}
+	return rows;
+}
+
 static void add_culprit(json_t *finding, const char *role, const struct rbp_breakdown *breakdown,
 			const struct rbp_table *facts, struct rbp_share method)
 {
+	static const struct rbp_party several = { .key = { RBP_PARTY_THREAD, 0 } };
 	const struct rbp_profile *profile = breakdown->profile;
 	uint32_t location = rbp_facts_heaviest(facts, RBP_BY_METHOD, method.key[0], RBP_BY_LINE).key[1];
-	struct rbp_share owner = rbp_facts_heaviest(facts, RBP_BY_METHOD, method.key[0], RBP_BY_PARTY);
-	const struct rbp_party *party = rbp_party_at(breakdown, owner.key[1]);
-	double percent = rbp_percent(method.value, rbp_facts_sum(facts, RBP_BY_NOTHING, 0));
+	RBP_CLEANUP(rbp_shares_free) rbp_shares owners = parties_of(facts, method.key[0]);
+	const struct rbp_party *party = rbp_party_at(breakdown, owners.items[0].key[1]);
+	bool sole = rbp_percent(owners.items[0].value, method.value) >= SOLE_PARTY_PERCENT;
+	int64_t total = rbp_facts_sum(facts, RBP_BY_NOTHING, 0);
+	double percent = rbp_percent(method.value, total);
 	json_t *culprit = rbp_location_json(profile, location);
 	RBP_CLEANUP(rbp_free) char *place = rbp_location_text(profile, location);
 	RBP_CLEANUP(rbp_free) char *activity = activity_text(profile, facts, method);
-	RBP_CLEANUP(rbp_free) char *who = party_text(breakdown, party);
+	RBP_CLEANUP(rbp_free) char *who = sole ? party_text(breakdown, party) : parties_text(breakdown, &owners, total);
 
-	set_party(culprit, breakdown, party);
+	set_party(culprit, breakdown, sole ? party : &several);
 	json_object_set_new(culprit, "ns", json_integer(method.value));
+	json_object_set_new(culprit, "parties", parties_json(breakdown, &owners));
 	json_array_append_new(json_object_get(finding, "culprits"), culprit);
-	if (!rbp_profile_function_at(profile, method.key[0])->file && *place == '[')
+	if (strcmp(place, RBP_FRAME_UNSEEN_HOLDER) == 0)
+		rbp_finding_detail(finding, role, "%.0f%% not known: this kind of lock does not say who holds it",
+				   percent);
+	else if (!rbp_profile_function_at(profile, method.key[0])->file && *place == '[')
 		rbp_finding_detail(finding, role, "%.0f%% not seen: %s", percent, place);
-	else if (owner.value <= method.value / 2 || shares_class(place, who))
+	else if (!sole)
+		rbp_finding_detail(finding, role, "%.0f%% %s%s%s", percent, place, who, activity);
+	else if (shares_class(place, who))
 		rbp_finding_detail(finding, role, "%.0f%% %s%s", percent, place, activity);
 	else
-		rbp_finding_detail(finding, role, "%.0f%% %s %s %s%s", percent, place,
-				   party->key.kind == RBP_PARTY_THREAD ? "on" : "for", who, activity);
+		rbp_finding_detail(finding, role, "%.0f%% %s %s %s%s", percent, place, preposition(party), who,
+				   activity);
 }
 
 void rbp_finding_culprits(json_t *finding, const char *role, const struct rbp_breakdown *breakdown,
@@ -227,7 +295,7 @@ static void describe_rest(json_t *finding, const struct rbp_breakdown *breakdown
 void rbp_finding_victims(json_t *finding, const struct rbp_breakdown *breakdown, const struct rbp_table *facts)
 {
 	RBP_CLEANUP(rbp_shares_free) rbp_shares victims = rbp_facts_rank(facts, RBP_BY_VICTIM, RBP_BY_NOTHING);
-	int64_t total = rbp_facts_sum(facts, RBP_BY_NOTHING, 0), of_servers = 0;
+	int64_t total = rbp_facts_sum(facts, RBP_BY_NOTHING, 0), of_servers = 0, stackless = 0;
 	struct rest rests[2] = { 0 }; /* endpoints, then threads */
 	size_t listed = 0;
 
@@ -236,6 +304,11 @@ void rbp_finding_victims(json_t *finding, const struct rbp_breakdown *breakdown,
 			rbp_value_add(&of_servers, victim->value);
 	RBP_VEC_EACH(victim, &victims) {
 		const struct rbp_party *party = rbp_party_at(breakdown, victim->key[0]);
+
+		if (party->key.kind == RBP_PARTY_STACKLESS) {
+			stackless = victim->value;
+			continue;
+		}
 		json_t *row = json_pack("{sI sI}", "lost_ns", (json_int_t)victim->value, "busy_ns",
 					(json_int_t)party->busy_ns);
 		double percent = rbp_percent(victim->value, total);
@@ -258,4 +331,7 @@ void rbp_finding_victims(json_t *finding, const struct rbp_breakdown *breakdown,
 	for (size_t i = 0; i < ARRAY_SIZE(rests); i++)
 		if (rests[i].largest && rbp_percent(rests[i].lost_ns, total) >= LEAST_VICTIM_PERCENT)
 			describe_rest(finding, breakdown, &rests[i]);
+	if (rbp_percent(stackless, total) >= LEAST_VICTIM_PERCENT)
+		rbp_finding_detail(finding, "victim", "not known for %s, which has no stack",
+				   rbp_duration_text(stackless).text);
 }

@@ -11,6 +11,7 @@
 
 #define LEAST_NS (100 * (int64_t)RBP_MS)
 #define MAX_LOCKS 3
+#define STOP_PERCENT 1 /* of the recording's length */
 /* Blame sums to the waits, unless a filter has taken more of one than of the other. */
 #define BLAME_SLACK_PERCENT 10
 #define CUT_BLAME_SLACK_PERCENT 50 /* blame is placed in time only roughly */
@@ -69,7 +70,8 @@ static bool is_notable(const struct judge *judge, const struct rbp_table *losses
 			return true;
 	}
 	return exceeds(judge, share * (double)total(losses), threshold.of_duration,
-		       threshold.against_cpu ? cpu_time(breakdown->busy) : breakdown->busy_ns, threshold.of_all);
+		       threshold.against_cpu ? cpu_time(breakdown->busy) : breakdown->busy_ns - breakdown->standby_ns,
+		       threshold.of_all);
 }
 
 /* A holder that is itself waiting for a core is not the cause. Those that were seen stand for the rest. */
@@ -138,6 +140,19 @@ static struct rbp_table facts_at(const struct rbp_table *facts, const uint32_t *
 	return chosen;
 }
 
+/* What most of the waits were for, if they were for no lock of Ruby code; else NULL. */
+static const char *special_lock(const struct judge *judge, const struct rbp_table *losses)
+{
+	struct rbp_share leaf = rbp_facts_heaviest(losses, RBP_BY_NOTHING, 0, RBP_BY_LEAF);
+	const char *name = rbp_profile_text(judge->profile, rbp_profile_function_at(judge->profile, leaf.key[1])->name);
+
+	if (leaf.value <= total(losses) / 2)
+		return NULL;
+	if (strcmp(name, RBP_FRAME_VM_LOCK) == 0)
+		return "the VM lock or another Ractor's garbage collection";
+	return strcmp(name, RBP_FRAME_NATIVE_LOCK) == 0 ? "a native lock" : NULL;
+}
+
 static void judge_lock(const struct judge *judge, const uint32_t *line_of, uint32_t line)
 {
 	RBP_CLEANUP(rbp_table_clear) struct rbp_table losses = facts_at(&judge->facts[RBP_OF_LOCK_WAIT], line_of, line);
@@ -155,14 +170,25 @@ static void judge_lock(const struct judge *judge, const uint32_t *line_of, uint3
 		rbp_shell_append(&arguments, "--endpoint");
 		rbp_shell_append(&arguments, rbp_profile_text(judge->profile, victim->key.name));
 	}
-	RBP_CLEANUP(rbp_free) char *what = here >= 95 ? rbp_format("a lock") : rbp_format("locks, %.0f%% of it", here);
+	const char *special = special_lock(judge, &losses);
+	RBP_CLEANUP(rbp_free)
+	char *what = here >= 95 ? rbp_format("%s", special ? special : "a lock")
+				: rbp_format("%s, %.0f%% of it", special ? special : "locks", here);
 	json_t *finding = rbp_finding_new("lock", total(&losses), arguments, "%s waiting for %s in %s",
 					  rbp_duration_text(total(&losses)).text, what, place);
 	json_object_set_new(finding, "site", rbp_location_json(judge->profile, line));
 	add_wait(judge, finding, &losses, &blame);
 }
 
-/* Blame names its victim but not the lock, so victims are grouped by where they wait most. */
+static bool has_file(const struct rbp_profile *profile, uint32_t location)
+{
+	return rbp_profile_function_at(profile, rbp_profile_location_at(profile, location)->function)->file;
+}
+
+/*
+ * Blame names its victim but not the lock, so victims are grouped by where they wait most. Waits without a stack make
+ * no group of their own, but join the largest.
+ */
 static void judge_locks(const struct judge *judge)
 {
 	RBP_CLEANUP(rbp_shares_free)
@@ -170,9 +196,16 @@ static void judge_locks(const struct judge *judge)
 	RBP_CLEANUP(rbp_free) uint32_t *line_of = rbp_alloc(judge->breakdown->parties.count, sizeof(*line_of));
 	RBP_CLEANUP(rbp_table_clear) struct rbp_table groups = RBP_TABLE(struct rbp_fact, key);
 
+	uint32_t largest = 0;
+
+	RBP_VEC_EACH(pair, &pairs) {
+		if (!line_of[pair->key[0]] && has_file(judge->profile, pair->key[1]))
+			line_of[pair->key[0]] = pair->key[1];
+		largest = largest ? largest : line_of[pair->key[0]];
+	}
 	RBP_VEC_EACH(pair, &pairs) {
 		if (!line_of[pair->key[0]])
-			line_of[pair->key[0]] = pair->key[1];
+			line_of[pair->key[0]] = largest ? largest : pair->key[1];
 		struct rbp_fact *group =
 			rbp_table_get(&groups, (uint32_t[RBP_ASPECTS]){ [RBP_BY_LINE] = line_of[pair->key[0]] }, NULL);
 		rbp_value_add(&group->value, pair->value);
@@ -232,22 +265,43 @@ static void judge_cores(const struct judge *judge)
 	add_stall(judge, finding, losses, RBP_RUNNABLE);
 }
 
+static void judge_stop(const struct judge *judge)
+{
+	const struct rbp_breakdown *breakdown = judge->breakdown;
+	const struct rbp_table *losses = &judge->facts[RBP_OF_STOP];
+
+	if (!exceeds(judge, (double)breakdown->stopped_ns, STOP_PERCENT, 0, 0))
+		return;
+	RBP_CLEANUP(rbp_free)
+	char *who = breakdown->stopped_processes > 1 ? rbp_format("%s processes were stopped for up to",
+								  rbp_count_text(breakdown->stopped_processes).text)
+						     : rbp_format("the process was stopped for");
+	json_t *finding = rbp_finding_new("stopped", total(losses), "--state stopped", "%s %s", who,
+					  rbp_duration_text(breakdown->stopped_ns).text);
+
+	json_object_set_new(finding, "stopped_ns", json_integer(breakdown->stopped_ns));
+	rbp_finding_detail(finding, "cause",
+			   "a signal such as SIGSTOP or Ctrl-Z, a debugger or tracer, or a paused container");
+	rbp_finding_victims(finding, breakdown, losses);
+	json_array_append_new(judge->findings, finding);
+}
+
 static json_int_t lost_ns(const json_t *findings, size_t index)
 {
 	return json_integer_value(json_object_get(json_array_get(findings, index), "lost_ns"));
 }
 
-json_t *rbp_findings_json(struct rbp_breakdown *breakdown, const struct rbp_responsible *responsible)
+json_t *rbp_findings_json(const struct rbp_breakdown *breakdown, const struct rbp_evidence *evidence)
 {
-	RBP_CLEANUP(rbp_evidence_clear) struct rbp_evidence evidence = rbp_evidence_gather(breakdown, responsible);
 	json_auto_t *found = json_array();
-	struct judge judge = { breakdown, breakdown->profile, evidence.facts, found };
+	struct judge judge = { breakdown, breakdown->profile, evidence->facts, found };
 	json_t *ranked = json_array();
 
 	judge_locks(&judge);
 	judge_gvl(&judge);
 	judge_gc(&judge);
 	judge_cores(&judge);
+	judge_stop(&judge);
 	for (size_t i = 0; i < json_array_size(found); i++) {
 		size_t at = 0;
 

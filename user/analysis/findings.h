@@ -2,8 +2,8 @@
 #pragma once
 #include <jansson.h>
 
-#include "analysis/breakdown.h"
+#include "analysis/evidence.h"
 #include "analysis/responsible.h"
 
 /* An array of findings, the most time lost first. docs/report.md has the thresholds. */
-json_t *rbp_findings_json(struct rbp_breakdown *breakdown, const struct rbp_responsible *responsible);
+json_t *rbp_findings_json(const struct rbp_breakdown *breakdown, const struct rbp_evidence *evidence);

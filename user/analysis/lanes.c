@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "profile/processes.h"
 
 /* Keeps sums and differences of a file's times from overflowing. */
 #define MAX_NS (INT64_MAX / 4)
@@ -45,6 +46,7 @@ static int compare_charges(const void *left, const void *right)
 	const struct rbp_charge *a = left, *b = right;
 	int order = compare_numbers(a->type, b->type) ?: compare_numbers(a->pid, b->pid);
 
+	order = order ?: compare_numbers(a->instance, b->instance);
 	order = order ?: compare_numbers(a->victim, b->victim);
 	return order ?: compare_numbers(a->end_ns, b->end_ns);
 }
@@ -53,7 +55,8 @@ static void add_to_lane(struct rbp_lanes *lanes, uint32_t sample)
 {
 	const struct rbp_profile *profile = lanes->profile;
 	struct rbp_lane_key key = { label_of(profile, sample, "pid")->number,
-				    label_of(profile, sample, "thread_id")->number, 0 };
+				    label_of(profile, sample, "thread_id")->number, 0,
+				    label_of(profile, sample, RBP_LABEL_INSTANCE)->text };
 	int64_t end_ns = bounded(label_of(profile, sample, "end_timestamp_ns")->number);
 
 	if (!key.thread_id)
@@ -146,6 +149,7 @@ static void add_charges(struct rbp_lanes *lanes, const char *type_name)
 			.holder_id = holder,
 			.end_ns = bounded(label_of(profile, i, "end_timestamp_ns")->number) - lanes->origin_ns,
 			.ns = ns,
+			.instance = label_of(profile, i, RBP_LABEL_INSTANCE)->text,
 			.type = type,
 			.victim = label_of(profile, i, "victim_thread_name")->text,
 			.sample = i,
@@ -227,6 +231,7 @@ const struct rbp_charge *rbp_lanes_holders(const struct rbp_lanes *lanes, const 
 
 	struct rbp_charge key = { .pid = label_of(profile, wait->sample, "pid")->number,
 				  .end_ns = wait->start_ns,
+				  .instance = label_of(profile, wait->sample, RBP_LABEL_INSTANCE)->text,
 				  .type = rbp_profile_find_type(profile, lock ? "lock_blame" : "gvl_blame"),
 				  .victim = label_of(profile, wait->sample, "thread_name")->text };
 	size_t first = first_charge_after(lanes, &key);

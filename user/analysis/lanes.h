@@ -12,7 +12,8 @@ struct rbp_stretch {
 struct rbp_lane {
 	struct rbp_lane_key {
 		int64_t pid, thread_id; /* 0: none */
-		uint64_t name; /* tells apart threads that have no id */
+		uint32_t name; /* tells apart threads that have no id */
+		uint32_t instance; /* tells apart processes with one PID */
 	} key;
 	uint32_t name; /* its last; 0 if it has none */
 	/* By their ends. They do not overlap, but a tick or a GVL wait may contain the stretches that interrupt it. */
@@ -22,7 +23,7 @@ struct rbp_lane {
 /* A blame sample, under the thread that waited. */
 struct rbp_charge {
 	int64_t pid, holder_id, end_ns, ns;
-	uint32_t type, victim, sample;
+	uint32_t instance, type, victim, sample;
 };
 
 struct rbp_lanes {

@@ -1,8 +1,9 @@
 #include "analysis/memory.h"
 
-#include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
+#include "profile/gains.h"
 #include "profile/names.h"
 
 /* Younger objects may belong to a request in flight. */
@@ -56,13 +57,13 @@ struct class
 
 struct birth {
 	struct birth_key {
-		int64_t location, pid, age;
+		int64_t location, history, age;
 	} key;
 };
 
 struct history {
-	int64_t pid;
-	int64_t major_age, judged_ms, watched_ms;
+	struct rbp_process_name process;
+	int64_t major_age, judged_ms, watched_ms, collections, unseen_loss, left_out;
 };
 
 /* Sums of one pair of sample types. */
@@ -89,11 +90,10 @@ static void tally_clear(struct tally *tally)
 	rbp_table_clear(&tally->classes);
 }
 
-/* A file can hold any numbers. */
+/* A comparison that another tool made has negative values. */
 static void add_to(int64_t *sum, int64_t amount)
 {
-	if (amount > 0 && __builtin_add_overflow(*sum, amount, sum))
-		*sum = INT64_MAX;
+	rbp_value_add(sum, RBP_MAX(amount, 0));
 }
 
 static uint32_t site_of(const struct rbp_profile *profile, uint32_t stack)
@@ -125,14 +125,14 @@ static int64_t label_number(const struct rbp_profile *profile, const struct rbp_
 	return label ? label->number : 0;
 }
 
-/* NULL for a sample with no objects. */
-static struct site *tally_add(struct tally *tally, const struct rbp_sample *sample)
+/* A sample of a buffer has bytes and no objects. */
+static void tally_add(struct tally *tally, const struct rbp_sample *sample)
 {
 	int64_t objects = tally->objects < 0 ? 0 : sample->values[tally->objects];
 	int64_t bytes = tally->bytes < 0 ? 0 : sample->values[tally->bytes];
 
-	if (objects <= 0)
-		return NULL;
+	if (objects <= 0 && bytes <= 0)
+		return;
 	uint32_t location = site_of(tally->profile, sample->key.stack);
 	uint32_t traits[TRAITS] = { sample->key.stack, label_string(tally->profile, sample, "allocation_class"),
 				    label_string(tally->profile, sample, "endpoint") };
@@ -153,7 +153,6 @@ static struct site *tally_add(struct tally *tally, const struct rbp_sample *samp
 			site->best_objects[trait] = share->objects;
 		}
 	}
-	return site;
 }
 
 static int sites_by_objects(const void *left, const void *right)
@@ -163,6 +162,19 @@ static int sites_by_objects(const void *left, const void *right)
 	if (a->objects != b->objects)
 		return a->objects < b->objects ? 1 : -1;
 	return (a->location > b->location) - (a->location < b->location);
+}
+
+static double larger_share(const struct rbp_memory_site *site, const struct rbp_memory_totals *totals)
+{
+	return fmax((double)site->objects / fmax((double)totals->objects, 1),
+		    (double)site->bytes / fmax((double)totals->bytes, 1));
+}
+
+static int sites_by_share(const void *left, const void *right, void *totals)
+{
+	double a = larger_share(left, totals), b = larger_share(right, totals);
+
+	return a != b ? (a < b ? 1 : -1) : sites_by_objects(left, right);
 }
 
 static int classes_by_objects(const void *left, const void *right)
@@ -207,28 +219,39 @@ static void rank(struct tally *tally, struct rbp_memory_totals *totals)
 		RBP_VEC_PUSH(&totals->classes,
 			     { class->name ? rbp_profile_text(profile, class->name) : RBP_FRAME_UNSAMPLED,
 			       class->objects, class->bytes });
-	sort_sites(&totals->sites);
+	if (totals->sites.count)
+		qsort_r(totals->sites.items, totals->sites.count, sizeof(*totals->sites.items), sites_by_share, totals);
 	sort_classes(&totals->classes);
 }
 
-static int64_t process_statistic(const struct rbp_profile *profile, int64_t pid, const char *name)
+static void read_figure(const char *statistic, const char *key, int64_t *figure)
 {
-	RBP_CLEANUP(rbp_free) char *key = rbp_format("process.%" PRId64 ".%s", pid, name);
+	const char *value = rbp_statistic_value(statistic, key);
 
-	return (int64_t)RBP_MIN(rbp_profile_statistic(profile, key), (uint64_t)INT64_MAX / 8);
+	if (value)
+		*figure = (int64_t)RBP_MIN(strtoull(value, NULL, 10), (uint64_t)INT64_MAX / 8);
 }
 
-static const struct history *history_of(const struct rbp_profile *profile, int64_t pid, struct rbp_table *histories)
+static struct rbp_table read_histories(const struct rbp_profile *profile)
 {
-	bool added;
-	struct history *history = rbp_table_get(histories, &pid, &added);
+	struct rbp_table histories = RBP_TABLE(struct history, process);
 
-	if (added) {
-		history->judged_ms = process_statistic(profile, pid, "heap_judged_ms");
-		history->watched_ms = process_statistic(profile, pid, "heap_watched_ms");
-		history->major_age = process_statistic(profile, pid, "heap_major_age");
+	RBP_VEC_EACH(comment, &profile->comments) {
+		struct rbp_process_name process;
+		const char *statistic = rbp_process_statistic(rbp_profile_text(profile, *comment), &process);
+
+		if (!statistic || !rbp_starts_with(statistic, "heap_"))
+			continue;
+		struct history *history = rbp_table_get(&histories, &process, NULL);
+
+		read_figure(statistic, "heap_judged_ms", &history->judged_ms);
+		read_figure(statistic, "heap_watched_ms", &history->watched_ms);
+		read_figure(statistic, "heap_major_age", &history->major_age);
+		read_figure(statistic, "heap_collections", &history->collections);
+		read_figure(statistic, "heap_unseen_loss", &history->unseen_loss);
+		read_figure(statistic, "heap_left_out", &history->left_out);
 	}
-	return history;
+	return histories;
 }
 
 static void note_birth(struct site *site, const struct history *history, int64_t born_ms, int64_t age, int64_t objects)
@@ -244,10 +267,9 @@ static void note_birth(struct site *site, const struct history *history, int64_t
 }
 
 /* Sums the objects that are past a request's life. When a site was at work is judged by its younger ones too. */
-static void tally_settled(struct tally *settled)
+static void tally_settled(struct tally *settled, struct rbp_table *histories)
 {
 	const struct rbp_profile *profile = settled->profile;
-	RBP_CLEANUP(rbp_table_clear) struct rbp_table histories = RBP_TABLE(struct history, pid);
 	RBP_CLEANUP(rbp_table_clear) struct rbp_table births = RBP_TABLE(struct birth, key);
 
 	for (uint32_t i = 0; settled->objects >= 0 && i < profile->samples.count; i++) {
@@ -255,7 +277,8 @@ static void tally_settled(struct tally *settled)
 
 		if (sample->values[settled->objects] <= 0)
 			continue;
-		const struct history *history = history_of(profile, label_number(profile, sample, "pid"), &histories);
+		struct rbp_process_name process = rbp_process_of(profile, sample->key.labels);
+		const struct history *history = rbp_table_get(histories, &process, NULL);
 		struct site *site =
 			rbp_table_get(&settled->sites, &(uint32_t){ site_of(profile, sample->key.stack) }, NULL);
 		int64_t age = label_number(profile, sample, "gc_age");
@@ -267,7 +290,8 @@ static void tally_settled(struct tally *settled)
 			continue;
 		tally_add(settled, sample);
 		site->past_major |= history->major_age && age >= history->major_age;
-		rbp_table_get(&births, &(struct birth_key){ site->location, history->pid, age }, &added);
+		rbp_table_get(&births, &(struct birth_key){ site->location, rbp_table_index(histories, history), age },
+			      &added);
 		site->collections += added;
 	}
 }
@@ -299,41 +323,52 @@ static bool grows_by_census(const struct rbp_profile *profile, const struct site
 	return false;
 }
 
-/* The comment is "#process.PID.heap_growth.N=OBJECTS BYTES CLASS". */
-static void find_grown(const struct rbp_profile *profile, struct rbp_memory *memory)
+/* What was lost while no census looked may have been of any class, so each gain is only sure above that. */
+static void discount(struct rbp_gain *gain, int64_t unseen_loss)
+{
+	if (gain->objects <= 0 || !unseen_loss)
+		return;
+	int64_t sure = RBP_MAX(gain->objects - unseen_loss, 0);
+
+	gain->bytes = (int64_t)((__int128)gain->bytes * sure / gain->objects);
+	gain->objects = sure;
+}
+
+/* Gains less losses. What a process that is gone had gained is gone too. */
+static void find_grown(const struct rbp_profile *profile, const struct rbp_table *histories, struct rbp_memory *memory)
 {
 	RBP_CLEANUP(rbp_pool_clear) struct rbp_pool names = { 0 };
 
 	RBP_VEC_EACH(comment, &profile->comments) {
-		const char *text = rbp_profile_text(profile, *comment);
-		int64_t objects, bytes;
-		int name_at = 0;
+		struct rbp_process_name process;
+		const char *statistic = rbp_process_statistic(rbp_profile_text(profile, *comment), &process);
+		const struct history *history = statistic ? rbp_table_find(histories, &process) : NULL;
+		struct rbp_gain gain;
 
-		memory->has_census |= strstr(text, ".heap_last_old_objects=") != NULL;
-		if (sscanf(text, "#process.%*u.heap_growth.%*u=%18" SCNd64 " %18" SCNd64 " %n", &objects, &bytes,
-			   &name_at) != 2 ||
-		    !text[name_at])
+		memory->has_census |= history && rbp_statistic_value(statistic, "heap_last_old_objects");
+		if (!history || (history->left_out && !history->watched_ms) || !rbp_gain_parse(statistic, &gain))
 			continue;
-		uint32_t index = rbp_pool_add(&names, text + name_at, strlen(text + name_at));
+		uint32_t index = rbp_pool_add(&names, gain.class_name, strlen(gain.class_name));
 
-		if (index == memory->grown.count)
-			RBP_VEC_PUSH(&memory->grown, { .name = text + name_at });
-		add_to(&memory->grown.items[index].objects, objects);
-		add_to(&memory->grown.items[index].bytes, bytes);
+		if (index >= memory->grown.count)
+			RBP_VEC_PUSH(&memory->grown, { .name = gain.class_name });
+		discount(&gain, history->unseen_loss);
+		rbp_value_add(&memory->grown.items[index].objects, gain.objects);
+		rbp_value_add(&memory->grown.items[index].bytes, gain.bytes);
 	}
+	RBP_VEC_EACH(grown, &memory->grown)
+		grown->bytes = RBP_MAX(grown->bytes, 0);
 	sort_classes(&memory->grown);
 	while (memory->grown.count && memory->grown.items[memory->grown.count - 1].objects < LEAST_OBJECTS)
 		memory->grown.count--;
 }
 
-static int64_t most_collections(const struct rbp_profile *profile)
+static int64_t most_collections(const struct rbp_table *histories)
 {
-	int64_t most = 0, collections;
+	int64_t most = 0;
 
-	RBP_VEC_EACH(comment, &profile->comments)
-		if (sscanf(rbp_profile_text(profile, *comment), "#process.%*u.heap_collections=%18" SCNd64,
-			   &collections) == 1)
-			most = RBP_MAX(most, collections);
+	RBP_TABLE_EACH(struct history, history, histories)
+		most = RBP_MAX(most, history->collections);
 	return most;
 }
 
@@ -342,12 +377,13 @@ void rbp_memory_analyse(const struct rbp_profile *profile, struct rbp_memory *me
 	RBP_CLEANUP(tally_clear) struct tally allocated = tally_new(profile, "alloc_objects", "alloc_space");
 	RBP_CLEANUP(tally_clear) struct tally live = tally_new(profile, "inuse_objects", "inuse_space");
 	RBP_CLEANUP(tally_clear) struct tally settled = live;
+	RBP_CLEANUP(rbp_table_clear) struct rbp_table histories = read_histories(profile);
 
 	*memory = (struct rbp_memory){ .has_allocated = allocated.objects >= 0, .has_live = live.objects >= 0 };
 	rank(&allocated, &memory->allocated);
 	rank(&live, &memory->live);
-	tally_settled(&settled);
-	find_grown(profile, memory);
+	tally_settled(&settled, &histories);
+	find_grown(profile, &histories, memory);
 	RBP_TABLE_EACH(struct site, site, &settled.sites) {
 		const struct site *made = rbp_table_find(&allocated.sites, &site->location);
 
@@ -356,7 +392,7 @@ void rbp_memory_analyse(const struct rbp_profile *profile, struct rbp_memory *me
 	}
 	sort_sites(&memory->growing);
 	memory->too_few_collections =
-		memory->has_live && most_collections(profile) < SETTLED_AGE + LEAST_COLLECTIONS - 1;
+		memory->has_live && most_collections(&histories) < SETTLED_AGE + LEAST_COLLECTIONS - 1;
 }
 
 void rbp_memory_free(struct rbp_memory *memory)

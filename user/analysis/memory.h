@@ -19,7 +19,8 @@ struct rbp_memory_class {
 typedef RBP_VEC(struct rbp_memory_site) rbp_memory_sites;
 typedef RBP_VEC(struct rbp_memory_class) rbp_memory_classes;
 
-/* Each list has the most objects first. */
+/* Sites are in the order of their share of the objects or of the bytes, whichever is larger; classes, of the objects.
+ */
 struct rbp_memory_totals {
 	int64_t objects, bytes;
 	rbp_memory_sites sites;

@@ -2,14 +2,20 @@
 
 #include <string.h>
 
+#include "profile/namesakes.h"
+
 #define PREFETCH_NODES 48
 
 static int compare_self(const void *left, const void *right)
 {
 	const struct rbp_method_total *a = left, *b = right;
 
+	if (!a->self != !b->self)
+		return a->self ? -1 : 1;
 	if (a->self != b->self)
 		return a->self < b->self ? 1 : -1;
+	if (!a->self && a->total != b->total)
+		return a->total < b->total ? 1 : -1;
 	return a->function < b->function ? -1 : 1;
 }
 
@@ -53,45 +59,63 @@ static void add_totals(const struct rbp_profile *profile, int64_t *by_stack, str
 	}
 }
 
-struct rbp_method_total *rbp_methods_sum(const struct rbp_profile *profile, uint32_t type, bool by_name)
+/* Gives each function whose own value is 0 so far the line with the most of this value. */
+static void find_lines(const struct rbp_profile *profile, const int64_t *by_location, struct rbp_method_total *totals)
+{
+	RBP_CLEANUP(rbp_free) int64_t *hottest = rbp_alloc(profile->functions.count, sizeof(*hottest));
+
+	for (uint32_t id = 1; id < profile->locations.count; id++) {
+		const struct rbp_location *location = rbp_profile_location_at(profile, id);
+		struct rbp_method_total *total = &totals[location->function];
+
+		if (location->line && by_location[id] > hottest[location->function] && !total->self) {
+			hottest[location->function] = by_location[id];
+			total->hottest_line = location->line;
+		}
+	}
+}
+
+static void sum_by_location(const struct rbp_profile *profile, const int64_t *by_stack, int64_t *by_location)
+{
+	memset(by_location, 0, profile->locations.count * sizeof(*by_location));
+	for (uint32_t id = 1; id < profile->stacks.count; id++)
+		rbp_value_add(&by_location[rbp_profile_stack_at(profile, id)->location], by_stack[id]);
+}
+
+struct rbp_method_total *rbp_methods_sum(const struct rbp_profile *profile, uint32_t type, const uint32_t *leaders)
 {
 	struct rbp_method_total *totals = rbp_alloc(profile->functions.count, sizeof(*totals));
-	RBP_CLEANUP(rbp_free) int64_t *hottest = rbp_alloc(profile->functions.count, sizeof(*hottest));
 	RBP_CLEANUP(rbp_free) int64_t *by_stack = rbp_alloc(profile->stacks.count, sizeof(*by_stack));
 	RBP_CLEANUP(rbp_free) int64_t *by_location = rbp_alloc(profile->locations.count, sizeof(*by_location));
-	RBP_CLEANUP(rbp_free) uint32_t *first_named = rbp_alloc(profile->strings.entries.count, sizeof(*first_named));
 
-	for (uint32_t id = 1; id < profile->functions.count; id++) {
-		uint32_t *first = &first_named[rbp_profile_function_at(profile, id)->name];
-
-		*first = *first ? *first : id;
-		totals[id].function = by_name ? *first : id;
-	}
+	for (uint32_t id = 1; id < profile->functions.count; id++)
+		totals[id].function = leaders ? leaders[id] : id;
 	for (uint32_t i = 0; i < profile->samples.count; i++)
 		rbp_value_add(&by_stack[rbp_profile_sample_at(profile, i)->key.stack],
 			      rbp_profile_sample_at(profile, i)->values[type]);
-	for (uint32_t id = 1; id < profile->stacks.count; id++)
-		rbp_value_add(&by_location[rbp_profile_stack_at(profile, id)->location], by_stack[id]);
+	sum_by_location(profile, by_stack, by_location);
+	find_lines(profile, by_location, totals);
+	for (uint32_t id = 1; id < profile->locations.count; id++)
+		rbp_value_add(&totals[totals[rbp_profile_location_at(profile, id)->function].function].self,
+			      by_location[id]);
 	add_totals(profile, by_stack, totals);
-	for (uint32_t id = 1; id < profile->locations.count; id++) {
-		const struct rbp_location *location = rbp_profile_location_at(profile, id);
-
-		rbp_value_add(&totals[totals[location->function].function].self, by_location[id]);
-		if (location->line && by_location[id] > hottest[location->function]) {
-			hottest[location->function] = by_location[id];
-			totals[location->function].hottest_line = location->line;
-		}
-	}
+	sum_by_location(profile, by_stack, by_location);
+	find_lines(profile, by_location, totals);
 	return totals;
 }
 
 int64_t rbp_methods_rank(const struct rbp_profile *profile, uint32_t type, rbp_method_totals *methods)
 {
-	RBP_CLEANUP(rbp_free) struct rbp_method_total *totals = rbp_methods_sum(profile, type, false);
+	RBP_CLEANUP(rbp_free) struct rbp_method_total *totals = rbp_methods_sum(profile, type, NULL);
+	RBP_CLEANUP(rbp_free) struct rbp_namesake *codes = rbp_namesakes_of(profile, NULL);
 
-	for (uint32_t function = 1; function < profile->functions.count; function++)
-		if (totals[function].self > 0)
+	for (uint32_t function = 1; function < profile->functions.count; function++) {
+		/* A leaf in JIT code has no line, and its first must then tell it from its namesakes. */
+		if (!totals[function].hottest_line && codes[function].needs_line)
+			totals[function].hottest_line = (int32_t)codes[function].line;
+		if (totals[function].self || totals[function].total)
 			RBP_VEC_PUSH(methods, totals[function]);
+	}
 	if (methods->count)
 		qsort(methods->items, methods->count, sizeof(*methods->items), compare_self);
 	return rbp_profile_sum(profile, type, NULL, NULL);

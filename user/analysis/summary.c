@@ -6,13 +6,13 @@
 #include "analysis/findings.h"
 #include "analysis/memory_summary.h"
 #include "analysis/methods.h"
+#include "analysis/notes.h"
 #include "base/shell.h"
 #include "base/units.h"
 #include "profile/comments.h"
 #include "profile/names.h"
 
 #define FIRST_FEW 20
-#define USUAL_UNKNOWN_PERCENT 1
 
 static json_t *process_values(const struct rbp_profile *profile, const char *key)
 {
@@ -57,7 +57,7 @@ static json_t *states_json(const int64_t *states)
 
 static json_t *threads_json(const struct rbp_breakdown *breakdown)
 {
-	if (breakdown->wall < 0)
+	if (breakdown->keys.wall < 0)
 		return json_null();
 	return json_pack("{sI sI sI sI so so}", "count", (json_int_t)breakdown->threads, "idle_count",
 			 (json_int_t)breakdown->idle_threads, "busy_ns", (json_int_t)breakdown->busy_ns, "idle_ns",
@@ -80,7 +80,8 @@ static json_t *parties_json(const struct rbp_breakdown *breakdown, bool threads)
 	json_t *rows = json_array();
 
 	RBP_TABLE_EACH(struct rbp_party, party, &breakdown->parties)
-		if (party->busy_ns > 0 && (party->key.kind == RBP_PARTY_THREAD) == threads)
+		if (party->busy_ns > 0 && party->key.kind != RBP_PARTY_STACKLESS &&
+		    (party->key.kind == RBP_PARTY_THREAD) == threads)
 			RBP_VEC_PUSH(&parties, *party);
 	if (parties.count)
 		qsort(parties.items, parties.count, sizeof(*parties.items), compare_busy);
@@ -92,6 +93,39 @@ static json_t *parties_json(const struct rbp_breakdown *breakdown, bool threads)
 						      "busy_ns", (json_int_t)party->busy_ns, "states",
 						      states_json(party->states)));
 	RBP_VEC_FREE(&parties);
+	return rows;
+}
+
+static const struct rbp_party *stackless_party(const struct rbp_breakdown *breakdown)
+{
+	static const struct rbp_party none;
+	const struct rbp_party *party =
+		rbp_table_find(&breakdown->parties, &(struct rbp_party_key){ RBP_PARTY_STACKLESS, 0 });
+
+	return party ? party : &none;
+}
+
+static json_t *stackless_json(const struct rbp_breakdown *breakdown)
+{
+	const struct rbp_party *party = stackless_party(breakdown);
+
+	return party->busy_ns > 0 ? json_pack("{sI so}", "busy_ns", (json_int_t)party->busy_ns, "states",
+					      states_json(party->states))
+				  : json_null();
+}
+
+static json_t *waits_json(const struct rbp_profile *profile, const struct rbp_table *facts, size_t most)
+{
+	RBP_CLEANUP(rbp_shares_free) rbp_shares lines = rbp_facts_rank(facts, RBP_BY_LINE, RBP_BY_STATE);
+	json_t *rows = json_array();
+
+	for (size_t i = 0; i < RBP_MIN(lines.count, most); i++) {
+		json_t *row = rbp_location_json(profile, lines.items[i].key[0]);
+
+		json_object_set_new(row, "state", json_string(rbp_state_names[lines.items[i].key[1]]));
+		json_object_set_new(row, "ns", json_integer(lines.items[i].value));
+		json_array_append_new(rows, row);
+	}
 	return rows;
 }
 
@@ -148,6 +182,8 @@ static json_t *methods_json(const struct rbp_responsible *responsible, uint32_t 
 		const struct rbp_method_total *method = &methods.items[i];
 		const struct rbp_function *function = rbp_profile_function_at(profile, method->function);
 
+		if (method->self <= 0 && most != SIZE_MAX)
+			break;
 		json_array_append_new(
 			rows, json_pack("{ss ss si sI sI so?}", "name", rbp_profile_text(profile, function->name),
 					"file", rbp_profile_text(profile, function->file), "line", method->hottest_line,
@@ -159,57 +195,15 @@ static json_t *methods_json(const struct rbp_responsible *responsible, uint32_t 
 			 rbp_profile_text(profile, profile->types[type].unit), "total", total, "rows", rows);
 }
 
-static bool any_process(const struct rbp_profile *profile, const char *key, const char *wanted)
-{
-	RBP_VEC_EACH(comment, &profile->comments) {
-		const char *value = rbp_comment_of_process(rbp_profile_text(profile, *comment), key);
-
-		if (value && strcmp(value, wanted) == 0)
-			return true;
-	}
-	return false;
-}
-
-/* What the figures leave out. */
 static json_t *notes_json(const struct rbp_breakdown *breakdown)
 {
-	static const struct {
-		const char *key, *what;
-		bool at_start; /* every recording has a few, from before rbperf knew where to look */
-	} losses[] = {
-		{ "lost_records", "Records lost, whose time is under [lost]", false },
-		{ "refused_processes", "Ruby processes left out for their layout", false },
-		{ "untracked_threads", "Threads left out for lack of room", false },
-		{ "unknown_endpoints", "Samples whose endpoint could not be read, which count as outside actions",
-		  true },
-		{ "unknown_spans", "Samples whose span could not be read", true },
-		{ "spans_left_out", "Samples without their span ids, for lack of room", false },
-		{ "heap_dropped_samples", "Sampled objects lost track of, so that live memory is too low", false },
-	};
-	const struct rbp_profile *profile = breakdown->profile;
-	uint64_t walks = rbp_profile_statistic(profile, "ticks") + rbp_profile_statistic(profile, "walked_spans");
-	json_t *notes = json_array();
+	json_t *notes = rbp_notes_json(breakdown->profile);
 
-	for (size_t i = 0; i < ARRAY_SIZE(losses); i++) {
-		uint64_t count = rbp_profile_statistic(profile, losses[i].key);
+	int64_t stackless_ns = stackless_party(breakdown)->busy_ns;
 
-		if (count > (losses[i].at_start ? walks / 100 * USUAL_UNKNOWN_PERCENT : 0))
-			json_array_append_new(notes,
-					      json_sprintf("%s: %s.", losses[i].what, rbp_count_text(count).text));
-	}
-	if (breakdown->stackless_outside_ns > breakdown->busy_ns / 100 * USUAL_UNKNOWN_PERCENT)
-		json_array_append_new(notes, json_sprintf("Time without a stack, which counts as outside actions: %s.",
-							  rbp_duration_text(breakdown->stackless_outside_ns).text));
-	if (any_process(profile, "gvl_method", "none"))
-		json_array_append_new(notes, json_string("Not measured: GVL waits, in at least one process."));
-	if (any_process(profile, "gvl_method", "lower-bound"))
-		json_array_append_new(notes,
-				      json_string("GVL waits are a lower bound; `rbperf doctor -p PID` says why."));
-	if (rbp_profile_find_comment(profile, "rbperf.format") &&
-	    !rbp_profile_find_comment(profile, RBP_COMMENT_FILTER) &&
-	    rbp_profile_find_type(profile, "inuse_objects") < 0)
-		json_array_append_new(
-			notes, json_string("Not measured: retained objects. To look for a leak, record with --heap."));
+	if (stackless_ns > breakdown->busy_ns / 100)
+		json_array_append_new(notes, json_sprintf("Time without a stack, whose endpoint is not known: %s.",
+							  rbp_duration_text(stackless_ns).text));
 	return notes;
 }
 
@@ -261,17 +255,19 @@ static json_t *choose_next(const struct rbp_breakdown *breakdown, uint32_t type,
 
 static json_t *summarise(const struct rbp_profile *profile, uint32_t type, size_t most)
 {
-	RBP_CLEANUP(rbp_breakdown_clear) struct rbp_breakdown breakdown = rbp_breakdown_new(profile);
 	RBP_CLEANUP(rbp_responsible_clear) struct rbp_responsible responsible = rbp_responsible_find(profile);
-	json_t *findings = rbp_findings_json(&breakdown, &responsible);
+	RBP_CLEANUP(rbp_breakdown_clear) struct rbp_breakdown breakdown = rbp_breakdown_new(&responsible);
+	RBP_CLEANUP(rbp_evidence_clear) struct rbp_evidence evidence = rbp_evidence_gather(&breakdown, &responsible);
+	json_t *findings = rbp_findings_json(&breakdown, &evidence);
 	json_t *memory = rbp_memory_summary(profile, most, findings);
 
 	return rbp_allocated(
-		json_pack("{si sI sI ss? so so so so so so so so so}", "format", RBP_SUMMARY_FORMAT, "start_ns",
+		json_pack("{si sI sI ss? so so so so so so so so so so so}", "format", RBP_SUMMARY_FORMAT, "start_ns",
 			  (json_int_t)profile->start_ns, "duration_ns", (json_int_t)profile->duration_ns, "filter",
 			  rbp_profile_find_comment(profile, RBP_COMMENT_FILTER), "recording", recording_json(profile),
 			  "threads", threads_json(&breakdown), "endpoints", parties_json(&breakdown, false),
-			  "other_threads", parties_json(&breakdown, true), "methods",
+			  "other_threads", parties_json(&breakdown, true), "stackless", stackless_json(&breakdown),
+			  "waits", waits_json(profile, &evidence.facts[RBP_OF_CHOSEN_WAIT], most), "methods",
 			  methods_json(&responsible, type, most), "memory", memory, "findings", findings, "notes",
 			  notes_json(&breakdown), "next", choose_next(&breakdown, type, findings)));
 }

@@ -4,6 +4,7 @@
 
 #include "analysis/responsible.h"
 #include "profile/names.h"
+#include "profile/namesakes.h"
 
 static const struct {
 	enum rbp_top_measure measure;
@@ -86,6 +87,19 @@ static bool key_of(const struct rbp_profile *profile, uint32_t labels, enum rbp_
 	return key->tid;
 }
 
+static void tell_apart(struct rbp_table *methods, const struct rbp_profile *profile)
+{
+	RBP_CLEANUP(rbp_free) struct rbp_namesake *codes = rbp_alloc(methods->count, sizeof(*codes));
+
+	RBP_TABLE_EACH(struct rbp_top_row, row, methods)
+		codes[rbp_table_index(methods, row)] =
+			(struct rbp_namesake){ .name = rbp_profile_text(profile, row->key.name),
+					       .file = rbp_profile_text(profile, row->key.file) };
+	rbp_namesakes_find(codes, methods->count);
+	RBP_TABLE_EACH(struct rbp_top_row, row, methods)
+		row->tail = codes[rbp_table_index(methods, row)].tail;
+}
+
 struct ordering {
 	const struct rbp_profile *profile;
 	enum rbp_top_measure measure;
@@ -105,7 +119,9 @@ static int compare(const void *left, const void *right, void *context)
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
 		if (keys[i][0] != keys[i][1])
 			return keys[i][0] < keys[i][1] ? -1 : 1;
-	return strcmp(rbp_profile_text(by->profile, a->key.name), rbp_profile_text(by->profile, b->key.name));
+	return strcmp(rbp_profile_text(by->profile, a->key.name), rbp_profile_text(by->profile, b->key.name))
+		?: strcmp(rbp_profile_text(by->profile, a->key.file), rbp_profile_text(by->profile, b->key.file))
+		?: (a->key.line > b->key.line) - (a->key.line < b->key.line);
 }
 
 void rbp_top_rows_build(struct rbp_top_rows *rows, const struct rbp_profile *profile, enum rbp_top_view view,
@@ -138,6 +154,8 @@ void rbp_top_rows_build(struct rbp_top_rows *rows, const struct rbp_profile *pro
 				row->ns[i] += ns[i];
 		}
 	}
+	if (view == RBP_TOP_METHODS)
+		tell_apart(&table, profile);
 	rows->list.count = 0;
 	RBP_VEC_RESERVE(&rows->list, table.count);
 	RBP_TABLE_EACH(struct rbp_top_row, row, &table)

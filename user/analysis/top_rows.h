@@ -30,6 +30,7 @@ struct rbp_top_row {
 		int32_t line; /* where a method starts */
 		uint32_t pid, tid;
 	} key;
+	const char *tail; /* of a method that shares its name: the end of its path that tells it apart */
 	uint32_t last_sample; /* counted in RBP_TOP_TOTAL, plus one */
 	int64_t ns[RBP_TOP_MEASURES];
 };

@@ -9,6 +9,7 @@
 #include "backend/sender.h"
 #include "backend/threads.h"
 #include "format/pprof.h"
+#include "profile/comments.h"
 
 #define MAX_QUEUED 16
 #define DRAIN_NS (5 * RBP_SECOND)
@@ -107,6 +108,7 @@ void rbp_backends_submit(struct rbp_backends *backends, struct rbp_profile *peri
 		rbp_profile_free(&period);
 		return;
 	}
+	rbp_comments_count(period, "skipped_periods", backends->skipped);
 	RBP_VEC_PUSH(&backends->queue, (struct cut){ period, rbp_now_ns(), backends->skipped, early });
 	backends->skipped = 0;
 	pthread_cond_signal(&backends->queued);

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "backend/identity.h"
-#include "profile/comments.h"
-#include "profile/merge.h"
+#include "profile/heaps.h"
+#include "profile/types.h"
 
 int64_t rbp_slice_sum(const struct rbp_slice *slice, const char *type, const char *key, const char *text)
 {
@@ -107,6 +107,7 @@ void rbp_period_append(struct rbp_profile **sum, const struct rbp_profile *next)
 		if (rbp_type_is_snapshot(to, type))
 			for (uint32_t i = 0; i < to->samples.count; i++)
 				((struct rbp_sample *)rbp_table_at(&to->samples, i))->values[type] = 0;
+	rbp_comments_drop(to, rbp_comment_is_of_count);
 	rbp_profile_copy(to, next, NULL, NULL);
 	rbp_profile_copy_comments(to, next);
 	rbp_comments_combine(to);

@@ -5,8 +5,11 @@
 #include <strings.h>
 
 #include "backend/secret.h"
+#include "base/shell.h"
 #include "base/units.h"
 #include "format/pprof.h"
+#include "profile/comments.h"
+#include "profile/names.h"
 
 #define PREFIX "/debug/pprof/"
 #define BEARER "Bearer "
@@ -46,6 +49,15 @@ static bool is_of_service(const struct rbp_profile *profile, const struct rbp_sa
 	return strcmp(rbp_profile_label_text(profile, sample->key.labels, "service_name"), service) == 0;
 }
 
+/* The statistics are still those of the whole host. */
+static void note_service(struct rbp_profile *profile, const char *service)
+{
+	RBP_CLEANUP(rbp_free) char *words = rbp_format("--service");
+
+	rbp_shell_append(&words, service);
+	rbp_profile_comment(profile, "#" RBP_COMMENT_FILTER "=%s", words);
+}
+
 static void replace(struct rbp_profile **profile, struct rbp_profile *by)
 {
 	rbp_profile_free(profile);
@@ -69,6 +81,9 @@ static struct rbp_answer answer_profile(struct rbp_pull *pull, const struct rout
 		struct rbp_profile *chosen = rbp_profile_new_like(profile);
 
 		rbp_profile_copy(chosen, profile, is_of_service, (void *)query->service);
+		rbp_profile_copy_comments(chosen, profile);
+		rbp_comments_drop_absent(chosen);
+		note_service(chosen, query->service);
 		replace(&profile, chosen);
 	}
 	if (!totals && route->view != WHOLE) {
@@ -76,6 +91,7 @@ static struct rbp_answer answer_profile(struct rbp_pull *pull, const struct rout
 		struct rbp_slice all = rbp_slice_whole(profile);
 
 		rbp_view_add(view, route->view, &all, &(struct rbp_view_limits){ 0 });
+		rbp_profile_copy_comments(view, profile);
 		replace(&profile, view);
 	}
 	if (route->default_type)

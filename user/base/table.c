@@ -35,6 +35,15 @@ uint64_t rbp_hash(const void *bytes, size_t size)
 	return mix(hash, word);
 }
 
+uint64_t rbp_lasting_hash(uint64_t before, const char *text)
+{
+	uint64_t hash = mix(before, 0xcbf29ce484222325ULL);
+
+	for (; *text; text++)
+		hash = mix(hash, (unsigned char)*text);
+	return hash;
+}
+
 static uint32_t slot_mask(const struct rbp_table *table)
 {
 	return 2 * table->capacity - 1;

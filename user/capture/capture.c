@@ -67,6 +67,7 @@ static int load_with(struct rbp_capture *capture, uint32_t verifier_log, struct 
 	bpf->rodata->own_pid = getpid();
 	bpf_map__set_max_entries(bpf->maps.records, options->buffer_bytes);
 	bpf_map__set_max_entries(bpf->maps.unwanted, options->discover ? RBP_MAX_PROCESSES : 1);
+	bpf_map__set_max_entries(bpf->maps.periods, capture->cpus);
 	bpf_map__set_max_entries(bpf->maps.walkers, 2 * capture->cpus);
 	bpf_map__set_value_size(bpf->maps.walkers, RBP_WALKER_BYTES(options->max_frames));
 
@@ -134,8 +135,8 @@ int rbp_capture_new(const struct rbp_capture_options *options, struct rbp_rates 
 	if (capture->cpus < 0)
 		return rbp_fail(err, capture->cpus, "mount /sys", "cannot count the CPUs");
 	if ((ret = load(capture, err)) || (ret = open_ring(capture, err)) ||
-	    (ret = rbp_clocks_new(capture->cpus, bpf_program__fd(capture->bpf->progs.on_tick), rates.tick_ns,
-				  &capture->clocks, err)))
+	    (ret = rbp_clocks_new(capture->cpus, bpf_program__fd(capture->bpf->progs.on_tick),
+				  bpf_map__fd(capture->bpf->maps.periods), rates.tick_ns, &capture->clocks, err)))
 		return ret;
 	rbp_capture_set_rates(capture, rates);
 	*out = RBP_TAKE(capture);
@@ -183,6 +184,8 @@ int rbp_capture_follow(struct rbp_capture *capture, const int *pids, size_t coun
 	/* The second listing finds what was forked, during the first, by a thread that it had yet to reach. */
 	for (int pass = 0; pass < 2 && !ret; pass++)
 		ret = list_tasks(capture, &capture->bpf->bss->adopting, NULL);
+	for (size_t i = 0; i < count && capture->options.discover; i++)
+		bpf_map_delete_elem(wanted, &pids[i]);
 	if (ret)
 		return rbp_fail(err, ret, FIX_LOAD, "cannot list the threads to follow: %s", strerror(-ret));
 
@@ -200,6 +203,14 @@ void rbp_capture_disown(struct rbp_capture *capture, const uint64_t *images, siz
 	list_tasks(capture, &capture->bpf->bss->disowning, NULL);
 	for (size_t i = 0; i < count; i++)
 		bpf_map_delete_elem(unwanted, &images[i]);
+}
+
+void rbp_capture_follow_freezer(struct rbp_capture *capture)
+{
+	if (!capture->bpf->bss->freezing)
+		return;
+	capture->bpf->bss->freezing = false;
+	list_tasks(capture, &capture->bpf->bss->thawing, NULL);
 }
 
 void rbp_capture_totals(struct rbp_capture *capture, struct rbp_census *census)
@@ -228,6 +239,11 @@ void rbp_capture_set_rates(struct rbp_capture *capture, struct rbp_rates rates)
 	capture->bpf->data->storm_scale = rates.storm_scale;
 	capture->bpf->bss->tick_ns = rates.tick_ns;
 	capture->bpf->bss->walk_interval_ns = rates.walk_interval_ns;
+}
+
+uint64_t rbp_capture_vary(struct rbp_capture *capture, uint64_t mean_ns)
+{
+	return rbp_clocks_vary(capture->clocks, mean_ns);
 }
 
 int rbp_capture_fd(const struct rbp_capture *capture)

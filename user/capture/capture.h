@@ -33,9 +33,13 @@ void rbp_capture_free(struct rbp_capture **capture);
 int rbp_capture_follow(struct rbp_capture *capture, const int *pids, size_t count, struct rbp_error *err);
 /* Follows these images no further. At most RBP_MAX_PROCESSES at once. */
 void rbp_capture_disown(struct rbp_capture *capture, const uint64_t *images, size_t count);
+/* While a cgroup v1 is frozen, corrects the spans of its sleepers: see bpf/freezer.h. Else it costs nothing. */
+void rbp_capture_follow_freezer(struct rbp_capture *capture);
 /* Freezes every thread's totals, with its CPU clock up to date. Returns the time of that. */
 uint64_t rbp_capture_stop(struct rbp_capture *capture);
 void rbp_capture_set_rates(struct rbp_capture *capture, struct rbp_rates rates);
+/* Keeps the ticks out of step with any work. Returns when to call it again: after a random time with this mean. */
+uint64_t rbp_capture_vary(struct rbp_capture *capture, uint64_t mean_ns);
 
 /* The clock of the records. It is not rbperf's own inside a time namespace. */
 uint64_t rbp_capture_now(const struct rbp_capture *capture);

@@ -9,17 +9,17 @@
 
 #include "capture/uprobe.h"
 
-#define MAX_PULSES 512
+#define MAX_PULSES (512 * RBP_PULSE_KINDS)
 #define MAX_WORKERS 64
 #define SHORTEST_WINDOW_NS (200 * RBP_US)
 #define LONGEST_CYCLE_NS (10 * RBP_SECOND) /* what went unwatched for longer is not made up for */
 #define NEVER UINT64_MAX
 
 struct rbp_pulse {
-	uint64_t image;
+	struct rbp_pulse_key key;
 	int pid, file;
 	struct rbp_sites sites;
-	struct rbp_alloc_settings settings;
+	struct rbp_window window;
 	struct rbp_pace pace;
 	struct rbp_uprobe steady; /* the probe, while it stays */
 	uint64_t covered_ns; /* the windows so far stand for the time up to here */
@@ -55,7 +55,7 @@ static struct timespec deadline_of(const struct rbp_pulser *pulser, uint64_t whe
 static void publish(const struct rbp_pulser *pulser, const struct rbp_pulse *pulse)
 {
 	if (!pulse->released)
-		rbp_capture_alloc_set(pulser->capture, pulse->image, &pulse->settings);
+		rbp_capture_window_set(pulser->capture, pulse->key, &pulse->window);
 }
 
 static uint64_t due_of(const struct rbp_pulse *pulse)
@@ -83,8 +83,8 @@ static bool attach(struct rbp_pulser *pulser, struct rbp_pulse *pulse, struct rb
 	sites.offsets[0] = pulse->sites.offsets[pulse->pace.busiest_site];
 	sites.offsets[pulse->pace.busiest_site] = pulse->sites.offsets[0];
 	pthread_mutex_unlock(&pulser->lock);
-	int ret =
-		rbp_uprobe_attach(uprobe, rbp_capture_alloc_program(pulser->capture), pulse->pid, pulse->file, &sites);
+	int ret = rbp_uprobe_attach(uprobe, rbp_capture_pulse_program(pulser->capture, pulse->key.kind), pulse->pid,
+				    pulse->file, &sites);
 	pthread_mutex_lock(&pulser->lock);
 	pulse->error = -ret;
 	return !ret;
@@ -93,10 +93,10 @@ static bool attach(struct rbp_pulser *pulser, struct rbp_pulse *pulse, struct rb
 static void stay(struct rbp_pulser *pulser, struct rbp_pulse *pulse)
 {
 	pulse->is_steady = attach(pulser, pulse, &pulse->steady);
-	pulse->settings.window += pulse->tried;
-	pulse->settings.open_ns = now_of(pulser);
-	pulse->settings.close_ns = NEVER;
-	pulse->settings.scale = RBP_ALLOC_UNIT;
+	pulse->window.number += pulse->tried;
+	pulse->window.open_ns = now_of(pulser);
+	pulse->window.close_ns = NEVER;
+	pulse->window.scale = RBP_ALLOC_UNIT;
 	publish(pulser, pulse);
 }
 
@@ -112,11 +112,11 @@ static void hold_window(struct rbp_pulser *pulser, struct rbp_pulse *pulse, stru
 	uint64_t end = RBP_MAX(start + cycle_ns, now + length_ns);
 	struct timespec deadline = deadline_of(pulser, now + length_ns);
 
-	pulse->settings.window++;
-	pulse->settings.open_ns = now;
-	pulse->settings.close_ns = now + length_ns;
+	pulse->window.number++;
+	pulse->window.open_ns = now;
+	pulse->window.close_ns = now + length_ns;
 	/* The process gets more done outside the window, where nothing traps. */
-	pulse->settings.scale =
+	pulse->window.scale =
 		lround(RBP_ALLOC_UNIT * (1 + (1 + pace.load) * (double)(end - start - length_ns) / (double)length_ns));
 	publish(pulser, pulse);
 	pulse->covered_ns = end;
@@ -148,7 +148,7 @@ static void serve(struct rbp_pulser *pulser, struct rbp_pulse *pulse)
 		pulse->busy = true;
 		if (pulse->is_steady) {
 			pulse->is_steady = false;
-			pulse->settings.close_ns = pulse->covered_ns = now_of(pulser);
+			pulse->window.close_ns = pulse->covered_ns = now_of(pulser);
 			publish(pulser, pulse);
 			plan_window(pulser, pulse);
 		} else if (pulse->pace.duty >= 1) {
@@ -225,7 +225,8 @@ struct rbp_pulser *rbp_pulser_new(const struct rbp_capture *capture)
 
 	pulser->capture = capture;
 	/* The removal of a perf event holds a lock through its wait: a second window would stay open behind it. */
-	pulser->most_workers = rbp_uprobe_is_link(rbp_capture_alloc_program(capture)) ? MAX_WORKERS : 1;
+	pulser->most_workers =
+		rbp_uprobe_is_link(rbp_capture_pulse_program(capture, RBP_PULSE_REFILLS)) ? MAX_WORKERS : 1;
 	memcpy(pulser->random, &seed, sizeof(pulser->random));
 	pthread_mutex_init(&pulser->lock, NULL);
 	pthread_cond_init(&pulser->changed, NULL);
@@ -257,18 +258,17 @@ void rbp_pulser_free(struct rbp_pulser **pointer)
 	rbp_free(pointer);
 }
 
-struct rbp_pulse *rbp_pulse_start(struct rbp_pulser *pulser, uint64_t image, const struct rbp_binary *binary,
-				  const struct rbp_allocator *allocator, struct rbp_pace pace)
+struct rbp_pulse *rbp_pulse_start(struct rbp_pulser *pulser, struct rbp_pulse_key key, int file,
+				  const struct rbp_sites *sites, struct rbp_pace pace)
 {
 	struct rbp_pulse *pulse = rbp_alloc(1, sizeof(*pulse));
 
-	*pulse = (struct rbp_pulse){ .image = image,
-				     .pid = (int)rbp_image_pid(image),
-				     .file = fcntl(binary->elf->fd, F_DUPFD_CLOEXEC, 0),
-				     .sites = binary->refill_sites.sites,
-				     .settings = { .allocator = *allocator,
-						   .walk_interval_ns = pace.walk_interval_ns,
-						   .most_refills = pace.most_refills },
+	*pulse = (struct rbp_pulse){ .key = key,
+				     .pid = (int)rbp_image_pid(key.image),
+				     .file = fcntl(file, F_DUPFD_CLOEXEC, 0),
+				     .sites = *sites,
+				     .window = { .walk_interval_ns = pace.walk_interval_ns,
+						 .most_hits = pace.most_hits },
 				     .pace = pace };
 	pthread_mutex_lock(&pulser->lock);
 	if (!pulser->worker_count)
@@ -290,8 +290,7 @@ void rbp_pulse_settle(struct rbp_pulser *pulser, const struct rbp_pulse *pulse)
 	pthread_mutex_unlock(&pulser->lock);
 }
 
-int rbp_pulse_steer(struct rbp_pulser *pulser, struct rbp_pulse *pulse, const struct rbp_allocator *allocator,
-		    struct rbp_pace pace)
+int rbp_pulse_steer(struct rbp_pulser *pulser, struct rbp_pulse *pulse, struct rbp_pace pace)
 {
 	pthread_mutex_lock(&pulser->lock);
 	int error = pulse->error;
@@ -299,11 +298,9 @@ int rbp_pulse_steer(struct rbp_pulser *pulser, struct rbp_pulse *pulse, const st
 	if ((pace.duty >= 1) != (pulse->pace.duty >= 1))
 		pthread_cond_signal(&pulser->changed);
 	pulse->pace = pace;
-	if (pulse->settings.walk_interval_ns != pace.walk_interval_ns ||
-	    pulse->settings.allocator.caches != allocator->caches) {
-		pulse->settings.walk_interval_ns = pace.walk_interval_ns;
-		pulse->settings.most_refills = pace.most_refills;
-		pulse->settings.allocator = *allocator;
+	if (pulse->window.walk_interval_ns != pace.walk_interval_ns) {
+		pulse->window.walk_interval_ns = pace.walk_interval_ns;
+		pulse->window.most_hits = pace.most_hits;
 		publish(pulser, pulse);
 	}
 	pthread_mutex_unlock(&pulser->lock);

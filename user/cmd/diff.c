@@ -5,6 +5,7 @@
 #include "cmd/formats.h"
 #include "cmd/inputs.h"
 #include "format/input.h"
+#include "profile/types.h"
 #include "ui/diff_text.h"
 #include "ui/html.h"
 
@@ -72,27 +73,67 @@ static const char *type_text(const struct rbp_diff_side *side, bool unit)
 	return rbp_profile_text(side->profile, unit ? type->unit : type->name);
 }
 
+/* The types of one side that have values on both. */
+static uint32_t used_by_both(const struct rbp_profile *profile, const struct rbp_profile *other)
+{
+	uint32_t used = rbp_used_types(profile), others = rbp_used_types(other);
+
+	for (uint32_t i = 0; i < profile->type_count; i++) {
+		int type = rbp_profile_find_type(other, rbp_profile_text(profile, profile->types[i].name));
+
+		used &= ~((uint32_t)(type < 0 || !(others >> type & 1)) << i);
+	}
+	return used;
+}
+
+/*
+ * A run that broke must not pass for a fast one. In rbperf's own files a 0 was measured. In another tool's it may mean
+ * that the type was not, which only values on the other side and a --type speak against.
+ */
+static int check_values(const struct settings *settings, int side, struct rbp_error *err)
+{
+	const struct rbp_diff_side *own = &settings->diff.sides[side], *other = &settings->diff.sides[!side];
+	uint32_t used = rbp_used_types(own->profile);
+	RBP_CLEANUP(rbp_free) char *fix = rbp_fix_for_empty_type(own->profile);
+
+	if (!used || !rbp_used_types(other->profile))
+		return rbp_fail(err, -ENODATA, "record it again", "%s has no samples", (used ? other : own)->name);
+	if (used >> own->type & 1 || rbp_profile_find_comment(own->profile, "rbperf.format") ||
+	    (settings->selection.type && rbp_used_types(other->profile) >> other->type & 1))
+		return 0;
+	return rbp_fail(err, -ENODATA, fix, "%s has no values of %s", own->name, type_text(own, false));
+}
+
 /* Returns -1 to go on, or the status to exit with. */
 static int load(const struct rbp_command *command, struct settings *settings, char *const *paths)
 {
 	struct rbp_diff_side *sides = settings->diff.sides;
+	struct rbp_profile **profiles = settings->profiles;
 	struct rbp_error err;
 
-	for (int i = 0; i < RBP_SIDES; i++) {
-		if (rbp_inputs_load(&settings->selection, &paths[i], 1, &settings->profiles[i], &err))
+	for (int i = 0; i < RBP_SIDES; i++)
+		if (rbp_inputs_load(&settings->selection, &paths[i], 1, &profiles[i], &err))
 			return rbp_failure(&err);
+	for (int i = 0; i < RBP_SIDES; i++) {
 		const char *name = rbp_input_name(paths[i]);
-		int type = rbp_selection_type(&settings->selection, settings->profiles[i],
+
+		if (i == RBP_BEFORE && !(rbp_used_types(profiles[i]) >> profiles[i]->default_type & 1))
+			rbp_selection_avoid_empty(&settings->selection, profiles[i],
+						  used_by_both(profiles[i], profiles[!i]));
+		int type = rbp_selection_type(&settings->selection, profiles[i],
 					      i ? type_text(&sides[RBP_BEFORE], false) : NULL, name, &err);
 
 		if (type < 0)
 			return rbp_usage_error(command, err.fix, "%s", err.cause);
-		sides[i] = (struct rbp_diff_side){ .name = name, .profile = settings->profiles[i], .type = type };
-		/* A run that broke must not pass for a fast one. */
-		if (!sides[i].profile->samples.count) {
-			rbp_error_set(&err, "record it again", "%s has no samples", name);
-			return rbp_failure(&err);
-		}
+		sides[i] = (struct rbp_diff_side){ .name = name, .profile = profiles[i], .type = type };
+	}
+	if (check_values(settings, RBP_BEFORE, &err) || check_values(settings, RBP_AFTER, &err))
+		return rbp_failure(&err);
+	if (!rbp_types_reconcile(profiles[RBP_BEFORE], sides[RBP_BEFORE].type, profiles[RBP_AFTER],
+				 sides[RBP_AFTER].type)) {
+		rbp_error_set(&err, "round the counts that have fractions",
+			      "the counts are too large to be compared in fractions: they pass the limit of 2^63");
+		return rbp_failure(&err);
 	}
 	if (strcmp(type_text(&sides[0], false), type_text(&sides[1], false)) == 0 &&
 	    strcmp(type_text(&sides[0], true), type_text(&sides[1], true)) == 0)
@@ -104,11 +145,11 @@ static int load(const struct rbp_command *command, struct settings *settings, ch
 	return rbp_failure(&err);
 }
 
-static struct rbp_html_side html_side(const struct rbp_diff_side *side)
+static struct rbp_html_side html_side(const struct rbp_diff *diff, int which)
 {
-	return (struct rbp_html_side){
-		.name = side->name, .profile = side->profile, .type = side->type, .scale = side->scale
-	};
+	const struct rbp_diff_side *side = &diff->sides[which];
+
+	return (struct rbp_html_side){ side->name, side->profile, side->type, side->scale, diff->matching.of[which] };
 }
 
 static void write_html(const struct settings *settings, FILE *out)
@@ -118,8 +159,8 @@ static void write_html(const struct settings *settings, FILE *out)
 
 	rbp_diff_write(&sheet, &settings->diff, settings->all);
 	fclose(sheet.out);
-	rbp_html_write_diff(&(struct rbp_html_diff){ .before = html_side(&settings->diff.sides[RBP_BEFORE]),
-						     .after = html_side(&settings->diff.sides[RBP_AFTER]),
+	rbp_html_write_diff(&(struct rbp_html_diff){ .before = html_side(&settings->diff, RBP_BEFORE),
+						     .after = html_side(&settings->diff, RBP_AFTER),
 						     .text = text.data },
 			    out);
 }
@@ -149,13 +190,16 @@ static int check_limit(const struct settings *settings, struct rbp_error *err)
 
 	if (settings->limit < 0 || !rbp_diff_exceeds(&settings->diff, settings->limit, &found))
 		return 0;
+	const struct rbp_namesake *code = found.method ? &found.method->code : NULL;
+	RBP_CLEANUP(rbp_free)
+	char *place = code && code->tail && *code->file ? rbp_namesake_place(code, code->line) : NULL;
 	RBP_CLEANUP(rbp_free)
 	char *growth = isinf(found.percent) ? rbp_format("from nothing")
 					    : rbp_format("by %.1f%% of the whole before", found.percent);
 	return rbp_fail(err, -ERANGE, "see where with -o diff.html; if it is intended, raise --fail-over",
-			"%s%s%.200s grew %s, which is over the limit of %g%%",
+			"%s%s%.200s%s%.200s grew %s, which is over the limit of %g%%",
 			type_text(&settings->diff.sides[RBP_BEFORE], false), found.method ? " in " : "",
-			found.method ? found.method : "", growth, settings->limit);
+			code ? code->name : "", place ? " at " : "", place ?: "", growth, settings->limit);
 }
 
 static int run(const struct rbp_command *command, int argc, char **argv)

@@ -7,9 +7,12 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "analysis/idle.h"
 #include "base/shell.h"
 #include "base/units.h"
 #include "format/input.h"
+#include "profile/comments.h"
+#include "profile/merging.h"
 #include "profile/names.h"
 
 #define PERIOD_SUFFIX ".pb.gz"
@@ -27,10 +30,10 @@ struct loader {
 	const struct rbp_selection *selection;
 	struct rbp_moment from, to;
 	RBP_VEC(struct input) inputs;
-	struct rbp_merger merger;
+	struct rbp_merge *merge;
+	struct rbp_habits habits; /* from before the filters */
 	struct rbp_interval recorded; /* of all the inputs */
-	size_t merged, cut_whole; /* inputs; those taken whole though partly out of range */
-	bool dropped_untimed;
+	size_t merged, unreadable; /* inputs */
 	struct rbp_pool examples; /* values that a filter could have had */
 };
 
@@ -41,7 +44,8 @@ static void close_loader(struct loader *loader)
 		rbp_profile_free(&input->profile);
 	}
 	RBP_VEC_FREE(&loader->inputs);
-	rbp_merger_clear(&loader->merger);
+	rbp_merge_free(&loader->merge);
+	rbp_habits_clear(&loader->habits);
 	rbp_pool_clear(&loader->examples);
 }
 
@@ -149,6 +153,7 @@ static int read_input(struct loader *loader, struct input *input, struct rbp_err
 		return ret;
 	if (ret) {
 		rbp_warn(NULL, "left out: %s", err->cause);
+		loader->unreadable++;
 		return 0;
 	}
 	struct rbp_interval interval = rbp_profile_interval(input->profile);
@@ -178,7 +183,8 @@ static void note_examples(struct loader *loader, const struct rbp_profile *profi
 	while (kind < RBP_FILTER_KINDS && !loader->selection->filter.values[kind].count)
 		kind++;
 	uint32_t key = kind < RBP_FILTER_KINDS ? rbp_profile_find_string(profile, keys[kind]) : RBP_NO_STRING;
-	for (uint32_t id = 0; id < profile->label_sets.entries.count && loader->examples.entries.count < EXAMPLES;
+	for (uint32_t id = 0; key != RBP_NO_STRING && id < profile->label_sets.entries.count &&
+			      loader->examples.entries.count < EXAMPLES;
 	     id++) {
 		struct rbp_label label = rbp_profile_label(profile, id, key);
 
@@ -191,12 +197,12 @@ static void note_examples(struct loader *loader, const struct rbp_profile *profi
 	}
 }
 
-static bool has_samples(const struct rbp_profile *profile, bool timed)
+static bool has_timestamps(const struct rbp_profile *profile)
 {
 	uint32_t key = rbp_profile_find_string(profile, "end_timestamp_ns");
 
 	for (uint32_t i = 0; i < profile->samples.count; i++)
-		if ((rbp_profile_label(profile, rbp_profile_sample_at(profile, i)->key.labels, key).key != 0) == timed)
+		if (rbp_profile_label(profile, rbp_profile_sample_at(profile, i)->key.labels, key).key)
 			return true;
 	return false;
 }
@@ -211,25 +217,26 @@ static int merge_input(struct loader *loader, struct input *input, struct rbp_er
 		return 0;
 	struct rbp_interval recorded = rbp_profile_interval(profile);
 	bool whole = range.start_ns <= recorded.start_ns && recorded.end_ns <= range.end_ns;
-	if (!whole && (recorded.end_ns <= range.start_ns || range.end_ns <= recorded.start_ns))
+	int64_t within_ns = whole ? 0 : rbp_coverage_within(profile, range);
+
+	if (!whole && !within_ns)
 		return 0;
-	if (!whole && has_samples(profile, true)) {
+	if (!whole && has_timestamps(profile)) {
 		filter.range = range;
-		loader->dropped_untimed |= has_samples(profile, false);
 	} else if (!whole && loader->inputs.count == 1 && !input->found) {
 		return rbp_fail(err, -EINVAL, "record with --timeline, or leave out --from and --to",
 				"%s has no timestamps, so a part of its time cannot be chosen",
 				rbp_input_name(input->path));
 	} else if (!whole) {
-		loader->cut_whole++;
+		rbp_comments_count(profile, "uncut_inputs", 1);
+		rbp_comments_count(profile, "out_of_range_ns", rbp_excess(profile->duration_ns, within_ns));
 	}
-	rbp_merger_keep_latest_heaps(&loader->merger, profile);
-	RBP_CLEANUP(rbp_profile_free)
-	struct rbp_profile *part = loader->selection->words ? rbp_filter_apply(&filter, profile) : RBP_TAKE(profile);
-	if (profile && !part->samples.count)
-		note_examples(loader, profile);
+	note_examples(loader, profile);
+	if (loader->selection->words)
+		rbp_habits_learn(&loader->habits, profile);
 	loader->merged++;
-	return rbp_merger_add(&loader->merger, &part, rbp_input_name(input->path), err);
+	return rbp_merge_add(loader->merge, &profile, loader->selection->words ? &filter : NULL,
+			     rbp_input_name(input->path), err);
 }
 
 static int nothing_left(const struct loader *loader, struct rbp_error *err)
@@ -277,11 +284,27 @@ static void note_filters(struct rbp_profile *profile, const char *filters)
 	rbp_profile_comment(profile, "#" RBP_COMMENT_FILTER "=%s", filters);
 }
 
+/* The summary has notes on these, but most formats have no place for them. */
+static void warn_of_range(const struct loader *loader, const struct rbp_profile *sum)
+{
+	if (!loader->from.kind && !loader->to.kind)
+		return;
+	if (rbp_profile_statistic(sum, "uncut_inputs"))
+		rbp_info("Files without timestamps that are partly in the range count whole: %s of %zu.",
+			 rbp_count_text(rbp_profile_statistic(sum, "uncut_inputs")).text, loader->merged);
+	if (rbp_profile_statistic(sum, "untimed_samples"))
+		rbp_warn(NULL, "samples without a timestamp, such as those of memory, are left out by --from and --to");
+}
+
 int rbp_inputs_load(const struct rbp_selection *selection, char *const *paths, size_t count, struct rbp_profile **out,
 		    struct rbp_error *err)
 {
 	RBP_CLEANUP(close_loader)
-	struct loader loader = { .selection = selection, .from = selection->from, .to = selection->to };
+	struct loader loader = { .selection = selection,
+				 .from = selection->from,
+				 .to = selection->to,
+				 .merge = rbp_merge_new(),
+				 .habits = rbp_habits_new() };
 	int ret = list(&loader, paths, count, err);
 	/* An offset counts from the earliest start, which is known only once all are read. */
 	bool offsets = loader.from.kind == RBP_MOMENT_OFFSET || loader.to.kind == RBP_MOMENT_OFFSET;
@@ -295,17 +318,22 @@ int rbp_inputs_load(const struct rbp_selection *selection, char *const *paths, s
 			return ret;
 	if (ret)
 		return ret;
-	if (!loader.merged || (selection->words && !loader.merger.sum->samples.count))
+	if (!loader.merged)
 		return nothing_left(&loader, err);
-	if (loader.cut_whole)
-		rbp_info("Files without timestamps that are partly in the range count whole: %zu of %zu.",
-			 loader.cut_whole, loader.merged);
-	if (loader.dropped_untimed)
-		rbp_warn(NULL, "samples without a timestamp, such as those of memory, are left out by --from and --to");
-	*out = rbp_merger_finish(&loader.merger);
-	note_source(*out, selection->words, paths, count);
-	if (selection->words)
-		note_filters(*out, selection->words);
+	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *sum = NULL;
+
+	if ((ret = rbp_merge_finish(loader.merge, &sum, err)))
+		return ret;
+	if (selection->words && !sum->samples.count)
+		return nothing_left(&loader, err);
+	rbp_comments_count(sum, "unreadable_inputs", loader.unreadable);
+	warn_of_range(&loader, sum);
+	note_source(sum, selection->words, paths, count);
+	if (selection->words) {
+		note_filters(sum, selection->words);
+		rbp_activities_label(&loader.habits, sum);
+	}
+	*out = RBP_TAKE(sum);
 	return 0;
 }
 

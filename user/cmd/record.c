@@ -105,6 +105,7 @@ static int start(struct recording *recording, struct rbp_error *err)
 	struct rbp_record_options *options = &recording->options;
 	int ret;
 
+	options->engine.launching = options->command;
 	if (options->command)
 		RBP_VEC_PUSH(&options->pids, recording->launch.pid);
 	if ((ret = catch_signals(recording, err)) ||

@@ -3,6 +3,7 @@
 #include "cmd/formats.h"
 #include "cmd/inputs.h"
 #include "format/input.h"
+#include "profile/types.h"
 
 struct settings {
 	struct rbp_selection selection;
@@ -40,6 +41,20 @@ static bool explains_waits(const struct settings *settings)
 	       !(selection->type && rbp_ends_with(selection->type, "_blame"));
 }
 
+static void warn_if_empty(const struct rbp_profile *profile, uint32_t type, uint32_t used)
+{
+	const char *name = rbp_profile_text(profile, profile->types[type].name);
+	const char *empty = rbp_profile_find_comment(profile, "empty_default_type");
+
+	if (used >> type & 1 && empty)
+		rbp_info("The default sample type, %s, is empty: showing %s.", empty, name);
+	if (used >> type & 1 || !used)
+		return;
+	RBP_CLEANUP(rbp_free) char *fix = rbp_fix_for_empty_type(profile);
+
+	rbp_warn(fix, "no samples have any %s", name);
+}
+
 static int report(const struct rbp_command *command, const struct settings *settings, char *const *paths, size_t count)
 {
 	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *profile = NULL;
@@ -49,10 +64,17 @@ static int report(const struct rbp_command *command, const struct settings *sett
 
 	if (rbp_inputs_load(&settings->selection, paths, count, &profile, &err))
 		return rbp_failure(&err);
+	uint32_t used = rbp_used_types(profile);
+
+	/* These formats have every type. */
+	if (!format->binary)
+		rbp_selection_avoid_empty(&settings->selection, profile, used);
 	int type = rbp_selection_type(&settings->selection, profile, format->type,
 				      count == 1 ? rbp_input_name(paths[0]) : "the merged profile", &err);
 	if (type < 0)
 		return rbp_usage_error(command, err.fix, "%s", err.cause);
+	if (!format->binary)
+		warn_if_empty(profile, type, used);
 	if (rbp_users_output_open(&output, settings->output, &err) ||
 	    rbp_output_format_check(format, output.stream, &err))
 		return rbp_failure(&err);

@@ -6,10 +6,12 @@
 #include <time.h>
 
 #include "analysis/methods.h"
+#include "base/file.h"
 #include "base/shell.h"
 #include "base/units.h"
 #include "profile/names.h"
 #include "profile/states.h"
+#include "profile/types.h"
 
 static const struct option options[] = { RBP_SELECTION_OPTIONS };
 
@@ -37,9 +39,9 @@ static bool take_value(struct rbp_selection *selection, enum rbp_filter_kind kin
 		return rbp_option_checked(rbp_integer_parse(value, 1, INT32_MAX, &pid), flag, value, "a process ID",
 					  err);
 	if (kind == RBP_FILTER_STATE)
-		return rbp_option_checked(!is_state(value), flag, value,
-					  "one of running, gc, runnable, gvl_wait, lock, io, sleep, wait and unknown",
-					  err);
+		return rbp_option_checked(
+			!is_state(value), flag, value,
+			"one of running, gc, runnable, gvl_wait, lock, io, sleep, wait, stopped and unknown", err);
 	if (kind == RBP_FILTER_SPAN)
 		return rbp_option_checked(!is_id(value), flag, value, "a span or trace id, in hex or decimal", err);
 	return rbp_option_checked(!*value, flag, value, "a name", err);
@@ -153,4 +155,41 @@ int rbp_selection_type(const struct rbp_selection *selection, const struct rbp_p
 			 rbp_profile_text(profile, profile->types[i].name));
 	rbp_error_set(err, fix, "%s has no sample type '%s'", name, wanted);
 	return -1;
+}
+
+/* CPU time if there is any, then any other time. */
+static int preference(const struct rbp_profile *profile, uint32_t type)
+{
+	return rbp_ends_with(rbp_profile_text(profile, profile->types[type].unit), "seconds") +
+	       rbp_starts_with(rbp_profile_text(profile, profile->types[type].name), "cpu");
+}
+
+void rbp_selection_avoid_empty(const struct rbp_selection *selection, struct rbp_profile *profile, uint32_t used)
+{
+	const char *empty = rbp_profile_text(profile, profile->types[profile->default_type].name);
+
+	if (selection->type || !used || used >> profile->default_type & 1 ||
+	    rbp_profile_find_comment(profile, "rbperf.format") ||
+	    rbp_profile_find_type(profile, type_for_filters(&selection->filter, profile) ?: empty) !=
+		    (int)profile->default_type)
+		return;
+	profile->default_type = __builtin_ctz(used);
+	for (uint32_t type = 0; type < profile->type_count; type++)
+		if (used >> type & 1 && preference(profile, type) > preference(profile, profile->default_type))
+			profile->default_type = type;
+	rbp_profile_comment(profile, "#empty_default_type=%s", empty);
+}
+
+char *rbp_fix_for_empty_type(const struct rbp_profile *profile)
+{
+	struct rbp_bytes text;
+	FILE *out = rbp_bytes_open(&text);
+	uint32_t used = rbp_used_types(profile);
+
+	fputs(used ? "give --type one that has values:" : "record it again", out);
+	for (uint32_t type = 0; type < profile->type_count; type++)
+		if (used >> type & 1)
+			fprintf(out, " %s", rbp_profile_text(profile, profile->types[type].name));
+	fclose(out);
+	return text.data;
 }

@@ -35,7 +35,7 @@ enum {
 	"Filters (a sample must pass each; one that is repeated takes any of its values):\n" \
 	"      --pid PID        this process\n" \
 	"      --thread THREAD  the thread with this name or id\n" \
-	"      --state STATE    running, gc, runnable, gvl_wait, lock, io, sleep, wait or unknown\n" \
+	"      --state STATE    running, gc, runnable, gvl_wait, lock, io, sleep, wait, stopped or unknown\n" \
 	"      --endpoint NAME  this action or job, such as 'OrdersController#checkout'\n" \
 	"      --span ID        this span, local root span or trace\n" \
 	"      --victim NAME    blame for the waits of this endpoint or thread\n" \
@@ -63,3 +63,10 @@ void rbp_selection_clear(struct rbp_selection *selection);
 /* The type that was asked for, or else `usual` (which may be NULL), or what suits the filters. -1 with err filled. */
 int rbp_selection_type(const struct rbp_selection *selection, const struct rbp_profile *profile, const char *usual,
 		       const char *name, struct rbp_error *err);
+/*
+ * Another tool's default type may be one that it did not measure. If so, this makes a type with values the default, and
+ * leaves a note. `used` has a bit for each type that will do.
+ */
+void rbp_selection_avoid_empty(const struct rbp_selection *selection, struct rbp_profile *profile, uint32_t used);
+/* The fix for a type that is empty, which names those that are not. The caller frees it. */
+char *rbp_fix_for_empty_type(const struct rbp_profile *profile);

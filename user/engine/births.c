@@ -1,5 +1,6 @@
 #include "engine/births.h"
 
+#include "ruby/classes.h"
 #include "ruby/object_names.h"
 #include "ruby/reader.h"
 
@@ -10,6 +11,7 @@ struct known_class {
 		uint64_t address, identity;
 	} key;
 	uint32_t name;
+	bool is_anonymous; /* so the name is an ancestor's, until the class gets its own */
 };
 
 struct rbp_births rbp_births_new(void)
@@ -38,40 +40,54 @@ static uint32_t class_name(struct rbp_births *births, struct rbp_profile *profil
 	struct class_key key = { birth->klass, birth->class_identity };
 	const struct known_class *known = rbp_table_find(&births->classes, &key);
 
-	if (known)
+	if (known && !known->is_anonymous)
 		return known->name;
-	uint32_t name = name_of(profile, ruby, birth->flags, key.address);
+	RBP_CLEANUP(rbp_free) char *own = rbp_class_name(ruby, rbp_class_real(ruby, key.address));
+	uint32_t name = own	? rbp_profile_string(profile, own)
+			: known ? known->name
+				: name_of(profile, ruby, birth->slot.flags, key.address);
+
 	if (!name || identity_of(ruby, key.address) != key.identity)
-		return 0;
-	((struct known_class *)rbp_table_get(&births->classes, &key, NULL))->name = name;
+		return known ? known->name : 0;
+	*(struct known_class *)rbp_table_get(&births->classes, &key, NULL) = (struct known_class){ key, name, !own };
 	return name;
 }
 
 void rbp_births_name(struct rbp_births *births, struct rbp_profile *profile, const struct rbp_ruby *ruby,
 		     const struct rbp_birth_record *birth, struct rbp_allocation *allocation)
 {
-	if (!(birth->flags & RBP_T_MASK))
+	if (!(birth->slot.flags & RBP_T_MASK))
 		return;
 	/* An identity is only likely to be unique, so it is trusted only until old classes can have died. */
 	if (births->classes.count >= MAX_CLASSES || births->old_epoch != rbp_gc_old_epoch(&allocation->gc))
 		rbp_table_clear(&births->classes);
 	births->old_epoch = rbp_gc_old_epoch(&allocation->gc);
-	allocation->flags = birth->flags;
-	allocation->klass = rbp_type_has_class(birth->flags) ? birth->klass : 0;
-	allocation->vm_type = rbp_profile_string(profile, rbp_type_name(birth->flags));
-	allocation->class_name =
-		allocation->klass ? class_name(births, profile, ruby, birth) : name_of(profile, ruby, birth->flags, 0);
+	allocation->vm_type = rbp_profile_string(profile, rbp_type_name(birth->slot.flags));
+	allocation->class_name = rbp_type_has_class(birth->slot.flags) && birth->klass
+					 ? class_name(births, profile, ruby, birth)
+					 : name_of(profile, ruby, birth->slot.flags, 0);
 }
 
-struct rbp_birth_record rbp_births_read(const struct rbp_ruby *ruby, const struct rbp_allocation *allocation)
+struct rbp_birth_record rbp_births_read(const struct rbp_ruby *ruby, const struct rbp_allocation *allocation,
+					const struct rbp_checked_slots *checked, uint32_t page_bytes)
 {
-	struct rbp_birth_record birth = { .flags = rbp_ruby_word(ruby, allocation->object) };
+	struct rbp_birth_record birth = { 0 };
 
-	birth.klass = rbp_ruby_word(ruby, allocation->object + 8);
+	rbp_ruby_read(ruby, allocation->object, &birth.slot, sizeof(birth.slot));
+	if ((birth.slot.flags & RBP_T_MASK) == RBP_T_HASH)
+		birth.table = rbp_ruby_word(ruby, rbp_hash_table_at(&ruby->vm.layout, allocation->object, &birth.slot));
+	birth.klass = birth.slot.class;
 	birth.class_identity = identity_of(ruby, birth.klass);
+	for (int i = 0; checked && i < RBP_CHECKED_SLOTS; i++) {
+		uint64_t words[2];
 
+		if (checked->offsets[i] &&
+		    rbp_ruby_read(ruby, (allocation->object & -(uint64_t)page_bytes) + checked->offsets[i], words,
+				  sizeof(words)))
+			birth.checked[i] = rbp_class_key(words[0], words[1]);
+	}
 	struct rbp_gc gc = rbp_ruby_gc(ruby);
-	if (!gc.flags || rbp_gc_epoch(&gc) != rbp_gc_epoch(&allocation->gc))
-		birth.flags = 0;
-	return birth;
+
+	birth.is_read = gc.flags && rbp_gc_epoch(&gc) == rbp_gc_epoch(&allocation->gc);
+	return birth.is_read ? birth : (struct rbp_birth_record){ 0 };
 }

@@ -12,8 +12,9 @@ struct rbp_births {
 
 struct rbp_births rbp_births_new(void);
 
-/* Fills in the allocation's flags, klass, class_name and vm_type, as far as they are certain. */
+/* Fills in the allocation's class_name and vm_type, as far as they are certain. */
 void rbp_births_name(struct rbp_births *births, struct rbp_profile *profile, const struct rbp_ruby *ruby,
 		     const struct rbp_birth_record *birth, struct rbp_allocation *allocation);
-/* What the probe would have sent, for a process that has made no refill or collection since the sample. */
-struct rbp_birth_record rbp_births_read(const struct rbp_ruby *ruby, const struct rbp_allocation *allocation);
+/* What the probe would have sent, for a page that is still open. `checked` may be NULL. */
+struct rbp_birth_record rbp_births_read(const struct rbp_ruby *ruby, const struct rbp_allocation *allocation,
+					const struct rbp_checked_slots *checked, uint32_t page_bytes);

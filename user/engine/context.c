@@ -25,7 +25,7 @@ struct engine_context {
 	struct rbp_reader *reader; /* the engine's own may hold the record at hand */
 	struct rbp_pool endpoints; /* of this period */
 	uint64_t unknown_endpoints, unknown_spans, other_endpoints;
-	bool has_warned;
+	bool has_reported, has_warned_of_others;
 };
 
 static void open_context(struct rbp_engine *engine)
@@ -44,7 +44,7 @@ static void adopt(struct rbp_engine *engine, struct image *image, const struct i
 	image->context = rbp_alloc(1, sizeof(*image->context));
 	image->context->classes = rbp_endpoint_cache();
 	image->context->generation = image->ruby->vm.generation;
-	if (engine->options.trace_context)
+	if (engine->options.trace_context || engine->options.endpoints)
 		image->ruby->ivars =
 			rbp_ivars_new(rbp_capture_facts(engine->capture), parent ? parent->ruby->ivars : NULL);
 }
@@ -56,13 +56,20 @@ static uint32_t intern_endpoint(struct rbp_engine *engine, const char *name)
 
 	if (!name)
 		return 0;
-	if (endpoints->entries.count < MAX_ENDPOINTS) {
+	if (endpoints->entries.count < MAX_ENDPOINTS)
 		rbp_pool_add(endpoints, name, strlen(name));
-	} else if (!rbp_pool_find(endpoints, name, strlen(name), &ignored)) {
-		engine->context->other_endpoints++;
+	else if (!rbp_pool_find(endpoints, name, strlen(name), &ignored))
 		name = OTHER_ENDPOINTS;
-	}
 	return rbp_profile_string(engine->books.profile, name);
+}
+
+static void count_other(struct rbp_engine *engine, const struct rbp_context *context)
+{
+	uint32_t shown = context->resource && !context->endpoint_is_final ? context->resource : context->endpoint;
+
+	if (engine->context->endpoints.entries.count >= MAX_ENDPOINTS &&
+	    strcmp(rbp_profile_text(engine->books.profile, shown), OTHER_ENDPOINTS) == 0)
+		engine->context->other_endpoints++;
 }
 
 static void find_endpoint(struct rbp_engine *engine, struct image *image, struct rbp_sighting *sighting)
@@ -100,7 +107,8 @@ static void seek_tracers(struct rbp_engine *engine, struct image *image, const s
 	struct rbp_ruby *ruby = image->ruby;
 	bool swept = record->walker == RBP_NO_WALKER && record->header.tid;
 	bool due = record->header.time_ns >= context->sought_ns + SEEK_INTERVAL_NS * crowding(engine);
-	bool lacking = (record->context.flags & RBP_CAPTURE_UNLEARNED) && record->header.time_ns >= context->learned_ns;
+	bool lacking =
+		(record->context.flags & RBP_CAPTURE_SPAN_UNLEARNED) && record->header.time_ns >= context->learned_ns;
 	uint32_t generation = ruby->vm.generation;
 
 	if (due || swept || has_unseen_frames(record))
@@ -121,7 +129,7 @@ static void find_span(struct rbp_engine *engine, struct image *image, struct rbp
 	struct rbp_context *context = &sighting->context;
 
 	seek_tracers(engine, image, sighting->record);
-	if ((captured->flags & RBP_CAPTURE_UNLEARNED) ||
+	if ((captured->flags & RBP_CAPTURE_SPAN_UNLEARNED) ||
 	    (!captured->span_id && sighting->record->header.time_ns < image->context->told_ns)) {
 		engine->context->unknown_spans++;
 		sighting->incomplete = true;
@@ -155,8 +163,11 @@ static void sight(struct rbp_engine *engine, struct image *image, struct rbp_sig
 	if (!sighting->record->view.thread)
 		return;
 	find_endpoint(engine, image, sighting);
-	if (image->ruby->ivars)
+	if (sighting->record->context.flags & RBP_CAPTURE_JOB_UNLEARNED)
+		rbp_ivars_learn_job(image->ruby, sighting->record);
+	if (engine->options.trace_context)
 		find_span(engine, image, sighting);
+	count_other(engine, &sighting->context);
 	if (image->context->generation != image->ruby->vm.generation) {
 		tell_walker(engine, image);
 		sighting->incomplete = true;
@@ -175,11 +186,13 @@ static void drop(struct rbp_engine *engine, struct image *image)
 
 static void warn(const struct rbp_engine *engine)
 {
+	const struct engine_context *context = engine->context;
+
 	RBP_VEC_EACH(chosen, &engine->resolver.chosen)
-		if (!chosen->found)
+		if (!chosen->found && !context->has_reported)
 			rbp_warn("spell it as `rbperf report` does, with the class that defines it",
 				 "no sample has the frame '%s' of --endpoint-frame", chosen->method);
-	if (engine->context->other_endpoints)
+	if (context->other_endpoints && !context->has_warned_of_others)
 		rbp_warn("keep ids out of the names of root spans",
 			 "more than %d endpoints: the rest are under " OTHER_ENDPOINTS, MAX_ENDPOINTS);
 }
@@ -190,10 +203,13 @@ static void report(struct rbp_engine *engine)
 
 	rbp_profile_comment(engine->books.profile, "#unknown_endpoints=%" PRIu64, context->unknown_endpoints);
 	rbp_profile_comment(engine->books.profile, "#unknown_spans=%" PRIu64, context->unknown_spans);
-	if (!context->has_warned)
-		warn(engine);
+	rbp_profile_comment(engine->books.profile, "#other_endpoints=%" PRIu64, context->other_endpoints);
+	warn(engine);
 	rbp_pool_clear(&context->endpoints);
-	*context = (struct engine_context){ .reader = context->reader, .has_warned = true };
+	*context = (struct engine_context){ .reader = context->reader,
+					    .has_reported = true,
+					    .has_warned_of_others =
+						    context->has_warned_of_others || context->other_endpoints };
 }
 
 static void close_context(struct rbp_engine *engine)

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "engine/internal.h"
+#include "proc/identity.h"
 
 #define SWEEP_NS (100 * RBP_MS)
 #define MN_SWEEP_NS (50 * RBP_MS)
@@ -42,6 +43,7 @@ static void on_walk(struct rbp_engine *engine, const struct rbp_walk_record *rec
 
 	if (record->header.kind == RBP_RECORD_TICK) {
 		engine->first_tick_ns = engine->first_tick_ns ? engine->first_tick_ns : record->header.time_ns;
+		rbp_fork_ticked(engine, image, &sighting);
 		rbp_account_tick(image->account, &sighting);
 	} else if (record->header.kind == RBP_RECORD_GC) {
 		rbp_account_collection(image->account, &sighting);
@@ -64,6 +66,10 @@ static void on_record(void *context, const struct rbp_record *record)
 		rbp_image_announced(engine, (const struct rbp_image_record *)record);
 	} else if (record->kind == RBP_RECORD_THREAD_END) {
 		rbp_image_thread_ended(engine, &((const struct rbp_thread_record *)record)->thread, record->time_ns);
+	} else if (record->kind == RBP_RECORD_CODE && record->image) {
+		rbp_image_code_changed(engine, record->image);
+	} else if (record->kind == RBP_RECORD_CODE) {
+		rbp_discovery_code_changed(engine, (int)record->tid);
 	} else if (record->kind == RBP_RECORD_SPAN_END) {
 		struct rbp_account *account = rbp_image_get(engine, record->image)->account;
 
@@ -162,6 +168,7 @@ int rbp_engine_new(const struct rbp_engine_options *options, struct rbp_binaries
 	engine->lowest_hz = options->frequency_hz;
 	engine->books = (struct rbp_books){ .profile = rbp_books_new_profile(),
 					    .timeline = options->timeline,
+					    .tick_ns = RBP_SECOND / options->frequency_hz,
 					    .gvl_threshold_ns = options->gvl_threshold_ns,
 					    .long_span_ns = long_span_ns };
 	raise_file_limit();
@@ -196,6 +203,7 @@ void rbp_engine_free(struct rbp_engine **pointer)
 	rbp_profile_free(&engine->books.profile);
 	rbp_table_clear(&engine->images);
 	rbp_table_clear(&engine->processes);
+	rbp_table_clear(&engine->loaders);
 	RBP_VEC_FREE(&engine->roots);
 	RBP_VEC_FREE(&engine->census.keys);
 	RBP_VEC_FREE(&engine->census.threads);
@@ -261,7 +269,9 @@ static int follow(struct rbp_engine *engine, const int *pids, size_t count, stru
 	for (size_t i = 0; i < count && !engine->options.discover; i++)
 		RBP_VEC_PUSH(&engine->roots, pids[i]);
 
+	engine->scope = engine->options.discover ? 0 : rbp_identity_of_family(pids, count, engine->options.children);
 	set_prompt(engine, true);
+	rbp_capture_follow_freezer(engine->capture);
 	rbp_sweep_threads(engine, 0);
 	drop_missing_roots(engine);
 	rbp_images_recognise(engine, rbp_capture_now(engine->capture));
@@ -306,6 +316,7 @@ static void govern(struct rbp_engine *engine)
 	if (!rbp_governor_update(&engine->governor, usage_of(engine)))
 		return;
 	rbp_capture_set_rates(engine->capture, rates_of(engine));
+	engine->books.tick_ns = rates_of(engine).tick_ns;
 	rbp_debug("the cost limit now slows ticks %.1f times, waits %.1f times, and the rest %.1f times",
 		  engine->governor.tick_slowdown, engine->governor.wait_slowdown, engine->governor.slowdown);
 	engine->lowest_hz = RBP_MIN(engine->lowest_hz, frequency_of(engine));
@@ -351,6 +362,7 @@ void rbp_engine_sweep(struct rbp_engine *engine, uint64_t least_ns)
 
 		if (!image->account || image->ended_ns)
 			continue;
+		rbp_sweep_fibers(engine, image, now);
 		rbp_account_sweep(image->account, now);
 		rbp_sweep_parked(engine, image, now);
 		rbp_probes_update(engine, image, now);
@@ -365,7 +377,8 @@ void rbp_engine_sweep(struct rbp_engine *engine, uint64_t least_ns)
 	/* Images that ended before the last sweep have had a census since, if anything was lost. */
 	rbp_images_reap(engine, engine->swept_ns);
 	engine->swept_ns = now;
-	engine->next_sweep_ns = now + RBP_MIN((uint64_t)((double)interval_ns * sweep_stretch(engine)), MAX_SWEEP_NS);
+	interval_ns = RBP_MIN((uint64_t)((double)interval_ns * sweep_stretch(engine)), MAX_SWEEP_NS);
+	engine->next_sweep_ns = now + rbp_capture_vary(engine->capture, interval_ns);
 }
 
 uint64_t rbp_engine_step(struct rbp_engine *engine)
@@ -377,6 +390,7 @@ uint64_t rbp_engine_step(struct rbp_engine *engine)
 	uint64_t now = rbp_capture_now(engine->capture);
 
 	engine->drain_ns += now - start;
+	rbp_capture_follow_freezer(engine->capture);
 	if (now >= engine->next_retry_ns)
 		rbp_images_recognise(engine, now);
 	if (now >= engine->next_sweep_ns) {

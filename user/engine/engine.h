@@ -28,6 +28,7 @@ struct rbp_engine_options {
 	bool children, probes, timeline, native, alloc, heap, endpoints, trace_context;
 	const char *const *endpoint_frames; /* borrowed */
 	size_t endpoint_frame_count;
+	bool launching; /* the processes are a command that rbperf runs */
 	bool discover; /* follow every Ruby of this PID namespace, running or yet to start */
 	struct rbp_watcher watcher;
 };

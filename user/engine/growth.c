@@ -5,9 +5,10 @@
 #include <string.h>
 #include <time.h>
 
+#include "profile/gains.h"
 #include "ruby/reader.h"
 
-#define TOP_CLASSES 20
+#define MAX_CLASSES 1000
 #define LEAST_PAUSE_NS RBP_SECOND
 
 static void end_census(struct growth *growth, bool complete)
@@ -75,33 +76,41 @@ uint64_t rbp_growth_finish(struct growth *growth, const struct rbp_ruby *ruby)
 	return rbp_growth_step(growth, ruby, UINT64_MAX);
 }
 
-static int by_old_objects(const void *left, const void *right)
+static int by_size(const void *left, const void *right)
 {
-	const struct rbp_class_count *a = left, *b = right;
+	int64_t a = llabs(((const struct rbp_gain *)left)->objects),
+		b = llabs(((const struct rbp_gain *)right)->objects);
 
-	return (a->old_objects < b->old_objects) - (a->old_objects > b->old_objects);
+	return (a < b) - (a > b);
 }
 
 /* Only old objects count: the young are mostly garbage, whose amount says how long ago the last collection was. */
+static void add_census(struct rbp_gain *gains, struct rbp_pool *names, const struct rbp_heap_census *census, int sign)
+{
+	RBP_VEC_EACH(count, &census->classes) {
+		struct rbp_gain *gain = &gains[rbp_pool_add(names, count->name, strlen(count->name))];
+
+		gain->class_name = count->name;
+		gain->objects += sign * (int64_t)count->old_objects;
+		gain->bytes += sign * (int64_t)count->old_bytes;
+	}
+}
+
+/* Losses too, or a class that comes and goes would seem to grow once periods are summed. */
 static void write_classes(const struct growth *growth, int pid, struct rbp_profile *profile)
 {
-	const struct rbp_heap_census *last = growth->last;
-	RBP_CLEANUP(rbp_free) struct rbp_class_count *grown = rbp_alloc(last->classes.count, sizeof(*grown));
-	uint32_t index;
+	const struct rbp_heap_census *last = growth->last ? growth->last : growth->first;
+	RBP_CLEANUP(rbp_pool_clear) struct rbp_pool names = { 0 };
+	RBP_CLEANUP(rbp_free)
+	struct rbp_gain *gains = rbp_alloc(growth->first->classes.count + last->classes.count + 1, sizeof(*gains));
+	size_t count = 0;
 
-	RBP_VEC_EACH(count, &last->classes)
-		if (rbp_pool_find(&last->names, count->name, strlen(count->name), &index))
-			grown[index] = *count;
-	RBP_VEC_EACH(count, &growth->first->classes) {
-		if (!rbp_pool_find(&last->names, count->name, strlen(count->name), &index))
-			continue;
-		grown[index].old_objects = rbp_excess(grown[index].old_objects, count->old_objects);
-		grown[index].old_bytes = rbp_excess(grown[index].old_bytes, count->old_bytes);
-	}
-	qsort(grown, last->classes.count, sizeof(*grown), by_old_objects);
-	for (size_t i = 0; i < RBP_MIN(last->classes.count, TOP_CLASSES) && grown[i].old_objects; i++)
-		rbp_profile_comment(profile, "#process.%d.heap_growth.%zu=%" PRIu64 " %" PRIu64 " %s", pid, i,
-				    grown[i].old_objects, grown[i].old_bytes, grown[i].name);
+	add_census(gains, &names, growth->first, -1);
+	add_census(gains, &names, last, 1);
+	qsort(gains, names.entries.count, sizeof(*gains), by_size);
+	while (count < MAX_CLASSES && gains[count].objects)
+		count++;
+	rbp_gains_write(profile, &(struct rbp_process_name){ .pid = pid }, gains, count, llabs(gains[count].objects));
 }
 
 void rbp_growth_write(struct growth *growth, int pid, struct rbp_profile *profile)
@@ -114,9 +123,9 @@ void rbp_growth_write(struct growth *growth, int pid, struct rbp_profile *profil
 			    (growth->last ? growth->last : growth->first)->total.old_objects);
 	rbp_profile_comment(profile, "#process.%d.heap_growth_ns=%" PRIu64, pid, growth->last_ns - growth->first_ns);
 	growth->first_ns = growth->last_ns;
+	write_classes(growth, pid, profile);
 	if (!growth->last)
 		return;
-	write_classes(growth, pid, profile);
 	rbp_heap_census_free(&growth->first);
 	growth->first = RBP_TAKE(growth->last);
 }

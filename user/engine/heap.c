@@ -9,6 +9,7 @@
 #include "engine/pacing.h"
 #include "engine/survivors.h"
 #include "heap/pages.h"
+#include "profile/successors.h"
 
 /* How long the censuses may keep the records waiting, at each sweep. */
 #define CENSUS_SLICE_NS (20 * RBP_MS)
@@ -21,7 +22,7 @@
 #define NOTABLE_DROPPED_NEW 32 /* they are mostly garbage */
 
 struct heap_counts {
-	uint64_t dropped, dropped_new, unseen, followed, probe_ns;
+	uint64_t dropped, dropped_new, dropped_in_compactions, unseen, followed, probe_ns;
 };
 
 struct engine_heap {
@@ -30,6 +31,7 @@ struct engine_heap {
 	uint64_t sweep_ns, slice_end_ns;
 	uint64_t paid_ns; /* when the censuses so far are within their share */
 	struct heap_counts counts; /* in this period */
+	rbp_heap_lives lives; /* whose counts are in the profile */
 	uint64_t refused, census_ns;
 	bool has_watched, has_collected, has_dropped;
 	bool warned_refused, warned_census, warned_dropped, warned_cost;
@@ -62,8 +64,10 @@ static const struct rbp_watch *read_watch(struct rbp_engine *engine, const struc
 
 static struct heap_counts counts_of(const struct rbp_watch *watch)
 {
-	return (struct heap_counts){ watch->dropped, watch->dropped_new, watch->unseen, watch->followed,
-				     watch->busy_ns + watch->hits * RBP_STEPPED_TRAP_NS };
+	return (struct heap_counts){
+		watch->dropped, watch->dropped_new, watch->dropped_in_compactions,
+		watch->unseen,	watch->followed,    watch->busy_ns + watch->hits * RBP_STEPPED_TRAP_NS
+	};
 }
 
 static bool refuse(struct rbp_engine *engine, const struct image *image, const char *fix, const char *why)
@@ -112,6 +116,12 @@ static void adopt(struct rbp_engine *engine, struct image *image, const struct i
 	heap->counted_ns = rbp_now_ns();
 	heap->began_ns = rbp_capture_now(engine->capture);
 	heap->was_running = !parent && !image->from_exec;
+	/* Sampling begins when this returns. Without the probe, what is sampled would be lost at the next collection.
+	 */
+	if (heap->was_running)
+		rbp_probes_update(engine, image, heap->began_ns);
+	if (heap->was_running && engine->prober && !engine->options.discover)
+		rbp_prober_settle(engine->prober);
 	if (!parent || !parent->heap)
 		return;
 	heap->first_epoch = parent->heap->first_epoch;
@@ -119,7 +129,7 @@ static void adopt(struct rbp_engine *engine, struct image *image, const struct i
 	heap->inherited_id = watch->last_id;
 	heap->survivors = parent->heap->survivors;
 	heap->survivors.objects = rbp_table_copy(&parent->heap->survivors.objects);
-	rbp_survivors_settle(&heap->survivors, parent->account, rbp_allocations_scales(parent), engine->books.profile);
+	rbp_survivors_settle(&heap->survivors, parent->account, rbp_allocations_of(parent), engine->books.profile);
 }
 
 static const struct rbp_watch *update(struct rbp_engine *engine, struct image *image, uint32_t remeasured)
@@ -175,7 +185,8 @@ static void step_census(struct rbp_engine *engine, struct image *image, uint64_t
 				  (uint64_t)((double)cost_ns / share);
 	/* Hidden from the governor: a lower rate would not make it cheaper. */
 	engine->governor.last.cost_ns += cost_ns;
-	if (growth->error.cause[0] && !shared->warned_census) {
+	/* After a census that succeeded, a failure is a VM that is freeing its heap. */
+	if (growth->error.cause[0] && !growth->first && !shared->warned_census) {
 		rbp_warn(growth->error.fix, "no growth by class: %s", growth->error.cause);
 		shared->warned_census = true;
 	}
@@ -220,7 +231,8 @@ static void judge_cost(struct rbp_engine *engine, struct image *image, uint64_t 
 static void drop_overdue(const struct image_heap *heap, struct rbp_watch *watch, struct heap_counts *total)
 {
 	const struct rbp_collections *overdue = &heap->overdue;
-	bool all = overdue->major > watch->seen.major || overdue->compactions > watch->seen.compactions;
+	bool compacted = overdue->compactions > watch->seen.compactions;
+	bool all = compacted || overdue->major > watch->seen.major;
 
 	if (overdue->minor + overdue->major <= watch->seen.minor + watch->seen.major)
 		return;
@@ -228,6 +240,7 @@ static void drop_overdue(const struct image_heap *heap, struct rbp_watch *watch,
 		if (item->old && !all)
 			continue;
 		total->dropped += item->survived;
+		total->dropped_in_compactions += compacted && item->survived;
 		item->survived = false;
 	}
 }
@@ -246,6 +259,7 @@ static void write_watch(struct rbp_engine *engine, struct image *image, const st
 	engine->heap->has_dropped |=
 		!image->from_exec && counts.dropped_new - heap->counted.dropped_new > NOTABLE_DROPPED_NEW;
 	total->dropped += counts.dropped - heap->counted.dropped;
+	total->dropped_in_compactions += counts.dropped_in_compactions - heap->counted.dropped_in_compactions;
 	total->unseen += counts.unseen - heap->counted.unseen;
 	total->followed += counts.followed - heap->counted.followed;
 	judge_cost(engine, image, counts.probe_ns - heap->counted.probe_ns);
@@ -265,17 +279,14 @@ static void write_watch(struct rbp_engine *engine, struct image *image, const st
 				    epoch - (uint32_t)watch->last_major + 1);
 }
 
-static void settle(struct rbp_engine *engine, struct image *image)
+static void write_count(struct rbp_engine *engine, struct image *image)
 {
-	if (!image->heap)
-		return;
 	const struct rbp_watch *watch = update(engine, image, RBP_MAX_WATCHED);
 
 	/* Or a server that forks for each job would seem to have its objects once for each. */
 	if (image->ended_ns)
 		rbp_survivors_forget(&image->heap->survivors, image->heap->inherited_id);
-	rbp_survivors_settle(&image->heap->survivors, image->account, rbp_allocations_scales(image),
-			     engine->books.profile);
+	rbp_survivors_settle(&image->heap->survivors, image->account, rbp_allocations_of(image), engine->books.profile);
 	if (watch && !image->probes[RBP_PROBE_SWEEP].given_up)
 		write_watch(engine, image, watch);
 	else if (!image->ended_ns || image->heap->survivors.objects.count)
@@ -283,6 +294,28 @@ static void settle(struct rbp_engine *engine, struct image *image)
 	if (rbp_watches_stopped(engine->capture))
 		engine->heap->census_ns += rbp_growth_finish(&image->heap->growth, image->ruby);
 	rbp_growth_write(&image->heap->growth, image->pid, engine->books.profile);
+}
+
+/* An agent's period has the heaps of the processes that are alive at its end. */
+static void settle(struct rbp_engine *engine, struct image *image)
+{
+	struct rbp_profile *profile = engine->books.profile;
+
+	if (!image->heap)
+		return;
+	if (!engine->options.watcher.deliver) {
+		rbp_successors_begin(&engine->heap->lives, profile,
+				     (struct rbp_heap_life){ .pid = image->pid,
+							     .was_running = image->heap->was_running,
+							     .start_ns = image->seen_ns,
+							     .end_ns = image->ended_ns });
+		write_count(engine, image);
+		rbp_successors_end(&engine->heap->lives, profile);
+	} else if (!image->ended_ns) {
+		write_count(engine, image);
+	} else if (image->heap->survivors.objects.count) {
+		rbp_profile_comment(profile, "#process.%d.heap_left_out=1", image->pid);
+	}
 }
 
 static void renew(struct rbp_engine *engine, struct image *image, struct rbp_copier *copier)
@@ -307,6 +340,7 @@ static void report(struct rbp_engine *engine)
 	struct rbp_profile *profile = engine->books.profile;
 	struct engine_heap *heap = engine->heap;
 
+	rbp_successors_settle(profile, &heap->lives);
 	rbp_profile_comment(profile, "#heap_dropped_samples=%" PRIu64, heap->counts.dropped);
 	rbp_profile_comment(profile, "#heap_dropped_new_samples=%" PRIu64, heap->counts.dropped_new);
 	rbp_profile_comment(profile, "#heap_moved_samples=%" PRIu64, heap->counts.followed);
@@ -319,10 +353,15 @@ static void report(struct rbp_engine *engine)
 		rbp_warn("record for longer, while the process works; `rbperf snapshot --heap` counts what it has now",
 			 "no collection ran during the recording, so no object is known to be alive");
 	if ((heap->counts.dropped || heap->has_dropped) && !heap->warned_dropped) {
-		rbp_warn("the growth by class is right either way; to see all sites, record between compactions",
-			 "dropped %s samples of live objects after a compaction or a collection that was not seen: "
-			 "inuse_objects is too low",
-			 rbp_count_text(heap->counts.dropped + heap->counts.dropped_new).text);
+		bool compacted = heap->counts.dropped_in_compactions;
+
+		rbp_warn(compacted ? "the growth by class is right either way; to see all sites, record between "
+				     "compactions"
+				   : "the growth by class is right either way; to see all sites, start once the "
+				     "process runs",
+			 "dropped %s samples of live objects after %s: inuse_objects is too low",
+			 rbp_count_text(heap->counts.dropped + heap->counts.dropped_new).text,
+			 compacted ? "a compaction" : "a collection that came before the probe was in");
 		heap->warned_dropped = true;
 	}
 	heap->counts = (struct heap_counts){ 0 };
@@ -331,6 +370,7 @@ static void report(struct rbp_engine *engine)
 
 static void close_heap(struct rbp_engine *engine)
 {
+	RBP_VEC_FREE(&engine->heap->lives);
 	rbp_free(&engine->heap);
 }
 

@@ -2,17 +2,21 @@
 #include <errno.h>
 
 #include "engine/internal.h"
+#include "proc/identity.h"
 #include "ruby/sites.h"
 
 /* A new program needs a moment to map libruby and start its VM. */
 #define FIRST_RETRY_NS RBP_MS
 #define MAX_RETRY_STEP_NS (8 * RBP_MS)
 #define LOAD_PATIENCE_NS (5 * RBP_SECOND)
-/* Of all the programs of a host, most are gone before their first look, and the rest get three. */
-#define UNLIKELY_DELAY_NS (100 * RBP_MS)
+/* Of the programs that are not named like Ruby, most are gone before their first look, and the rest get a few. */
+#define UNLIKELY_DELAY_NS (20 * RBP_MS)
+#define DISCOVERED_DELAY_NS (100 * RBP_MS)
 #define UNLIKELY_PATIENCE_NS (2 * RBP_SECOND)
 #define GVL_PATIENCE_NS (200 * RBP_MS)
 #define BOOT_PATIENCE_NS (2 * RBP_SECOND)
+#define BOOT_NS (200 * RBP_MS) /* a VM that fails its check for longer has not been starting all that time */
+#define MAX_CODE_LOOK_STEP_NS RBP_SECOND
 /* A probe is not worth its removal in a process that is about to exec or exit. */
 #define FORK_PROBE_DELAY_NS (20 * RBP_MS)
 /* Among all of a host's Rubies many are short scripts, and a probe costs more the more processes share its file. */
@@ -25,6 +29,11 @@ static uint64_t retry_step(const struct rbp_engine *engine)
 	uint64_t step_ns = RBP_SECOND / engine->options.frequency_hz / LOOKS_PER_TICK;
 
 	return engine->options.discover ? RBP_MIN(RBP_MAX(step_ns, FIRST_RETRY_NS), MAX_RETRY_STEP_NS) : FIRST_RETRY_NS;
+}
+
+static uint64_t unlikely_delay(const struct rbp_engine *engine)
+{
+	return engine->options.discover ? DISCOVERED_DELAY_NS : UNLIKELY_DELAY_NS;
 }
 
 struct image *rbp_image_get(struct rbp_engine *engine, uint64_t id)
@@ -60,10 +69,14 @@ static void warn_of_limits(struct rbp_engine *engine, const struct image *image)
 			 "the GC counters of PID %d failed their check: every collection counts as major", image->pid);
 }
 
-static void adopt(struct rbp_engine *engine, struct image *image, const struct image *parent, struct rbp_ruby *ruby,
+/* `original` is the image whose present state this one has a copy of, or NULL. */
+static void adopt(struct rbp_engine *engine, struct image *image, const struct image *original, struct rbp_ruby *ruby,
 		  const struct rbp_gc *gc)
 {
+	const struct image *parent = rbp_fork_parent(engine, image);
+
 	image->ruby = ruby;
+	image->instance = rbp_identity_of_process(&ruby->process, image->id);
 	image->retry_ns = 0;
 	image->account = rbp_account_new(&engine->books, image->pid, gc);
 	if (rbp_sites_handoff_needed(ruby))
@@ -71,8 +84,12 @@ static void adopt(struct rbp_engine *engine, struct image *image, const struct i
 	if (engine->options.watcher.tag)
 		image->tag =
 			engine->options.watcher.tag(engine->options.watcher.context, ruby, parent ? parent->tag : NULL);
-	EACH_FEATURE(engine, adopt, image, parent);
-	if (!rbp_capture_set_vm(engine->capture, image->id, &ruby->vm) && first_warning(engine, WARNED_ROOM))
+	EACH_FEATURE(engine, adopt, image, original);
+	ruby->vm.flags &= ~RBP_VM_SPAWNING;
+	engine->refused -= image->refused && engine->refused;
+	image->refused = !rbp_capture_set_vm(engine->capture, image->id, &ruby->vm);
+	engine->refused += image->refused;
+	if (image->refused && first_warning(engine, WARNED_ROOM))
 		rbp_warn("record fewer processes at once", "more than %d Ruby processes: the rest have no stacks",
 			 RBP_MAX_PROCESSES);
 	warn_of_limits(engine, image);
@@ -80,8 +97,11 @@ static void adopt(struct rbp_engine *engine, struct image *image, const struct i
 	engine->censuses_due = 2;
 }
 
-static void refuse(struct rbp_engine *engine, const struct rbp_error *why)
+static void refuse(struct rbp_engine *engine, struct image *image, const struct rbp_error *why)
 {
+	if (image->refused)
+		return;
+	image->refused = true;
 	if (!engine->refused++ || engine->options.discover)
 		rbp_warn(why->fix, "%s; it is left out", why->cause);
 	engine->last_refusal = *why;
@@ -102,6 +122,7 @@ static void recognise(struct rbp_engine *engine, struct image *image, uint64_t n
 		return;
 	}
 	image->retry_ns = 0;
+	image->looked_ns = now;
 	if (!ret) {
 		struct rbp_gc gc = rbp_ruby_gc(ruby);
 
@@ -112,15 +133,17 @@ static void recognise(struct rbp_engine *engine, struct image *image, uint64_t n
 		adopt(engine, image, NULL, ruby, &gc);
 		rbp_probes_update(engine, image, now);
 	} else if (ret == -ENOEXEC && image->unlikely) {
-		image->retry_ns = age < UNLIKELY_PATIENCE_NS ? now + RBP_MAX(4 * age, UNLIKELY_DELAY_NS) : 0;
+		image->retry_ns = age < UNLIKELY_PATIENCE_NS ? now + RBP_MAX(4 * age, unlikely_delay(engine)) : 0;
 	} else if (ret == -ENOEXEC && age < LOAD_PATIENCE_NS) {
 		image->retry_ns = now + retry_step(engine) + age / 2;
 	} else if (ret == -EAGAIN && (!image->failing_ns || now - image->failing_ns < BOOT_PATIENCE_NS)) {
 		image->failing_ns = image->failing_ns ? image->failing_ns : now;
 		image->retry_ns = now + retry_step(engine) + (now - image->failing_ns) / 8;
 		engine->last_refusal = err;
+		image->failure = image->failure ? image->failure : rbp_alloc(1, sizeof(err));
+		*image->failure = err;
 	} else if (ret != -ENOEXEC && ret != -ESRCH) {
-		refuse(engine, &err);
+		refuse(engine, image, &err);
 	}
 }
 
@@ -143,24 +166,58 @@ void rbp_image_announced(struct rbp_engine *engine, const struct rbp_image_recor
 	const struct image_entry *parent = rbp_table_find(&engine->images, &record->parent);
 
 	image->from_exec = !record->parent;
-	image->unlikely = engine->options.discover && !record->gc.flags;
-	if (engine->options.discover && image->retry_ns)
-		image->retry_ns = image->seen_ns + (image->unlikely ? UNLIKELY_DELAY_NS : retry_step(engine));
+	image->parent = record->parent;
+	image->launched = image->from_exec && engine->options.launching;
+	image->unlikely = !record->likely;
+	image->named_ruby = record->is_ruby;
+	if (image->unlikely && image->retry_ns)
+		image->retry_ns =
+			(engine->options.discover ? image->seen_ns : record->header.time_ns) + unlikely_delay(engine);
+	else if (engine->options.discover && image->retry_ns)
+		image->retry_ns = image->seen_ns + retry_step(engine);
 	if (engine->options.discover)
 		image->probes[RBP_PROBE_GC].not_before_ns = image->probes[RBP_PROBE_HANDOFF].not_before_ns =
 			record->header.time_ns + DISCOVERED_PROBE_DELAY_NS;
 	if (image->ruby || !parent)
 		return;
 	if (!parent->image->ruby) {
-		/* The copy of a program that is known not to be Ruby is not Ruby either. */
-		image->retry_ns = parent->image->retry_ns ? image->retry_ns : 0;
+		/* The copy of a program that is known not to be Ruby is not Ruby either, until it maps more code. */
+		image->retry_ns = parent->image->retry_ns || parent->image->refused ? image->retry_ns : 0;
 		return;
 	}
+	if (!record->is_ruby && (parent->image->ruby->vm.flags & RBP_VM_SPAWNING))
+		return;
 	image->names = rbp_table_copy(&parent->image->names);
 	adopt(engine, image, parent->image, rbp_ruby_fork(parent->image->ruby, image->pid), &record->gc);
 	for (int kind = 0; kind < RBP_PROBE_KINDS; kind++)
 		image->probes[kind].not_before_ns =
 			RBP_MAX(image->probes[kind].not_before_ns, record->header.time_ns + FORK_PROBE_DELAY_NS);
+}
+
+void rbp_image_code_changed(struct rbp_engine *engine, uint64_t id)
+{
+	struct image *image = rbp_image_get(engine, id);
+	uint64_t step_ns = RBP_MIN(rbp_excess(image->looked_ns, image->seen_ns) / 8, MAX_CODE_LOOK_STEP_NS);
+	uint64_t due_ns = RBP_MAX(image->looked_ns + step_ns,
+				  image->seen_ns + (engine->options.discover ? DISCOVERED_DELAY_NS : 0));
+
+	/* A program can load libruby long before it starts the VM, which loads more. */
+	if (image->ruby || (image->refused && !image->failure) || image->ended_ns)
+		return;
+	image->failing_ns = image->refused ? 0 : image->failing_ns;
+	image->retry_ns = image->retry_ns ? RBP_MIN(image->retry_ns, due_ns) : due_ns;
+	engine->next_retry_ns = RBP_MIN(engine->next_retry_ns, image->retry_ns);
+}
+
+/* The image or the recording ends while it may still have turned out to be Ruby. */
+static void count_unrecognised(struct rbp_engine *engine, struct image *image)
+{
+	if (image->ruby || image->refused || image->only_spawned)
+		return;
+	if (image->failure && image->looked_ns - image->failing_ns >= BOOT_NS)
+		refuse(engine, image, image->failure);
+	else
+		engine->missed += image->failure || (image->retry_ns && image->named_ruby);
 }
 
 void rbp_image_thread_ended(struct rbp_engine *engine, const struct rbp_thread *thread, uint64_t end_ns)
@@ -174,7 +231,8 @@ void rbp_image_thread_ended(struct rbp_engine *engine, const struct rbp_thread *
 		rbp_account_thread_end(image->account, thread, end_ns);
 	if (!(thread->flags & RBP_THREAD_LAST))
 		return;
-	engine->missed += engine->options.discover && image->retry_ns && !image->unlikely;
+	rbp_fork_ended(engine, image, thread);
+	count_unrecognised(engine, image);
 	image->ended_ns = rbp_capture_now(engine->capture);
 	image->retry_ns = 0;
 	rbp_probes_release(engine, image);
@@ -185,6 +243,8 @@ void rbp_image_thread_ended(struct rbp_engine *engine, const struct rbp_thread *
 
 static void close_image(struct rbp_engine *engine, struct image *image)
 {
+	if (!image->ended_ns)
+		count_unrecognised(engine, image);
 	if (image->account)
 		rbp_period_settle(engine, image, true);
 	rbp_probes_release(engine, image);
@@ -196,6 +256,7 @@ static void close_image(struct rbp_engine *engine, struct image *image)
 	rbp_table_clear(&image->names);
 	rbp_table_clear(&image->thread_names);
 	rbp_table_remove(&engine->images, &image->id);
+	free(image->failure);
 	free(image);
 }
 

@@ -19,17 +19,31 @@ struct probe_slot {
 struct image {
 	uint64_t id;
 	int pid;
+	uint64_t instance; /* tells its process from any other with that PID */
 	struct rbp_ruby *ruby;
 	struct rbp_account *account;
 	struct rbp_table names, thread_names;
+	uint64_t thread_name_count; /* that it has added to the profile */
 
 	uint64_t seen_ns; /* when the engine first heard of it */
 	uint64_t retry_ns; /* when to look again for a VM; 0: never */
 	uint64_t failing_ns; /* when its VM first failed the check */
-	bool unlikely; /* to be Ruby, among all of a host's programs: it gets few looks */
+	uint64_t looked_ns; /* when it was last found not to be Ruby */
+	bool unlikely; /* to be Ruby, by its name: it gets few looks */
+	bool named_ruby, refused;
+	struct rbp_error *failure; /* why its VM last failed the check, or NULL */
 	void *tag; /* the watcher's */
 	bool unwanted; /* by the watcher, though it is Ruby */
 	bool from_exec; /* all its life is in the recording */
+	bool launched; /* by the command that rbperf runs, or as that command */
+	bool was_cut; /* a period has had some of its samples */
+	bool only_spawned; /* it has ended, and was a fork that did nothing but start a program */
+	uint64_t parent; /* the image that it is a fork of, or 0 */
+	struct {
+		uint32_t ticks,
+			ruby_ticks; /* its own first ones; and of those, the ones outside the start of a program */
+		uint32_t spawns; /* how many of its latest forks only started one */
+	} fork;
 	uint64_t ended_ns; /* when its last thread was heard to end */
 
 	struct probe_slot probes[RBP_PROBE_KINDS];
@@ -86,6 +100,7 @@ struct rbp_engine {
 
 	struct rbp_table images;
 	RBP_VEC(int) roots; /* that are still alive */
+	uint64_t scope; /* the same in every recording of these roots */
 	struct rbp_census census;
 	struct rbp_census totals; /* only during a cut */
 	struct rbp_counters counters;
@@ -96,13 +111,14 @@ struct rbp_engine {
 	} period; /* running totals as it began */
 	size_t renewed_bytes; /* of names, after the last renewal */
 	uint64_t disowned_ns;
+	struct rbp_table loaders; /* discovery.c's */
 
 	uint64_t created_ns, started_ns, swept_ns, first_tick_ns, next_sweep_ns, next_retry_ns;
 	uint64_t start_cpu_ns, probe_cost_ns, drain_ns, records, wait_records;
 	bool prompt; /* its scheduling priority is raised */
 	uint32_t censuses_due;
 	uint32_t lowest_hz;
-	uint64_t swept_stacks, walked_spans, refused, missed; /* in this period */
+	uint64_t swept_stacks, walked_spans, refused, missed, pooled_threads, spawning_forks; /* in this period */
 	uint32_t warned; /* a bit for each enum warning */
 	struct rbp_error last_refusal;
 };
@@ -138,6 +154,16 @@ void rbp_discovery_sweep(struct rbp_engine *engine, uint64_t now);
 /* Closes the files of Rubies that no process runs any more. */
 void rbp_discovery_prune(struct rbp_engine *engine);
 
+/* A process that is not followed has mapped more code. */
+void rbp_discovery_code_changed(struct rbp_engine *engine, int pid);
+
+/* forks.c */
+/* The Ruby that the image is a fork of, while that is known; or NULL. */
+struct image *rbp_fork_parent(const struct rbp_engine *engine, const struct image *image);
+void rbp_fork_ticked(struct rbp_engine *engine, struct image *image, const struct rbp_sighting *sighting);
+/* Sets the image's `only_spawned`, given its last thread. It need not be a fork. */
+void rbp_fork_ended(struct rbp_engine *engine, struct image *image, const struct rbp_thread *last);
+
 /* periods.c */
 /* Writes the image's part of the period to the profile, or hands it to the watcher. `last`: it has no more. */
 void rbp_period_settle(struct rbp_engine *engine, struct image *image, bool last);
@@ -145,6 +171,8 @@ void rbp_period_settle(struct rbp_engine *engine, struct image *image, bool last
 /* images.c */
 struct image *rbp_image_get(struct rbp_engine *engine, uint64_t id);
 void rbp_image_announced(struct rbp_engine *engine, const struct rbp_image_record *record);
+/* It is not known to be Ruby, and has mapped more code. */
+void rbp_image_code_changed(struct rbp_engine *engine, uint64_t id);
 void rbp_image_thread_ended(struct rbp_engine *engine, const struct rbp_thread *thread, uint64_t end_ns);
 /* Looks for a VM in each image whose turn it is. */
 void rbp_images_recognise(struct rbp_engine *engine, uint64_t now);
@@ -170,6 +198,10 @@ void rbp_sweep_threads(struct rbp_engine *engine, uint64_t least_ns);
 /* Has the thread stayed off CPU since the census that this copy of it is from? */
 bool rbp_sweep_has_slept(const struct rbp_engine *engine, uint64_t key, const struct rbp_thread *thread);
 void rbp_sweep_parked(struct rbp_engine *engine, struct image *image, uint64_t now);
+
+/* fibers.c */
+/* Gives the account the stacks of the suspended fibers that hold a Mutex. */
+void rbp_sweep_fibers(struct rbp_engine *engine, struct image *image, uint64_t now);
 
 /* statistics.c */
 struct rbp_table rbp_statistics_new(void);

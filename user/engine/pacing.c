@@ -2,10 +2,9 @@
 
 #include <math.h>
 
-#define JUMP_TRAP_NS 2500
 #define PROGRAM_NS 1000 /* at each hit, short of a walk */
 #define WINDOW_COST_NS (150 * RBP_US) /* to attach and remove */
-#define WALK_COST_NS (12 * RBP_US) /* in the kernel and here */
+#define WALK_COST_NS (15 * RBP_US) /* in the kernel and here */
 
 /* Shares of the limit. A probe that stays needs no windows, and has their share too. */
 #define TRAP_SHARE 0.3
@@ -18,14 +17,42 @@
 #define LONGEST_CYCLE_NS (2 * RBP_SECOND)
 #define LONGEST_WALK_INTERVAL_NS (100 * RBP_MS)
 #define MEMORY_NS (0.5 * RBP_SECOND)
-#define REFILLS_REMEMBERED 1000.0
+#define PAGES_REMEMBERED 1000.0
 
-uint64_t rbp_pacing_trap_ns(const struct rbp_allocator *allocator)
+struct rbp_pace rbp_pacing_update(struct rbp_pacing *pacing, double hits, uint64_t trap_ns, uint64_t now, double limit)
 {
-	return allocator->at_store ? RBP_STEPPED_TRAP_NS : JUMP_TRAP_NS;
+	double hit_ns = (double)trap_ns + PROGRAM_NS, most = (TRAP_SHARE + WINDOW_SHARE) * limit;
+	double elapsed = (double)rbp_excess(now, pacing->last_ns), credit_ns = most * CREDIT_NS;
+	double load = hits * hit_ns / fmax(elapsed, RBP_MS);
+	struct rbp_pace pace = {
+		.load = load,
+		.cycle_ns = (uint64_t)fmin(fmax(WINDOW_COST_NS / (WINDOW_SHARE * limit), SHORTEST_CYCLE_NS),
+					   LONGEST_CYCLE_NS),
+		.walk_interval_ns = (uint64_t)fmin(WALK_COST_NS / (WALK_SHARE * limit), LONGEST_WALK_INTERVAL_NS),
+		.most_hits = (uint64_t)((credit_ns + most * RBP_BURST_NS) / hit_ns) + 1,
+	};
+
+	/* It rises at once and falls slowly, so that bursts do not each begin with the probe in. */
+	pacing->load = fmax(load, load + (pacing->load - load) * exp(-elapsed / MEMORY_NS));
+	pacing->debt_ns = fmin(fmax(pacing->debt_ns + (load - most) * elapsed, 0), credit_ns);
+	pacing->overdrawn = pacing->overdrawn ? pacing->debt_ns > 0 : pacing->debt_ns >= credit_ns;
+	pacing->pulsing = pacing->overdrawn && pacing->load > most;
+	pace.duty = pacing->pulsing ? TRAP_SHARE * limit / pacing->load : 1;
+	pacing->last_ns = now;
+	return pace;
 }
 
-uint64_t rbp_pacing_hits(const struct rbp_alloc_totals *totals)
+double rbp_pacing_need(const struct rbp_pacing *pacing, double limit)
+{
+	return fmin(pacing->load / (TRAP_SHARE + WINDOW_SHARE), limit);
+}
+
+uint64_t rbp_refill_trap_ns(const struct rbp_allocator *allocator)
+{
+	return allocator->at_store ? RBP_STEPPED_TRAP_NS : RBP_JUMP_TRAP_NS;
+}
+
+uint64_t rbp_refill_hits(const struct rbp_alloc_totals *totals)
 {
 	uint64_t hits = 0;
 
@@ -35,42 +62,27 @@ uint64_t rbp_pacing_hits(const struct rbp_alloc_totals *totals)
 }
 
 /* From the VM's counts, which do not depend on the luck of a window. */
-static double refills_since(struct rbp_pacing *pacing, const struct rbp_alloc_totals *totals)
+static double refills_since(struct rbp_refill_pacing *refills, const struct rbp_alloc_totals *totals)
 {
-	double kept = fmin(REFILLS_REMEMBERED / fmax(pacing->refills, 1), 1), objects = 0;
+	double kept = fmin(PAGES_REMEMBERED / fmax(refills->pages, 1), 1), objects = 0;
 
-	pacing->refills = pacing->refills * kept + (double)(totals->refills - pacing->last.refills);
-	pacing->objects = pacing->objects * kept + (double)(totals->refilled_objects - pacing->last.refilled_objects);
+	refills->pages = refills->pages * kept + (double)(totals->pages - refills->last.pages);
+	refills->objects = refills->objects * kept + (double)(totals->page_objects - refills->last.page_objects);
 	for (int i = 0; i < RBP_SLOT_SIZES; i++)
-		objects += (double)rbp_excess(totals->counts[i], pacing->last.counts[i]);
-	if (!pacing->pulsing)
-		return (double)(rbp_pacing_hits(totals) - rbp_pacing_hits(&pacing->last));
-	return objects * pacing->refills / fmax(pacing->objects, 1);
+		objects += (double)rbp_excess(totals->counts[i], refills->last.counts[i]);
+	if (!refills->pacing.pulsing)
+		return (double)(rbp_refill_hits(totals) - rbp_refill_hits(&refills->last));
+	return objects * refills->pages / fmax(refills->objects, 1);
 }
 
-struct rbp_pace rbp_pacing_update(struct rbp_pacing *pacing, const struct rbp_allocator *allocator,
-				  const struct rbp_alloc_totals *totals, uint64_t now, double limit)
+struct rbp_pace rbp_refill_pacing_update(struct rbp_refill_pacing *refills, const struct rbp_allocator *allocator,
+					 const struct rbp_alloc_totals *totals, uint64_t now, double limit)
 {
-	double hit_ns = (double)rbp_pacing_trap_ns(allocator) + PROGRAM_NS, most = (TRAP_SHARE + WINDOW_SHARE) * limit;
-	double elapsed = (double)rbp_excess(now, pacing->last_ns), credit_ns = most * CREDIT_NS;
-	double load = refills_since(pacing, totals) * hit_ns / fmax(elapsed, RBP_MS);
-	struct rbp_pace pace = {
-		.load = load,
-		.cycle_ns = (uint64_t)fmin(fmax(WINDOW_COST_NS / (WINDOW_SHARE * limit), SHORTEST_CYCLE_NS),
-					   LONGEST_CYCLE_NS),
-		.walk_interval_ns = (uint64_t)fmin(WALK_COST_NS / (WALK_SHARE * limit), LONGEST_WALK_INTERVAL_NS),
-		.most_refills = (uint64_t)((credit_ns + most * RBP_BURST_NS) / hit_ns) + 1,
-	};
+	struct rbp_pace pace = rbp_pacing_update(&refills->pacing, refills_since(refills, totals),
+						 rbp_refill_trap_ns(allocator), now, limit);
 
-	/* It rises at once and falls slowly, so that bursts do not each begin with the probe in. */
-	pacing->load = fmax(load, load + (pacing->load - load) * exp(-elapsed / MEMORY_NS));
-	pacing->debt_ns = fmin(fmax(pacing->debt_ns + (load - most) * elapsed, 0), credit_ns);
-	pacing->overdrawn = pacing->overdrawn ? pacing->debt_ns > 0 : pacing->debt_ns >= credit_ns;
-	pacing->pulsing = pacing->overdrawn && pacing->load > most;
-	pace.duty = pacing->pulsing ? TRAP_SHARE * limit / pacing->load : 1;
 	for (size_t i = 1; i < RBP_REFILL_SITES; i++)
 		pace.busiest_site = totals->hits[i] > totals->hits[pace.busiest_site] ? i : pace.busiest_site;
-	pacing->last = *totals;
-	pacing->last_ns = now;
+	refills->last = *totals;
 	return pace;
 }

@@ -31,12 +31,22 @@ static void deliver(struct rbp_engine *engine, struct image *image, const struct
 			rbp_table_remove(&profile->samples, &key);
 	}
 	part->duration_ns = (int64_t)(rbp_capture_now(engine->capture) - engine->period.start_ns);
-	rbp_statistics_write_image(part, image, summary);
+	if (summary)
+		rbp_statistics_write_image(part, image, summary);
 	image->unwanted = !watcher->deliver(watcher->context, image->tag, part, last);
 }
 
 void rbp_period_settle(struct rbp_engine *engine, struct image *image, bool last)
 {
+	if (image->only_spawned) {
+		engine->period.ticks += image->fork.ticks;
+		image->fork.ticks = 0;
+		/* The watcher still needs to hear of its end. */
+		if (last && engine->options.watcher.deliver)
+			deliver(engine, image, NULL, true);
+		return;
+	}
+	image->was_cut = true;
 	EACH_FEATURE(engine, settle, image);
 	struct rbp_account_summary summary = last ? rbp_account_close(image->account) : rbp_account_cut(image->account);
 
@@ -98,6 +108,7 @@ static void renew(struct rbp_engine *engine)
 			continue;
 		RBP_VEC_PUSH(&caches, &image->names);
 		rbp_table_clear(&image->thread_names);
+		image->thread_name_count = 0;
 		rbp_account_renew(image->account, &copier);
 		EACH_FEATURE(engine, renew, image, &copier);
 	}

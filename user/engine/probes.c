@@ -4,6 +4,7 @@
 
 #include "engine/internal.h"
 #include "ruby/sites.h"
+#include "ruby/threads.h"
 
 /* What a trap costs the target, which no program can time; and how much of the overhead limit traps may take. */
 #define TRAP_NS 1500
@@ -59,7 +60,12 @@ static void request(struct rbp_engine *engine, struct image *image, enum rbp_pro
 		return;
 	}
 	const struct rbp_sites *sites = kinds[kind].sites(ruby);
-	if (sites->count)
+	/* The kernel would accept the probe, and never set it. */
+	if (rbp_process_is_leaderless(&ruby->process))
+		give_up(engine, image, kind, rbp_threads_main(ruby) ? "its first thread has ended" : NULL);
+	else if (ruby->gc_is_loaded && kind != RBP_PROBE_HANDOFF)
+		give_up(engine, image, kind, "its collector is a library of its own");
+	else if (sites->count)
 		image->probes[kind].probe = rbp_probe_request(engine->prober, kind, image->pid, ruby->binary, sites);
 	else
 		give_up(engine, image, kind, "its code has no place that is sure to be right");

@@ -5,6 +5,8 @@
 
 #include "base/units.h"
 #include "engine/internal.h"
+#include "proc/identity.h"
+#include "profile/comments.h"
 #include "profile/names.h"
 #include "ruby/layout_file.h"
 #include "ruby/sites.h"
@@ -17,6 +19,8 @@
 struct process {
 	int pid;
 	uint32_t version;
+	uint64_t instance;
+	bool launched;
 	const char *gvl_method, *gc_method;
 	struct rbp_account_summary sums;
 };
@@ -48,16 +52,18 @@ static void add_image(struct process *process, const struct image *image, const 
 {
 	struct rbp_account_summary *sums = &process->sums;
 
+	process->instance = image->instance;
 	process->version = image->ruby->binary->version;
-	process->gvl_method = gvl_method(image, summary->mn_threads);
-	process->gc_method = gc_method(image);
+	process->gvl_method = rbp_weaker_method(process->gvl_method, gvl_method(image, summary->mn_threads));
+	process->launched |= image->launched;
+	process->gc_method = rbp_weaker_method(process->gc_method, gc_method(image));
 	sums->gvl_wait_ns += summary->gvl_wait_ns;
 	for (int i = 0; i < RBP_WAIT_BUCKETS; i++)
 		sums->gvl_waits[i] += summary->gvl_waits[i];
+	sums->gc_scaled = summary->gc_ns ? summary->gc_scaled && (sums->gc_scaled || !sums->gc_ns) : sums->gc_scaled;
 	sums->gc_ns += summary->gc_ns;
 	sums->gc_minor += summary->gc_minor;
 	sums->gc_major += summary->gc_major;
-	sums->gc_scaled |= summary->gc_scaled;
 	sums->storm_ns += summary->storm_ns;
 	sums->mn_threads |= summary->mn_threads;
 }
@@ -65,6 +71,7 @@ static void add_image(struct process *process, const struct image *image, const 
 void rbp_statistics_add(struct rbp_engine *engine, const struct image *image, const struct rbp_account_summary *summary)
 {
 	add_image(rbp_table_get(&engine->processes, &image->pid, NULL), image, summary);
+	engine->pooled_threads += summary->pooled_threads;
 	if (!engine->prober && rbp_sites_handoff_needed(image->ruby) &&
 	    first_warning(engine, WARNED_PROBE + RBP_PROBE_HANDOFF))
 		rbp_info("With --no-probes, GVL wait on Ruby 3.3 and later is a lower bound.");
@@ -86,7 +93,10 @@ static void write_process(struct rbp_profile *profile, const struct process *pro
 
 	for (int i = 0; i < RBP_WAIT_BUCKETS; i++)
 		wait_count += waits[i];
+	rbp_profile_comment(profile, "#process.%d.instance=%016" PRIx64, pid, process->instance);
 	rbp_profile_comment(profile, "#process.%d.ruby=%s", pid, rbp_version_text(process->version).text);
+	if (process->launched)
+		rbp_profile_comment(profile, "#process.%d.launched=1", pid);
 	rbp_profile_comment(profile, "#process.%d.gvl_method=%s", pid, process->gvl_method);
 	rbp_profile_comment(profile, "#process.%d.gvl_wait_ns=%" PRIu64, pid, sums->gvl_wait_ns);
 	rbp_profile_comment(profile, "#process.%d.gvl_waits=%" PRIu64, pid, wait_count);
@@ -166,6 +176,7 @@ static void start_period(struct rbp_engine *engine, uint64_t start_ns, uint64_t 
 	engine->period.counters = engine->counters;
 	engine->resolver.counts = (struct rbp_resolver_counts){ 0 };
 	engine->walked_spans = engine->swept_stacks = engine->refused = engine->missed = 0;
+	engine->pooled_threads = engine->spawning_forks = 0;
 	engine->books.timeline_rows = engine->books.span_entries = engine->books.spans_left_out = 0;
 	engine->lowest_hz = rbp_engine_status(engine).frequency_hz;
 	rbp_table_clear(&engine->processes);
@@ -198,6 +209,10 @@ void rbp_statistics_write(struct rbp_engine *engine, uint64_t end_ns)
 		{ "unclassified_spans", counters->storm_spans - before->storm_spans },
 		{ "lost_records", counters->lost_records - before->lost_records },
 		{ "untracked_threads", counters->untracked_threads - before->untracked_threads },
+		{ "busy_walks", counters->busy_walks - before->busy_walks },
+		{ "lost_gvl_stamps", counters->lost_stamps - before->lost_stamps },
+		{ "summed_threads", engine->pooled_threads },
+		{ "spawning_forks", engine->spawning_forks },
 		{ "failed_walks", names->failed_walks },
 		{ "truncated_stacks", names->truncated_stacks },
 		{ "half_built_frames", names->half_built },
@@ -218,10 +233,18 @@ void rbp_statistics_write(struct rbp_engine *engine, uint64_t end_ns)
 
 	profile->duration_ns = (int64_t)(end_ns - engine->period.start_ns);
 	rbp_profile_comment(profile, "#rbperf.version=" RBP_VERSION);
+	rbp_profile_comment(profile, "#place=%016" PRIx64, rbp_identity_of_place());
+	if (engine->scope)
+		rbp_profile_comment(profile, "#scope=%016" PRIx64, engine->scope);
 	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
 		rbp_profile_comment(profile, "#%s=%" PRIu64, figures[i].key, figures[i].value);
 	if (engine->options.discover)
 		rbp_profile_comment(profile, "#missed_processes=%" PRIu64, engine->missed);
+	else
+		rbp_comments_count(profile, "brief_programs", engine->missed);
+	rbp_comments_count(profile, "full_timelines", engine->books.timeline_rows >= RBP_MAX_TIMELINE_ROWS);
+	if (!engine->options.watcher.deliver)
+		rbp_comments_count(profile, "unlisted_processes", engine->processes.count - listed);
 	for (uint32_t i = 0; i < listed; i++)
 		write_process(profile, rbp_table_at(&engine->processes, i));
 	warn_of_losses(engine);

@@ -19,8 +19,8 @@ struct survivor {
 	uint32_t born, round; /* the collections that had finished marking; the last update that found it */
 	uint32_t stack, class_name, vm_type, thread_name, endpoint;
 	struct rbp_origin origin;
-	uint8_t size; /* its slot's index */
-	bool measured, settled;
+	struct rbp_class_group group;
+	bool after_gc, measured, settled;
 };
 
 struct survivors rbp_survivors_new(void)
@@ -33,8 +33,9 @@ void rbp_survivors_add(struct survivors *survivors, const struct rbp_allocation 
 	*(struct survivor *)rbp_table_get(&survivors->objects, &allocation->time_ns, NULL) =
 		(struct survivor){ .id = allocation->time_ns,
 				   .weight = allocation->weight,
-				   .bytes = RBP_SMALLEST_SLOT << allocation->size,
-				   .size = allocation->size,
+				   .bytes = RBP_SMALLEST_SLOT << allocation->group.size,
+				   .group = allocation->group,
+				   .after_gc = allocation->after_gc,
 				   .born = rbp_gc_epoch(&allocation->gc),
 				   .stack = allocation->stack,
 				   .class_name = allocation->class_name,
@@ -129,8 +130,8 @@ void rbp_survivors_measure(struct survivors *survivors, const struct rbp_watch *
 	measure_process(survivors, ruby);
 }
 
-void rbp_survivors_settle(struct survivors *survivors, struct rbp_account *account, const double *scales,
-			  struct rbp_profile *profile)
+void rbp_survivors_settle(struct survivors *survivors, struct rbp_account *account,
+			  const struct rbp_allocated *allocated, struct rbp_profile *profile)
 {
 	uint32_t thread_name = rbp_profile_string(profile, "thread_name"),
 		 endpoint = rbp_profile_string(profile, "endpoint");
@@ -145,7 +146,7 @@ void rbp_survivors_settle(struct survivors *survivors, struct rbp_account *accou
 			survivor->thread_name = label->key == thread_name ? label->text : survivor->thread_name;
 			survivor->endpoint = label->key == endpoint ? label->text : survivor->endpoint;
 		}
-		survivor->weight *= scales[survivor->size];
+		survivor->weight *= rbp_allocated_scale(allocated, survivor->group, survivor->after_gc);
 		survivor->settled = true;
 	}
 }
@@ -193,12 +194,11 @@ void rbp_survivors_write(const struct survivors *survivors, const struct rbp_wat
 	for (uint32_t i = 0; i < watch->count; i++) {
 		const struct rbp_watched *item = &watch->items[i];
 		const struct survivor *survivor = item->survived ? find(survivors, item) : NULL;
-
-		if (!survivor)
-			continue;
+		double objects = survivor ? objects_of(survivor, item, most_bytes) : 0;
 		struct rbp_labels labels = { 0 };
-		double objects = objects_of(survivor, item, most_bytes);
 
+		if (!survivor || objects < 1)
+			continue;
 		rbp_labels_number(profile, &labels, "pid", pid);
 		rbp_labels_number(profile, &labels, "gc_age",
 				  RBP_MAX((uint32_t)(watch->seen.minor + watch->seen.major) - survivor->born, 1));

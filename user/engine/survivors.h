@@ -19,9 +19,9 @@ void rbp_survivors_update(struct survivors *survivors, const struct rbp_watch *w
 /* Reads the size of each new survivor, and of `again` others, which may have grown. */
 void rbp_survivors_measure(struct survivors *survivors, const struct rbp_watch *watch, const struct rbp_ruby *ruby,
 			   uint32_t again);
-/* Gives new objects what a fork or a period's end leaves behind: their labels, and the scale of their slot size. */
-void rbp_survivors_settle(struct survivors *survivors, struct rbp_account *account, const double *scales,
-			  struct rbp_profile *profile);
+/* Gives new objects what a fork or a period's end leaves behind: their labels, and the scale of their group. */
+void rbp_survivors_settle(struct survivors *survivors, struct rbp_account *account,
+			  const struct rbp_allocated *allocated, struct rbp_profile *profile);
 /* Forgets the objects that were sampled up to this time. */
 void rbp_survivors_forget(struct survivors *survivors, uint64_t last_id);
 /* After settling. The sample types are `type` and the next. */

@@ -24,7 +24,8 @@ static bool was_handed_gvl(const struct rbp_engine *engine, uint64_t key, const 
 {
 	struct rbp_thread after;
 
-	if (!(view->flags & RBP_VIEW_HOLDS_GVL) || thread->span.state == RBP_RUNNABLE || thread->span.state == RBP_IO)
+	if (!(view->flags & RBP_VIEW_HOLDS_GVL) || thread->span.state == RBP_RUNNABLE || thread->span.state == RBP_IO ||
+	    thread->span.state == RBP_STOPPED || view->lock == RBP_LOCK_VM || view->lock == RBP_LOCK_NATIVE)
 		return false;
 	return thread->span.group < RBP_STATES || !rbp_capture_get_thread(engine->capture, key, &after) ||
 	       after.woken_ns;
@@ -37,12 +38,14 @@ static bool sweep_thread(struct rbp_engine *engine, struct image *image, uint64_
 	struct rbp_record header = { RBP_RECORD_SPAN_START, thread->tid, thread->image, thread->span.start_ns };
 	struct rbp_walk_record *record = rbp_reader_walk_native(engine->reader, image->ruby, header, thread->pointer);
 
+	bool classified = thread->span.group < RBP_STATES || thread->span.state == RBP_RUNNABLE;
+
+	if (!classified || thread->span.state == RBP_LOCK)
+		rbp_ruby_classify_call(image->ruby, (int)thread->tid, &record->view);
 	/* What was read holds only if the thread did not run meanwhile. */
 	if (!record->gc.flags || !rbp_sweep_has_slept(engine, key, thread))
 		return false;
 	record->span = thread->span;
-
-	bool classified = thread->span.group < RBP_STATES || thread->span.state == RBP_RUNNABLE;
 	if (was_handed_gvl(engine, key, thread, &record->view)) {
 		record->view.flags &= ~RBP_VIEW_HOLDS_GVL;
 		record->view.state = RBP_UNKNOWN;

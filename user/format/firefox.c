@@ -23,9 +23,9 @@
 /* A state's category is its index here. Their names follow the profile's strings, and then RBP_FRAME_UNKNOWN does. */
 static const struct {
 	const char *name, *color;
-} categories[] = { { "Other", "grey" },	     { "running", "green" },   { "gc", "orange" },
-		   { "runnable", "yellow" }, { "gvl_wait", "red" },    { "lock", "purple" },
-		   { "io", "blue" },	     { "sleep", "lightblue" }, { "wait", "transparent" } };
+} categories[] = { { "Other", "grey" },	      { "running", "green" },	{ "gc", "orange" }, { "runnable", "yellow" },
+		   { "gvl_wait", "red" },     { "lock", "purple" },	{ "io", "blue" },   { "sleep", "lightblue" },
+		   { "wait", "transparent" }, { "stopped", "darkgray" } };
 
 struct leaf {
 	struct leaf_key {
@@ -213,7 +213,9 @@ static void write_markers(struct writer *writer, const struct rbp_lane *lane)
 static void write_thread(struct writer *writer, const struct rbp_lane *lane)
 {
 	struct rbp_json_stream *json = &writer->json;
-	RBP_CLEANUP(rbp_free) char *pid = rbp_format("%" PRId64, lane->key.pid);
+	RBP_CLEANUP(rbp_free)
+	char *pid = rbp_format("%" PRId64 "%s%s", lane->key.pid, lane->key.instance ? "-" : "",
+			       rbp_profile_text(writer->profile, lane->key.instance));
 	int64_t stand_in = -1 - (int64_t)rbp_table_index(&writer->lanes->threads, lane);
 
 	rbp_stream_open(json, NULL, '{');

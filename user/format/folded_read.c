@@ -1,127 +1,261 @@
+/* A first pass over the lines learns what sort of file it is, and a second reads the stacks. */
 #include <errno.h>
+#include <float.h>
+#include <math.h>
 #include <string.h>
 
+#include "base/units.h"
 #include "format/folded.h"
+#include "format/folded_line.h"
 #include "format/input_limits.h"
+#include "profile/comments.h"
 #include "profile/names.h"
+#include "profile/types.h"
 
-#define BOM "\xef\xbb\xbf"
 #define QUOTED_BYTES 40
+#define MOST_PARTS 1000000000
+/* Past this share of the lines, a number before the count is another count rather than the end of a name. */
+#define TWO_COUNTS_SHARE 0.9
+#define PASS_A_PROFILE "pass a pprof file, or folded stacks with lines such as `main;work 42`"
+
+#define SPAN(span) (int)RBP_MIN((span).end - (span).start, 200), (span).start
+
+struct frame {
+	uint32_t location; /* 0 until it is used */
+	bool calls; /* it is not only a leaf */
+};
 
 struct reader {
+	const struct rbp_bytes *text;
+	const char *name;
 	struct rbp_profile *profile;
-	RBP_VEC(uint32_t) locations; /* by the id of the name; 0 until it is used */
+	RBP_VEC(struct frame) by_name;
+
+	size_t stacks, strays;
+	struct rbp_folded_line mark, first_stray; /* their numbers are 0 if there is none */
+	long double total;
+	int64_t parts; /* that a count of 1 becomes */
 };
 
 static void close_reader(struct reader *reader)
 {
 	rbp_profile_free(&reader->profile);
-	RBP_VEC_FREE(&reader->locations);
+	RBP_VEC_FREE(&reader->by_name);
 }
 
-static bool is_blank(char character)
+/* The end of the line, where the count should be. */
+static struct rbp_span quoted(const struct rbp_folded_line *line)
 {
-	return character == ' ' || character == '\t';
+	return (struct rbp_span){ line->text.end - RBP_MIN(line->text.end - line->text.start, QUOTED_BYTES),
+				  line->text.end };
 }
 
-static const char *trim_end(const char *start, const char *end)
+static int refuse(const struct reader *reader, const struct rbp_folded_line *line, const char *fault,
+		  struct rbp_error *err)
 {
-	while (end > start && is_blank(end[-1]))
-		end--;
-	return end;
+	return rbp_fail(err, -EBADMSG, PASS_A_PROFILE, "%s is neither pprof nor folded stacks: line %zu %s: '%s%.*s'",
+			reader->name, line->number, fault, quoted(line).start > line->text.start ? "..." : "",
+			SPAN(quoted(line)));
 }
 
-static uint32_t location_of(struct reader *reader, const char *start, const char *end)
+/* A long double has every 64-bit integer. */
+static long double count_of(const struct rbp_folded_line *line)
 {
-	uint32_t name = rbp_profile_bytes(reader->profile, start, end - start);
+	return strtold(line->count.start, NULL);
+}
 
-	while (reader->locations.count <= name)
-		RBP_VEC_PUSH(&reader->locations, 0);
-	if (!reader->locations.items[name]) {
-		uint32_t function = rbp_profile_function(reader->profile, (struct rbp_function){ .name = name });
+static bool is_whole(long double number)
+{
+	return fabsl(number - roundl(number)) <= 2 * LDBL_EPSILON * number;
+}
 
-		reader->locations.items[name] =
-			rbp_profile_location(reader->profile, (struct rbp_location){ .function = function });
+static bool same_text(struct rbp_span a, struct rbp_span b)
+{
+	return a.end - a.start == b.end - b.start && memcmp(a.start, b.start, a.end - a.start) == 0;
+}
+
+static int survey_line(struct reader *reader, const struct rbp_folded_line *line, struct rbp_error *err)
+{
+	if (line->kind == RBP_LINE_BAD_COUNT)
+		return refuse(reader, line, "has a count that is not a plain number such as 1200 or 2.5", err);
+	if (line->kind == RBP_LINE_STRAY && !reader->strays++)
+		reader->first_stray = *line;
+	if (line->kind == RBP_LINE_MARK && reader->mark.number && !same_text(reader->mark.stack, line->stack))
+		return rbp_fail(err, -EBADMSG, "report on the files that it was joined from one at a time",
+				"%s has stacks of two sample types: see lines %zu and %zu", reader->name,
+				reader->mark.number, line->number);
+	if (line->kind == RBP_LINE_MARK)
+		reader->mark = *line;
+	if (line->kind != RBP_LINE_STACK)
+		return 0;
+	long double count = count_of(line);
+
+	reader->stacks++;
+	reader->total += count;
+	if (reader->total > INT64_MAX)
+		return rbp_fail(err, -ERANGE, "divide the counts by 1,000",
+				"%s has counts that are too large: by line %zu their sum is over the limit of 2^63",
+				reader->name, line->number);
+	while (reader->parts < MOST_PARTS && !is_whole(count * reader->parts))
+		reader->parts *= 1000;
+	return 0;
+}
+
+static int survey(struct reader *reader, struct rbp_error *err)
+{
+	struct rbp_folded_line line = { 0 };
+	int ret = 0;
+
+	while (!ret && rbp_folded_next_line(reader->text, &line))
+		ret = survey_line(reader, &line, err);
+	if (ret)
+		return ret;
+	if (reader->strays > reader->stacks ||
+	    (reader->strays && reader->strays == reader->stacks && rbp_span_has_frames(reader->first_stray.text)))
+		return refuse(reader, &reader->first_stray, "is not a stack, a space and a count", err);
+	if (!reader->stacks)
+		return rbp_fail(err, -ENODATA, PASS_A_PROFILE, "%s is empty: it has no stacks", reader->name);
+	/* Billionths are rounded, and must still give shares to a thousandth. */
+	if (reader->parts == MOST_PARTS && reader->total * MOST_PARTS < 1000.0L * reader->stacks)
+		return rbp_fail(err, -ERANGE, "multiply the counts by 1,000,000", "%s has counts that are too small",
+				reader->name);
+	while (reader->parts > 1 && reader->total * reader->parts + reader->stacks > INT64_MAX)
+		reader->parts /= 1000;
+	return 0;
+}
+
+/* Only counts have smaller units. Fractions of anything else are rounded. */
+static void add_type(struct reader *reader)
+{
+	struct rbp_span mark = reader->mark.stack;
+	RBP_CLEANUP(rbp_free)
+	char *type = reader->mark.number ? rbp_format("%.*s", SPAN(mark)) : rbp_format(RBP_FOLDED_MARK "samples");
+	char *unit = strstr(type, RBP_FOLDED_UNIT);
+	const char *stated = unit ? unit + strlen(RBP_FOLDED_UNIT) : "count";
+
+	if (unit)
+		*unit = 0;
+	reader->parts = strcmp(stated, "count") == 0 ? reader->parts : 1;
+	rbp_profile_add_type(reader->profile, type + RBP_MIN(strlen(RBP_FOLDED_MARK), strlen(type)),
+			     reader->parts > 1 ? rbp_count_unit(reader->parts) : stated);
+}
+
+/* Takes "block in Shop#price (at shop.rb:3)" apart. */
+static struct rbp_function function_of(struct reader *reader, uint32_t name)
+{
+	struct rbp_profile *profile = reader->profile;
+	const char *text = rbp_profile_text(profile, name), *place = strstr(text, RBP_FOLDED_PLACE);
+
+	if (!reader->mark.number || !place || place == text || !rbp_ends_with(text, ")"))
+		return (struct rbp_function){ .name = name };
+	const char *file = place + strlen(RBP_FOLDED_PLACE), *end = text + strlen(text) - 1,
+		   *colon = strrchr(file, ':');
+	size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
+	bool has_line = digits && digits < 10 && colon + 1 + digits == end;
+
+	return (struct rbp_function){ rbp_profile_bytes(profile, text, place - text),
+				      rbp_profile_bytes(profile, file, (has_line ? colon : end) - file),
+				      has_line ? atoi(colon + 1) : 0 };
+}
+
+static struct frame *frame_of(struct reader *reader, struct rbp_span text)
+{
+	uint32_t name = rbp_profile_bytes(reader->profile, text.start, text.end - text.start);
+
+	while (reader->by_name.count <= name)
+		RBP_VEC_PUSH(&reader->by_name, { 0 });
+	struct frame *frame = &reader->by_name.items[name];
+
+	if (!frame->location) {
+		uint32_t function = rbp_profile_function(reader->profile, function_of(reader, name));
+
+		frame->location = rbp_profile_location(reader->profile, (struct rbp_location){ .function = function });
 	}
-	return reader->locations.items[name];
+	return frame;
 }
 
-/* Each of these gives what is wrong with the line, or NULL. */
-static const char *read_count(const char *start, const char *end, int64_t *count)
+/* Gives what is wrong with the line, or NULL. */
+static const char *read_stack(struct reader *reader, const struct rbp_folded_line *line)
 {
-	const char *at = start + strspn(start, "0123456789");
-
-	if (at == start)
-		return "does not end in a count";
-	if (*at == '.')
-		at += 1 + strspn(at + 1, "0");
-	if (at != end)
-		return "has a count that is not a whole number";
-	errno = 0;
-	*count = strtoll(start, NULL, 10);
-	return errno ? "has a count that is too large" : NULL;
-}
-
-static const char *read_stack(struct reader *reader, const char *start, const char *end, uint32_t *stack)
-{
+	uint32_t stack = 0;
 	size_t depth = 0;
 
-	while (start < end) {
-		const char *semicolon = memchr(start, ';', end - start), *stop = semicolon ? semicolon : end;
-
-		if (stop > start && ++depth > RBP_INPUT_MAX_DEPTH)
+	for (const char *start = line->stack.start, *stop; start < line->stack.end; start = stop + 1) {
+		stop = memchr(start, ';', line->stack.end - start) ?: line->stack.end;
+		if (stop == start)
+			continue;
+		if (++depth > RBP_INPUT_MAX_DEPTH)
 			return "is deeper than the limit of 65,536 frames";
-		if (stop > start)
-			*stack = rbp_profile_push(reader->profile, *stack, location_of(reader, start, stop));
-		start = stop + 1;
+		struct frame *frame = frame_of(reader, (struct rbp_span){ start, stop });
+
+		frame->calls |= stop < line->stack.end;
+		stack = rbp_profile_push(reader->profile, stack, frame->location);
 	}
-	if (!*stack)
-		*stack = rbp_profile_push_name(reader->profile, 0, RBP_FRAME_UNKNOWN);
+	if (!stack)
+		stack = rbp_profile_push_name(reader->profile, 0, RBP_FRAME_UNKNOWN);
 	if (reader->profile->stacks.count > RBP_INPUT_MAX_NODES)
 		return "passes the limit of 30,000,000 distinct frames";
+	rbp_value_add(rbp_profile_sample(reader->profile, stack, 0), llroundl(count_of(line) * reader->parts));
 	return NULL;
 }
 
-static const char *read_line(struct reader *reader, const char *start, const char *end)
+/* `a;b 30 90` is a comparison's before and after, or else 90 of `b 30`. A frame that calls another is surely a name. */
+static int check_for_two_counts(struct reader *reader, struct rbp_error *err)
 {
-	const char *word = end, *fault;
-	uint32_t stack = 0;
-	int64_t count = 0;
+	struct rbp_folded_line line = { 0 }, first = { 0 };
+	size_t doubtful = 0;
 
-	while (word > start && !is_blank(word[-1]))
-		word--;
-	fault = word == start ? "is not a stack, a space and a count" : read_count(word, end, &count);
-	/* A name may start with '#' too, as `#<Class:0x1>#new` does. */
-	if (start == end || (*start == '#' && (fault || is_blank(start[1]))))
-		return NULL;
-	if (fault || (fault = read_stack(reader, start + strspn(start, " \t"), trim_end(start, word), &stack)))
-		return fault;
-	int64_t *sum = rbp_profile_sample(reader->profile, stack, 0);
-	return __builtin_add_overflow(*sum, count, sum) ? "makes the counts overflow" : NULL;
+	while (rbp_folded_next_line(reader->text, &line)) {
+		if (line.kind != RBP_LINE_STACK || line.earlier_count.start == line.earlier_count.end)
+			continue;
+		const char *semicolon = memrchr(line.stack.start, ';', line.stack.end - line.stack.start);
+
+		if (!frame_of(reader, (struct rbp_span){ semicolon ? semicolon + 1 : line.stack.start, line.stack.end })
+			     ->calls &&
+		    !doubtful++)
+			first = line;
+	}
+	rbp_comments_count(reader->profile, "numbered_lines", doubtful);
+	if ((double)doubtful <= TWO_COUNTS_SHARE * (double)reader->stacks)
+		return 0;
+	return rbp_fail(err, -EBADMSG,
+			"make a file of each, and compare them with `rbperf diff BEFORE AFTER`: sed -E 's/ +[^ ]+$//' "
+			"keeps the first count, and sed -E 's/ +[^ ]+( +[^ ]+)$/\\1/' the second. If the first number "
+			"is the end of a name, add the line '" RBP_FOLDED_MARK "samples 0'",
+			"%s has two counts a line, as a comparison of two profiles does: line %zu has %.*s and %.*s",
+			reader->name, first.number, SPAN(first.earlier_count), SPAN(first.count));
+}
+
+static void warn_of_strays(const struct reader *reader)
+{
+	const struct rbp_folded_line *line = &reader->first_stray;
+	RBP_CLEANUP(rbp_free) char *more = rbp_format(" and %s more", rbp_count_text(reader->strays - 1).text);
+
+	rbp_warn(NULL, "left out line %zu%s of %s, as it is not a stack and a count: '%.*s'", line->number,
+		 reader->strays > 1 ? more : "", reader->name, SPAN(line->text));
+	rbp_comments_count(reader->profile, "skipped_lines", reader->strays);
 }
 
 int rbp_folded_read(const struct rbp_bytes *text, const char *name, struct rbp_profile **out, struct rbp_error *err)
 {
-	static const char fix[] = "pass a pprof file, or folded stacks with lines such as `main;work 42`";
-	RBP_CLEANUP(close_reader) struct reader reader = { .profile = rbp_profile_new() };
-	size_t line = 1;
+	RBP_CLEANUP(close_reader)
+	struct reader reader = { .text = text, .name = name, .profile = rbp_profile_new(), .parts = 1 };
+	struct rbp_folded_line line = { 0 };
+	const char *fault;
+	int ret = survey(&reader, err);
 
-	rbp_profile_add_type(reader.profile, "samples", "count");
-	for (const char *start = text->data; start < text->data + text->size; line++) {
-		const char *stop = start + strcspn(start, "\r\n"), *end, *fault;
-
-		/* Files that were joined have a mark in the middle. */
-		start += rbp_starts_with(start, BOM) ? strlen(BOM) : 0;
-		end = trim_end(start, stop);
-		if ((fault = read_line(&reader, start, end)))
-			return rbp_fail(
-				err, -EBADMSG, fix, "%s is neither pprof nor folded stacks: line %zu %s: '%s%.*s'",
-				name, line, fault, end - start > QUOTED_BYTES ? "..." : "",
-				(int)RBP_MIN(end - start, QUOTED_BYTES), end - RBP_MIN(end - start, QUOTED_BYTES));
-		start = stop + (rbp_starts_with(stop, "\r\n") ? 2 : 1);
-	}
-	if (!reader.profile->samples.count)
-		return rbp_fail(err, -ENODATA, fix, "%s is empty: it has no stacks", name);
+	if (ret)
+		return ret;
+	add_type(&reader);
+	while (rbp_folded_next_line(text, &line))
+		if (line.kind == RBP_LINE_STACK && (fault = read_stack(&reader, &line)))
+			return refuse(&reader, &line, fault, err);
+	if (!reader.mark.number && (ret = check_for_two_counts(&reader, err)))
+		return ret;
+	if (rbp_type_over(reader.profile, INT64_MAX) >= 0)
+		return rbp_fail(err, -ERANGE, "divide the counts by 1,000", "%s has counts that are too large", name);
+	if (reader.strays)
+		warn_of_strays(&reader);
 	*out = RBP_TAKE(reader.profile);
 	return 0;
 }

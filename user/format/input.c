@@ -54,10 +54,15 @@ int rbp_input_parse(const struct rbp_bytes *file, const char *name, struct rbp_p
 		file = &text;
 	if (!rbp_gzip_detect(file))
 		ret = is_binary(file) ? rbp_pprof_read(file, name, out, err) : rbp_folded_read(file, name, out, err);
-	for (size_t i = 0; ret && i < ARRAY_SIZE(strangers); i++)
-		if (rbp_starts_with(file->data, strangers[i].magic))
-			return rbp_fail(err, ret, strangers[i].fix, "%s is not pprof or folded stacks: it is %s", name,
-					strangers[i].what);
+	/* Some lines of such a file may end in a number. */
+	for (size_t i = 0; (ret || rbp_profile_statistic(*out, "skipped_lines")) && i < ARRAY_SIZE(strangers); i++) {
+		if (!rbp_starts_with(file->data, strangers[i].magic))
+			continue;
+		if (!ret)
+			rbp_profile_free(out);
+		return rbp_fail(err, ret ?: -EBADMSG, strangers[i].fix, "%s is not pprof or folded stacks: it is %s",
+				name, strangers[i].what);
+	}
 	return ret;
 }
 

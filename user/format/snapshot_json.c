@@ -21,9 +21,12 @@ static const char *text_or_null(const struct rbp_snapshot *snapshot, uint32_t st
 
 static json_t *wait_of(const struct rbp_snapshot_thread *thread)
 {
-	if (thread->state == RBP_LOCK)
+	if (rbp_snapshot_awaits_mutex(thread))
 		return json_pack("{ss so so}", "kind", "mutex", "thread", number_of(thread->blocker), "address",
-				 json_sprintf("0x%" PRIx64, thread->mutex));
+				 json_sprintf("0x%" PRIx64, thread->awaited_lock));
+	if (thread->state == RBP_LOCK)
+		return json_pack("{ss so}", "kind", rbp_snapshot_lock_kind(thread), "thread",
+				 number_of(thread->blocker));
 	if (thread->state == RBP_GVL_WAIT || thread->blocker)
 		return json_pack("{ss so}", "kind", thread->state == RBP_GVL_WAIT ? "gvl" : "join", "thread",
 				 number_of(thread->blocker));

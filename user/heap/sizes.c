@@ -1,8 +1,9 @@
 /* The rules are those of rb_str_memsize(), rb_ary_memsize() and st_memsize(). */
 #include "heap/sizes.h"
 
+#include <string.h>
+
 #include "heap/pages.h"
-#include "structs.h"
 
 #define USER_FLAG(number) (1ULL << (12 + (number)))
 #define STRING_ON_HEAP USER_FLAG(1)
@@ -32,29 +33,47 @@ static uint64_t array_bytes(const struct rbp_ruby *ruby, const struct rbp_slot *
 								       : 8 * RBP_MAX(slot->words[0], slot->words[1]);
 }
 
-static uint64_t st_bytes(const struct rbp_ruby *ruby, uint64_t address)
+/* Of its two blocks, those under `limit`. `head` is an st_table's first word. */
+static uint64_t st_bytes(uint64_t head, uint64_t limit)
 {
 	struct rbp_st_table table;
 
-	if (!rbp_ruby_read(ruby, address, &table, sizeof(table)) || table.entry_power > MAX_POWER ||
-	    table.bin_power > MAX_POWER || table.size_index > 3)
+	memcpy(&table, &head, sizeof(head));
+	if (!head || table.entry_power > MAX_POWER || table.bin_power > MAX_POWER || table.size_index > 3)
 		return 0;
-	return (sizeof(struct rbp_st_entry) << table.entry_power) +
-	       (table.bins ? 1ULL << (table.bin_power + table.size_index) : 0);
+	uint64_t entries = sizeof(struct rbp_st_entry) << table.entry_power;
+	uint64_t bins = 1ULL << table.entry_power > RBP_SMALL_TABLE ? 1ULL << (table.bin_power + table.size_index) : 0;
+
+	return (entries < limit ? entries : 0) + (bins < limit ? bins : 0);
 }
 
 /* From 3.3 the table, or a small hash's pairs, are in the slot. */
-static uint64_t hash_bytes(const struct rbp_ruby *ruby, uint64_t object, const struct rbp_slot *slot)
+static uint64_t hash_bytes(const struct rbp_ruby *ruby, const struct rbp_slot *slot, uint64_t table, uint64_t limit)
 {
 	bool large = slot->flags & HASH_HAS_ST_TABLE;
 
 	if (rbp_ruby_since(ruby, 3, 3))
-		return large ? st_bytes(ruby, object + 24) : 0;
+		return large ? st_bytes(table, limit) : 0;
 	if (!slot->words[0])
 		return 0;
-	return large ? sizeof(struct rbp_st_table) + st_bytes(ruby, slot->words[0])
+	return large ? sizeof(struct rbp_st_table) + st_bytes(table, limit)
 		     : SMALL_HASH_ENTRIES *
 			       (rbp_ruby_since(ruby, 2, 7) ? sizeof(struct rbp_pair) : sizeof(struct rbp_st_entry));
+}
+
+static uint64_t buffer_bytes(const struct rbp_ruby *ruby, const struct rbp_slot *slot, uint64_t table, uint64_t limit)
+{
+	uint32_t type = slot->flags & RBP_T_MASK;
+	uint64_t bytes = type == RBP_T_STRING  ? string_bytes(ruby, slot)
+			 : type == RBP_T_ARRAY ? array_bytes(ruby, slot)
+					       : 0;
+
+	return type == RBP_T_HASH ? hash_bytes(ruby, slot, table, limit) : bytes < limit ? bytes : 0;
+}
+
+uint64_t rbp_small_buffer_bytes(const struct rbp_ruby *ruby, const struct rbp_birth_record *birth, uint64_t limit)
+{
+	return buffer_bytes(ruby, &birth->slot, birth->table, limit);
 }
 
 uint64_t rbp_object_bytes(const struct rbp_ruby *ruby, uint64_t object)
@@ -65,10 +84,9 @@ uint64_t rbp_object_bytes(const struct rbp_ruby *ruby, uint64_t object)
 	if (!rbp_page_of(ruby, object, &page) || !rbp_ruby_read(ruby, object, &slot, sizeof(slot)))
 		return 0;
 	uint32_t type = slot.flags & RBP_T_MASK;
-	uint64_t buffer = type == RBP_T_STRING	? string_bytes(ruby, &slot)
-			  : type == RBP_T_ARRAY ? array_bytes(ruby, &slot)
-			  : type == RBP_T_HASH	? hash_bytes(ruby, object, &slot)
-						: 0;
+	uint64_t table =
+		type == RBP_T_HASH ? rbp_ruby_word(ruby, rbp_hash_table_at(&ruby->vm.layout, object, &slot)) : 0;
+	uint64_t buffer = buffer_bytes(ruby, &slot, table, UINT64_MAX);
 
 	return !type || type == RBP_T_MOVED || buffer > MAX_BUFFER_BYTES ? 0 : page.slot_bytes + buffer;
 }

@@ -47,6 +47,23 @@ int rbp_isa_register_index(unsigned int name)
 	return name && name <= ZERO_OR_SP ? (int)name - 1 : -1;
 }
 
+int rbp_isa_argument_index(unsigned int argument)
+{
+	return (int)argument;
+}
+
+/* adrp x16, page; ldr x17, [x16, offset] */
+uint64_t rbp_isa_stub_slot(const uint8_t code[16], uint64_t address)
+{
+	size_t at = word_at(code) == 0xd503245f ? 4 : 0; /* bti c */
+	uint32_t adrp = word_at(code + at), load = word_at(code + at + 4);
+	int64_t pages = (int32_t)((adrp >> 5 & 0x7ffff) << 13 | (adrp >> 29 & 3) << 11) / 2048;
+
+	if ((adrp & 0x9f00001f) != 0x90000010 || (load & 0xffc003ff) != 0xf9400211)
+		return 0;
+	return ((address + at) & ~0xfffULL) + pages * 4096 + 8ULL * (load >> 10 & 0xfff);
+}
+
 static bool is_direct_call(uint32_t word)
 {
 	return (word & 0xfc000000) == 0x94000000;
@@ -168,6 +185,10 @@ static void decode_arithmetic(struct rbp_instruction result, uint32_t word, rbp_
 		result.operation = RBP_OP_ADD;
 		result.registers[1] = base_at(word, 5);
 		result.immediate = bits(word, 10, 12);
+	} else if ((word & 0x7fc0001f) == 0x7100001f) { /* cmp */
+		result.operation = RBP_OP_COMPARE;
+		result.registers[0] = base_at(word, 5);
+		result.immediate = bits(word, 10, 12);
 	} else if ((word & 0x7fe00000) == 0x52800000) { /* mov, of a number */
 		result.operation = RBP_OP_MOVE;
 		result.immediate = bits(word, 5, 16);
@@ -207,6 +228,12 @@ void rbp_isa_decode(const uint8_t *code, size_t size, uint64_t address, rbp_inst
 			decode_arithmetic(instruction, word, out);
 		}
 	}
+}
+
+/* Decoding is too cheap here to be worth stopping. */
+void rbp_isa_decode_block(const uint8_t *code, size_t size, uint64_t address, rbp_instructions *out)
+{
+	rbp_isa_decode(code, size, address, out);
 }
 
 /* Decoding is quick enough without. */

@@ -2,23 +2,32 @@
 
 #define MAX_GETTER_STEPS 64
 #define MAX_FUNCTION_BYTES ((uint64_t)128 << 10)
+#define MAX_RELATIVES 64 /* callers or callees */
 #define MAX_TEXT_BYTES ((uint64_t)256 << 20)
 
 bool rbp_code_trace_getter(const struct rbp_process *process, uint64_t function, struct rbp_load last[2])
 {
 	struct rbp_getter getter = { .process = process, .next = function };
 	enum rbp_getter_status status = RBP_GETTER_GOES_ON;
+	struct rbp_load loads[MAX_GETTER_STEPS];
+	size_t count = 0;
 
-	for (int step = 0; status == RBP_GETTER_GOES_ON && step < MAX_GETTER_STEPS; step++) {
+	for (; status == RBP_GETTER_GOES_ON && count < MAX_GETTER_STEPS; count++) {
 		uint8_t code[16];
 
 		if (!rbp_process_read(process, getter.next, code, sizeof(code)))
 			return false;
 		status = rbp_isa_step(&getter, code);
+		loads[count] = getter.last[1];
 	}
-	last[0] = getter.last[0];
 	last[1] = getter.last[1];
-	return status == RBP_GETTER_RETURNED && last[0].base && last[1].base;
+	/* A build with a modular collector loads a function's address in between. */
+	while (status == RBP_GETTER_RETURNED && last[1].base && count--) {
+		last[0] = loads[count];
+		if (last[0].address != last[1].address && rbp_process_word(process, last[0].address) == last[1].base)
+			return last[0].base;
+	}
+	return false;
 }
 
 void rbp_code_until_branch(const struct rbp_elf *elf, uint64_t address, rbp_instructions *out)
@@ -27,7 +36,7 @@ void rbp_code_until_branch(const struct rbp_elf *elf, uint64_t address, rbp_inst
 	uint8_t code[128];
 
 	if (rbp_elf_read(elf, address, code, sizeof(code)))
-		rbp_isa_decode(code, sizeof(code), address, out);
+		rbp_isa_decode_block(code, sizeof(code), address, out);
 	while (count < out->count && !out->items[count].branches)
 		count++;
 	out->count = count;
@@ -85,4 +94,112 @@ void rbp_code_search(const struct rbp_elf *elf, struct rbp_clue clue, size_t rea
 	}
 	RBP_VEC_FREE(&starts);
 	RBP_VEC_FREE(&function);
+}
+
+struct rbp_functions rbp_functions_of(const struct rbp_elf *elf)
+{
+	struct rbp_functions functions = { .elf = elf };
+
+	if (elf->machine == RBP_ELF_MACHINE)
+		rbp_elf_functions(elf, &functions.starts);
+	return functions;
+}
+
+void rbp_functions_free(struct rbp_functions *functions)
+{
+	RBP_VEC_FREE(&functions->starts);
+}
+
+/* How many functions start at or before the address. */
+static size_t rank_of(const struct rbp_functions *functions, uint64_t address)
+{
+	size_t low = 0, high = functions->starts.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (functions->starts.items[middle] <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+bool rbp_functions_start_at(const struct rbp_functions *functions, uint64_t address)
+{
+	size_t rank = rank_of(functions, address);
+
+	return rank && functions->starts.items[rank - 1] == address;
+}
+
+bool rbp_functions_decode(const struct rbp_functions *functions, uint64_t address, rbp_instructions *out)
+{
+	size_t rank = rank_of(functions, address);
+
+	out->count = 0;
+	if (!rank || rank == functions->starts.count)
+		return false;
+	uint64_t start = functions->starts.items[rank - 1];
+	size_t size = RBP_MIN(functions->starts.items[rank] - start, MAX_FUNCTION_BYTES);
+	RBP_CLEANUP(rbp_free) uint8_t *code = rbp_alloc(size, 1);
+
+	if (rbp_elf_read(functions->elf, start, code, size))
+		rbp_isa_decode(code, size, start, out);
+	return out->count;
+}
+
+static void add_once(rbp_addresses *addresses, uint64_t address)
+{
+	RBP_VEC_EACH(known, addresses)
+		if (*known == address)
+			return;
+	if (addresses->count < MAX_RELATIVES)
+		RBP_VEC_PUSH(addresses, address);
+}
+
+void rbp_functions_add_callees(const struct rbp_functions *functions, int depth, rbp_addresses *found)
+{
+	rbp_instructions code = { 0 };
+
+	for (size_t next = 0; depth > 0; depth--) {
+		for (size_t end = found->count; next < end; next++) {
+			rbp_functions_decode(functions, found->items[next], &code);
+			RBP_VEC_EACH(instruction, &code)
+				if (instruction->branches && rbp_functions_start_at(functions, instruction->immediate))
+					add_once(found, instruction->immediate);
+		}
+	}
+	RBP_VEC_FREE(&code);
+}
+
+void rbp_functions_find_calls(const struct rbp_functions *functions, uint64_t target, rbp_addresses *calls)
+{
+	const uint64_t overlap = 8;
+	RBP_CLEANUP(rbp_free) uint8_t *code = rbp_alloc(MAX_FUNCTION_BYTES + overlap, 1);
+	rbp_addresses found = { 0 };
+
+	if (!functions->starts.count)
+		return;
+	uint64_t start = functions->starts.items[0];
+	uint64_t end = RBP_MIN(functions->starts.items[functions->starts.count - 1], start + MAX_TEXT_BYTES);
+
+	for (uint64_t at = start; at < end; at += MAX_FUNCTION_BYTES) {
+		size_t size = RBP_MIN(end - at, MAX_FUNCTION_BYTES + overlap);
+
+		if (rbp_elf_read(functions->elf, at, code, size))
+			rbp_isa_find_calls(code, size, at, target, MAX_RELATIVES, &found);
+	}
+	RBP_VEC_EACH(call, &found)
+		add_once(calls, *call);
+	RBP_VEC_FREE(&found);
+}
+
+size_t rbp_code_index_of(const rbp_instructions *function, uint64_t address)
+{
+	size_t index = 0;
+
+	while (index < function->count && function->items[index].address != address)
+		index++;
+	return index;
 }

@@ -31,3 +31,22 @@ typedef void rbp_function_visitor(const rbp_instructions *function, void *contex
  */
 void rbp_code_search(const struct rbp_elf *elf, struct rbp_clue clue, size_t reach, rbp_function_visitor *visit,
 		     void *context);
+
+/* The functions of one file, by their starts. */
+struct rbp_functions {
+	const struct rbp_elf *elf; /* borrowed */
+	rbp_addresses starts;
+};
+
+struct rbp_functions rbp_functions_of(const struct rbp_elf *elf);
+void rbp_functions_free(struct rbp_functions *functions);
+bool rbp_functions_start_at(const struct rbp_functions *functions, uint64_t address);
+/* Replaces `out` with the whole function that has this address. Returns false if there is none. */
+bool rbp_functions_decode(const struct rbp_functions *functions, uint64_t address, rbp_instructions *out);
+/* Appends the functions that those in `found` call or jump to directly, and so on to this depth. */
+void rbp_functions_add_callees(const struct rbp_functions *functions, int depth, rbp_addresses *found);
+/* Appends what look like direct calls of the function. Decode before a probe goes on one. */
+void rbp_functions_find_calls(const struct rbp_functions *functions, uint64_t target, rbp_addresses *calls);
+
+/* The index of the first instruction at this address; or the count of them. */
+size_t rbp_code_index_of(const rbp_instructions *function, uint64_t address);

@@ -11,6 +11,8 @@ enum rbp_operation {
 	RBP_OP_MOVE,
 	RBP_OP_TEST,
 	RBP_OP_CALL,
+	RBP_OP_COMPARE, /* of the first register with a number */
+	RBP_OP_CLEAR, /* of a register, by xor with itself */
 };
 
 /*
@@ -38,8 +40,12 @@ typedef RBP_VEC(struct rbp_instruction) rbp_instructions;
 
 /* Appends the instructions, up to the first that it cannot read. */
 void rbp_isa_decode(const uint8_t *code, size_t size, uint64_t address, rbp_instructions *out);
+/* Likewise, but it may stop after the first branch. */
+void rbp_isa_decode_block(const uint8_t *code, size_t size, uint64_t address, rbp_instructions *out);
 /* The register's index in struct rbp_registers' values; or -1, as for the stack pointer. */
 int rbp_isa_register_index(unsigned int name);
+/* Likewise, of the register with one of a call's first four arguments, counted from 0. */
+int rbp_isa_argument_index(unsigned int argument);
 
 /* Something that the wanted code does, by which other code can be passed over without decoding it. */
 struct rbp_clue {
@@ -61,6 +67,8 @@ void rbp_isa_find_calls(const uint8_t *code, size_t size, uint64_t address, uint
 			rbp_addresses *calls);
 /* Is this the rest of a linker's stub that has no unwind rules, and leaves the return address in its register? */
 bool rbp_isa_is_bare_stub(const uint8_t code[16]);
+/* The word that this linker's stub jumps through; or 0 if it is no stub. */
+uint64_t rbp_isa_stub_slot(const uint8_t code[16], uint64_t address);
 /* Is this byte of an aligned block part of a probe's breakpoint? */
 bool rbp_isa_is_breakpoint(const uint8_t *block, size_t at);
 

@@ -88,13 +88,15 @@ enum rbp_getter_status rbp_isa_step(struct rbp_getter *getter, const uint8_t cod
 
 static enum rbp_operation operation_of(const cs_insn *instruction)
 {
+	const cs_x86_op *operands = instruction->detail->x86.operands;
+
 	switch (instruction->id) {
 	case X86_INS_ADD:
-		return instruction->detail->x86.operands[1].type == X86_OP_IMM ? RBP_OP_ADD : RBP_OP_OTHER;
+		return operands[1].type == X86_OP_IMM ? RBP_OP_ADD : RBP_OP_OTHER;
 	case X86_INS_INC:
 		return RBP_OP_ADD;
 	case X86_INS_LEA:
-		return instruction->detail->x86.operands[1].mem.index ? RBP_OP_OTHER : RBP_OP_ADD;
+		return operands[1].mem.index ? RBP_OP_OTHER : RBP_OP_ADD;
 	case X86_INS_AND:
 		return RBP_OP_AND;
 	case X86_INS_OR:
@@ -105,6 +107,13 @@ static enum rbp_operation operation_of(const cs_insn *instruction)
 		return RBP_OP_TEST;
 	case X86_INS_CALL:
 		return RBP_OP_CALL;
+	case X86_INS_CMP:
+		return operands[0].type == X86_OP_REG && operands[1].type == X86_OP_IMM ? RBP_OP_COMPARE : RBP_OP_OTHER;
+	case X86_INS_XOR:
+		return operands[0].type == X86_OP_REG && operands[1].type == X86_OP_REG &&
+				       operands[0].reg == operands[1].reg
+			       ? RBP_OP_CLEAR
+			       : RBP_OP_OTHER;
 	default:
 		return RBP_OP_OTHER;
 	}
@@ -159,6 +168,17 @@ void rbp_isa_decode(const uint8_t *code, size_t size, uint64_t address, rbp_inst
 		RBP_VEC_PUSH(out, reduce(decoder));
 }
 
+void rbp_isa_decode_block(const uint8_t *code, size_t size, uint64_t address, rbp_instructions *out)
+{
+	const struct decoder *decoder = shared_decoder();
+
+	while (decoder && cs_disasm_iter(decoder->handle, &code, &size, &address, decoder->instruction)) {
+		RBP_VEC_PUSH(out, reduce(decoder));
+		if (out->items[out->count - 1].branches)
+			break;
+	}
+}
+
 int rbp_isa_register_index(unsigned int name)
 {
 	static const x86_reg names[][2] = {
@@ -173,6 +193,23 @@ int rbp_isa_register_index(unsigned int name)
 		if (names[i][0] == name || names[i][1] == name)
 			return (int)i;
 	return -1;
+}
+
+int rbp_isa_argument_index(unsigned int argument)
+{
+	static const x86_reg names[] = { X86_REG_RDI, X86_REG_RSI, X86_REG_RDX, X86_REG_RCX };
+
+	return rbp_isa_register_index(names[argument]);
+}
+
+uint64_t rbp_isa_stub_slot(const uint8_t code[16], uint64_t address)
+{
+	size_t at = memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0 ? 4 : 0; /* endbr64 */
+	int32_t offset;
+
+	at += code[at] == 0xf2; /* bnd */
+	memcpy(&offset, code + at + 2, sizeof(offset));
+	return code[at] == 0xff && code[at + 1] == 0x25 ? address + at + 6 + offset : 0;
 }
 
 bool rbp_isa_may_match(const uint8_t *code, size_t size, struct rbp_clue clue)

@@ -40,6 +40,8 @@ static bool read_segments(struct rbp_elf *elf)
 			RBP_VEC_PUSH(&elf->segments, segment);
 		if (program.p_type == PT_GNU_EH_FRAME)
 			elf->unwind_index = segment;
+		if (program.p_type == PT_TLS)
+			elf->tls_bytes = program.p_memsz;
 		if (program.p_type == PT_NOTE)
 			elf->note_segments_bytes += RBP_MIN(program.p_filesz, UINT32_MAX);
 	}

@@ -19,7 +19,7 @@ struct rbp_elf {
 	uint16_t machine;
 	RBP_VEC(struct rbp_segment) segments;
 	struct rbp_segment unwind_index; /* PT_GNU_EH_FRAME */
-	uint64_t note_segments_bytes;
+	uint64_t note_segments_bytes, tls_bytes;
 };
 
 /* Takes over fd, also on failure. Returns 0 or -ENOEXEC. Addresses below are link-time ones. */

@@ -33,7 +33,7 @@ static uint64_t find_environ(const struct rbp_process *process, const struct rbp
 	char program[PATH_MAX] = "";
 	uint64_t found = 0;
 
-	if (readlinkat(process->directory, "exe", program, sizeof(program) - 1) < 0)
+	if (!rbp_process_program(process, program, sizeof(program)))
 		return 0;
 	RBP_VEC_EACH(mapping, &maps->list)
 		if (!found && mapping->inode &&

@@ -79,7 +79,8 @@ int rbp_mapping_open(const struct rbp_process *process, const struct rbp_mapping
 	struct stat status;
 
 	snprintf(link, sizeof(link), "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
-	int fd = rbp_open_regular(process->directory, link);
+	RBP_CLEANUP(rbp_close) int directory = rbp_process_live_directory(process);
+	int fd = rbp_open_regular(directory, link);
 	if (fd != -EPERM && fd != -EACCES)
 		return fd;
 

@@ -17,13 +17,73 @@ static int open_directory(int pid)
 	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
+/* Takes over the descriptor. */
+static void list_numbers(int fd, rbp_pids *numbers)
+{
+	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+
+	for (const struct dirent *entry; directory && (entry = readdir(directory));)
+		if (atoi(entry->d_name) > 0)
+			RBP_VEC_PUSH(numbers, atoi(entry->d_name));
+	if (directory)
+		closedir(directory);
+	else
+		rbp_close(&fd);
+}
+
+void rbp_process_threads(const struct rbp_process *process, rbp_pids *tids)
+{
+	list_numbers(openat(process->directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC), tids);
+}
+
+static bool lacks_memory(int directory)
+{
+	return readlinkat(directory, "exe", &(char){ 0 }, 1) < 0 && errno == ENOENT;
+}
+
+bool rbp_process_is_leaderless(const struct rbp_process *process)
+{
+	return lacks_memory(process->directory);
+}
+
+int rbp_process_live_directory(const struct rbp_process *process)
+{
+	rbp_pids tids = { 0 };
+	int found = -1;
+
+	if (!lacks_memory(process->directory))
+		return fcntl(process->directory, F_DUPFD_CLOEXEC, 0);
+	rbp_process_threads(process, &tids);
+	/* Only the folder that /proc does not list has a thread's map_files. */
+	for (size_t i = 0; i < tids.count && found < 0; i++) {
+		found = open_directory(tids.items[i]);
+		if (lacks_memory(found))
+			rbp_close(&found);
+	}
+	RBP_VEC_FREE(&tids);
+	if (found < 0)
+		errno = ESRCH;
+	return found;
+}
+
+bool rbp_process_program(const struct rbp_process *process, char *path, size_t size)
+{
+	RBP_CLEANUP(rbp_close) int directory = rbp_process_live_directory(process);
+	ssize_t length = readlinkat(directory, "exe", path, size - 1);
+
+	path[RBP_MAX(length, 0)] = 0;
+	return length >= 0;
+}
+
 int rbp_process_open(struct rbp_process *process, int pid, struct rbp_error *err)
 {
 	*process = RBP_PROCESS_INIT;
 	process->pid = pid;
 	process->directory = open_directory(pid);
-	if (process->directory >= 0)
-		process->memory = openat(process->directory, "mem", O_RDONLY | O_CLOEXEC);
+	RBP_CLEANUP(rbp_close) int live = process->directory < 0 ? -1 : rbp_process_live_directory(process);
+
+	if (live >= 0)
+		process->memory = openat(live, "mem", O_RDONLY | O_CLOEXEC);
 	if (process->memory >= 0)
 		return 0;
 
@@ -56,11 +116,25 @@ uint64_t rbp_process_word(const struct rbp_process *process, uint64_t address)
 	return rbp_process_read(process, address, &word, sizeof(word)) ? word : 0;
 }
 
-int rbp_process_file(const struct rbp_process *process, const char *name, struct rbp_bytes *out)
+static int read_file(int directory, const char *name, struct rbp_bytes *out)
 {
-	RBP_CLEANUP(rbp_close) int fd = openat(process->directory, name, O_RDONLY | O_CLOEXEC);
+	RBP_CLEANUP(rbp_close) int fd = openat(directory, name, O_RDONLY | O_CLOEXEC);
 
 	return fd < 0 ? -ESRCH : rbp_read_all(fd, MAX_PROC_FILE_BYTES, out);
+}
+
+int rbp_process_file(const struct rbp_process *process, const char *name, struct rbp_bytes *out)
+{
+	int ret = read_file(process->directory, name, out);
+
+	if ((!ret && out->size) || !rbp_process_is_leaderless(process))
+		return ret;
+	RBP_CLEANUP(rbp_close) int live = rbp_process_live_directory(process);
+
+	if (live < 0)
+		return ret;
+	rbp_bytes_free(out);
+	return read_file(live, name, out);
 }
 
 /* The name in `stat` may hold any character, so the fields are counted from its last parenthesis. */
@@ -99,13 +173,7 @@ int rbp_process_status(int pid, struct rbp_process_status *status)
 
 void rbp_process_list(rbp_pids *pids)
 {
-	DIR *proc = opendir("/proc");
-
-	for (const struct dirent *entry; proc && (entry = readdir(proc));)
-		if (atoi(entry->d_name) > 0)
-			RBP_VEC_PUSH(pids, atoi(entry->d_name));
-	if (proc)
-		closedir(proc);
+	list_numbers(open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC), pids);
 }
 
 void rbp_process_descendants(int pid, rbp_pids *pids)

@@ -14,6 +14,13 @@ struct rbp_process {
 int rbp_process_open(struct rbp_process *process, int pid, struct rbp_error *err);
 void rbp_process_close(struct rbp_process *process);
 
+/* Has its first thread ended? The others can go on. */
+bool rbp_process_is_leaderless(const struct rbp_process *process);
+/* A new descriptor of a folder in /proc that shows its memory and files: its own, or a living thread's. Or -1. */
+int rbp_process_live_directory(const struct rbp_process *process);
+/* The path of its executable. */
+bool rbp_process_program(const struct rbp_process *process, char *path, size_t size);
+
 /* All of it, or false. */
 bool rbp_process_read(const struct rbp_process *process, uint64_t address, void *to, size_t size);
 /* 0 when unreadable. */
@@ -31,6 +38,8 @@ int rbp_process_status(int pid, struct rbp_process_status *status);
 
 typedef RBP_VEC(int) rbp_pids;
 
+/* Appends the ids of its threads. */
+void rbp_process_threads(const struct rbp_process *process, rbp_pids *tids);
 /* Appends every process that /proc shows. */
 void rbp_process_list(rbp_pids *pids);
 /* Appends the process's descendants, nearest first. */

@@ -30,7 +30,8 @@ int rbp_open_regular(int directory, const char *path)
 
 int rbp_process_open_root(const struct rbp_process *process)
 {
-	int root = openat(process->directory, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	RBP_CLEANUP(rbp_close) int directory = rbp_process_live_directory(process);
+	int root = openat(directory, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
 
 	return root < 0 ? -errno : root;
 }

@@ -1,10 +1,7 @@
 #include "proc/tasks.h"
 
 #include <ctype.h>
-#include <dirent.h>
-#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
 static int read_file(const struct rbp_process *process, int tid, const char *name, struct rbp_bytes *out)
 {
@@ -37,38 +34,58 @@ int rbp_tasks_inner_pid(const struct rbp_process *process)
 	return rbp_process_file(process, "status", &status) ? process->pid : inner_id(status.data, process->pid);
 }
 
-static void add_task(const struct rbp_process *process, int tid, struct rbp_tasks *tasks)
+/* A frozen thread has the state of any sleeper, and shows only by where it sleeps. */
+static bool is_frozen(const struct rbp_process *process, int tid)
+{
+	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes place = { 0 };
+
+	return !read_file(process, tid, "wchan", &place) &&
+	       (strstr(place.data, "freezer_trap") || strstr(place.data, "refrigerator") ||
+		strstr(place.data, "get_signal"));
+}
+
+/* Returns whether the thread lives and is not stopped. */
+static bool add_task(const struct rbp_process *process, int tid, struct rbp_tasks *tasks)
 {
 	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes status = { 0 };
 
 	if (read_file(process, tid, "status", &status))
-		return;
+		return false;
 	int inner_tid = inner_id(status.data, tid);
 
 	((struct rbp_task *)rbp_table_get(&tasks->by_inner_tid, &inner_tid, NULL))->tid = tid;
-	tasks->stopped &= tolower(*field(status.data, "\nState:\t")) == 't';
 	if (tid == process->pid)
 		tasks->inner_pid = inner_tid;
+	return !strchr("TtZ", *field(status.data, "\nState:\t"));
 }
 
 void rbp_tasks_read(const struct rbp_process *process, struct rbp_tasks *tasks)
 {
-	RBP_CLEANUP(rbp_close) int fd = openat(process->directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+	rbp_pids tids = { 0 };
+	bool goes_on = false, frozen = false;
 
-	*tasks = (struct rbp_tasks){ RBP_TABLE(struct rbp_task, inner_tid), process->pid, directory != NULL };
-	if (!directory)
-		return;
-	rbp_take_fd(&fd);
-	for (const struct dirent *entry; (entry = readdir(directory));)
-		if (atoi(entry->d_name) > 0)
-			add_task(process, atoi(entry->d_name), tasks);
-	closedir(directory);
+	*tasks = (struct rbp_tasks){ RBP_TABLE(struct rbp_task, inner_tid), process->pid, false };
+	rbp_process_threads(process, &tids);
+	RBP_VEC_EACH(tid, &tids) {
+		goes_on |= add_task(process, *tid, tasks);
+		frozen = frozen || is_frozen(process, *tid);
+	}
+	tasks->stopped = tids.count && (frozen || !goes_on);
+	RBP_VEC_FREE(&tids);
 }
 
 void rbp_tasks_free(struct rbp_tasks *tasks)
 {
 	rbp_table_clear(&tasks->by_inner_tid);
+}
+
+bool rbp_task_system_call(const struct rbp_process *process, int tid, struct rbp_system_call *call)
+{
+	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes text = { 0 };
+
+	return !read_file(process, tid, "syscall", &text) &&
+	       sscanf(text.data, "%lld %llx %llx %llx %*x %*x %*x %llx", &call->number, &call->arguments[0],
+		      &call->arguments[1], &call->arguments[2], &call->sp) == 5;
 }
 
 bool rbp_task_is_blocked(const struct rbp_process *process, int tid)

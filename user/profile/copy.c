@@ -1,5 +1,7 @@
 #include "profile/copy.h"
 
+#include <string.h>
+
 struct rbp_profile *rbp_profile_new_like(const struct rbp_profile *model)
 {
 	struct rbp_profile *profile = rbp_profile_new();
@@ -106,6 +108,22 @@ uint32_t rbp_copy_labels(struct rbp_copier *copier, uint32_t labels)
 	return copier->label_sets[labels] = rbp_profile_labels(copier->to, &copy);
 }
 
+void rbp_copy_relabel(struct rbp_copier *copier, uint32_t labels, const char *key, const char *text)
+{
+	struct rbp_labels copy;
+	size_t count;
+	const struct rbp_label *items = rbp_profile_labels_at(copier->from, labels, &count);
+
+	if (copier->label_sets[labels])
+		return;
+	copy.count = 0;
+	for (size_t i = 0; i < count; i++)
+		if (strcmp(rbp_profile_text(copier->from, items[i].key), key) != 0)
+			copy.items[copy.count++] = rbp_copy_label(copier, &items[i]);
+	rbp_labels_text(copier->to, &copy, key, text);
+	copier->label_sets[labels] = rbp_profile_labels(copier->to, &copy);
+}
+
 void rbp_copy_sample(struct rbp_copier *copier, struct rbp_sample_key key, const int64_t *values)
 {
 	int64_t *sums = NULL;
@@ -118,6 +136,15 @@ void rbp_copy_sample(struct rbp_copier *copier, struct rbp_sample_key key, const
 						  rbp_copy_labels(copier, key.labels));
 		rbp_value_add(&sums[copier->types[i]], values[i]);
 	}
+}
+
+void rbp_copy_some(struct rbp_copier *copier, const struct rbp_sample *sample, uint32_t types)
+{
+	int64_t values[RBP_MAX_SAMPLE_TYPES] = { 0 };
+
+	for (uint32_t i = 0; i < copier->from->type_count; i++)
+		values[i] = types >> i & 1 ? sample->values[i] : 0;
+	rbp_copy_sample(copier, sample->key, values);
 }
 
 void rbp_profile_copy(struct rbp_profile *to, const struct rbp_profile *from, rbp_sample_test *keep, void *context)

@@ -22,8 +22,12 @@ uint32_t rbp_copy_location(struct rbp_copier *copier, uint32_t location);
 uint32_t rbp_copy_stack(struct rbp_copier *copier, uint32_t stack);
 struct rbp_label rbp_copy_label(struct rbp_copier *copier, const struct rbp_label *label);
 uint32_t rbp_copy_labels(struct rbp_copier *copier, uint32_t labels);
+/* Has later copies of this label set come out with `text` for the label `key`, or without the label for "". */
+void rbp_copy_relabel(struct rbp_copier *copier, uint32_t labels, const char *key, const char *text);
 /* Adds the values of the types that `to` has too. A sample left with nothing but zeros is not copied. */
 void rbp_copy_sample(struct rbp_copier *copier, struct rbp_sample_key key, const int64_t *values);
+/* Likewise only those of some types, which are bits. */
+void rbp_copy_some(struct rbp_copier *copier, const struct rbp_sample *sample, uint32_t types);
 
 typedef bool rbp_sample_test(const struct rbp_profile *profile, const struct rbp_sample *sample, void *context);
 

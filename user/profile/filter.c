@@ -25,6 +25,8 @@ struct run {
 	const struct rbp_filter *filter;
 	const struct rbp_profile *profile;
 	uint32_t keys[RBP_FILTER_KINDS][MAX_KEYS], timestamp;
+	struct rbp_interval whole;
+	uint64_t untimed; /* samples that the range left out */
 	int wall, gvl_blame, lock_blame;
 	uint8_t *named; /* for each string, a bit for each kind that asks for it */
 	bool *focused; /* for each stack */
@@ -154,15 +156,15 @@ static uint32_t ending_at(struct rbp_profile *profile, uint32_t labels, int64_t 
 	return rbp_profile_labels(profile, &changed);
 }
 
-static void copy_in_range(const struct run *run, struct rbp_copier *copier, const struct rbp_sample *sample,
-			  int64_t *values)
+static void copy_in_range(struct run *run, struct rbp_copier *copier, const struct rbp_sample *sample, int64_t *values)
 {
-	struct rbp_interval range = run->filter->range, whole = rbp_profile_interval(run->profile);
+	struct rbp_interval range = run->filter->range, whole = run->whole;
 	int64_t end_ns = rbp_profile_label(run->profile, sample->key.labels, run->timestamp).number;
 	int64_t length_ns = RBP_MAX(RBP_MAX(value_of(sample, run->wall), 0),
 				    RBP_MAX(value_of(sample, run->gvl_blame), value_of(sample, run->lock_blame)));
 	bool any = false;
 
+	run->untimed += end_ns <= 0;
 	if (end_ns <= 0)
 		return;
 	/* A sample may be stretched or late, but what it stands for was within the recording. */
@@ -182,7 +184,7 @@ static void copy_in_range(const struct run *run, struct rbp_copier *copier, cons
 		rbp_value_add(&sums[i], values[i]);
 }
 
-static void copy_if_wanted(const struct run *run, struct rbp_copier *copier, const struct rbp_sample *sample)
+static void copy_if_wanted(struct run *run, struct rbp_copier *copier, const struct rbp_sample *sample)
 {
 	bool blame = value_of(sample, run->gvl_blame) || value_of(sample, run->lock_blame);
 	int64_t values[RBP_MAX_SAMPLE_TYPES];
@@ -196,6 +198,20 @@ static void copy_if_wanted(const struct run *run, struct rbp_copier *copier, con
 		rbp_copy_sample(copier, sample->key, values);
 }
 
+static bool is_on_heaps(const char *comment)
+{
+	return rbp_comment_is_of_heap(comment) || rbp_starts_with(comment, "#heap_scope.");
+}
+
+/* Live objects have no time, so a part of a timeline has neither them nor anything to say of them. */
+static void note_cut(const struct run *run, struct rbp_profile *result)
+{
+	rbp_coverage_cut(result, run->filter->range);
+	rbp_comments_drop(result, is_on_heaps);
+	rbp_comments_count(result, "cut_inputs", 1);
+	rbp_comments_count(result, "untimed_samples", run->untimed);
+}
+
 struct rbp_profile *rbp_filter_apply(const struct rbp_filter *filter, const struct rbp_profile *profile)
 {
 	struct rbp_profile *result = rbp_profile_new_like(profile);
@@ -205,6 +221,7 @@ struct rbp_profile *rbp_filter_apply(const struct rbp_filter *filter, const stru
 	struct run run = { .filter = filter,
 			   .profile = profile,
 			   .timestamp = rbp_profile_find_string(profile, "end_timestamp_ns"),
+			   .whole = rbp_profile_interval(profile),
 			   .wall = rbp_profile_find_type(profile, "wall"),
 			   .gvl_blame = rbp_profile_find_type(profile, "gvl_blame"),
 			   .lock_blame = rbp_profile_find_type(profile, "lock_blame"),
@@ -218,14 +235,17 @@ struct rbp_profile *rbp_filter_apply(const struct rbp_filter *filter, const stru
 	rbp_profile_copy_comments(result, profile);
 	for (uint32_t i = 0; i < profile->samples.count; i++)
 		copy_if_wanted(&run, &copier, rbp_profile_sample_at(profile, i));
-	rbp_comments_drop_absent(result);
-	if (filter->range.end_ns) {
-		struct rbp_interval whole = rbp_profile_interval(profile);
-
-		result->start_ns = RBP_MAX(whole.start_ns, filter->range.start_ns);
-		result->duration_ns = RBP_MAX(RBP_MIN(whole.end_ns, filter->range.end_ns) - result->start_ns, 0);
-	}
+	if (filter->range.end_ns)
+		note_cut(&run, result);
 	return result;
+}
+
+bool rbp_filter_names_pid(const struct rbp_filter *filter, int64_t pid)
+{
+	RBP_VEC_EACH(wanted, &filter->values[RBP_FILTER_PID])
+		if (strtoll(*wanted, NULL, 10) == pid)
+			return true;
+	return false;
 }
 
 void rbp_filter_clear(struct rbp_filter *filter)

@@ -2,7 +2,7 @@
 #pragma once
 #include <regex.h>
 
-#include "profile/merge.h"
+#include "profile/coverage.h"
 
 enum rbp_filter_kind {
 	RBP_FILTER_PID,
@@ -25,7 +25,8 @@ struct rbp_filter {
 	bool blame_by_victim;
 };
 
-/* A new profile, for the caller to own. */
+/* A new profile, for the caller to own. It still has the statistics of the processes that it has no samples of. */
 struct rbp_profile *rbp_filter_apply(const struct rbp_filter *filter, const struct rbp_profile *profile);
+bool rbp_filter_names_pid(const struct rbp_filter *filter, int64_t pid);
 /* Frees the lists. The texts and the regular expression are borrowed. */
 void rbp_filter_clear(struct rbp_filter *filter);

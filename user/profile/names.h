@@ -9,6 +9,13 @@
 #define RBP_FRAME_UNKNOWN "[unknown]"
 #define RBP_FRAME_TRUNCATED "[truncated]"
 #define RBP_FRAME_GC "[GC]"
+#define RBP_FRAME_VM_LOCK "[VM lock]"
+#define RBP_FRAME_NATIVE_LOCK "[native lock]"
+#define RBP_FRAME_UNSEEN_HOLDER "[unseen holder]"
+#define RBP_FRAME_SUSPENDED "[suspended fiber]"
+
+/* The name of the threads for whose own there is no room. */
+#define RBP_OTHER_THREADS "(Other threads)"
 
 /* The file of a C method that is part of the VM. */
 #define RBP_FILE_VM "<cfunc>"

@@ -236,11 +236,11 @@ const char *rbp_profile_label_text(const struct rbp_profile *profile, uint32_t l
 
 void rbp_profile_comment(struct rbp_profile *profile, const char *format, ...)
 {
-	char text[1024];
+	RBP_CLEANUP(rbp_free) char *text = NULL;
 	va_list arguments;
 
 	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
+	text = rbp_allocated(vasprintf(&text, format, arguments) < 0 ? NULL : text);
 	va_end(arguments);
 	RBP_VEC_PUSH(&profile->comments, rbp_profile_string(profile, text));
 }

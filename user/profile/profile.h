@@ -146,10 +146,20 @@ static inline const struct rbp_sample *rbp_profile_sample_at(const struct rbp_pr
 	return rbp_table_at(&profile->samples, index);
 }
 
-/* Sums wrap rather than overflow: a foreign file can hold anything. */
+/* Whether it has a value of any of the types, which are bits. */
+static inline bool rbp_sample_has(const struct rbp_sample *sample, uint32_t types)
+{
+	for (; types; types &= types - 1)
+		if (sample->values[__builtin_ctz(types)])
+			return true;
+	return false;
+}
+
+/* A sum that reaches either end of the range stays there, so that it can be found afterwards and refused. */
 static inline void rbp_value_add(int64_t *sum, int64_t value)
 {
-	*sum = (int64_t)((uint64_t)*sum + (uint64_t)value);
+	if (*sum != INT64_MAX && *sum != INT64_MIN && __builtin_add_overflow(*sum, value, sum))
+		*sum = value < 0 ? INT64_MIN : INT64_MAX;
 }
 
 /* The id of the function at the stack's leaf. */

@@ -144,7 +144,7 @@ int rbp_binaries_find(struct rbp_binaries *binaries, const struct rbp_process *p
 {
 	char program[PATH_MAX + 16] = "";
 
-	if (readlinkat(process->directory, "exe", program, sizeof(program) - 1) < 0)
+	if (!rbp_process_program(process, program, sizeof(program)))
 		return -ENOEXEC;
 	/* Any libruby first, then the program itself. */
 	for (int pass = 0; pass < 2; pass++) {

@@ -55,6 +55,14 @@ static struct rbp_snapshot_thread *claimant(const struct rbp_snapshot *snapshot,
 	return claim && claim->count == 1 ? &snapshot->threads.items[claim->number - 1] : NULL;
 }
 
+static struct rbp_snapshot_thread *thread_at(const struct rbp_snapshot *snapshot, uint64_t address)
+{
+	RBP_VEC_EACH(thread, &snapshot->threads)
+		if (thread->address == address)
+			return thread;
+	return NULL;
+}
+
 static bool find_gvls(struct rbp_snapshot *snapshot)
 {
 	bool consistent = true;
@@ -90,8 +98,10 @@ bool rbp_blockers_link(struct rbp_snapshot *snapshot, const struct rbp_claims *c
 			thread->blocker =
 				((struct rbp_snapshot_gvl *)rbp_table_get(&snapshot->gvls, &thread->ractor, NULL))
 					->holder;
-		} else if (thread->state == RBP_LOCK) {
-			thread->blocker = claimant(snapshot, &claims->mutexes, thread->mutex);
+		} else if (thread->awaited_lock && thread->lock == RBP_LOCK_AUTOLOAD) {
+			thread->blocker = thread_at(snapshot, thread->awaited_lock);
+		} else if (rbp_snapshot_awaits_mutex(thread)) {
+			thread->blocker = claimant(snapshot, &claims->mutexes, thread->awaited_lock);
 			/* It has got the Mutex since: Ruby lets no thread wait for its own. */
 			if (thread->blocker == thread)
 				thread->blocker = NULL;
@@ -130,10 +140,14 @@ static uint64_t rank_of(const struct rbp_snapshot_thread *thread)
 static int compare_likeness(const struct rbp_snapshot_thread *a, const struct rbp_snapshot_thread *b)
 {
 	const uint64_t keys[][2] = {
-		{ rank_of(a), rank_of(b) }, { a->state, b->state },
-		{ a->ractor, b->ractor },   { a->stack, b->stack },
-		{ a->mutex, b->mutex },	    { (uintptr_t)a->blocker, (uintptr_t)b->blocker },
-		{ a->awaited, b->awaited }, { a->holds_gvl, b->holds_gvl },
+		{ rank_of(a), rank_of(b) },
+		{ a->state, b->state },
+		{ a->ractor, b->ractor },
+		{ a->stack, b->stack },
+		{ a->awaited_lock, b->awaited_lock },
+		{ (uintptr_t)a->blocker, (uintptr_t)b->blocker },
+		{ a->awaited, b->awaited },
+		{ a->holds_gvl, b->holds_gvl },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)

@@ -1,6 +1,5 @@
 #include "ruby/classes.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "ruby/objects.h"
@@ -8,6 +7,7 @@
 
 #define CLASS_BYTES 160 /* from 3.3, a class and its rb_classext_t share a slot of this size */
 #define CLASS_EXT_AT_3_2 32
+#define PERMANENT_BEFORE_PATH 3 /* from 3.3, bytes from the permanent_classpath bit to classpath */
 #define MAX_SKIPPED 1024
 #define MAX_IVARS 4096
 #define SHAPES_SEARCH_BYTES 512
@@ -97,9 +97,14 @@ static bool learn_ids(struct rbp_ruby *ruby, uint64_t object, uint64_t singleton
 	return true;
 }
 
+static uint64_t object_class(const struct rbp_ruby *ruby)
+{
+	return rbp_ruby_word(ruby, ruby->bias + ruby->binary->object_class);
+}
+
 bool rbp_classes_learn(struct rbp_ruby *ruby)
 {
-	uint64_t object = rbp_ruby_word(ruby, ruby->bias + ruby->binary->object_class);
+	uint64_t object = object_class(ruby);
 	uint64_t singleton = rbp_ruby_word(ruby, object + 8);
 
 	if ((rbp_object_flags(ruby, object) & (RBP_T_MASK | ruby->vm.layout.flag_singleton)) != RBP_T_CLASS ||
@@ -125,15 +130,19 @@ static bool is_module(uint64_t flags)
 	return (flags & RBP_T_MASK) == RBP_T_CLASS || (flags & RBP_T_MASK) == RBP_T_MODULE;
 }
 
-/* A temporary name is "#<Class:0x...>::Inner", or one that Module#set_temporary_name made sure is no constant. */
-static bool is_constant_path(const char *name)
+static bool has_permanent_bit(const struct rbp_ruby *ruby, uint64_t class)
 {
-	if (!isupper((unsigned char)*name) && isascii(*name))
-		return false;
-	for (; *name; name++)
-		if (isascii(*name) && !isalnum(*name) && !strchr("_:\\", *name))
-			return false;
-	return true;
+	return rbp_ruby_word(ruby, class + ruby->class_path - PERMANENT_BEFORE_PATH) & 1;
+}
+
+/*
+ * Such as "#<Class:0x...>::Inner". From 3.3 Module#set_temporary_name takes nearly any text, so the VM's flag decides,
+ * provided that Object has it where it should be.
+ */
+static bool is_temporary(const struct rbp_ruby *ruby, uint64_t class, const char *name)
+{
+	return !*name || *name == '#' ||
+	       (ruby->class_path && !has_permanent_bit(ruby, class) && has_permanent_bit(ruby, object_class(ruby)));
 }
 
 char *rbp_class_name(const struct rbp_ruby *ruby, uint64_t class)
@@ -144,10 +153,10 @@ char *rbp_class_name(const struct rbp_ruby *ruby, uint64_t class)
 					 : ivar(ruby, class, &(struct wanted){ .id = ruby->class_path_id });
 	RBP_CLEANUP(rbp_free) char *name = rbp_string_read(ruby, path);
 
-	return name && is_constant_path(name) ? RBP_TAKE(name) : NULL;
+	return name && !is_temporary(ruby, class, name) ? RBP_TAKE(name) : NULL;
 }
 
-char *rbp_class_qualify(const struct rbp_ruby *ruby, uint64_t owner, const char *method)
+char *rbp_class_qualify(const struct rbp_ruby *ruby, uint64_t owner, const char *method, uint64_t *anonymous)
 {
 	uint64_t flags = rbp_object_flags(ruby, owner);
 	bool singleton = (flags & RBP_T_MASK) == RBP_T_CLASS && (flags & ruby->vm.layout.flag_singleton);
@@ -158,7 +167,49 @@ char *rbp_class_qualify(const struct rbp_ruby *ruby, uint64_t owner, const char 
 		owner = ruby->class_attached ? rbp_ruby_word(ruby, owner + ruby->class_attached)
 					     : ivar(ruby, owner, &(struct wanted){ .id = ruby->class_attached_id });
 	RBP_CLEANUP(rbp_free) char *name = rbp_class_name(ruby, owner);
+
+	*anonymous = !name && is_module(rbp_object_flags(ruby, owner)) ? owner : 0;
 	return name ? rbp_format("%s%c%s", name, singleton ? '.' : '#', method) : rbp_format("%s", method);
+}
+
+bool rbp_anonymous_is_named(const struct rbp_ruby *ruby, struct rbp_anonymous *anonymous)
+{
+	if (!anonymous->class)
+		return false;
+	uint64_t now = rbp_now_ns();
+
+	if (now - anonymous->seen_ns < RBP_ANONYMOUS_FOR_NS)
+		return false;
+	RBP_CLEANUP(rbp_free) char *name = rbp_class_name(ruby, anonymous->class);
+
+	if (!name)
+		anonymous->seen_ns = now;
+	return name;
+}
+
+/* m_tbl, in RClass or in rb_classext_t (internal/class.h). */
+static uint64_t method_table(const struct rbp_ruby *ruby, uint64_t class)
+{
+	if (rbp_ruby_since(ruby, 3, 2))
+		return rbp_ruby_word(ruby, class + (rbp_ruby_since(ruby, 4, 0) ? 48 : 24));
+	if (rbp_ruby_since(ruby, 2, 7))
+		return rbp_ruby_word(ruby, rbp_ruby_word(ruby, class + ruby->vm.layout.class_ext) + 16);
+	return rbp_ruby_word(ruby, class + 32);
+}
+
+uint64_t rbp_class_methods(const struct rbp_ruby *ruby, uint64_t class)
+{
+	uint64_t next = class;
+	struct rbp_slot included;
+
+	if (!is_module(rbp_object_flags(ruby, class)))
+		return 0;
+	/* A prepend moves them to a stand-in for the class, which comes after the prepended modules. */
+	for (int i = 0;
+	     i < MAX_SKIPPED && rbp_slot_read(ruby, next = rbp_class_super(ruby, next), RBP_T_ICLASS, &included); i++)
+		if (included.class == class)
+			return method_table(ruby, next);
+	return method_table(ruby, class);
 }
 
 uint64_t rbp_class_super(const struct rbp_ruby *ruby, uint64_t class)

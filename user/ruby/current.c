@@ -7,6 +7,8 @@
 #define MAX_TLS_PAGES 256
 #define PTHREAD_PAGES 2
 #define MAX_TLS_ALIGNMENT 256
+#define MAX_TLS_BLOCKS 1024
+#define STATIC_TLS_BYTES 65536
 
 /*
  * On x86-64 the thread pointer is the pthread id, and points to itself. On arm64 it comes after glibc's struct pthread,
@@ -47,6 +49,40 @@ static uint64_t find_word(const struct rbp_ruby *ruby, uint64_t wanted, uint64_t
 	return 0;
 }
 
+static uint64_t entry_count(const struct rbp_ruby *ruby, uint64_t address)
+{
+	uint64_t count = rbp_ruby_word(ruby, address);
+
+	return count <= MAX_TLS_BLOCKS ? count : 0;
+}
+
+/*
+ * A library that came by dlopen() has its thread-local variables in a block of its own for each thread, which a table
+ * lists. That has the other libraries' blocks too, but those lie at fixed distances from the thread pointer.
+ */
+static bool find_in_tls_table(struct rbp_ruby *ruby, uint64_t pointer, uint64_t ec)
+{
+	uint64_t table = rbp_ruby_word(ruby, pointer + RBP_TLS_TABLE_AT), words[PAGE_BYTES / 8];
+	size_t count = RBP_MIN(ruby->binary->elf->tls_bytes / 8, ARRAY_SIZE(words));
+	/* glibc has the number of entries, of 16 bytes each, before the table. musl has it first, and they are of 8. */
+	uint64_t bytes = 16 * RBP_MAX(entry_count(ruby, table - 16), entry_count(ruby, table));
+
+	for (uint64_t entry = 8; count && entry <= bytes; entry += 8) {
+		uint64_t block = rbp_ruby_word(ruby, table + entry);
+
+		if (!rbp_is_pointer(block) || !rbp_ruby_read(ruby, block, words, 8 * count))
+			continue;
+		for (size_t i = 0; i < count; i++) {
+			if (words[i] != ec)
+				continue;
+			ruby->vm.tls_entry = llabs((int64_t)(block - pointer)) < STATIC_TLS_BYTES ? 0 : entry;
+			ruby->vm.current = (int64_t)(8 * i + (ruby->vm.tls_entry ? 0 : block - pointer));
+			return true;
+		}
+	}
+	return false;
+}
+
 /*
  * From 3.0 a thread-local variable holds the ec: below the thread pointer on x86-64, above it on arm64. Before, the
  * thread is in one of pthread's keys, which glibc keeps in its struct pthread.
@@ -59,14 +95,21 @@ const char *rbp_current_learn(struct rbp_ruby *ruby, uint64_t main_thread)
 	if (!pointer)
 		return "its main thread has no thread pointer";
 	uint64_t ec = rbp_ruby_word(ruby, main_thread + vm->layout.thread_ec);
-	uint64_t word = rbp_ruby_since(ruby, 3, 0) ? find_word(ruby, ec, pointer, !RBP_ARM64, MAX_TLS_PAGES)
-						   : find_word(ruby, main_thread, pthread, false, PTHREAD_PAGES);
-	if (!word)
-		return "its thread-local storage does not name the current thread";
-	vm->current = (int64_t)(word - pointer);
+
+	if (!rbp_ruby_since(ruby, 3, 0) || !find_in_tls_table(ruby, pointer, ec)) {
+		uint64_t word = rbp_ruby_since(ruby, 3, 0)
+					? find_word(ruby, ec, pointer, !RBP_ARM64, MAX_TLS_PAGES)
+					: find_word(ruby, main_thread, pthread, false, PTHREAD_PAGES);
+
+		if (!word)
+			return "its thread-local storage does not name the current thread";
+		vm->current = (int64_t)(word - pointer);
+	}
 	vm->pthread_bytes = pointer - pthread;
 	/* A program that embeds Ruby may run it on another thread than its first. */
-	if (RBP_ARM64 && rbp_thread_inner_tid(ruby, main_thread, rbp_tasks_inner_pid(&ruby->process)))
+	int inner_pid = RBP_ARM64 ? rbp_tasks_inner_pid(&ruby->process) : 0;
+
+	if (RBP_ARM64 && rbp_thread_inner_tid(ruby, main_thread, inner_pid) == inner_pid)
 		vm->leader_pointer = pointer;
 	return NULL;
 }

@@ -1,5 +1,6 @@
 #include "ruby/endpoints.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "ruby/classes.h"
@@ -20,7 +21,7 @@ static const struct {
 	{ "ActionController::Metal#dispatch", RBP_MARK_ACTION },
 	/* On the second thread of ActionController::Live. Mailers run it too. */
 	{ "AbstractController::Base#process", RBP_MARK_ACTION | RBP_MARK_TENTATIVE },
-	{ "ActiveJob::Execution::ClassMethods#perform_now", 0 },
+	{ "ActiveJob::Execution::ClassMethods#perform_now", RBP_MARK_JOB_CLASS },
 	{ "ActiveJob::Execution#perform_now", 0 },
 	{ "ActiveJob::Logging#perform_now", 0 },
 	{ "ActiveJob::Instrumentation#perform_now", 0 },
@@ -28,13 +29,31 @@ static const struct {
 	{ "Sidekiq::Processor#execute_job", RBP_MARK_ARGUMENT | RBP_MARK_TENTATIVE },
 };
 
+enum family {
+	OTHER,
+	CONTROLLER,
+	MAIL_JOB,
+};
+
+/* The classes whose descendants are told apart. Parameterized::DeliveryJob is a DeliveryJob. */
+static const struct {
+	const char *name;
+	enum family family;
+} ancestors[] = {
+	{ "ActionController::Metal", CONTROLLER },
+	{ "ActionMailer::MailDeliveryJob", MAIL_JOB },
+	{ "ActionMailer::DeliveryJob", MAIL_JOB },
+};
+
 /* An address means one class for an epoch, as with a frame's. */
 struct class
 {
 	uint64_t address;
 	char *name; /* NULL for an anonymous one */
+	struct rbp_anonymous anonymous;
 	uint32_t epoch, old_epoch;
-	bool old, is_controller;
+	enum family family;
+	bool old;
 };
 
 uint8_t rbp_endpoint_mark(const char *method)
@@ -56,7 +75,7 @@ void rbp_endpoint_set_mark(struct rbp_ruby *ruby, uint8_t index, uint64_t iseq)
 	uint32_t locals = body ? rbp_ruby_word(ruby, body + ruby->vm.layout.iseq_locals) : 0;
 	bool has_argument = (flags & (RBP_MARK_ACTION | RBP_MARK_ARGUMENT)) && locals && locals <= MAX_LOCALS;
 
-	*mark = (struct rbp_mark){ iseq, has_argument ? 8 * (locals + ENV_WORDS_BELOW_EP) : 0, flags };
+	*mark = (struct rbp_mark){ iseq, has_argument ? 8 * (locals + ENV_WORDS_BELOW_EP) : 0, flags, mark->mail_jobs };
 	ruby->vm.generation++;
 }
 
@@ -72,15 +91,16 @@ void rbp_endpoint_cache_clear(struct rbp_table *cache)
 	rbp_table_clear(cache);
 }
 
-static bool is_controller(const struct rbp_ruby *ruby, uint64_t class)
+static enum family family_of(const struct rbp_ruby *ruby, uint64_t class)
 {
 	for (int i = 0; i < MAX_ANCESTORS && class; i++, class = rbp_class_real(ruby, rbp_class_super(ruby, class))) {
 		RBP_CLEANUP(rbp_free) char *name = rbp_class_name(ruby, class);
 
-		if (name && strcmp(name, "ActionController::Metal") == 0)
-			return true;
+		for (size_t j = 0; name && j < ARRAY_SIZE(ancestors); j++)
+			if (strcmp(name, ancestors[j].name) == 0)
+				return ancestors[j].family;
 	}
-	return false;
+	return OTHER;
 }
 
 /* What was at this address when the collector was as in `then`; or NULL. Good until the next call. */
@@ -92,8 +112,10 @@ static const struct class *class_at(const struct rbp_ruby *ruby, struct rbp_tabl
 
 	if (!then->flags)
 		return NULL;
-	if (known && (known->epoch == class.epoch ||
-		      (known->old && known->old_epoch == class.old_epoch && known->epoch < class.epoch)))
+	if (known &&
+	    (known->epoch == class.epoch ||
+	     (known->old && known->old_epoch == class.old_epoch && known->epoch < class.epoch)) &&
+	    !rbp_anonymous_is_named(ruby, &known->anonymous))
 		return known;
 
 	uint64_t real = rbp_class_real(ruby, address), old = ruby->vm.layout.flag_old;
@@ -101,8 +123,9 @@ static const struct class *class_at(const struct rbp_ruby *ruby, struct rbp_tabl
 	/* What was there before the sample and is there after it was there at the sample. */
 	bool as_before = known && known->epoch < class.epoch && known->name && name && strcmp(known->name, name) == 0;
 
+	class.anonymous = (struct rbp_anonymous){ name ? 0 : real, rbp_now_ns() };
 	class.old = (rbp_object_flags(ruby, address) & old) == old;
-	class.is_controller = as_before ? known->is_controller : is_controller(ruby, real);
+	class.family = as_before ? known->family : family_of(ruby, real);
 	struct rbp_gc now = rbp_ruby_gc(ruby);
 	class.old &= rbp_gc_old_epoch(&now) == class.old_epoch;
 	if (!real || !now.flags || (rbp_gc_epoch(&now) != class.epoch && !class.old && !as_before))
@@ -125,10 +148,57 @@ static bool is_job_wrapper(const char *class)
 
 static char *read_action(const struct rbp_ruby *ruby, const struct rbp_capture_context *context)
 {
-	if (context->flags & RBP_CAPTURE_SYMBOL)
-		return rbp_symbols_name(ruby, context->action[0]);
-	return context->action_length ? rbp_bytes_text(context->action, context->action_length, RBP_ACTION_BYTES)
-				      : NULL;
+	if (context->action_id)
+		return rbp_symbols_name(ruby, context->action_id);
+	return context->action_length && !(context->flags & RBP_CAPTURE_MAIL)
+		       ? rbp_bytes_text(context->action, context->action_length, RBP_ACTION_BYTES)
+		       : NULL;
+}
+
+/* Has the walker read the arguments of this class's jobs from now on. */
+static void note_mail_job(struct rbp_ruby *ruby, uint64_t class)
+{
+	for (size_t i = 0; i < RBP_MARKS; i++) {
+		struct rbp_mark *mark = &ruby->vm.marks[i];
+
+		if ((frameworks[i].flags & (RBP_MARK_ACTION | RBP_MARK_ARGUMENT)) ||
+		    (mark->mail_jobs & rbp_mail_job_bit(class)))
+			continue;
+		mark->mail_jobs |= rbp_mail_job_bit(class);
+		ruby->vm.generation++;
+	}
+}
+
+/* NULL unless the captured text is made of letters, digits and `others`, as a name in a program is. */
+static char *read_identifier(const void *captured, size_t length, const char *others)
+{
+	const unsigned char *bytes = captured;
+
+	for (size_t i = 0; i < RBP_MIN(length, (size_t)RBP_ACTION_BYTES); i++)
+		if (isascii(bytes[i]) && !isalnum(bytes[i]) && !(bytes[i] && strchr(others, bytes[i])))
+			return NULL;
+	return length ? rbp_bytes_text(bytes, length, RBP_ACTION_BYTES) : NULL;
+}
+
+/* A job whose arguments are not a mailer's goes by its class. */
+static bool name_mail(const struct rbp_walk_record *record, const struct class *class, char **name)
+{
+	const struct rbp_capture_context *context = &record->context;
+	bool has_mail = context->flags & RBP_CAPTURE_MAIL;
+	RBP_CLEANUP(rbp_free)
+	char *mailer = has_mail ? read_identifier(context->mailer, context->mailer_length, "_:") : NULL;
+	RBP_CLEANUP(rbp_free)
+	char *action = has_mail ? read_identifier(context->action, context->action_length, "_!?") : NULL;
+
+	if (mailer && action) {
+		*name = rbp_format("%s#%s", mailer, action);
+		return true;
+	}
+	/* While objects are being moved, good arguments can look like none. */
+	if (!(context->flags & (RBP_CAPTURE_MAIL | RBP_CAPTURE_NO_MAIL)) || !rbp_gc_is_still(&record->gc))
+		return false;
+	*name = class->name ? rbp_format("%s", class->name) : NULL;
+	return true;
 }
 
 bool rbp_endpoint_name(struct rbp_ruby *ruby, struct rbp_table *cache, const struct rbp_walk_record *record,
@@ -148,9 +218,15 @@ bool rbp_endpoint_name(struct rbp_ruby *ruby, struct rbp_table *cache, const str
 
 		uint32_t flags = frameworks[marks[i] - 1].flags;
 		const struct class *class = class_at(ruby, cache, context->classes[i], &record->gc);
+		if (class && class->family == MAIL_JOB) {
+			note_mail_job(ruby, context->classes[i]);
+			if ((flags & RBP_MARK_JOB_CLASS) && !i)
+				continue;
+			return name_mail(record, class, name);
+		}
 		if (!class || !class->name)
 			return class;
-		if (flags & RBP_MARK_ACTION ? !class->is_controller && (flags & RBP_MARK_TENTATIVE)
+		if (flags & RBP_MARK_ACTION ? class->family != CONTROLLER && (flags & RBP_MARK_TENTATIVE)
 					    : is_job_wrapper(class->name))
 			continue;
 

@@ -1,4 +1,4 @@
-/* From what the walker captured of a framework's frames to the name of an action or a job. */
+/* From what the walker captured of a framework's frames to the name of an action, a job or a mail. */
 #pragma once
 #include "base/table.h"
 #include "ruby/iseq.h"

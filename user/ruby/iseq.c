@@ -5,6 +5,7 @@
 
 #include "profile/names.h"
 #include "ruby/classes.h"
+#include "ruby/methods.h"
 #include "ruby/objects.h"
 #include "ruby/symbols.h"
 #include "walker.h"
@@ -23,16 +24,6 @@ enum {
 	ISEQ_EVAL,
 	ISEQ_MAIN,
 	ISEQ_PLAIN
-};
-
-/* rb_method_definition_t (method.h) has its type in the low four bits, and then a body that starts with its code. */
-enum {
-	METHOD_ISEQ,
-	METHOD_CFUNC
-};
-
-struct definition {
-	uint64_t type, code;
 };
 
 struct body {
@@ -160,14 +151,18 @@ static char *read_path(const struct rbp_ruby *ruby, const struct body *body)
 	return text ? text : rbp_string_read(ruby, rbp_array_at(ruby, path, 0));
 }
 
-/* Moves `body` out to the method, class body or file that it is in, as calculate_iseq_label() does in 3.4. */
-static bool find_enclosing(const struct rbp_ruby *ruby, struct body *body, int *blocks)
+/*
+ * Moves `body` out to the method, class body or file that it is in, as calculate_iseq_label() does in 3.4. Unlike
+ * that, it stops at `method_iseq`, which may be the block of a define_method.
+ */
+static bool find_enclosing(const struct rbp_ruby *ruby, struct body *body, uint64_t method_iseq, int *blocks)
 {
 	for (int level = 0; level < MAX_NESTING; level++) {
 		uint64_t parent = word_at(body, ruby->vm.layout.iseq_parent);
 		uint32_t type = type_of(body);
 
-		if (!parent || type == ISEQ_TOP || type == ISEQ_METHOD || type == ISEQ_CLASS || type == ISEQ_MAIN)
+		if (!parent || body->iseq == method_iseq || type == ISEQ_TOP || type == ISEQ_METHOD ||
+		    type == ISEQ_CLASS || type == ISEQ_MAIN)
 			return true;
 		*blocks += type == ISEQ_BLOCK || (type == ISEQ_PLAIN && !level);
 		if (!read_body(ruby, parent, body))
@@ -176,35 +171,49 @@ static bool find_enclosing(const struct rbp_ruby *ruby, struct body *body, int *
 	return false;
 }
 
-static char *read_name(const struct rbp_ruby *ruby, struct body body, const struct rbp_method_entry *method,
-		       const char *file)
+/* Sets code->name, given code->file. */
+static void name_method(const struct rbp_ruby *ruby, const struct rbp_method_entry *method,
+			const struct rbp_definition *definition, struct rbp_code *code)
 {
-	int blocks = 0;
+	struct rbp_method_name name = rbp_method_name(ruby, method, definition);
+	RBP_CLEANUP(rbp_free) char *label = rbp_symbols_name(ruby, name.id);
 
-	if (!find_enclosing(ruby, &body, &blocks))
-		return NULL;
-	RBP_CLEANUP(rbp_free) char *label = rbp_string_read(ruby, word_at(&body, ruby->vm.layout.iseq_label));
 	if (!label)
-		return NULL;
-	rbp_trim_template_suffix(label, file);
+		return;
+	if (definition->type == RBP_METHOD_RUBY)
+		rbp_trim_template_suffix(label, code->file);
+	code->name = name.owner ? rbp_class_qualify(ruby, name.owner, label, &code->anonymous) : RBP_TAKE(label);
+	if (code->is_def && name.id != definition->original_id) {
+		RBP_CLEANUP(rbp_free) char *original = rbp_symbols_name(ruby, definition->original_id);
 
-	RBP_CLEANUP(rbp_free)
-	char *name = method && type_of(&body) == ISEQ_METHOD ? rbp_class_qualify(ruby, method->owner, label)
-							     : RBP_TAKE(label);
-	if (!name || !blocks)
-		return RBP_TAKE(name);
-	return blocks > 1 ? rbp_format("block (%d levels) in %s", blocks, name) : rbp_format("block in %s", name);
+		code->defined_as = original ? rbp_class_qualify(ruby, method->owner, original, &(uint64_t){ 0 }) : NULL;
+	}
 }
 
-/* A half-built frame can pair one call's code with another's method entry. */
-static bool belongs_to(const struct rbp_ruby *ruby, const struct body *body, const struct rbp_method_entry *method)
+/* Likewise. */
+static void name_iseq(const struct rbp_ruby *ruby, struct body body, const struct rbp_method_entry *method,
+		      struct rbp_code *code)
 {
-	struct definition definition;
+	struct rbp_definition definition;
+	int blocks = 0;
 
-	if (type_of(body) != ISEQ_METHOD)
-		return true;
-	return method && rbp_ruby_read(ruby, method->definition, &definition, sizeof(definition)) &&
-	       (definition.type & 0xf) == METHOD_ISEQ && definition.code == body->iseq;
+	if (method && !rbp_definition_read(ruby, method->definition, &definition))
+		return;
+	uint64_t method_iseq = method ? rbp_definition_iseq(ruby, &definition) : 0;
+
+	/* A half-built frame can pair one call's code with another's method entry. */
+	if ((code->is_def && body.iseq != method_iseq) || !find_enclosing(ruby, &body, method_iseq, &blocks))
+		return;
+	if (method && body.iseq == method_iseq)
+		name_method(ruby, method, &definition, code);
+	else if ((code->name = rbp_string_read(ruby, word_at(&body, ruby->vm.layout.iseq_label))))
+		rbp_trim_template_suffix(code->name, code->file);
+	if (!code->name || !blocks)
+		return;
+	RBP_CLEANUP(rbp_free) char *outer = code->name;
+
+	code->name =
+		blocks > 1 ? rbp_format("block (%d levels) in %s", blocks, outer) : rbp_format("block in %s", outer);
 }
 
 bool rbp_iseq_read(const struct rbp_ruby *ruby, uint64_t iseq, const struct rbp_method_entry *method,
@@ -213,8 +222,9 @@ bool rbp_iseq_read(const struct rbp_ruby *ruby, uint64_t iseq, const struct rbp_
 	const struct rbp_layout *layout = &ruby->vm.layout;
 	struct body body;
 
-	if (!read_body(ruby, iseq, &body) || !belongs_to(ruby, &body, method))
+	if (!read_body(ruby, iseq, &body))
 		return false;
+	code->is_def = type_of(&body) == ISEQ_METHOD;
 	code->flags = body.flags;
 	code->identity = rbp_identity(method ? method : &(struct rbp_method_entry){ 0 }, body.address,
 				      word_at(&body, layout->iseq_path), word_at(&body, layout->iseq_label));
@@ -223,7 +233,8 @@ bool rbp_iseq_read(const struct rbp_ruby *ruby, uint64_t iseq, const struct rbp_
 	/* A Fixnum up to 3.1. */
 	code->first_line = (int32_t)(word_at(&body, layout->iseq_first_line) >> !rbp_ruby_since(ruby, 3, 2));
 	code->file = read_path(ruby, &body);
-	code->name = code->file ? read_name(ruby, body, method, code->file) : NULL;
+	if (code->file)
+		name_iseq(ruby, body, method, code);
 	return code->name && read_lines(ruby, &body, code);
 }
 
@@ -241,20 +252,15 @@ static const char *library_of(struct rbp_ruby *ruby, uint64_t function)
 
 bool rbp_cfunc_read(struct rbp_ruby *ruby, const struct rbp_method_entry *method, struct rbp_code *code)
 {
-	struct definition definition;
+	struct rbp_definition definition;
 
-	if (!rbp_ruby_read(ruby, method->definition, &definition, sizeof(definition)) ||
-	    (definition.type & 0xf) == METHOD_ISEQ)
+	if (!rbp_definition_read(ruby, method->definition, &definition) || definition.type == RBP_METHOD_RUBY)
 		return false;
-	RBP_CLEANUP(rbp_free)
-	char *label =
-		rbp_symbols_name(ruby, rbp_ruby_word(ruby, method->definition + ruby->vm.layout.method_original_id));
-
 	code->flags = method->flags;
 	code->identity = rbp_identity(method, 0, 0, 0);
-	code->name = label ? rbp_class_qualify(ruby, method->owner, label) : NULL;
-	code->file = rbp_format("%s", (definition.type & 0xf) == METHOD_CFUNC ? library_of(ruby, definition.code)
-									      : RBP_FILE_VM);
+	code->file =
+		rbp_format("%s", definition.type == RBP_METHOD_C ? library_of(ruby, definition.code) : RBP_FILE_VM);
+	name_method(ruby, method, &definition, code);
 	return code->name;
 }
 
@@ -262,5 +268,6 @@ void rbp_code_free(struct rbp_code *code)
 {
 	rbp_free(&code->name);
 	rbp_free(&code->file);
+	rbp_free(&code->defined_as);
 	RBP_VEC_FREE(&code->lines);
 }

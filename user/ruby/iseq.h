@@ -10,6 +10,9 @@ struct rbp_line {
 
 struct rbp_code {
 	char *name, *file;
+	char *defined_as; /* a def's owner and the name after `def`, if it goes by another now; or NULL */
+	bool is_def; /* the body of a def, and no block or clause in it */
+	uint64_t anonymous; /* the class that `name` lacks until it gets one; or 0 */
 	int32_t first_line;
 	uint64_t start; /* of its instructions */
 	uint32_t size; /* in words */

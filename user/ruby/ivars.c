@@ -184,25 +184,45 @@ static void publish(__u64 *facts, uint64_t hash, enum rbp_ivar ivar, uint32_t fa
 	__atomic_store_n(take_second ? second : first, tag | fact, __ATOMIC_RELAXED);
 }
 
+/* `salts` are the walker's. */
+static void tell(const struct rbp_ruby *ruby, uint64_t image, const __u64 salts[2], const struct rbp_slot *slot,
+		 enum rbp_ivar ivar, uint32_t fact)
+{
+	if (fact == RBP_FACT_UNKNOWN)
+		return;
+	if (rbp_ruby_since(ruby, 3, 2)) {
+		publish(ruby->ivars->facts, rbp_fact_hash(image, slot->flags >> 32), ivar, fact);
+	} else if (salts[1]) {
+		uint64_t old = ruby->vm.layout.flag_old;
+		bool is_old = (rbp_object_flags(ruby, slot->class) & old) == old;
+
+		publish(ruby->ivars->facts, rbp_fact_hash(salts[!is_old], slot->class), ivar, fact);
+	}
+}
+
 uint32_t rbp_ivars_learn(const struct rbp_ruby *ruby, const struct rbp_walker *walker, enum rbp_ivar ivar,
 			 uint32_t known)
 {
 	const struct rbp_slot *slot = &walker->object.slot;
-	bool by_shape = rbp_ruby_since(ruby, 3, 2);
 
 	/* Another object with a table may have the ivar, and so tell its ID. */
 	if (known != RBP_FACT_UNKNOWN && known != RBP_FACT_IN_TABLE)
 		return known;
 	uint32_t fact = rbp_ivars_locate(ruby, slot, walker->object.table, ivar);
-	if (fact == RBP_FACT_UNKNOWN || fact == known)
-		return fact;
-	if (by_shape) {
-		publish(ruby->ivars->facts, rbp_fact_hash(walker->record.header.image, slot->flags >> 32), ivar, fact);
-	} else if (walker->salts[1]) {
-		uint64_t old = ruby->vm.layout.flag_old;
-		bool is_old = (rbp_object_flags(ruby, slot->class) & old) == old;
-
-		publish(ruby->ivars->facts, rbp_fact_hash(walker->salts[!is_old], slot->class), ivar, fact);
-	}
+	if (fact != known)
+		tell(ruby, walker->record.header.image, walker->salts, slot, ivar, fact);
 	return fact;
+}
+
+void rbp_ivars_learn_job(const struct rbp_ruby *ruby, const struct rbp_walk_record *record)
+{
+	static const enum rbp_ivar ivars[] = { RBP_IVAR_ARGUMENTS, RBP_IVAR_SERIALIZED_ARGUMENTS };
+	const struct rbp_captured_object *job = &record->context.job;
+	struct rbp_slot slot = { .flags = job->flags, .class = job->class };
+	uint64_t image = record->header.image;
+	const __u64 salts[2] = { rbp_known_salt(image, &record->gc, true),
+				 rbp_gc_is_still(&record->gc) ? rbp_known_salt(image, &record->gc, false) : 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(ivars); i++)
+		tell(ruby, image, salts, &slot, ivars[i], rbp_ivars_locate(ruby, &slot, job->table, ivars[i]));
 }

@@ -1,4 +1,4 @@
-/* Works out where objects keep the instance variables that lead to a span, and tells the walker as facts. */
+/* Works out where objects keep the instance variables of spans and mail jobs, and tells the walker as facts. */
 #pragma once
 #include "ruby/ruby.h"
 #include "walker.h"
@@ -29,3 +29,5 @@ uint32_t rbp_ivars_locate(const struct rbp_ruby *ruby, const struct rbp_slot *sl
 /* The fact for the walker's open object. `known` is what the table has, which this brings up to date. */
 uint32_t rbp_ivars_learn(const struct rbp_ruby *ruby, const struct rbp_walker *walker, enum rbp_ivar ivar,
 			 uint32_t known);
+/* Learns the facts that a record with RBP_CAPTURE_JOB_UNLEARNED lacked. */
+void rbp_ivars_learn_job(const struct rbp_ruby *ruby, const struct rbp_walk_record *record);

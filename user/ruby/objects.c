@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #define MAX_ENTRIES 4096
+#define MAX_PROBES 256
 #define MAX_DATA_BYTES ((uint64_t)16 << 20) /* of all segments together */
 
 bool rbp_slot_read(const struct rbp_ruby *ruby, uint64_t value, uint64_t type, struct rbp_slot *slot)
@@ -92,6 +93,23 @@ void rbp_id_entries(const struct rbp_ruby *ruby, uint64_t table, rbp_pairs *pair
 		add_id_items(ruby, &by_id, pairs);
 	else if (rbp_ruby_read(ruby, table, &st, sizeof(st)) && st.bound <= MAX_ENTRIES)
 		add_st_entries(ruby, &st, pairs);
+}
+
+uint64_t rbp_id_table_get(const struct rbp_ruby *ruby, uint64_t table, uint64_t id)
+{
+	uint32_t serial = rbp_id_serial(&ruby->vm.layout, id);
+	struct rbp_id_table by_id;
+	struct rbp_id_item item = { .collided = true };
+
+	if (!rbp_ruby_read(ruby, table, &by_id, sizeof(by_id)) || !rbp_id_table_is_sound(&by_id))
+		return 0;
+	for (uint32_t step = 1, at = serial; step <= MAX_PROBES && item.collided; at += step++) {
+		if (!rbp_ruby_read(ruby, by_id.items + sizeof(item) * (at & (by_id.capacity - 1)), &item, sizeof(item)))
+			break;
+		if (item.serial == serial)
+			return item.value;
+	}
+	return 0;
 }
 
 uint64_t rbp_variables_search(const struct rbp_ruby *ruby,

@@ -22,10 +22,18 @@ uint64_t rbp_array_at(const struct rbp_ruby *ruby, uint64_t value, uint64_t inde
 /* The struct that a T_DATA object wraps, or 0. */
 uint64_t rbp_data_struct(const struct rbp_ruby *ruby, uint64_t value);
 
+/* Its number among all IDs, which is all that the VM's tables keep of it. */
+static inline uint64_t rbp_id_serial(const struct rbp_layout *layout, uint64_t id)
+{
+	return id > layout->id_last_operator ? id >> RBP_ID_SCOPE_BITS : id;
+}
+
 typedef RBP_VEC(struct rbp_pair) rbp_pairs;
 
 /* Adds the entries of an st_table or an rb_id_table whose keys are IDs, unless it is very large. */
 void rbp_id_entries(const struct rbp_ruby *ruby, uint64_t table, rbp_pairs *pairs);
+/* The value for an ID in an rb_id_table of any size, or 0. Unlike the walker's search, it takes an operator's too. */
+uint64_t rbp_id_table_get(const struct rbp_ruby *ruby, uint64_t table, uint64_t id);
 
 /*
  * Offers each word of the VM's global variables, with the two after it, until `take` accepts one. Returns its address

@@ -1,8 +1,10 @@
 #define RBP_WALKER_HOST
 #include "ruby/reader.h"
 
+#include "proc/tasks.h"
 #include "ruby/ivars.h"
 
+#include "blocked.h"
 #include "trace.h"
 #include "view.h"
 #include "walk.h"
@@ -77,6 +79,7 @@ static struct rbp_walker *begin(struct rbp_reader *reader, const struct rbp_ruby
 
 static struct rbp_walk_record *finish(struct rbp_walker *walker)
 {
+	rbp_blocked_in_autoload(walker);
 	rbp_view_locks(walker);
 	rbp_view_gc(walker);
 	walker->record.walker = RBP_NO_WALKER;
@@ -106,6 +109,15 @@ struct rbp_walk_record *rbp_reader_walk_thread(struct rbp_reader *reader, const 
 	return finish(walker);
 }
 
+struct rbp_walk_record *rbp_reader_walk_fiber(struct rbp_reader *reader, const struct rbp_ruby *ruby,
+					      struct rbp_record header, uint64_t ec)
+{
+	struct rbp_walker *walker = begin(reader, ruby, header);
+	__u64 thread;
+
+	return view_read_ec(walker, ec, &thread) && rbp_view_thread(walker, thread, ec) ? finish(walker) : NULL;
+}
+
 void rbp_reader_learn_span(struct rbp_reader *reader, const struct rbp_ruby *ruby, struct rbp_record header,
 			   uint64_t thread)
 {
@@ -124,6 +136,18 @@ uint64_t rbp_ruby_st_lookup(const struct rbp_ruby *ruby, uint64_t table, uint64_
 	struct rbp_reader reader; /* as below */
 
 	return rbp_st_lookup(begin(&reader, ruby, (struct rbp_record){ 0 }), table, key);
+}
+
+void rbp_ruby_classify_call(const struct rbp_ruby *ruby, int tid, struct rbp_view *view)
+{
+	struct rbp_reader reader; /* as below */
+	struct rbp_system_call call;
+
+	if (!rbp_view_needs_call(view) || !rbp_task_system_call(&ruby->process, tid, &call))
+		return;
+	begin(&reader, ruby, (struct rbp_record){ 0 })->record.view = *view;
+	rbp_blocked_in_call(&reader.walker, &call);
+	*view = reader.walker.record.view;
 }
 
 struct rbp_gc rbp_ruby_gc(const struct rbp_ruby *ruby)

@@ -19,9 +19,16 @@ struct rbp_walk_record *rbp_reader_walk_native(struct rbp_reader *reader, const 
 struct rbp_walk_record *rbp_reader_walk_thread(struct rbp_reader *reader, const struct rbp_ruby *ruby,
 					       struct rbp_record header, uint64_t thread, uint32_t view_flags);
 
+/* Likewise for the fiber with this ec, whichever one its thread runs. */
+struct rbp_walk_record *rbp_reader_walk_fiber(struct rbp_reader *reader, const struct rbp_ruby *ruby,
+					      struct rbp_record header, uint64_t ec);
+
 /* Reads the thread's span only for the facts that this teaches. */
 void rbp_reader_learn_span(struct rbp_reader *reader, const struct rbp_ruby *ruby, struct rbp_record header,
 			   uint64_t thread);
+
+/* Corrects the state of a blocked thread by its system call. */
+void rbp_ruby_classify_call(const struct rbp_ruby *ruby, int tid, struct rbp_view *view);
 
 /* The value for an integer key, or 0. */
 uint64_t rbp_ruby_st_lookup(const struct rbp_ruby *ruby, uint64_t table, uint64_t key);

@@ -58,9 +58,7 @@ int rbp_refills_learn_counters(const struct rbp_ruby *ruby, struct rbp_allocator
 	*allocator = (struct rbp_allocator){
 		.counter_batch = rbp_ruby_since(ruby, 4, 0) ? 1024 : 0,
 		.page_bytes = rbp_ruby_since(ruby, 3, 2) ? 64 << 10 : 16 << 10,
-		.cache_bytes = rbp_ruby_since(ruby, 4, 0)	   ? 24
-			       : ruby->vm.layout.ruby / 100 == 302 ? 16
-								   : 0,
+		.cache_bytes = rbp_ruby_since(ruby, 4, 0) ? 24 : 16,
 		.several_sizes = rbp_ruby_since(ruby, 3, 2),
 		.page_free_slots = rbp_ruby_since(ruby, 3, 1) ? 4 : 2,
 		.page_freelist = rbp_ruby_since(ruby, 3, 4)   ? 0x30
@@ -203,8 +201,6 @@ static void search_binary(struct rbp_binary *binary, const struct rbp_allocator 
 
 	rbp_code_search(binary->elf, (struct rbp_clue){ RBP_CLUE_CLEARS, allocator->page_freelist }, SIZE_MAX,
 			find_refills, &search);
-	/* With one counter for five sizes, 3.2 needs the page's count of free slots, which the store wipes out. */
-	refills->at_store = allocator->several_sizes && !allocator->counter_stride;
 	RBP_VEC_EACH(refill, &search.found)
 		refills->at_store |= !refill->jump;
 	/* More matches than expected mean that the pattern is not what it was taken for. */
@@ -225,6 +221,12 @@ int rbp_refills_learn_sites(const struct rbp_ruby *ruby, struct rbp_allocator *a
 {
 	const struct rbp_refill_sites *refills = &ruby->binary->refill_sites;
 
+	/* The kernel would accept the probe, and never set it; or set it in code that does not run. */
+	if (rbp_process_is_leaderless(&ruby->process) || ruby->gc_is_loaded)
+		return rbp_fail(err, -ENOTSUP, "record without --alloc and --heap",
+				"no allocation probe in PID %d (%s)", ruby->process.pid,
+				ruby->gc_is_loaded ? "its collector is a library of its own"
+						   : "its first thread has ended");
 	if (!refills->sites.searched)
 		search_binary(ruby->binary, allocator);
 	if (!refills->sites.count)
@@ -253,7 +255,7 @@ static int size_of_cache(const struct rbp_ruby *ruby, const struct rbp_allocator
 	if (!rbp_is_pointer(cache[0]) || !rbp_is_pointer(cache[1]) ||
 	    rbp_ruby_word(ruby, cache[0] & -(uint64_t)allocator->page_bytes) != cache[1])
 		return -1;
-	uint16_t slot_bytes = rbp_ruby_word(ruby, cache[1]);
+	uint16_t slot_bytes = allocator->several_sizes ? rbp_ruby_word(ruby, cache[1]) : RBP_SMALLEST_SLOT;
 
 	for (int size = 0; size < RBP_SLOT_SIZES; size++)
 		if (slot_bytes == RBP_SMALLEST_SLOT << size)
@@ -278,19 +280,23 @@ static uint64_t find_caches(const struct rbp_ruby *ruby, const struct rbp_alloca
 	return 0;
 }
 
-/* 3.2's Ractor has them inside, after its GVL. 4.0's points from there to a struct that has them after one word. */
+/* From 3.0 a Ractor has them inside, after its GVL. From 3.4 it points from there to a struct that has them second. */
 void rbp_refills_learn_caches(const struct rbp_ruby *ruby, struct rbp_allocator *allocator)
 {
 	const struct rbp_layout *layout = &ruby->vm.layout;
+	bool apart = rbp_ruby_since(ruby, 3, 4);
 
-	if (allocator->caches || !allocator->cache_bytes)
+	/* The one list of free slots follows the counter and, on 2.7, the next object id. */
+	if (!rbp_ruby_since(ruby, 3, 0))
+		allocator->caches = allocator->counters + (rbp_ruby_since(ruby, 2, 7) ? 16 : 8);
+	if (allocator->caches)
 		return;
 	uint64_t thread = rbp_ruby_word(ruby, ruby->vm.address + layout->vm_main_thread);
 	uint64_t start = rbp_ruby_word(ruby, thread + layout->thread_ractor) + layout->gvl_owner;
 
-	if (!allocator->counter_batch)
+	if (!apart)
 		allocator->caches = find_caches(ruby, allocator, start, RACTOR_WORDS);
-	for (size_t i = 0; allocator->counter_batch && !allocator->caches && i < RACTOR_WORDS; i++) {
+	for (size_t i = 0; apart && !allocator->caches && i < RACTOR_WORDS; i++) {
 		uint64_t first = rbp_ruby_word(ruby, start + 8 * i) + 8;
 
 		if (find_caches(ruby, allocator, first, RBP_SLOT_SIZES * allocator->cache_bytes / 8) == first)

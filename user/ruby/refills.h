@@ -9,7 +9,7 @@ int rbp_refills_learn_counters(const struct rbp_ruby *ruby, struct rbp_allocator
 int rbp_refills_learn_sites(const struct rbp_ruby *ruby, struct rbp_allocator *allocator, struct rbp_error *err);
 /* Both, to tell before a recording whether it can sample allocations. */
 int rbp_refills_check(const struct rbp_ruby *ruby, struct rbp_error *err);
-/* Looks for the caches, if they are needed and not yet known. They show only while one holds a page. */
+/* Looks for the caches, if they are not yet known. They show only while one holds a page. */
 void rbp_refills_learn_caches(const struct rbp_ruby *ruby, struct rbp_allocator *allocator);
 
 /* Raises each count to the VM's own, if that can still be read. */

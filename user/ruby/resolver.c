@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "profile/names.h"
+#include "ruby/classes.h"
 #include "ruby/endpoints.h"
 #include "ruby/half_built.h"
 #include "ruby/iseq.h"
@@ -17,6 +18,7 @@ struct name {
 	struct name_key {
 		uint64_t iseq, method;
 	} key;
+	struct rbp_anonymous anonymous; /* the class that it lacks */
 	uint64_t start;
 	uint32_t size;
 	uint32_t identity, function, lines;
@@ -37,7 +39,7 @@ enum outcome {
 struct step {
 	uint32_t stack;
 	uint16_t outcomes[GONE + 1]; /* of its frames */
-	bool truncated;
+	bool truncated, has_anonymous;
 	struct rbp_landmarks landmarks;
 };
 
@@ -45,6 +47,8 @@ struct step {
 struct trail {
 	uint32_t walker;
 	uint64_t image;
+	uint64_t named_ns; /* when the frames of anonymous classes were last looked up */
+	RBP_VEC(struct rbp_frame) frames; /* the root first */
 	RBP_VEC(struct step) steps;
 };
 
@@ -60,8 +64,10 @@ struct job {
 
 void rbp_resolver_free(struct rbp_resolver *resolver)
 {
-	RBP_TABLE_EACH(struct trail, trail, &resolver->trails)
+	RBP_TABLE_EACH(struct trail, trail, &resolver->trails) {
+		RBP_VEC_FREE(&trail->frames);
 		RBP_VEC_FREE(&trail->steps);
+	}
 	rbp_table_clear(&resolver->trails);
 	RBP_VEC_FREE(&resolver->chosen);
 	rbp_pool_clear(&resolver->line_tables);
@@ -155,12 +161,14 @@ static void make_name(const struct job *job, const struct rbp_code *code, struct
 					 rbp_profile_string(profile, code->file), code->first_line };
 	size_t line_count = tables->bytes < MAX_LINE_TABLE_BYTES ? code->lines.count : 0;
 
+	name->anonymous = (struct rbp_anonymous){ code->anonymous, code->anonymous ? rbp_now_ns() : 0 };
 	name->start = code->start;
 	name->size = code->size;
 	name->identity = code->identity;
 	name->function = rbp_profile_function(profile, function);
 	name->lines = rbp_pool_add(tables, code->lines.items, line_count * sizeof(struct rbp_line));
-	name->mark = job->resolver->marks && name->key.iseq ? rbp_endpoint_mark(code->name) : 0;
+	if (job->resolver->marks && code->is_def)
+		name->mark = rbp_endpoint_mark(code->defined_as ? code->defined_as : code->name);
 	RBP_VEC_EACH(chosen, &job->resolver->chosen)
 		if (strcmp(chosen->method, code->name) == 0)
 			name->chosen = chosen->found = true;
@@ -208,6 +216,17 @@ static void renew(const struct job *job, struct name *name)
 	name->old_epoch = job->old_epoch;
 }
 
+/* If the method is gone before it can be read again, it stays without its class. */
+static void add_late_class(const struct job *job, const struct rbp_frame *frame, struct name *name)
+{
+	if (!job->may_cache || !rbp_anonymous_is_named(job->ruby, &name->anonymous))
+		return;
+	struct name named = { .key = name->key, .epoch = job->epoch, .old_epoch = job->old_epoch };
+
+	if (read_name(job, frame, name->identity, &named) == FOUND && named.identity == name->identity)
+		*name = named;
+}
+
 /* Sets *found to a name in the cache, or to `spare`. */
 static enum outcome find_name(const struct job *job, const struct rbp_frame *frame, struct name *spare,
 			      struct name **found)
@@ -215,11 +234,14 @@ static enum outcome find_name(const struct job *job, const struct rbp_frame *fra
 	struct name_key key = { frame->iseq, frame->method };
 	struct name *name = *found = rbp_table_find(job->cache, &key);
 
-	if (name && holds(job, name, frame))
+	if (name && holds(job, name, frame)) {
+		add_late_class(job, frame, name);
 		return FOUND;
+	}
 	if (name && frame->method && frame->identity == name->identity) {
 		if (job->may_cache)
 			renew(job, name);
+		add_late_class(job, frame, name);
 		return FOUND;
 	}
 
@@ -272,7 +294,7 @@ static void note_landmark(const struct job *job, const struct name *name, struct
 }
 
 static enum outcome locate(const struct job *job, const struct rbp_frame *frame, bool leaf, uint32_t *location,
-			   struct rbp_landmarks *landmarks)
+			   struct step *step)
 {
 	struct name spare, *name;
 	enum outcome outcome = frame->kind == RBP_KIND_BROKEN ? UNREADABLE : find_name(job, frame, &spare, &name);
@@ -288,17 +310,17 @@ static enum outcome locate(const struct job *job, const struct rbp_frame *frame,
 		return UNREADABLE;
 	has_line &= inside && !(frame->flags & RBP_FRAME_JIT);
 	*location = location_at(job, name, has_line ? (frame->pc - name->start) / 8 : UINT32_MAX);
+	step->has_anonymous |= name->anonymous.class != 0;
 	/* A rescue clause has its method's name, but is other code. */
 	if (frame->kind != RBP_KIND_RESCUE)
-		note_landmark(job, name, landmarks);
+		note_landmark(job, name, &step->landmarks);
 	return FOUND;
 }
 
-/* Adds the record's frame at `index` to the stack in `step`. */
-static void push_frame(const struct job *job, struct step *step, uint32_t index)
+/* Adds a frame of a trail to the stack in `step`. Unless it is the leaf, the one that it calls follows it. */
+static void push_frame(const struct job *job, struct step *step, const struct rbp_frame *frame, bool leaf)
 {
 	const struct rbp_walk_record *record = job->record;
-	const struct rbp_frame *frame = &rbp_record_frames(record)[index];
 	struct rbp_profile *profile = job->resolver->profile;
 	uint32_t location;
 
@@ -311,22 +333,37 @@ static void push_frame(const struct job *job, struct step *step, uint32_t index)
 	if (frame->kind == RBP_KIND_HIDDEN)
 		return;
 	/* The clause is shown in its place. */
-	if (index && frame[-1].kind == RBP_KIND_RESCUE) {
-		locate(job, frame, false, &location, &step->landmarks);
+	if (!leaf && frame[1].kind == RBP_KIND_RESCUE) {
+		locate(job, frame, false, &location, step);
 		return;
 	}
 
 	bool interrupted = record->header.kind == RBP_RECORD_TICK || record->span.state == RBP_RUNNABLE;
-	enum outcome outcome = !index && rbp_leaf_is_half_built(job->ruby, record)
+	enum outcome outcome = leaf && rbp_leaf_is_half_built(job->ruby, record)
 				       ? UNREADABLE
-				       : locate(job, frame, !index, &location, &step->landmarks);
-	if (outcome == UNREADABLE && !index && step->stack && interrupted && !(record->gc.flags & RBP_GC_ACTIVE)) {
+				       : locate(job, frame, leaf, &location, step);
+	if (outcome == UNREADABLE && leaf && step->stack && interrupted && !(record->gc.flags & RBP_GC_ACTIVE)) {
 		job->resolver->counts.half_built++;
 		return;
 	}
 	step->outcomes[outcome]++;
 	step->stack = outcome == FOUND ? rbp_profile_push(profile, step->stack, location)
 				       : rbp_profile_push_name(profile, step->stack, RBP_FRAME_UNKNOWN);
+}
+
+/* How many of the shared frames keep their steps. A class can get its name while its method is on the stack. */
+static uint32_t steps_to_keep(struct trail *trail, uint32_t shared)
+{
+	if (!shared || !trail->steps.items[shared - 1].has_anonymous)
+		return shared;
+	uint64_t now = rbp_now_ns();
+
+	if (now - trail->named_ns < RBP_ANONYMOUS_FOR_NS)
+		return shared;
+	trail->named_ns = now;
+	while (shared && trail->steps.items[shared - 1].has_anonymous)
+		shared--;
+	return shared;
 }
 
 uint32_t rbp_resolve(struct rbp_resolver *resolver, struct rbp_ruby *ruby, struct rbp_table *cache,
@@ -348,11 +385,15 @@ uint32_t rbp_resolve(struct rbp_resolver *resolver, struct rbp_ruby *ruby, struc
 		return rbp_profile_push_name(resolver->profile, 0, RBP_FRAME_UNKNOWN);
 	}
 
-	struct step step = record->shared ? trail->steps.items[record->shared - 1] : (struct step){ 0 };
 	trail->image = record->header.image;
-	trail->steps.count = record->shared;
-	for (uint32_t i = record->frame_count; i--;) {
-		push_frame(&job, &step, i);
+	trail->frames.count = record->shared;
+	for (uint32_t i = record->frame_count; i--;)
+		RBP_VEC_PUSH(&trail->frames, rbp_record_frames(record)[i]);
+	trail->steps.count = steps_to_keep(trail, record->shared);
+
+	struct step step = trail->steps.count ? trail->steps.items[trail->steps.count - 1] : (struct step){ 0 };
+	for (size_t depth = trail->steps.count; depth < trail->frames.count; depth++) {
+		push_frame(&job, &step, &trail->frames.items[depth], depth + 1 == trail->frames.count);
 		RBP_VEC_PUSH(&trail->steps, step);
 	}
 	uint32_t unknown = step.outcomes[UNREADABLE] + step.outcomes[COLLECTED] + step.outcomes[GONE];

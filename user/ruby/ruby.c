@@ -204,6 +204,17 @@ static bool is_libc_supported(const struct rbp_ruby *ruby)
 	return true;
 }
 
+/* The name of the collector that a modular build has loaded in place of its own, such as "mmtk.so"; or NULL. */
+static const char *loaded_collector(const struct rbp_ruby *ruby)
+{
+	static const char prefix[] = "/librubygc.";
+
+	RBP_VEC_EACH(mapping, &ruby->maps.list)
+		if (strstr(mapping->path, prefix))
+			return strstr(mapping->path, prefix) + strlen(prefix);
+	return NULL;
+}
+
 int rbp_ruby_attach(int pid, struct rbp_binaries *binaries, struct rbp_ruby **out, struct rbp_error *err)
 {
 	RBP_CLEANUP(rbp_ruby_free) struct rbp_ruby *ruby = rbp_alloc(1, sizeof(*ruby));
@@ -225,6 +236,16 @@ int rbp_ruby_attach(int pid, struct rbp_binaries *binaries, struct rbp_ruby **ou
 	if (!is_libc_supported(ruby))
 		return rbp_fail(err, -ENOTSUP, "use a Ruby that is linked to glibc",
 				"PID %d is linked to musl, which is supported only from Ruby 3.0 and on x86-64", pid);
+	/* A program that is starting can load its collector while its binary is being read. */
+	if (rbp_ruby_since(ruby, 3, 4) && rbp_maps_read(&ruby->process, &ruby->maps))
+		return -ENOEXEC;
+	const char *collector = loaded_collector(ruby);
+
+	if (collector && !rbp_starts_with(collector, "default."))
+		return rbp_fail(err, -ENOTSUP, "run it without RUBY_GC_LIBRARY",
+				"PID %d has loaded another garbage collector, and rbperf reads only Ruby's default one",
+				pid);
+	ruby->gc_is_loaded = collector;
 	const char *fault = learn(ruby);
 	if (fault)
 		return rbp_fail(

@@ -11,6 +11,7 @@ struct rbp_ruby {
 	struct rbp_vm vm;
 	uint64_t symbol_table; /* a link-time address */
 	uint64_t gc_count_offset; /* in objspace */
+	bool gc_is_loaded; /* from a library of its own, so that the copy in `binary` does not run */
 
 	/* What naming a class takes, learned from Object. */
 	uint32_t class_path, class_attached; /* offsets, from 3.3 */
@@ -18,7 +19,7 @@ struct rbp_ruby {
 	uint64_t shapes; /* 3.2's array of them */
 
 	uint32_t ractor_node; /* where a Ractor has its node in the VM's list */
-	struct rbp_ivars *ivars; /* borrowed; NULL unless spans are read */
+	struct rbp_ivars *ivars; /* borrowed; NULL unless endpoints or spans are read */
 };
 
 /*

@@ -42,9 +42,18 @@ static void find_gc_start(const rbp_instructions *function, void *context)
 	}
 }
 
+/* Could the register still hold an argument, or a copy of one, at this instruction? */
+static bool holds_argument(const rbp_instructions *function, size_t index, uint8_t name)
+{
+	for (size_t i = 0; i < index; i++)
+		if (function->items[i].changes == name && function->items[i].memory.base)
+			return false;
+	return rbp_isa_register_index(name) >= 0;
+}
+
 /*
  * ubf_waiting(th) (thread_pthread.c) begins by reading th->ractor and clearing th->unblock.func. Only a function that
- * wakes a thread can write that field without first calling to take its lock.
+ * wakes a thread can write that field without first calling to take its lock. A stack frame has such offsets too.
  */
 static void find_handoff(const rbp_instructions *function, void *context)
 {
@@ -55,9 +64,10 @@ static void find_handoff(const rbp_instructions *function, void *context)
 	for (size_t i = 0; i < function->count && i < PATTERN_REACH && !function->items[i].branches; i++) {
 		const struct rbp_instruction *instruction = &function->items[i];
 
+		if (!instruction->memory.base || !holds_argument(function, i, instruction->memory.base))
+			continue;
 		clears |= writes(instruction, layout->thread_unblock);
-		reads_ractor |= instruction->memory.base && !instruction->memory.written &&
-				instruction->memory.offset == layout->thread_ractor;
+		reads_ractor |= !instruction->memory.written && instruction->memory.offset == layout->thread_ractor;
 	}
 	/* On x86-64 the kernel emulates a push, which costs a fifth of stepping over an endbr64. */
 	if (reads_ractor && clears)

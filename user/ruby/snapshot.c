@@ -7,6 +7,7 @@
 
 #include "proc/tasks.h"
 #include "ruby/blockers.h"
+#include "ruby/reader.h"
 #include "ruby/steady.h"
 #include "ruby/threads.h"
 #include "ruby/waits.h"
@@ -42,6 +43,17 @@ void rbp_snapshot_free(struct rbp_snapshot *snapshot)
 	rbp_profile_free(&snapshot->profile);
 }
 
+const char *rbp_snapshot_lock_kind(const struct rbp_snapshot_thread *thread)
+{
+	static const char *const kinds[] = { [RBP_LOCK_MUTEX] = "lock",
+					     [RBP_LOCK_AUTOLOAD] = "autoload",
+					     [RBP_LOCK_VM] = "vm_lock",
+					     [RBP_LOCK_NATIVE] = "native_lock",
+					     [RBP_LOCK_FILE] = "file_lock" };
+
+	return rbp_snapshot_awaits_mutex(thread) ? "mutex" : kinds[thread->lock];
+}
+
 static uint32_t name_of(const struct pass *pass, const struct rbp_steady_look *look)
 {
 	RBP_CLEANUP(rbp_free) char *name = NULL;
@@ -51,7 +63,7 @@ static uint32_t name_of(const struct pass *pass, const struct rbp_steady_look *l
 	else if (look->view.thread == rbp_threads_main(pass->ruby))
 		name = rbp_format("main");
 	else
-		name = rbp_thread_origin(pass->ruby, look->view.thread);
+		name = rbp_thread_origin(pass->ruby, &look->view, &look->gc);
 	return rbp_profile_string(pass->snapshot->profile, name ? name : "(Unnamed thread)");
 }
 
@@ -64,9 +76,9 @@ static int tid_of(const struct pass *pass, uint64_t thread)
 }
 
 /* The VM says why a thread would be blocked. Where that is native code, only the kernel knows whether it is. */
-static enum rbp_state state_of(const struct pass *pass, const struct rbp_steady_look *look, int tid)
+static enum rbp_state state_of(const struct pass *pass, struct rbp_steady_look *look, int tid)
 {
-	const struct rbp_view *view = &look->view;
+	struct rbp_view *view = &look->view;
 	bool holder = view->flags & RBP_VIEW_HOLDS_GVL, parked = view->flags & RBP_VIEW_PARKED;
 
 	if (!parked && (look->moved || holder || view->state == RBP_IO || view->state == RBP_UNKNOWN)) {
@@ -75,6 +87,7 @@ static enum rbp_state state_of(const struct pass *pass, const struct rbp_steady_
 			return RBP_GC;
 		if (look->moved || (tid ? !rbp_task_is_blocked(&pass->ruby->process, tid) : holder))
 			return RBP_RUNNING;
+		rbp_ruby_classify_call(pass->ruby, tid, view);
 	}
 	/* An M:N thread whose turn has come still needs a kernel thread. */
 	if (parked && holder)
@@ -105,10 +118,11 @@ static bool read_thread(struct pass *pass, uint64_t address, struct rbp_snapshot
 	/* One that stood still in Ruby code may have lost its CPU while it pushed a frame. */
 	thread->leaf_certain =
 		rbp_ruby_since(pass->ruby, 3, 1) || look.moved || !thread->holds_gvl || thread->state != RBP_RUNNING;
-	thread->mutex = thread->state == RBP_LOCK ? look.view.awaited : 0;
+	thread->lock = look.view.lock;
+	thread->awaited_lock = thread->state == RBP_LOCK ? look.view.awaited : 0;
 	thread->endless =
-		thread->state == RBP_LOCK || (thread->state == RBP_WAIT && look.view.state == RBP_WAIT &&
-					      !(thread->mn && rbp_thread_is_parked_with_timeout(pass->ruby, address)));
+		thread->awaited_lock || (thread->state == RBP_WAIT && look.view.state == RBP_WAIT &&
+					 !(thread->mn && rbp_thread_is_parked_with_timeout(pass->ruby, address)));
 	thread->name = name_of(pass, &look);
 	thread->ractor = rbp_thread_ractor(pass->ruby, address, &ractor_name);
 	thread->ractor_name = ractor_name ? rbp_profile_string(profile, ractor_name) : 0;
@@ -159,7 +173,7 @@ static void confirm_deadlocks(struct pass *pass)
 		struct rbp_snapshot_thread now;
 
 		if (thread->deadlock && !(read_thread(pass, thread->address, &now) && now.endless &&
-					  now.mutex == thread->mutex && now.stack == thread->stack))
+					  now.awaited_lock == thread->awaited_lock && now.stack == thread->stack))
 			thread->endless = snapshot->consistent = false;
 		thread->deadlock = 0;
 	}

@@ -17,9 +17,18 @@ struct rbp_snapshot_thread {
 	bool awaited; /* another waits for a Mutex that it holds */
 	uint32_t deadlock; /* the number, from 1, of the cycle that it is in; or 0 */
 	uint64_t address;
-	uint64_t mutex; /* that it waits for, or 0 */
-	struct rbp_snapshot_thread *blocker; /* the holder of that Mutex or of its GVL, or whom it joins; or NULL */
+	enum rbp_lock_kind lock;
+	uint64_t awaited_lock; /* see enum rbp_lock_kind; 0 unless it waits for one */
+	struct rbp_snapshot_thread *blocker; /* the holder of that lock or of its GVL, or whom it joins; or NULL */
 };
+
+/* "mutex", "autoload", "vm_lock", "native_lock", "file_lock", or "lock" for one that is written in Ruby. */
+const char *rbp_snapshot_lock_kind(const struct rbp_snapshot_thread *thread);
+
+static inline bool rbp_snapshot_awaits_mutex(const struct rbp_snapshot_thread *thread)
+{
+	return thread->awaited_lock && thread->lock == RBP_LOCK_MUTEX;
+}
 
 /* Threads that differ only in their names. */
 struct rbp_snapshot_group {

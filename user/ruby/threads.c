@@ -6,7 +6,6 @@
 
 #define MAX_LISTED 100000
 #define MAX_ORIGIN_BYTES 511
-#define THREAD_SELF 16 /* in rb_thread_t, after the list node */
 /* In rb_ractor_t (ractor_core.h), the id follows `self`, and the name is three words before the node of the VM's list.
  */
 #define RACTOR_ID 8
@@ -66,27 +65,39 @@ bool rbp_threads_may_be_mn(const struct rbp_ruby *ruby)
 	return ends[0] != ends[1] || (rbp_ruby_word(ruby, ends[0] - ruby->ractor_node + layout->gvl_mn_enabled) & 0xff);
 }
 
+/* Is an object that the thread had at this offset, as of `gc`, sure to have stayed what it was? */
+static bool has_lasted(const struct rbp_ruby *ruby, uint64_t thread, uint32_t offset, uint64_t value,
+		       const struct rbp_gc *gc)
+{
+	const struct rbp_layout *layout = &ruby->vm.layout;
+
+	if (rbp_ruby_word(ruby, thread + offset) == value &&
+	    rbp_ruby_word(ruby, thread + layout->thread_vm) == ruby->vm.address &&
+	    (rbp_ruby_word(ruby, thread + layout->thread_status) & 3) != RBP_STATUS_KILLED)
+		return true;
+	struct rbp_gc now = rbp_ruby_gc(ruby);
+	return now.flags && rbp_gc_epoch(&now) == rbp_gc_epoch(gc);
+}
+
 char *rbp_thread_name(const struct rbp_ruby *ruby, const struct rbp_view *view, const struct rbp_gc *gc)
 {
 	RBP_CLEANUP(rbp_free) char *name = rbp_string_read(ruby, view->name);
 
-	if (!name || rbp_ruby_word(ruby, view->thread + ruby->vm.layout.thread_name) == view->name)
-		return RBP_TAKE(name);
-	struct rbp_gc now = rbp_ruby_gc(ruby);
-	return now.flags && rbp_gc_epoch(&now) == rbp_gc_epoch(gc) ? RBP_TAKE(name) : NULL;
+	return name && has_lasted(ruby, view->thread, ruby->vm.layout.thread_name, view->name, gc) ? RBP_TAKE(name)
+												   : NULL;
 }
 
-char *rbp_thread_origin(const struct rbp_ruby *ruby, uint64_t thread)
+char *rbp_thread_origin(const struct rbp_ruby *ruby, const struct rbp_view *view, const struct rbp_gc *gc)
 {
 	RBP_CLEANUP(rbp_code_free) struct rbp_code code = { 0 };
 	struct block block;
-
-	if (rbp_ruby_word(ruby, thread + ruby->vm.layout.thread_vm) != ruby->vm.address)
-		return NULL;
 	/* A thread made from C has a function in this place. */
-	uint64_t proc = rbp_data_struct(ruby, rbp_ruby_word(ruby, thread + ruby->vm.layout.thread_proc));
-	if (!rbp_ruby_read(ruby, proc, &block, sizeof(block)) || block.type ||
-	    !rbp_iseq_read(ruby, block.code, NULL, &code))
+	bool has_code = rbp_ruby_read(ruby, rbp_data_struct(ruby, view->block), &block, sizeof(block)) && !block.type &&
+			rbp_iseq_read(ruby, block.code, NULL, &code);
+
+	if (!has_lasted(ruby, view->thread, ruby->vm.layout.thread_proc, view->block, gc))
+		return NULL;
+	if (!has_code)
 		return rbp_format("(Unnamed thread from native code)");
 	/* The logging gem wraps the block of every thread in one of its own. */
 	if (rbp_ends_with(code.file, "/lib/logging/diagnostic_context.rb"))
@@ -117,7 +128,8 @@ int rbp_thread_inner_tid(const struct rbp_ruby *ruby, uint64_t thread, int inner
 	for (size_t i = 0; i < ARRAY_SIZE(offsets); i++)
 		if (pthread_word(ruby, rbp_threads_main(ruby), offsets[i]) == inner_pid)
 			return pthread_word(ruby, thread, offsets[i]);
-	return 0;
+	/* Ruby's main thread is not the process's first. */
+	return pthread_word(ruby, thread, offsets[0]);
 }
 
 uint32_t rbp_thread_ractor(const struct rbp_ruby *ruby, uint64_t thread, char **name)
@@ -134,7 +146,7 @@ uint32_t rbp_thread_ractor(const struct rbp_ruby *ruby, uint64_t thread, char **
 void rbp_thread_mutexes(const struct rbp_ruby *ruby, uint64_t thread, size_t most, rbp_addresses *mutexes)
 {
 	uint64_t mutex = rbp_ruby_word(ruby, thread + ruby->vm.layout.thread_keeping_mutexes), words[3];
-	uint64_t self = mutex ? rbp_ruby_word(ruby, thread + THREAD_SELF) : 0;
+	uint64_t self = mutex ? rbp_ruby_word(ruby, thread + RBP_THREAD_SELF) : 0;
 
 	/* rb_mutex_t (thread_sync.c) has its owner, then next_mutex. In 3.4.8 and 4.0 the owner's thread lies between.
 	 */

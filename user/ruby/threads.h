@@ -13,7 +13,7 @@ bool rbp_threads_may_be_mn(const struct rbp_ruby *ruby);
 /* The view's Thread#name, or NULL if it has none or that is no longer certain. The caller frees it. */
 char *rbp_thread_name(const struct rbp_ruby *ruby, const struct rbp_view *view, const struct rbp_gc *gc);
 /* What stands in for a name: `file:line` of the thread's block, or why there is none. NULL if unreadable. Likewise. */
-char *rbp_thread_origin(const struct rbp_ruby *ruby, uint64_t thread);
+char *rbp_thread_origin(const struct rbp_ruby *ruby, const struct rbp_view *view, const struct rbp_gc *gc);
 
 /* The pthread id of the kernel thread that runs it now, or 0. */
 uint64_t rbp_thread_pthread(const struct rbp_ruby *ruby, uint64_t thread);

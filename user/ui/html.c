@@ -5,10 +5,13 @@
 #include <string.h>
 
 #include "analysis/lanes.h"
+#include "analysis/notes.h"
 #include "analysis/origin.h"
 #include "analysis/summary.h"
 #include "base/text.h"
 #include "format/json_stream.h"
+#include "profile/namesakes.h"
+#include "profile/processes.h"
 #include "ui/summary.h"
 
 #define DATA_MARK "@DATA@"
@@ -25,7 +28,38 @@ static void write_printable(struct rbp_json_stream *json, const char *key, const
 	rbp_stream_text(json, key, printable);
 }
 
-static void write_code(struct rbp_json_stream *json, const struct rbp_profile *profile)
+/* For each function that shares its name, its id and the place that tells it apart. */
+static void write_namesakes(struct rbp_json_stream *json, const struct rbp_profile *profile)
+{
+	RBP_CLEANUP(rbp_free) struct rbp_namesake *codes = rbp_namesakes_of(profile, NULL);
+
+	rbp_stream_open(json, "namesakes", '[');
+	for (uint32_t id = 0; id < profile->functions.count; id++) {
+		if (!codes[id].tail)
+			continue;
+		RBP_CLEANUP(rbp_free)
+		char *place = rbp_namesake_place(&codes[id], codes[id].needs_line ? codes[id].line : 0);
+
+		rbp_stream_open(json, NULL, '[');
+		rbp_stream_integer(json, NULL, id);
+		write_printable(json, NULL, place);
+		rbp_stream_close(json, ']');
+	}
+	rbp_stream_close(json, ']');
+}
+
+static void write_notes(struct rbp_json_stream *json, const struct rbp_profile *profile)
+{
+	json_auto_t *notes = rbp_caveats_json(profile);
+	json_t *note;
+	size_t i;
+
+	rbp_stream_open(json, "notes", '[');
+	json_array_foreach(notes, i, note) write_printable(json, NULL, json_string_value(note));
+	rbp_stream_close(json, ']');
+}
+
+static void write_code(struct rbp_json_stream *json, const struct rbp_profile *profile, const uint32_t *matches)
 {
 	size_t functions = profile->functions.count, locations = profile->locations.count;
 
@@ -38,7 +72,10 @@ static void write_code(struct rbp_json_stream *json, const struct rbp_profile *p
 	RBP_STREAM_COLUMN(json, "name", integer, i, functions, rbp_profile_function_at(profile, i)->name);
 	RBP_STREAM_COLUMN(json, "file", integer, i, functions, rbp_profile_function_at(profile, i)->file);
 	RBP_STREAM_COLUMN(json, "line", integer, i, functions, rbp_profile_function_at(profile, i)->start_line);
+	if (matches)
+		RBP_STREAM_COLUMN(json, "match", integer, i, functions, matches[i]);
 	rbp_stream_close(json, '}');
+	write_namesakes(json, profile);
 
 	rbp_stream_open(json, "locations", '{');
 	RBP_STREAM_COLUMN(json, "function", integer, i, locations, rbp_profile_location_at(profile, i)->function);
@@ -118,10 +155,13 @@ static void write_lane(struct rbp_json_stream *json, const struct rbp_lanes *lan
 {
 	const struct rbp_stretch *stretches = lane->stretches.items;
 	size_t count = lane->stretches.count;
+	uint32_t labels = rbp_profile_sample_at(lanes->profile, stretches[0].sample)->key.labels;
 
 	rbp_stream_open(json, NULL, '{');
 	write_printable(json, "name", rbp_lanes_thread_name(lanes, lane));
 	rbp_stream_integer(json, "pid", lane->key.pid);
+	rbp_stream_integer(json, "instance",
+			   rbp_profile_label(lanes->profile, labels, rbp_process_labels(lanes->profile).instance).text);
 	rbp_stream_integer(json, "id", lane->key.thread_id);
 	RBP_STREAM_COLUMN(json, "sample", integer, i, count, stretches[i].sample);
 	RBP_STREAM_COLUMN(json, "end", integer, i, count, stretches[i].end_ns);
@@ -168,7 +208,8 @@ static void write_side(struct rbp_json_stream *json, const struct rbp_html_side 
 	rbp_stream_value(json, "scale", json_real(side->scale) ?: json_integer(1));
 	rbp_stream_ms(json, "startMs", profile->start_ns);
 	rbp_stream_integer(json, "durationNs", profile->duration_ns);
-	write_code(json, profile);
+	write_notes(json, profile);
+	write_code(json, profile, side->matches);
 	write_samples(json, profile, every_type ? 0 : side->type, every_type ? profile->type_count : side->type + 1);
 	rbp_stream_close(json, '}');
 }
@@ -198,7 +239,7 @@ void rbp_html_write(const struct rbp_profile *profile, uint32_t type, FILE *out)
 	rbp_stream_value(&json, "findings", json_incref(json_object_get(summary, "findings")) ?: json_array());
 	rbp_stream_integer(&json, "type", type);
 	rbp_stream_open(&json, "profiles", '[');
-	write_side(&json, &(struct rbp_html_side){ "", profile, type, 1 }, true);
+	write_side(&json, &(struct rbp_html_side){ "", profile, type, 1, NULL }, true);
 	rbp_stream_close(&json, ']');
 	write_timeline(&json, profile, type);
 	end_page(&json);

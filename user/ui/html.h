@@ -8,6 +8,7 @@ struct rbp_html_diff {
 		const struct rbp_profile *profile;
 		uint32_t type;
 		double scale; /* what its values are multiplied by, to compare with the other's */
+		const uint32_t *matches; /* for each function, a number that the same code has on the other side */
 	} before, after;
 	const char *text; /* the comparison in words */
 };

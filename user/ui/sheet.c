@@ -8,6 +8,7 @@
 #include "analysis/finding.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "profile/types.h"
 
 #define LEAST_WIDTH 40
 #define MOST_WIDTH 1000
@@ -124,16 +125,26 @@ struct rbp_figure rbp_amount_text(const char *unit, double value)
 		const char *unit;
 		double ns;
 	} times[] = { { "nanoseconds", 1 }, { "microseconds", 1e3 }, { "milliseconds", 1e6 }, { "seconds", 1e9 } };
-	double size = RBP_MIN(fabs(value), 0x1p63);
-	struct rbp_figure amount =
-		strcmp(unit, "bytes") == 0 ? rbp_size_text((uint64_t)size) : rbp_count_text((uint64_t)round(size));
-	struct rbp_figure result;
+	bool bytes = strcmp(unit, "bytes") == 0;
+	double size = fabs(value) / (double)RBP_MAX(rbp_count_parts(unit), 1), ns = 0;
+	struct rbp_figure amount, result;
 
-	if (strcmp(unit, "bytes") != 0 && size < 100 && size != round(size))
-		snprintf(amount.text, sizeof(amount.text), "%.3g", size);
 	for (size_t i = 0; i < ARRAY_SIZE(times); i++)
-		if (strcmp(unit, times[i].unit) == 0)
-			amount = rbp_duration_text((uint64_t)RBP_MIN(size * times[i].ns, 0x1p63));
+		ns = strcmp(unit, times[i].unit) == 0 ? times[i].ns : ns;
+	/* Past 2^53 the last digits would be made up. */
+	if (ns ? size * ns >= 0x1p63 : size > 0x1p53)
+		snprintf(amount.text, sizeof(amount.text), "%.2e%s", ns ? size * ns / RBP_SECOND : size,
+			 ns	 ? " s"
+			 : bytes ? " B"
+				 : "");
+	else if (ns)
+		amount = rbp_duration_text((uint64_t)(size * ns));
+	else if (bytes)
+		amount = rbp_size_text((uint64_t)size);
+	else if (size < 100 && size != round(size))
+		snprintf(amount.text, sizeof(amount.text), "%.3g", size);
+	else
+		amount = rbp_count_text((uint64_t)round(size));
 	snprintf(result.text, sizeof(result.text), "%s%.30s", value < 0 ? "-" : "", amount.text);
 	return result;
 }

@@ -85,9 +85,17 @@ static void put_place(const struct page *page, const struct rbp_snapshot_thread 
 /* Writes `prefix` and whom the thread waits for, or nothing. */
 static void put_wait(const struct page *page, const struct rbp_snapshot_thread *thread, const char *prefix)
 {
-	if (thread->state == RBP_LOCK)
-		fprintf(page->out, "%sfor Mutex 0x%" PRIx64 ", %s", prefix, thread->mutex,
+	static const char *const locks[] = { [RBP_LOCK_MUTEX] = "a lock that is written in Ruby",
+					     [RBP_LOCK_AUTOLOAD] = "an autoload",
+					     [RBP_LOCK_VM] = "the VM lock",
+					     [RBP_LOCK_NATIVE] = "a native lock",
+					     [RBP_LOCK_FILE] = "a file's lock" };
+
+	if (rbp_snapshot_awaits_mutex(thread))
+		fprintf(page->out, "%sfor Mutex 0x%" PRIx64 ", %s", prefix, thread->awaited_lock,
 			thread->blocker ? "held by " : "whose holder was not seen");
+	else if (thread->state == RBP_LOCK)
+		fprintf(page->out, "%sfor %s%s", prefix, locks[thread->lock], thread->blocker ? " by " : "");
 	else if (thread->blocker)
 		fprintf(page->out, "%sfor %s", prefix,
 			thread->state == RBP_GVL_WAIT ? "the GVL, held by " : "the end of ");

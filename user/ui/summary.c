@@ -8,6 +8,7 @@
 #include "base/moment.h"
 #include "base/text.h"
 #include "ui/summary_tables.h"
+#include "ui/summary_waits.h"
 
 #define RUBIES_LISTED 3
 
@@ -78,7 +79,7 @@ static void write_heading(const struct rbp_sheet *sheet, const json_t *summary)
 static char *shares_text(const json_t *states, int64_t total_ns)
 {
 	static const char *const names[RBP_STATES] = { "cpu", "gc",    "run queue", "GVL wait", "lock",
-						       "io",  "sleep", "wait",	    "unknown" };
+						       "io",  "sleep", "wait",	    "stopped",	"unknown" };
 	char *line = NULL;
 
 	for (int state = 0; state < RBP_STATES; state++) {
@@ -175,6 +176,7 @@ static void write_summary(const struct rbp_sheet *sheet, const struct rbp_profil
 	write_states(sheet, json_object_get(summary, "threads"));
 	rbp_summary_write_parties(sheet, summary, options.all);
 	rbp_summary_write_methods(sheet, summary, options.all);
+	rbp_summary_write_waits(sheet, summary, options.all);
 	rbp_summary_write_memory(sheet, summary, options.all);
 	write_findings(sheet, summary);
 	if (options.written || *next)

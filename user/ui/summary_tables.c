@@ -4,6 +4,7 @@
 
 #include "analysis/finding.h"
 #include "base/text.h"
+#include "ui/method_row.h"
 
 #define PARTY_ROWS 8
 #define METHOD_ROWS 10
@@ -13,6 +14,7 @@
 #define CELL_WIDTH 7
 #define LEAST_NAME_WIDTH 20
 #define LEAST_PERCENT 0.1
+#define LEAST_STACKLESS_PERCENT 1 /* of the busy time; nearly every recording has a little */
 
 struct row {
 	const char *name;
@@ -95,7 +97,7 @@ static void write_seconds(const struct rbp_sheet *sheet, const struct grid *grid
 static void write_grid(const struct rbp_sheet *sheet, const struct grid *grid, const char *heading)
 {
 	static const char *const columns[RBP_STATES] = { "cpu", "gc",	 "runq", "gvl",	 "lock",
-							 "io",	"sleep", "wait", "other" };
+							 "io",	"sleep", "wait", "stop", "other" };
 
 	fputc('\n', sheet->out);
 	rbp_sheet_cell(sheet, RBP_BOLD, heading, grid->name_width);
@@ -122,6 +124,7 @@ void rbp_summary_write_parties(const struct rbp_sheet *sheet, const json_t *summ
 	const json_t *threads = json_object_get(summary, "threads");
 	bool serving = json_array_size(endpoints);
 	struct row rest = { 0 }, outside = { .name = "outside actions" }, other = { .name = "other threads" };
+	struct row stackless = { .name = "no stack" };
 	struct grid grid = { 0 };
 	json_t *party;
 	size_t i;
@@ -138,6 +141,10 @@ void rbp_summary_write_parties(const struct rbp_sheet *sheet, const json_t *summ
 		add_to_row(&outside, party);
 	if (outside.busy_ns)
 		RBP_VEC_PUSH(&grid.rows, outside);
+	add_to_row(&stackless, json_object_get(summary, "stackless"));
+	if (stackless.busy_ns &&
+	    (all || rbp_percent(stackless.busy_ns, rbp_json_number(threads, "busy_ns")) >= LEAST_STACKLESS_PERCENT))
+		RBP_VEC_PUSH(&grid.rows, stackless);
 	if (serving && add_rows(&grid, others, all ? SIZE_MAX : 0, 0, &other))
 		RBP_VEC_PUSH(&grid.rows, other);
 	lay_out(&grid, threads, sheet->width);
@@ -145,19 +152,34 @@ void rbp_summary_write_parties(const struct rbp_sheet *sheet, const json_t *summ
 	RBP_VEC_FREE(&grid.rows);
 }
 
+/* One for each row. The caller frees them. */
+static struct rbp_namesake *codes_of(const json_t *rows)
+{
+	struct rbp_namesake *codes = rbp_alloc(json_array_size(rows), sizeof(*codes));
+	json_t *row;
+	size_t i;
+
+	json_array_foreach(rows, i, row) codes[i] = (struct rbp_namesake){ .name = rbp_json_text(row, "name"),
+									   .file = rbp_json_text(row, "file"),
+									   .line = rbp_json_number(row, "line") };
+	rbp_namesakes_find(codes, json_array_size(rows));
+	return codes;
+}
+
 /* A C method has no line to go and look at, so it gets its main caller's. */
-static void write_location(const struct rbp_sheet *sheet, const json_t *row, size_t used)
+static void write_location(const struct rbp_sheet *sheet, const json_t *row, const struct rbp_namesake *code,
+			   size_t used)
 {
 	const json_t *caller = json_object_get(row, "caller");
 	double percent = rbp_percent(rbp_json_number(caller, "self"), rbp_json_number(row, "self"));
-	const char *lead = percent <= 50 || rbp_json_number(row, "line") ? NULL
-			   : percent < 95				 ? "mostly from "
-									 : "from ";
-	const json_t *place = lead ? caller : row;
 
-	rbp_sheet_method(
-		sheet, used, rbp_json_text(row, "name"),
-		(struct rbp_sheet_place){ rbp_json_text(place, "file"), rbp_json_number(place, "line"), lead });
+	if (percent <= 50 || code->line)
+		rbp_method_row_end(sheet, used, code);
+	else
+		rbp_sheet_method(sheet, used, code->name,
+				 (struct rbp_sheet_place){ rbp_json_text(caller, "file"),
+							   rbp_json_number(caller, "line"),
+							   percent < 95 ? "mostly from " : "from " });
 }
 
 void rbp_summary_write_methods(const struct rbp_sheet *sheet, const json_t *summary, bool all)
@@ -168,6 +190,7 @@ void rbp_summary_write_methods(const struct rbp_sheet *sheet, const json_t *summ
 			      ? METHOD_ROWS_BESIDE_FINDINGS
 			      : METHOD_ROWS;
 	RBP_CLEANUP(rbp_free) char *type = rbp_text_fit(rbp_json_text(methods, "type"), 17);
+	RBP_CLEANUP(rbp_free) struct rbp_namesake *codes = codes_of(rows);
 	int64_t total = rbp_json_number(methods, "total");
 	int width = (int)RBP_MAX(rbp_text_width(type),
 				 strlen(rbp_amount_text(rbp_json_text(methods, "unit"), (double)total).text));
@@ -191,7 +214,7 @@ void rbp_summary_write_methods(const struct rbp_sheet *sheet, const json_t *summ
 		fprintf(sheet->out, "%*s %5.1f%% %5.1f%%  ", width,
 			rbp_amount_text(rbp_json_text(methods, "unit"), (double)self).text, rbp_percent(self, total),
 			rbp_percent(rbp_json_number(row, "total"), total));
-		write_location(sheet, row, width + strlen(" 100.0% 100.0%  "));
+		write_location(sheet, row, &codes[i], width + strlen(" 100.0% 100.0%  "));
 	}
 }
 
@@ -200,7 +223,7 @@ static void write_classes(const struct rbp_sheet *sheet, const char *heading, co
 {
 	RBP_CLEANUP(rbp_free) char *line = rbp_format("%s", heading);
 
-	for (size_t i = 0; i < json_array_size(classes); i++) {
+	for (size_t i = 0; rbp_json_number(json_array_get(classes, i), "objects"); i++) {
 		RBP_CLEANUP(rbp_free) char *name = rbp_name_text(rbp_json_text(json_array_get(classes, i), "name"));
 		RBP_CLEANUP(rbp_free)
 		char *longer = rbp_format("%s%s %s %s", line, i ? "," : "", name,
@@ -211,7 +234,7 @@ static void write_classes(const struct rbp_sheet *sheet, const char *heading, co
 		free(line);
 		line = RBP_TAKE(longer);
 	}
-	if (json_array_size(classes)) {
+	if (rbp_json_number(json_array_get(classes, 0), "objects")) {
 		fputs("  ", sheet->out);
 		rbp_sheet_wrap(sheet, 2, "%s", line);
 	}
@@ -220,6 +243,7 @@ static void write_classes(const struct rbp_sheet *sheet, const char *heading, co
 static void write_totals(const struct rbp_sheet *sheet, const char *heading, const json_t *totals, bool all)
 {
 	const json_t *sites = json_object_get(totals, "sites");
+	RBP_CLEANUP(rbp_free) struct rbp_namesake *codes = codes_of(sites);
 
 	if (!json_is_object(totals))
 		return;
@@ -232,7 +256,7 @@ static void write_totals(const struct rbp_sheet *sheet, const char *heading, con
 		int used = fprintf(sheet->out, "%13s %8s  ", rbp_count_text(rbp_json_number(site, "objects")).text,
 				   rbp_size_text(rbp_json_number(site, "bytes")).text);
 
-		write_location(sheet, site, RBP_MIN(RBP_MAX(used, 0), 30));
+		write_location(sheet, site, &codes[i], RBP_MIN(RBP_MAX(used, 0), 30));
 	}
 	write_classes(sheet, "By class:", json_object_get(totals, "classes"), all);
 }

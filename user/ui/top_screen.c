@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "profile/names.h"
+#include "profile/namesakes.h"
 #include "ui/terminal.h"
 
 #define COLUMN_COUNT 7
@@ -138,8 +139,9 @@ static void draw_headings(const struct canvas *canvas)
 	rbp_terminal_put(4, column + 1, RBP_LOOK_BOLD, "%s", view->subject);
 }
 
-static void draw_name(const struct canvas *canvas, int line, int column, const struct rbp_top_key *key)
+static void draw_name(const struct canvas *canvas, int line, int column, const struct rbp_top_row *row)
 {
+	const struct rbp_top_key *key = &row->key;
 	const struct rbp_profile *profile = canvas->scene->profile;
 	const char *path = rbp_profile_text(profile, key->file);
 
@@ -158,7 +160,10 @@ static void draw_name(const struct canvas *canvas, int line, int column, const s
 
 	column = rbp_terminal_put(line, column, RBP_LOOK_PLAIN, "%s", name);
 	if (*path && strcmp(path, RBP_FILE_VM) != 0) {
-		RBP_CLEANUP(rbp_free) char *file = rbp_shortest_place_text(path, 0);
+		RBP_CLEANUP(rbp_free)
+		char *file = row->tail
+				     ? rbp_namesake_place(&(struct rbp_namesake){ .file = path, .tail = row->tail }, 0)
+				     : rbp_shortest_place_text(path, 0);
 
 		column = rbp_terminal_put(line, column, RBP_LOOK_PLAIN, "  %s", file);
 	}
@@ -181,7 +186,7 @@ static void draw_row(const struct canvas *canvas, int line, const struct rbp_top
 			column = rbp_terminal_put(line, column, RBP_LOOK_PLAIN, "%*.*f ", FIGURE_WIDTH - 1,
 						  share < 9999, share);
 	}
-	draw_name(canvas, line, column + 1, &row->key);
+	draw_name(canvas, line, column + 1, row);
 }
 
 static void draw_rows(const struct canvas *canvas)

@@ -76,7 +76,7 @@ int main(int argc, char **argv)
 	int tick = bpf_program__fd(pid ? bpf->progs.frame_by_frame : bpf->progs.empty_tick);
 	struct rbp_error error;
 
-	if (rbp_clocks_new(libbpf_num_possible_cpus(), tick, RBP_SECOND / hz, &clocks, &error))
+	if (rbp_clocks_new(libbpf_num_possible_cpus(), tick, -1, RBP_SECOND / hz, &clocks, &error))
 		errx(1, "%s", error.cause);
 
 	fprintf(stderr, "ready %d\n", getpid());

@@ -14,8 +14,10 @@
  * @property {number} scale
  * @property {number} startMs
  * @property {number} durationNs
+ * @property {string[]} notes on what its figures leave out
  * @property {string[]} strings
- * @property {{name: number[], file: number[], line: number[]}} functions
+ * @property {{name: number[], file: number[], line: number[], match?: number[]}} functions in a comparison, the same code has one `match`
+ * @property {[number, string][]} namesakes the functions that share a name, each with the place that tells it apart
  * @property {{function: number[], line: number[], origin: number[]}} locations
  * @property {{up: number[], location: number[]}} stacks a stack's parent is `up` rows before it
  * @property {{stack: number[], labels: number[]}} samples
@@ -32,13 +34,14 @@
  * @typedef {object} LaneData a thread's stretches of time, in order of their ends
  * @property {string} name
  * @property {number} pid
+ * @property {number} instance tells apart processes with one PID
  * @property {number} id
  * @property {number[]} sample
  * @property {number[]} end
  * @property {number[]} length
  * @property {[number, number, number][]} blamed a wait's stretch, its first charge, and how many it has
  *
- * @typedef {{name: string, file: string, line: number, origin: string}} Method
+ * @typedef {{name: string, file: string, line: number, origin: string, apart: string}} Method
  */
 
 /** In the order of enum rbp_origin_kind. Each is also a colour in style.css. */
@@ -73,18 +76,18 @@ class Model {
     });
   }
 
-  /** @param {ProfileData} profile @param {number} first @param {Map<string, number>} methodIds */
-  addStacks({ strings, functions, locations, stacks }, first, methodIds) {
+  /** @param {ProfileData} profile @param {number} first @param {Map<number, number>} methodIds */
+  addStacks({ strings, functions, namesakes, locations, stacks }, first, methodIds) {
     const firstLocation = this.locations.length;
+    const places = new Map(namesakes);
 
     locations.function.forEach((id, index) => {
       const name = strings[functions.name[id]] || "[unknown]";
       const file = strings[functions.file[id]];
-      // From one release to the next a method keeps its name, but not its directory or its line.
-      const key = this.isDiff ? name : String(id);
-      const method = fetchOrAdd(methodIds, key, () => this.methods.length);
+      const method = fetchOrAdd(methodIds, functions.match?.[id] ?? id, () => this.methods.length);
+      const apart = places.get(id) ?? "";
 
-      this.methods[method] = { name, file, line: functions.line[id], origin: ORIGINS[locations.origin[index]] };
+      this.methods[method] = { name, file, line: functions.line[id], origin: ORIGINS[locations.origin[index]], apart };
       this.locations.push({ method, line: locations.line[index] });
     });
     for (let id = 0; id < stacks.up.length; id++) {

@@ -157,7 +157,7 @@ class FlameView {
     } else {
       fill(isHit ? "match" : this.colourOf(call), 1);
     }
-    surface.write(isFaint ? "quiet" : "text", this.nameOf(call), x + 4, y, width - 8);
+    surface.write(isFaint ? "quiet" : "text", `${this.nameOf(call)}  ${this.model.methods[call.method]?.apart ?? ""}`.trimEnd(), x + 4, y, width - 8);
   }
 
   /**

@@ -34,6 +34,9 @@ const UNITS = new Map([
   ["bytes", [[1e9, "GB"], [1e6, "MB"], [1e3, "kB"], [1, "B"]]],
 ]);
 
+/** The units of counts that have fractions. */
+const PARTS_OF_A_COUNT = new Map([["thousandths", 1e3], ["millionths", 1e6], ["billionths", 1e9]]);
+
 /**
  * As on the terminal: 1.25 s, 31.0 MB, 12,345.
  * @param {number} value @param {string} unit
@@ -41,8 +44,12 @@ const UNITS = new Map([
 function amountText(value, unit) {
   const steps = UNITS.get(unit);
   if (!steps || !value) {
-    const count = value.toLocaleString("en", { maximumFractionDigits: Math.abs(value) < 10 ? 1 : 0 });
-    return unit === "count" || !value ? count : `${count} ${unit}`.trim();
+    const parts = PARTS_OF_A_COUNT.get(unit);
+    const number = value / (parts ?? 1);
+    const digits = parts && Math.abs(number) < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: Math.abs(number) < 10 ? 1 : 0 };
+    // Past 2^53 the last digits would be made up.
+    const count = Math.abs(number) > Number.MAX_SAFE_INTEGER ? number.toExponential(2) : number.toLocaleString("en", digits);
+    return unit === "count" || parts || !value ? count : `${count} ${unit}`.trim();
   }
   const [size, name] = steps.find(([least]) => Math.abs(value) >= least) ?? steps[steps.length - 1];
   const scaled = Math.abs(value / size);
@@ -70,13 +77,14 @@ function placeText({ file, line }) {
 
 /**
  * The end of a path says most. What Ruby puts around some paths stays.
- * @param {{file: string, line: number}} place
+ * @param {{file: string, line: number}} place @param {string} apart an end of it that must be shown
  */
-function shortPlaceElement(place) {
+function shortPlaceElement(place, apart = "") {
   const text = placeText(place);
   const parts = text.split("/");
-  const lead = parts.length > 3 ? (/^(\(eval at |<internal:)/.exec(text)?.[0] ?? "") : "";
-  return element("span", { className: "quiet", title: text }, lead + parts.slice(-3).join("/"));
+  const kept = Math.max(apart.split("/").length, 3);
+  const lead = parts.length > kept ? (/^(\(eval at |<internal:)/.exec(text)?.[0] ?? "") : "";
+  return element("span", { className: "quiet", title: text }, lead + parts.slice(-kept).join("/"));
 }
 
 /**

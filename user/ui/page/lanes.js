@@ -4,7 +4,7 @@
 /** @typedef {{lane: LaneData, index: number}} Stretch */
 
 /** Each is also a colour in style.css. */
-const STATES = ["running", "gc", "runnable", "gvl_wait", "lock", "io", "sleep", "wait", "unknown"];
+const STATES = ["running", "gc", "runnable", "gvl_wait", "lock", "io", "sleep", "wait", "stopped", "unknown"];
 /** As in analysis/lanes.c. */
 const MOST_NESTED = 256;
 

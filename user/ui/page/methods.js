@@ -102,7 +102,7 @@ class MethodsView {
     const made = element("tr", {},
       ...this.figures.map(({ cell }) => element("td", { className: "number" }, ...cell(row))),
       element("td", {}, name),
-      element("td", {}, shortPlaceElement({ file: method.file, line: hottest?.line ?? 0 })));
+      element("td", {}, shortPlaceElement({ file: method.file, line: hottest?.line ?? (method.apart ? method.line : 0) }, method.apart)));
     /** @type {HTMLElement[]} */
     let opened = [];
 

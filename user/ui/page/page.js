@@ -30,6 +30,7 @@ const EVIDENCE = {
   gvl: { type: "gvl_blame" },
   gc: { type: "cpu", state: "gc" },
   cpu: { type: "wall", state: "runnable" },
+  stopped: { type: "wall", state: "stopped" },
   leak: { type: "inuse_objects" },
 };
 
@@ -78,6 +79,8 @@ class Page {
         element("button", { className: "link", title: "Show the cause in the flame graph", onclick: () => this.showEvidence(kind) },
           element("b", {}, kind.toUpperCase()), title),
         element("span", { className: "quiet" }, cause ? ` \u2014 ${cause.role}: ${cause.text}` : ""))));
+    byId("notes").append(...profiles.flatMap(({ notes }, side) =>
+      notes.map((note) => element("li", {}, this.model.isDiff ? `${side ? "After" : "Before"}: ${note}` : note))));
     byId("type").append(...this.model.types.map(({ name }, index) =>
       new Option(TYPE_MEANINGS.has(name) ? `${name}: ${TYPE_MEANINGS.get(name)}` : name, String(index))));
     byId("tab-timeline").hidden = this.model.isDiff;
@@ -214,6 +217,7 @@ class Page {
       byId(`tab-${other}`).setAttribute("aria-selected", String(other === view));
     }
     byId("findings").hidden = view !== "flame" || !this.data.findings.length;
+    byId("notes").hidden = view === "summary" || !byId("notes").childElementCount;
     byId("controls").hidden = view === "summary" || (view === "timeline" && !this.timeline);
     byId("type-label").hidden = view === "timeline";
     byId("searching").hidden = view === "timeline" || view === "summary";

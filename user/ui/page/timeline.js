@@ -15,7 +15,7 @@ class TimelineView {
     this.whole = data.lanes.reduce((most, { end }) => Math.max(most, end[end.length - 1]), LEAST_RANGE_NS);
     this.range = { from: 0, to: this.whole };
     this.stateOfSet = model.labelSets.map((labels) => STATES.indexOf(stateColour(labels.get("state"))));
-    this.manyProcesses = data.lanes.some(({ pid }) => pid !== data.lanes[0].pid);
+    this.manyProcesses = data.lanes.some((lane) => !sameProcess(lane, data.lanes[0]));
     /**
      * By label set.
      * @type {boolean[]}
@@ -36,7 +36,7 @@ class TimelineView {
     });
 
     const { compare } = new Intl.Collator("en", { numeric: true });
-    data.lanes.sort((a, b) => a.pid - b.pid || compare(a.name, b.name) || a.id - b.id);
+    data.lanes.sort((a, b) => a.pid - b.pid || a.instance - b.instance || compare(a.name, b.name) || a.id - b.id);
     showLegend("timeline-legend", STATES.map((state) => [state, state]));
     this.listen();
   }
@@ -227,7 +227,7 @@ class TimelineView {
         if (tall) surface.fill(colour, x, (bottom -= tall), 1, tall);
       });
     }
-    const startsProcess = this.manyProcesses && lane.pid !== this.lanes[row - 1]?.pid;
+    const startsProcess = this.manyProcesses && !sameProcess(lane, this.lanes[row - 1]);
     const indent = this.manyProcesses ? 60 : 0;
     if (startsProcess) {
       surface.fill("quiet", 0, y - 1.5, surface.width, 1);
@@ -246,7 +246,7 @@ class TimelineView {
     const holders = this.panel.holdersOf(stretch).map(({ id }) => id);
 
     this.lanes.forEach((other, row) => {
-      if (other.pid !== lane.pid || !holders.includes(other.id)) return;
+      if (!sameProcess(other, lane) || !holders.includes(other.id)) return;
       this.surface.fill("accent", 0, this.yOf(row) - 1, this.namesPx - 3, ROW_PX - 1, 0.25);
       this.surface.outline("accent", left, this.yOf(row) - 0.5, width);
     });
@@ -268,4 +268,9 @@ class TimelineView {
       surface.write("quiet", `${(time / 1e9).toFixed(decimals)} s`, this.xOf(time) + 4, 0, 90);
     }
   }
+}
+
+/** @param {{pid: number, instance: number}} a @param {{pid: number, instance: number} | undefined} b */
+function sameProcess(a, b) {
+  return a.pid === b?.pid && a.instance === b.instance;
 }

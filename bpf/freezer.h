@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * The freezer of cgroup v1 freezes and thaws a sleeping task where it lies, with no switch. So once one thread is seen
+ * frozen, user space lists the tasks again and again until all have thawed, and each listing corrects their spans.
+ */
+#pragma once
+#include "spans.h"
+
+RBP_INLINE void follow_freezer(struct rbp_thread *thread, const struct task_struct *task, __u64 now)
+{
+	bool frozen = task_is_in_freezer(task), was_frozen = thread->span.flags & RBP_SPAN_FROZEN;
+
+	freezing |= frozen;
+	if (!thread->span.start_ns || frozen == was_frozen || task_is_runnable(task) || in_stretch(thread))
+		return;
+	close_span(thread, now);
+	open_unseen_span(thread, frozen ? RBP_STOPPED : RBP_EARLY, now);
+	thread->span.flags = frozen ? RBP_SPAN_FROZEN : 0;
+	COUNT(unwalked_spans, 1);
+}

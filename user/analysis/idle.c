@@ -1,0 +1,351 @@
+#include "analysis/idle.h"
+
+#include <string.h>
+
+#include "analysis/labels.h"
+#include "profile/comments.h"
+#include "profile/names.h"
+#include "ruby/waits.h"
+
+/* A thread does next to nothing if it is active for less than one part in this many of its time. */
+#define QUIET_PARTS 100
+#define ACTIVITY_LABEL "activity"
+
+static const char *const activity_names[] = { [RBP_BUSY] = "busy", [RBP_IDLE] = "idle", [RBP_STANDBY] = "standby" };
+
+struct thread {
+	struct rbp_thread_key key;
+	int64_t wall_ns, active_ns;
+};
+
+/* How a stack came to its innermost frames. A file's top level launches anything, and is no method. */
+enum route {
+	ROUTE_NONE,
+	ROUTE_GEM,
+	ROUTE_OWN, /* the application's outermost method was called by no gem */
+	ROUTE_DISPATCHED, /* it was: a server or a pool gave it a piece of work */
+};
+
+struct judge {
+	const struct rbp_habits *habits;
+	const struct rbp_profile *profile;
+	const struct rbp_responsible *responsible;
+	struct rbp_label_keys keys;
+	struct rbp_table working; /* the processes with a thread that is not quiet */
+	uint64_t workers; /* such threads */
+	uint8_t *routes; /* for each stack */
+};
+
+static struct rbp_table set_of(uint32_t key_size)
+{
+	return (struct rbp_table){ .key_size = key_size, .entry_size = key_size };
+}
+
+struct rbp_habits rbp_habits_new(void)
+{
+	return (struct rbp_habits){ RBP_TABLE(struct thread, key), set_of(sizeof(struct rbp_thread_key)),
+				    set_of(sizeof(uint64_t)), set_of(sizeof(int64_t)) };
+}
+
+void rbp_habits_clear(struct rbp_habits *habits)
+{
+	rbp_table_clear(&habits->threads);
+	rbp_table_clear(&habits->servers);
+	rbp_table_clear(&habits->loops);
+	rbp_table_clear(&habits->launched);
+}
+
+/* Running, or kept from running by something other than what the code asked for. */
+static bool is_active(enum rbp_state state)
+{
+	return state <= RBP_LOCK;
+}
+
+/* How long a thread waits for a CPU or the GVL depends on the others, and says nothing of how much it has to do. */
+static bool shows_work(enum rbp_state state)
+{
+	return is_active(state) && state != RBP_RUNNABLE && state != RBP_GVL_WAIT;
+}
+
+static uint64_t function_hash(const struct rbp_profile *profile, uint32_t stack)
+{
+	const struct rbp_function *function = rbp_profile_function_at(profile, rbp_profile_leaf(profile, stack));
+
+	return rbp_string_hash(profile, function->name) * 31 + rbp_string_hash(profile, function->file);
+}
+
+/* Notes the methods on the way to an endpoint. One of them is the loop that asks for the next. */
+static void learn_loops(struct rbp_habits *habits, const struct rbp_profile *profile, bool *on_the_way)
+{
+	RBP_CLEANUP(rbp_free) bool *noted = rbp_alloc(profile->functions.count, sizeof(*noted));
+
+	for (uint32_t stack = profile->stacks.count; stack-- > 1;) {
+		if (!on_the_way[stack])
+			continue;
+		on_the_way[rbp_profile_stack_at(profile, stack)->parent] = true;
+		if (!noted[rbp_profile_leaf(profile, stack)])
+			rbp_table_get(&habits->loops, &(uint64_t){ function_hash(profile, stack) }, NULL);
+		noted[rbp_profile_leaf(profile, stack)] = true;
+	}
+}
+
+void rbp_habits_learn(struct rbp_habits *habits, const struct rbp_profile *profile)
+{
+	struct rbp_label_keys keys = rbp_label_keys_of(profile);
+
+	if (keys.wall < 0)
+		return;
+	RBP_CLEANUP(rbp_free) bool *on_the_way = rbp_alloc(profile->stacks.count, sizeof(*on_the_way));
+
+	for (uint32_t i = 0; i < profile->samples.count; i++) {
+		const struct rbp_sample *sample = rbp_profile_sample_at(profile, i);
+		uint32_t labels = sample->key.labels;
+		enum rbp_state state = rbp_state_of(&keys, labels);
+		bool in_endpoint = rbp_profile_label(profile, labels, keys.endpoint).text;
+
+		if (sample->values[keys.wall] <= 0 || state == RBP_STOPPED)
+			continue;
+		struct rbp_thread_key key = rbp_thread_key_of(&keys, labels),
+				      named = rbp_named_key_of(&keys, labels, keys.thread_name);
+		struct thread *thread = rbp_table_get(&habits->threads, &key, NULL);
+
+		rbp_value_add(&thread->wall_ns, sample->values[keys.wall]);
+		if (in_endpoint || shows_work(state))
+			rbp_value_add(&thread->active_ns, sample->values[keys.wall]);
+		if (in_endpoint)
+			rbp_table_get(&habits->servers, &named, NULL);
+		on_the_way[sample->key.stack] |= in_endpoint;
+	}
+	learn_loops(habits, profile, on_the_way);
+	RBP_VEC_EACH(comment, &profile->comments) {
+		const char *text = rbp_profile_text(profile, *comment),
+			   *value = rbp_comment_of_process(text, "launched");
+
+		if (value && *value != '0')
+			rbp_table_get(&habits->launched, &(int64_t){ strtoll(text + strlen("#process."), NULL, 10) },
+				      NULL);
+	}
+}
+
+static bool is_quiet(const struct thread *thread)
+{
+	return !thread || thread->active_ns <= thread->wall_ns / QUIET_PARTS;
+}
+
+static uint8_t *find_routes(const struct rbp_responsible *responsible)
+{
+	const struct rbp_profile *profile = responsible->profile;
+	uint8_t *routes = rbp_alloc(profile->stacks.count, sizeof(*routes));
+
+	for (uint32_t stack = 1; stack < profile->stacks.count; stack++) {
+		enum route route = routes[rbp_profile_stack_at(profile, stack)->parent];
+		enum rbp_rank rank = rbp_leaf_rank(responsible, stack);
+
+		if (route >= ROUTE_OWN || rank < RBP_RANK_GEM)
+			routes[stack] = route;
+		else if (rank == RBP_RANK_GEM)
+			routes[stack] = ROUTE_GEM;
+		else if (*rbp_profile_leaf_name(profile, stack) != '<')
+			routes[stack] = route == ROUTE_GEM ? ROUTE_DISPATCHED : ROUTE_OWN;
+	}
+	return routes;
+}
+
+/* The part of the stack that ends in its last Ruby or C method, above any native frames. */
+static uint32_t ruby_part(const struct rbp_profile *profile, uint32_t stack)
+{
+	while (stack && rbp_profile_location_at(profile, rbp_profile_stack_at(profile, stack)->location)->mapping)
+		stack = rbp_profile_stack_at(profile, stack)->parent;
+	return stack;
+}
+
+static bool has_any_word(const struct rbp_profile *profile, uint32_t stack, const char *const *words)
+{
+	for (; *words; words++)
+		if (rbp_method_has_word(rbp_profile_leaf_name(profile, stack), *words))
+			return true;
+	return false;
+}
+
+/* A ConditionVariable can be anything. A pool waits on it in its thread's own block, or in a method that says so. */
+static bool condition_awaits_work(const struct rbp_profile *profile, uint32_t condition)
+{
+	static const char *const words[] = { "pop",  "shift",  "take", "deq",  "dequeue", "next", "receive", "consume",
+					     "work", "worker", "job",  "task", "loop",	  "run",  "idle",    NULL };
+	uint32_t method = rbp_wait_method_of(profile, rbp_profile_stack_at(profile, condition)->parent);
+
+	return !rbp_profile_stack_at(profile, method)->parent || has_any_word(profile, method, words);
+}
+
+/* For a stack with no frame of the application. */
+static bool library_awaits_work(const struct judge *judge, uint32_t stack, enum rbp_state state, bool serves)
+{
+	static const char *const words[] = { "select", "accept", "sysaccept", "run_machine", NULL };
+
+	return serves || state == RBP_WAIT || has_any_word(judge->profile, stack, words);
+}
+
+static bool application_awaits_work(const struct judge *judge, uint32_t stack, enum rbp_state state, bool serves)
+{
+	static const char *const accepts[] = { "accept", "sysaccept", NULL }, *const pushes[] = { "push", "enq", "<<",
+												  NULL };
+	const struct rbp_profile *profile = judge->profile;
+	uint32_t own = judge->responsible->frames[stack], condition = rbp_wait_condition(profile, stack);
+
+	if (judge->routes[stack] == ROUTE_DISPATCHED)
+		return false;
+	if (state == RBP_WAIT && condition &&
+	    rbp_leaf_rank(judge->responsible, rbp_profile_stack_at(profile, condition)->parent) == RBP_RANK_APP)
+		return condition_awaits_work(profile, condition);
+	if (state == RBP_WAIT)
+		return !has_any_word(profile, stack, pushes);
+	/* The application's own server or job runner, in its loop. */
+	return has_any_word(profile, stack, accepts) ||
+	       (serves && own == rbp_profile_stack_at(profile, stack)->parent &&
+		rbp_table_find(&judge->habits->loops, &(uint64_t){ function_hash(profile, own) }));
+}
+
+/* Is this I/O by a library that the application called, for an answer and not to listen? */
+static bool calls_client(const struct judge *judge, uint32_t stack)
+{
+	static const char *const listens[] = { "subscribe", "psubscribe", "subscription", "listen",	"notify",
+					       "watch",	    "poll",	  "consume",	  "brpop",	"blpop",
+					       "blocking",  "accept",	  "run",	  "event_loop", NULL },
+				 *const selects[] = { "select", NULL };
+	const struct rbp_profile *profile = judge->profile;
+	bool has_library = false;
+
+	for (uint32_t at = stack; at != judge->responsible->frames[stack];
+	     at = rbp_profile_stack_at(profile, at)->parent) {
+		if (has_any_word(profile, at, listens))
+			return false;
+		has_library |= rbp_leaf_rank(judge->responsible, at) == RBP_RANK_GEM;
+	}
+	return has_library && !has_any_word(profile, stack, selects);
+}
+
+static bool is_main(const struct judge *judge, uint32_t labels)
+{
+	const struct rbp_profile *profile = judge->profile;
+	int64_t id = rbp_profile_label(profile, labels, judge->keys.thread_id).number;
+
+	return (id && id == rbp_profile_label(profile, labels, judge->keys.pid).number) ||
+	       strcmp(rbp_profile_text(profile, rbp_profile_label(profile, labels, judge->keys.thread_name).text),
+		      "main") == 0;
+}
+
+static bool is_idle(const struct judge *judge, const struct rbp_sample *sample, enum rbp_state state, bool quiet)
+{
+	uint32_t labels = sample->key.labels, stack = ruby_part(judge->profile, sample->key.stack);
+	struct rbp_thread_key named = rbp_named_key_of(&judge->keys, labels, judge->keys.thread_name);
+	bool serves = rbp_table_find(&judge->habits->servers, &named);
+
+	if (state == RBP_UNKNOWN || state == RBP_STOPPED)
+		return state == RBP_UNKNOWN || quiet;
+	if (rbp_leaf_rank(judge->responsible, judge->responsible->frames[stack]) != RBP_RANK_APP)
+		return quiet || library_awaits_work(judge, stack, state, serves);
+	if (application_awaits_work(judge, stack, state, serves))
+		return true;
+	/* A slow call leaves its thread quiet too. But a request, a client or a script's only thread is no background.
+	 */
+	if (state == RBP_IO && (judge->routes[stack] == ROUTE_DISPATCHED || calls_client(judge, stack)))
+		return false;
+	return quiet && !(is_main(judge, labels) && !rbp_table_find(&judge->working, &named.process));
+}
+
+static bool needs_judging(const struct judge *judge, const struct rbp_sample *sample)
+{
+	return sample->values[judge->keys.wall] > 0 && !is_active(rbp_state_of(&judge->keys, sample->key.labels)) &&
+	       !rbp_profile_label(judge->profile, sample->key.labels, judge->keys.endpoint).text;
+}
+
+static enum rbp_activity activity_of(const struct judge *judge, const struct rbp_sample *sample, uint32_t label_key)
+{
+	const struct rbp_profile *profile = judge->profile;
+	uint32_t labels = sample->key.labels, given = rbp_profile_label(profile, labels, label_key).text;
+
+	for (size_t activity = 0; given && activity < ARRAY_SIZE(activity_names); activity++)
+		if (strcmp(rbp_profile_text(profile, given), activity_names[activity]) == 0)
+			return activity;
+	struct rbp_thread_key key = rbp_thread_key_of(&judge->keys, labels);
+	bool quiet = is_quiet(rbp_table_find(&judge->habits->threads, &key));
+
+	if (!is_idle(judge, sample, rbp_state_of(&judge->keys, labels), quiet))
+		return RBP_BUSY;
+	if (!is_main(judge, labels) ||
+	    !rbp_table_find(&judge->habits->launched,
+			    &(int64_t){ rbp_profile_label(profile, labels, judge->keys.pid).number }))
+		return RBP_IDLE;
+	return judge->workers > !quiet ? RBP_STANDBY : RBP_BUSY;
+}
+
+static struct judge judge_new(const struct rbp_habits *habits, const struct rbp_responsible *responsible)
+{
+	struct judge judge = { habits,
+			       responsible->profile,
+			       responsible,
+			       rbp_label_keys_of(responsible->profile),
+			       set_of(sizeof(uint64_t)),
+			       .routes = find_routes(responsible) };
+
+	RBP_TABLE_EACH(struct thread, thread, &habits->threads) {
+		if (is_quiet(thread))
+			continue;
+		rbp_table_get(&judge.working, &thread->key.process, NULL);
+		judge.workers++;
+	}
+	return judge;
+}
+
+static void judge_clear(struct judge *judge)
+{
+	rbp_table_clear(&judge->working);
+	rbp_free(&judge->routes);
+}
+
+uint8_t *rbp_activities_judge(const struct rbp_habits *habits, const struct rbp_responsible *responsible)
+{
+	RBP_CLEANUP(judge_clear) struct judge judge = judge_new(habits, responsible);
+	uint8_t *activities = rbp_alloc(judge.profile->samples.count, sizeof(*activities));
+	uint32_t label_key = rbp_profile_find_string(judge.profile, ACTIVITY_LABEL);
+
+	for (uint32_t i = 0; judge.keys.wall >= 0 && i < judge.profile->samples.count; i++)
+		if (needs_judging(&judge, rbp_profile_sample_at(judge.profile, i)))
+			activities[i] = activity_of(&judge, rbp_profile_sample_at(judge.profile, i), label_key);
+	return activities;
+}
+
+static uint32_t with_activity(struct rbp_profile *profile, uint32_t id, enum rbp_activity activity)
+{
+	struct rbp_labels labels;
+	const struct rbp_label *items = rbp_profile_labels_at(profile, id, &labels.count);
+
+	if (rbp_profile_find_label(profile, id, ACTIVITY_LABEL))
+		return id;
+	memcpy(labels.items, items, labels.count * sizeof(*items));
+	rbp_labels_text(profile, &labels, ACTIVITY_LABEL, activity_names[activity]);
+	return rbp_profile_labels(profile, &labels);
+}
+
+void rbp_activities_label(const struct rbp_habits *habits, struct rbp_profile *profile)
+{
+	struct judge judge = { .profile = profile, .keys = rbp_label_keys_of(profile) };
+
+	if (judge.keys.wall < 0)
+		return;
+	RBP_CLEANUP(rbp_responsible_clear) struct rbp_responsible responsible = rbp_responsible_find(profile);
+	RBP_CLEANUP(rbp_free) uint8_t *activities = rbp_activities_judge(habits, &responsible);
+	RBP_CLEANUP(rbp_table_clear) struct rbp_table samples = profile->samples;
+
+	profile->samples = (struct rbp_table){ .key_size = samples.key_size, .entry_size = samples.entry_size };
+	for (uint32_t i = 0; i < samples.count; i++) {
+		const struct rbp_sample *sample = rbp_table_at(&samples, i);
+		uint32_t labels = needs_judging(&judge, sample)
+					  ? with_activity(profile, sample->key.labels, activities[i])
+					  : sample->key.labels;
+		int64_t *sums = rbp_profile_sample(profile, sample->key.stack, labels);
+
+		for (uint32_t type = 0; type < profile->type_count; type++)
+			rbp_value_add(&sums[type], sample->values[type]);
+	}
+}

@@ -1,0 +1,25 @@
+/* When a profile was recorded. A merged one may have gaps, and then lists its parts in the statistic `intervals`. */
+#pragma once
+#include "profile/profile.h"
+
+/* Since the epoch. One that starts at 0 has a length, but no time. */
+struct rbp_interval {
+	int64_t start_ns, end_ns;
+};
+
+typedef RBP_VEC(struct rbp_interval) rbp_intervals;
+
+void rbp_intervals_free(rbp_intervals *intervals);
+/* Appends the profile's. */
+void rbp_coverage_read(const struct rbp_profile *profile, rbp_intervals *intervals);
+/* Makes the time that any of them covers the profile's, and sorts them. Returns false if that is 2^63 ns or more. */
+bool rbp_coverage_write(struct rbp_profile *profile, rbp_intervals *intervals);
+/* Leaves the profile's start and duration only what is within the range. */
+void rbp_coverage_cut(struct rbp_profile *profile, struct rbp_interval range);
+/* How much of the profile's duration is within the range. */
+int64_t rbp_coverage_within(const struct rbp_profile *profile, struct rbp_interval range);
+
+/* From its start to its end, with any gaps. */
+struct rbp_interval rbp_profile_interval(const struct rbp_profile *profile);
+/* The earliest start of a recording that follows this one, rather than runs beside it. */
+int64_t rbp_interval_sequel_ns(struct rbp_interval interval);

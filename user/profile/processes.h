@@ -1,0 +1,65 @@
+/*
+ * Which process a sample or a statistic is of. A PID says that within one recording, but hosts, namespaces and time
+ * reuse PIDs. So each process also has an instance: an opaque id in the statistic `process.PID.instance`. Where a
+ * merged profile has several under one PID, their samples have the label below and their statistics are under
+ * `process.PID-INSTANCE.`.
+ */
+#pragma once
+#include "profile/profile.h"
+
+#define RBP_LABEL_INSTANCE "process_instance"
+
+/* Fit to be a table's key. */
+struct rbp_process_name {
+	int64_t pid;
+	char instance[24]; /* lower-case letters and digits; may be empty */
+};
+
+#define RBP_PROCESS_SET \
+	((struct rbp_table){ .key_size = sizeof(struct rbp_process_name), \
+			     .entry_size = sizeof(struct rbp_process_name) })
+
+/* As the labels say. All zeros without a PID. */
+struct rbp_process_name rbp_process_of(const struct rbp_profile *profile, uint32_t labels);
+/* The "KEY=value" of a process's comment, or NULL for any other comment. */
+const char *rbp_process_statistic(const char *comment, struct rbp_process_name *name);
+/* The value of "KEY=value", or NULL for another key. */
+const char *rbp_statistic_value(const char *statistic, const char *key);
+
+struct rbp_process_prefix {
+	char text[64];
+};
+
+/* "#process.PID." */
+struct rbp_process_prefix rbp_process_prefix(const struct rbp_process_name *name);
+
+/*
+ * Files that do not say which process a PID is may have several heaps under it. Each then has a name of this kind, with
+ * the PID and a stand-in for an instance.
+ */
+#define RBP_HEAP_INSTANCE "h"
+
+static inline bool rbp_process_is_heap(const struct rbp_process_name *name)
+{
+	return rbp_starts_with(name->instance, RBP_HEAP_INSTANCE);
+}
+
+/* The ids of the two labels that rbp_process_key() reads. */
+struct rbp_process_labels {
+	uint32_t pid, instance;
+};
+
+static inline struct rbp_process_labels rbp_process_labels(const struct rbp_profile *profile)
+{
+	return (struct rbp_process_labels){ rbp_profile_find_string(profile, "pid"),
+					    rbp_profile_find_string(profile, RBP_LABEL_INSTANCE) };
+}
+
+/* A number that tells the processes of one profile apart. It is the PID unless several have that. */
+static inline int64_t rbp_process_key(const struct rbp_profile *profile, uint32_t labels,
+				      struct rbp_process_labels keys)
+{
+	uint64_t instance = keys.instance == RBP_NO_STRING ? 0 : rbp_profile_label(profile, labels, keys.instance).text;
+
+	return (int64_t)((uint64_t)rbp_profile_label(profile, labels, keys.pid).number ^ instance << 32);
+}

@@ -1,0 +1,7 @@
+/* The end of a table's row: a method's name and place. */
+#pragma once
+#include "profile/namesakes.h"
+#include "ui/sheet.h"
+
+/* As rbp_sheet_method(), but code that shares its name always has as much of its place as tells it apart. */
+void rbp_method_row_end(const struct rbp_sheet *sheet, size_t used, const struct rbp_namesake *code);
