@@ -45,10 +45,11 @@ class FoldedTest < E2E::Test
     parse(child.stdout)
   end
 
+  # By names alone, without the places that tell namesakes apart.
   def parse(text)
     text.lines(chomp: true).each_with_object(Hash.new(0)) do |line, stacks|
       stack, _, value = line.rpartition(" ")
-      stacks[stack.split(";")] += Integer(value)
+      stacks[stack.split(";").map { |name| name.sub(/ \(at .*\)\z/, "") }] += Integer(value) unless value == "0"
     end
   end
 

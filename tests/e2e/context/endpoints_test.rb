@@ -23,7 +23,7 @@ class EndpointsTest < E2E::Test
     assert_blame_names_both_sides profile
   end
 
-  test "Sidekiq's jobs have their own times, and an ActiveJob its own name", only: :system? do
+  test "Sidekiq's jobs have their own times, and an ActiveJob or a mail its own name", only: :system? do
     sidekiq = start_sidekiq
     recorder = start_recording("-p", sidekiq.pid)
     sidekiq.go
@@ -31,7 +31,7 @@ class EndpointsTest < E2E::Test
     assert_success recorder.stop
     sums = JSON.parse(File.read(path("jobs.json")))
 
-    assert_equal %w[BatchJob Billing::ReceiptJob InvoiceJob], sums.keys.sort
+    assert_equal %w[BatchJob Billing::ReceiptJob InvoiceJob UserMailer#welcome], sums.keys.sort
     assert_endpoints_right recorder.profile, inside: /Job#perform\z/
     sums.each { |name, times| assert_endpoint_times times, recorder.profile, name }
   end

@@ -8,7 +8,7 @@ class NamesTest < E2E::Test
     "instance" => ["Shop#instance_kind", 24], "singleton" => ["Shop.singleton_kind", 25],
     "module_function" => ["Tools.function_kind", 20], "included" => ["Mixin#included_kind", 21],
     "prepended" => ["Front#prepended_kind", 22], "aliased" => [/\AShop#(original|alias)_kind\z/, 33],
-    "define_method" => ["block in <class:Shop>", 26], "method_missing" => ["Shop#method_missing", 27],
+    "define_method" => ["Shop#defined_kind", 26], "method_missing" => ["Shop#method_missing", 27],
     "block" => ["block in Shop#block_kind", 28], "nested_block" => ["block (2 levels) in Shop#nested_kind", 29],
     "rescue" => ["Shop#rescue_kind", 30], "ensure" => ["Shop#ensure_kind", 31],
     "c_method" => ["block in Shop#c_kind", 32], "anonymous_class" => ["anonymous_kind", 41],

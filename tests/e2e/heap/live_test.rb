@@ -79,6 +79,16 @@ class LiveHeapTest < E2E::Test
     assert_empty run.profile["inuse_objects"].under(/Mover#(keep|hoard)/)
   end
 
+  test "attaching to a process that collects often drops nothing", on: %w[debian] do
+    target = start_workload("heap_collecting.rb").tap(&:go)
+    recorder = record("-p", target.ruby_pid, "--heap", "-d", "0.5s")
+
+    assert_success recorder
+    assert_empty recorder.warnings.grep(/dropped|compaction/)
+    assert_operator recorder.profile.process_stat(target.ruby_pid, "heap_collections"), :>, 5
+    assert_equal [0, 0], %w[heap_dropped_samples heap_dropped_new_samples].map { recorder.profile.stat(_1) }
+  end
+
   test "a fork has its own copy, and only its own objects once it exits" do
     run = attach("heap_fork.rb", count = 200_000, flags: FLAGS)
     held = { "pid" => %w[both parent_only], "worker" => %w[both child_only], "job" => %w[child_only] }
@@ -95,6 +105,7 @@ class LiveHeapTest < E2E::Test
       live = run.profile["inuse_objects"].pid(run.truth["child"]).under("Object#make").total
 
       assert_operator live, :<=, 1.2 * run.truth["alive"]
+      assert_empty run.recorder.warnings.grep(/compaction/)
       # The probe may also be in time, and then the count is right.
       assert_within run.truth["alive"], live, kind, percent: 20 if run.recorder.warnings.grep(/dropped \d+ samples/).empty?
     end

@@ -65,12 +65,12 @@ class AllocTest < E2E::Test
     assert_empty child.under("Family#inherit")
   end
 
-  test "classes and types are right or unknown, and a string of 1 GB weighs its slot", on: :waits do
+  test "classes and types are right or unknown, and a string of 1 GB has its bytes", on: :waits do
     run = attach("allocation_kinds.rb", flags: ALLOC)
 
     assert_total run
     assert_under 1, objects(run).under("Kinds#gigabyte"), of: objects(run)
-    assert_operator run.profile["alloc_space"].total, :<, run.truth["bytes"] / 4
+    assert_within run.truth["bytes"], run.profile["alloc_space"].leaf("String#*").total, "the string", percent: 1 if ruby.known_malloc?
     run.truth["kinds"].each do |method, (name, type)|
       # The VM makes a few objects of its own at each site: its caches.
       site = objects(run).under("Kinds##{method}").reject { |sample| sample.labels[:allocation_class].start_with?("(VM Internal") }
@@ -81,13 +81,15 @@ class AllocTest < E2E::Test
 
   { "rare" => "a slot size that fills no page between collections has its true share",
     "forced" => "what runs first after each collection is not charged for a page",
-    "strict" => "a loop that keeps step with the pages has its true shares" }.each do |mode, title|
+    "strict" => "a loop that keeps step with the pages has its true shares",
+    "locked" => "so has one in which every refill falls on the same line" }.each do |mode, title|
     test title, on: %w[debian 3.2 4.0] do
       run = attach("allocation_bias.rb", mode, flags: ALLOC)
 
       assert_total run
       assert_share run.truth["fews"].fdiv(run.truth["allocated"]), objects(run).under("Bias#few"), of: objects(run),
-                   points: mode == "strict" ? 2.5 : 0.5
+                   points: %w[rare forced].include?(mode) ? 0.5 : 2.5
+      assert_equal mode == "forced", run.recorder.stderr.include?("whose sites are not known") unless mode == "rare"
     end
   end
 
@@ -97,6 +99,32 @@ class AllocTest < E2E::Test
     assert_within run.truth["allocated"], objects(run).total, objects(run), percent: 2
     assert_over 80, objects(run).under(/Maker#(major|minor)/), of: objects(run)
     assert_empty objects(run).under("Maker#major").where(allocation_class: "Other")
+  end
+
+  test "a class that Ractors make among others has its count, made and alive", on: %w[debian 4.0], since: "3.0" do
+    run = attach("allocation_ractor_shares.rb", flags: %w[--heap -F 99])
+
+    %w[alloc_objects inuse_objects].each do |type|
+      assert_within run.truth["kept"], run.profile[type].where(allocation_class: "Kept").total, type, percent: 10
+    end
+  end
+
+  test "a literal's objects are on its own line", on: %w[2.7 debian 3.2] do
+    run = attach("allocation_lines.rb", 1.5, flags: ALLOC)
+
+    run.truth["lines"].each do |method, line|
+      site = objects(run).leaf(method)
+
+      assert_over 97, site.select { |sample| sample.frames.last.line == line }, of: site
+    end
+  end
+
+  test "a class that gets its name later goes by it from then on" do
+    run = attach("allocation_named_later.rb", flags: ALLOC)
+
+    { "Phase.anonymous" => "Base", "Phase.named" => "Invoice" }.each do |phase, name|
+      assert_over 90, objects(run).under(phase).where(allocation_class: name), of: objects(run).under(phase)
+    end
   end
 
   test "objects whose records were lost are under [lost], and the total holds", on: :debian do
@@ -139,6 +167,7 @@ class AllocTest < E2E::Test
     run = launch("allocations.rb", 4, flags: %w[--alloc], env: env)
 
     assert_match(/no place for a probe.*\[unsampled\]/, run.recorder.warnings.join)
+    assert_match(/allocated bytes lack their larger buffers: 1/, run.recorder.stderr)
     assert_within run.truth["since_boot"], objects(run).leaf("[unsampled]").total, objects(run), percent: 2
   end
 

@@ -117,9 +117,19 @@ class FiltersTest < E2E::Test
                  profile["cpu-time"].by { |sample| sample.labels.values_at(:"thread name", :"trace endpoint", :"span id") })
   end
 
+  test "stopped time is whole in every export", on: :debian do
+    file = build { |builder| spend builder, 3, "Shop#buy@/app/shop.rb:1", state: "stopped" }
+    report(file, "-f", "datadog", "-o", path("datadog.pb.gz"))
+    timeline = JSON.parse(report(file, "-f", "timeline"))
+
+    assert_equal({ "unknown" => 3 * SECOND }, E2E::Profile.new(path("datadog.pb.gz"))["wall-time"].by(:state))
+    assert_equal({ "Shop#buy" => 3 * SECOND }, folded(file, "--state", "stopped"))
+    assert_includes timeline.dig("meta", "categories").map { |category| category["name"] }, "stopped"
+  end
+
   private
 
-  def contents(samples) = samples.by { |sample| [sample.frames.map { [_1.name, _1.file, _1.line] }, sample.labels] }
+  def contents(samples) = samples.by { |sample| [sample.frames.map { [_1.name, _1.file, _1.line] }, sample.labels.except(:activity)] }
 
   def mixed
     build("mixed.pb.gz") do |builder|

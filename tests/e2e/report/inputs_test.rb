@@ -30,7 +30,7 @@ class InputsTest < E2E::Test
 
     { "" => /is empty/, "\n\n" => /is empty/, whole[0, whole.size / 2] => /truncated/, damaged => /corrupt/, whole * 2 => /corrupt/,
       Zlib.gunzip(whole)[0..-20] => /cut short/, '{"a": 1}' => /it is JSON/, File.binread("/bin/sh") => /a program/,
-      Marshal.dump({ mode: :wall }) => /stackprof/, "main;work 3\nmain;rest\n" => /line 2/, "main 1.5\n" => /whole number/ }
+      Marshal.dump({ mode: :wall }) => /stackprof/, "main;work 3\nmain;rest\n" => /line 2/, "main;work 3\nmain;rest 1,500\n" => /line 2 .* not a plain number/ }
       .each { |content, cause| assert_refused rbperf("report", saved("bad", content), "-o", path("out.html")), cause }
     assert_equal "older", File.read(path("out.html"))
   end

@@ -25,7 +25,7 @@ module E2E
       @frames = Hash.new { |ids, frame| ids[frame] = ids.size + 1 }
     end
 
-    # A frame is "name", or "name@file:line". The stack starts at the root. Keywords are values by type, or else labels.
+    # A frame is "name", or "name@file:line", which may end in "+START" for its method's first line. The stack starts at the root. Keywords are values by type, or else labels.
     def add(*stack, **fields)
       labels = fields.reject { |key, _| @types.key?(key.to_s) }
       add_encoded(path(stack), values(fields), labels(labels))
@@ -54,10 +54,12 @@ module E2E
     def write_frames
       functions = Hash.new { |ids, function| ids[function] = ids.size + 1 }
       @frames.each do |frame, id|
-        name, file, line = frame.match(/\A(.*)@(.*):(\d+)\z/m)&.captures || [frame, "", 0]
-        @out.write(bytes(4, number(1, id) << bytes(4, number(1, functions[[name, file]]) << number(2, line.to_i))))
+        name, file, line, start = frame.match(/\A(.*)@(.*):(\d+)(?:\+(\d+))?\z/m)&.captures || [frame, "", 0]
+        @out.write(bytes(4, number(1, id) << bytes(4, number(1, functions[[name, file, start.to_i]]) << number(2, line.to_i))))
       end
-      functions.each { |(name, file), id| @out.write(bytes(5, number(1, id) << string(2, name) << string(4, file))) }
+      functions.each do |(name, file, start), id|
+        @out.write(bytes(5, number(1, id) << string(2, name) << string(4, file) << number(5, start)))
+      end
     end
 
     def varint(value) = (value % (1 << 64)).digits(128).then { |digits| [*digits[0..-2].map { |d| d | 128 }, digits.last].pack("C*") }

@@ -20,7 +20,7 @@ module Reporting
   def summary_of(*args) = JSON.parse(report("-f", "json", *args))
 
   def folded(*args, **options)
-    report("-f", "folded", *args, **options).lines.to_h { |line| line.rpartition(" ").then { |stack, _, value| [stack, Integer(value)] } }
+    report("-f", "folded", *args, **options).lines.grep_v(/\A# rbperf /).to_h { |line| line.rpartition(" ").then { |stack, _, value| [stack, Integer(value)] } }
   end
 
   def saved(name, content) = path(name).tap { |file| File.binwrite(file, content) }

@@ -45,7 +45,7 @@ class SummaryTest < E2E::Test
     assert_match(/gvl_blame.*\n +6\.00 s +100\.0% .* Hog#crunch/, report(*command))
   end
 
-  test "waits without a stack are noted, and do not hide a lock's holder", on: :debian do
+  test "waits without a stack are noted, are no victim, and do not hide a lock's holder", on: :debian do
     summary = summary_of(build do |builder|
       spend builder, 6, *PING, "Thread::Mutex#synchronize@<cfunc>:0", state: "lock", thread: "b", endpoint: "Ping#show"
       spend builder, 3, "[unsampled]", state: "lock", thread: "b"
@@ -54,8 +54,31 @@ class SummaryTest < E2E::Test
     end)
 
     assert_equal "Hog#crunch", summary.dig("findings", 0, "culprits", 0, "name")
-    assert_includes summary["notes"], "Time without a stack, which counts as outside actions: 3.00 s."
+    assert_includes summary["notes"], "Time without a stack, whose endpoint is not known: 3.00 s."
+    assert_equal [%w[Ping#show]], (summary["findings"].map { |finding| finding["victims"].map { |victim| victim["endpoint"] } })
+    assert_equal [%w[Ping#show], 3 * SECOND], [summary["endpoints"].map { |row| row["name"] }, summary.dig("stackless", "busy_ns")]
     assert_empty summary_of(server)["notes"].grep(/without a stack/)
+  end
+
+  test "a server's time without a stack has a row beside the endpoints, unless it is next to none", on: :debian do
+    much, little = [3, 0.03].map do |seconds|
+      build("#{seconds}.pb.gz") do |builder|
+        spend builder, 6, *PING, endpoint: "Ping#show"
+        spend builder, seconds, "[unsampled]", state: "gvl_wait"
+      end
+    end
+
+    assert_match(/^endpoint +busy s +cpu +gvl\nPing#show +6\.00 +6\.00 +-\nno stack +3\.00 +- +3\.00$/, report(much))
+    refute_match(/^no stack/, report(little))
+    assert_match(/^no stack +0\.03 /, report(little, "--all"))
+  end
+
+  test "threads that were summed are noted", on: :debian do
+    notes = [40, 0].map do |count|
+      summary_of(build(comments: ["#summed_threads=#{count}"]) { |builder| spend builder, 1, *PING })["notes"].grep(/summed by name/)
+    end
+
+    assert_equal [["Threads that ended and are summed by name, so that each name counts as one thread: 40."], []], notes
   end
 
   test "findings are ranked by time lost, and a small loss is none", on: :debian do

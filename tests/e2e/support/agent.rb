@@ -37,7 +37,7 @@ module E2E
 
     def remove_cgroups
       Dir["#{CGROUPS}#{cgroup}/**/"].sort.reverse_each do |directory|
-        E2E.wait_until("the end of the processes in #{directory}") { File.read("#{directory}cgroup.procs").empty? }
+        E2E.wait_until("the end of the processes in #{directory}") { File.read("#{directory}cgroup.events").include?("populated 0") }
         Dir.rmdir(directory)
       end
     end

@@ -5,12 +5,13 @@ module E2E
   module Endpoints
     def witnessed(sample) = sample.frame(/\AWitness\.in_/)&.then { |frame| [frame.name.delete_prefix("Witness.in_")].pack("H*") }
 
-    # `inside` is the frame that an action or a job runs under.
-    def assert_endpoints_right(profile, inside:)
+    # `inside` is the frame that an action or a job runs under. Only under the frame `during` must they all have a label.
+    def assert_endpoints_right(profile, inside:, during: //)
       [profile.cpu, profile.wall].each do |samples|
         known = samples.not_under("[unknown]")
         assert_all(known.where(endpoint: String), "the witness's endpoint") { |sample| sample.labels[:endpoint] == witnessed(sample) }
-        assert_over 99, samples.under(inside).where(endpoint: String), of: samples.under(inside)
+        working = samples.under(during).under(inside)
+        assert_over 99, working.where(endpoint: String), of: working
       end
     end
 

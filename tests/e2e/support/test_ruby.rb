@@ -12,7 +12,8 @@ module E2E
       waits: %w[2.7 debian 3.2 debian-13 3.4 4.0],
       all: %w[2.6 2.7 debian 3.1 3.2 3.3 debian-13 3.4 4.0]
     }.freeze
-    SERIES = { "debian-11" => "2.7", "debian-13" => "3.3", "static" => "3.3", "clang" => "3.3", "musl" => "3.3" }.freeze
+    SERIES = { "debian-11" => "2.7", "debian-13" => "3.3", "static" => "3.3", "clang" => "3.3", "musl" => "3.3",
+               "modular" => "3.4" }.freeze
 
     def self.[](name) = (@all ||= {})[name] ||= new(name)
     def self.chosen = ENV.fetch("RUBIES", "").split.map { |name| self[name] }
@@ -30,7 +31,7 @@ module E2E
       case name
       when "debian" then @path = "/usr/bin/ruby"
       when "debian-11", "debian-13" then @path, @root, @series = "/usr/bin/ruby", "#{CACHE}/#{name}", SERIES[name]
-      when "static", "clang", "musl", /\A\d\.\d(\.\d+)?\z/
+      when "static", "clang", "musl", "modular", /\A\d\.\d(\.\d+)?\z/
         @path, @series = "#{CACHE}/ruby-#{name}/bin/ruby", SERIES.fetch(name, name[0, 3])
       when %r{/} then @path = File.expand_path(name)
       else abort "no test Ruby is called '#{name}'\n  fix: use a path or one of #{GROUPS[:all].join(" ")}"
@@ -43,6 +44,7 @@ module E2E
     def system? = name == "debian"
     def usdt_build? = system? || name == "debian-11"
     def own_root? = !root.nil?
+    def known_malloc? = !%w[debian-11 musl].include?(name)
     def debian? = name.start_with?("debian")
     def since?(series) = Gem::Version.new(@series || version) >= Gem::Version.new(series)
 

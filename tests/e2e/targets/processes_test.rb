@@ -35,6 +35,22 @@ class ProcessesTest < E2E::Test
     end
   end
 
+  test "a fork that only starts a program is no Ruby process, and a worker after many such is one", on: %w[debian 4.0] do
+    run = attach("shell_out.rb", 100)
+
+    assert_equal [run.pid, run.truth["worker"]].sort, run.profile.wall.values_of(:pid).sort
+    assert_equal [2, 100], (%w[processes spawning_forks].map { |key| run.profile.stat(key) })
+    assert_seconds run.truth["cpu_s"], run.profile.cpu.under("Worker.work"), percent: 15
+  end
+
+  test "a Ruby that fails its check is counted, though it ends before rbperf has given up", on: :debian do
+    layout = rbperf("layout", ruby.vm_file).stdout.sub(/^ec\.cfp = \d+/, "ec.cfp = 24")
+    File.write(path("wrong.layout"), layout)
+    run = launch("busy.rb", 0.5, flags: ["--layout", path("wrong.layout")])
+
+    assert_equal 1, run.profile.stat("refused_processes")
+  end
+
   test "-p takes in children that exist already, and those that come later" do
     run = attach("family.rb", 0.3)
 

@@ -52,7 +52,7 @@ class RootTest < E2E::Test
   end
 
   test "a libruby of a terabyte is recorded in little memory", on: :debian, only: PRIVATE_COPY do
-    recorder = record("-p", start_copy { File.truncate(library, 1 << 40) }.pid, "-d", "200ms", "--native", "--heap",
+    recorder = record("-p", start_copy { File.truncate(library, 1 << 40) }.pid, "-d", "1s", "--native", "--heap",
                       through: %w[prlimit --data=500000000])
 
     assert_spinning recorder

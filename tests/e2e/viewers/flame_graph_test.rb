@@ -128,6 +128,18 @@ class FlameGraphTest < E2E::Test
     end
   end
 
+  test "a stop's finding leads to the stopped time", on: :debian do
+    file = build do |builder|
+      spend builder, 5, "Shop#buy@/app/shop.rb:1"
+      spend builder, 3, "Shop#buy@/app/shop.rb:1", state: "stopped"
+    end
+
+    on_page(file) do
+      browser.click("#findings li button")
+      assert_shows E2E::Profile.new(file).wall.state("stopped"), chosen_box.last
+    end
+  end
+
   test "awkward names stay text", on: :debian do
     run = attach("awkward_names.rb", 0.3, flags: %w[--timeline])
     escapes = { "\n" => '\n', "\t" => '\t' }

@@ -23,7 +23,14 @@ class BlameTest < E2E::Test
     run = attach("gvl_holders.rb", 3, flags: %w[-F 4999])
     blame = run.profile.gvl_blame.where(thread_name: "holder", victim_thread_name: "victim")
 
-    run.truth["held_s"].each { |method, seconds| assert_seconds seconds, blame.under("Holder.#{method}"), percent: 5 }
+    # While the victim has no CPU, it is not waiting for the GVL.
+    queued = run.truth["threads"]["victim"]["run_queue_s"]
+
+    run.truth["held_s"].each do |method, seconds|
+      blamed = blame.under("Holder.#{method}")
+
+      assert_seconds blamed.seconds.clamp(seconds - queued, seconds), blamed, percent: 5
+    end
     collecting = blame.under("Holder.collect").where(state: /\A(?!runnable)/)
     assert_over 95, collecting.state("gc").leaf("[GC]"), of: collecting
   end

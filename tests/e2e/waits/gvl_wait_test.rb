@@ -47,8 +47,8 @@ class GvlWaitTest < E2E::Test
       assert_seconds truth["waited_s"] + truth["waking_s"], wall, percent: 5
     end
     turns = threads.values.sum { |thread| thread["result"]["turns"] }
-    # The three threads also wait for each other as they start and end.
-    assert_includes (0.95 * turns)..((1.05 * turns) + 12), run.stat("gvl_waits")
+    # The three threads also wait for each other as they start and end. From 3.3 a few more waits last microseconds.
+    assert_includes (0.95 * turns)..((ruby.since?("3.3") ? 1.05 * turns : turns) + 12), run.stat("gvl_waits")
     assert_equal run.stat("gvl_waits"), run.stat("gvl_wait_histogram").scan(/:(\d+)/).flatten.sum(&:to_i)
   end
 

@@ -3,7 +3,7 @@
 require_relative "../helper"
 
 class StatesTest < E2E::Test
-  STATES = %w[running gc runnable gvl_wait lock io sleep wait unknown].freeze
+  STATES = %w[running gc runnable gvl_wait lock io sleep wait stopped unknown].freeze
 
   test "each way to block has its state, and time adds up", on: :waits do
     run = attach("wait_states.rb", 0.8)

@@ -1,5 +1,5 @@
 # Objects whose class is hard to name, each kind in a method and a phase of its own, and one string of 1 GB.
-# Right: each method's objects have the class and type that the report gives for it, and the string weighs its slot.
+# Right: each method's objects have the class and type that the report gives for it, and the string has its bytes.
 require_relative "lib/workload"
 
 module Shop

@@ -5,19 +5,25 @@ require_relative "lib/crew"
 
 # On one core, a thread would wait for that and not for the GVL.
 first, last = File.read("/proc/self/status")[/^Cpus_allowed_list:(.*)/, 1].scan(/\d+/).values_at(0, -1)
-let_go = nil
+let_go = holder = nil
 crew = Workload::Crew.new
 { "ping" => first, "pong" => last }.each do |name, core|
   crew.add(name) do
     stop = Workload.now + Workload.seconds
     times = { turns: 0, waited_s: 0.0, waking_s: 0.0 }
+    # Ruby's timer also takes the GVL away, in the middle of the work.
+    count_turn = lambda do
+      times[:turns] += 1 unless holder == name
+      holder = name
+    end
     while Workload.now < stop
       Workload.burn(0.002)
+      count_turn.call
       let_go = asked = Workload.now
       Thread.pass
       times[:waking_s] += Workload.now - let_go
       times[:waited_s] += let_go - asked
-      times[:turns] += 1 if let_go > asked
+      count_turn.call
     end
     let_go = Workload.now
     times

@@ -2,7 +2,7 @@
 # Right result: the callers of Object#spin are these, each with 1/15 (6.7%, +-2 points) of the time:
 #   Shop#instance_kind, Shop.singleton_kind, Tools.function_kind, Mixin#included_kind,
 #   Front#prepended_kind, Shop#original_kind (called by its alias; Shop#alias_kind is also fine),
-#   the define_method block (line 26), Shop#method_missing, block in Shop#block_kind,
+#   Shop#defined_kind (line 26), Shop#method_missing, block in Shop#block_kind,
 #   block (2 levels) in Shop#nested_kind, Shop#rescue_kind (line 30), Shop#ensure_kind (line 31),
 #   the block in Shop#c_kind under the C method Hash#each_key, anonymous_kind (no other class's
 #   name), <main>. "rescue in" / "ensure in" frames are optional. No frame is unknown.

@@ -1,11 +1,10 @@
-# Jobs for `sidekiq -r`: a plain one, an ActiveJob with a callback, and a plain one that performs an
-# ActiveJob inline. Each runs under a witness. Usage: JOBS=N REDIS_URL=... sidekiq -r sidekiq_jobs.rb
-# Right result: the outermost job's class on every sample in a job, and its cpu and wall within 10%.
-require_relative "lib/witness"
-require "active_job"
+# Jobs for `sidekiq -r`: a plain one, an ActiveJob with a callback, a plain one that performs an
+# ActiveJob inline, and a mail. Each runs under a witness.
+# Usage: JOBS=N REDIS_URL=... sidekiq -r sidekiq_jobs.rb
+# Right result: the outermost job's name on every sample in a job, and its cpu and wall within 10%.
+require_relative "lib/mailers"
 
 ActiveJob::Base.queue_adapter = :sidekiq
-ActiveJob::Base.logger = Logger.new(nil)
 
 class InvoiceJob
   include Sidekiq::Worker
@@ -35,7 +34,9 @@ end
 
 Sidekiq::Processor.prepend(Module.new do
   def execute_job(job, arguments)
-    Witness.endpoint(arguments.dig(0, "job_class") || job.class.name) { super }
+    name = arguments.dig(0, "job_class") || job.class.name
+    name = arguments.dig(0, "arguments").first(2).join("#") if name == "ActionMailer::MailDeliveryJob"
+    Witness.endpoint(name) { super }
   end
 end)
 
@@ -45,8 +46,9 @@ def run_jobs(count)
     InvoiceJob.perform_async
     BatchJob.perform_async
     Billing::ReceiptJob.perform_later
+    UserMailer.welcome(SECRET).deliver_later(queue: "default")
   end
-  sleep 0.05 until Witness::SUMS.values.sum { |sums| sums[:count] } == 3 * count
+  sleep 0.05 until Witness::SUMS.values.sum { |sums| sums[:count] } == 4 * count
 end
 
 Thread.new do
