@@ -185,6 +185,17 @@ static bool library_awaits_work(const struct judge *judge, uint32_t stack, enum 
 	return serves || state == RBP_WAIT || has_any_word(judge->profile, stack, words);
 }
 
+/* A server that the application started waits in the library's loop itself. A client waits in a method that reads. */
+static bool started_server_awaits_work(const struct judge *judge, uint32_t stack)
+{
+	static const char *const loops[] = { "start", "run", "serve", "loop", NULL };
+	static const char *const polls[] = { "select", "readable", "run_machine", NULL };
+	uint32_t own = judge->responsible->frames[stack], caller = rbp_profile_stack_at(judge->profile, stack)->parent;
+
+	return own != stack && own != caller && has_any_word(judge->profile, caller, loops) &&
+	       has_any_word(judge->profile, stack, polls);
+}
+
 static bool application_awaits_work(const struct judge *judge, uint32_t stack, enum rbp_state state, bool serves)
 {
 	static const char *const accepts[] = { "accept", "sysaccept", NULL }, *const pushes[] = { "push", "enq", "<<",
@@ -199,6 +210,8 @@ static bool application_awaits_work(const struct judge *judge, uint32_t stack, e
 		return condition_awaits_work(profile, condition);
 	if (state == RBP_WAIT)
 		return !has_any_word(profile, stack, pushes);
+	if (started_server_awaits_work(judge, stack))
+		return true;
 	/* The application's own server or job runner, in its loop. */
 	return has_any_word(profile, stack, accepts) ||
 	       (serves && own == rbp_profile_stack_at(profile, stack)->parent &&

@@ -8,6 +8,7 @@ class IdleTest < E2E::Test
   POOL = ["Pool#work@/gems/pool.rb:1"].freeze
   LOOP = ["block in <main>@/app/run.rb:1"].freeze
   JOB = ["Job#perform@/app/job.rb:1"].freeze
+  SERVER = ["block in Server#start@/gems/server.rb:1"].freeze
   CONDITION = ["Thread::ConditionVariable#wait@<cfunc>:0", "Thread::Mutex#sleep@<cfunc>:0"].freeze
 
   # A thread that works for a second under `work`, in an endpoint if it has one, and then waits for 4 s.
@@ -18,6 +19,11 @@ class IdleTest < E2E::Test
     "a pool on its condition" => [:idle, LOOP + JOB, nil, "wait", *LOOP, "Pool#next_job@/app/pool.rb:1", *CONDITION],
     "an unknown server in select" => [:idle, POOL + JOB, nil, "io", *POOL, "IO.select@<cfunc>:0"],
     "the application's own server in accept" => [:idle, LOOP + JOB, nil, "io", *LOOP, "TCPServer#accept@<cfunc>:0"],
+    "a server that the application started" => [:idle, LOOP + JOB, nil, "io", *LOOP, *SERVER, "IO.select@<cfunc>:0"],
+    "such a server from Ruby's own library" => [:idle, LOOP + JOB, nil, "io", *LOOP, "Server#run@/usr/lib/ruby/2.7.0/server.rb:1", "IO#wait_readable@<cfunc>:0"],
+    "a client in select" => [:busy, LOOP + JOB, nil, "io", *LOOP, *SERVER, "Socket#read@/gems/client.rb:1", "IO.select@<cfunc>:0"],
+    "a library that runs a program" => [:busy, LOOP + JOB, nil, "io", *LOOP, "Command#run@/gems/command.rb:1", "Kernel#system@<cfunc>:0"],
+    "the application's own select" => [:busy, LOOP + JOB, nil, "io", *LOOP, "Import#run@/app/import.rb:1", "IO.select@<cfunc>:0"],
     "a script after its one job" => [:busy, LOOP + JOB, "Job", "sleep", *LOOP, "Supplier#poll@/app/run.rb:5", "Kernel#sleep@<cfunc>:0"],
     "a middleware's call" => [:busy, POOL + JOB, "Job", "io", *POOL, "Audit#call@/app/audit.rb:1", "IO#read@<cfunc>:0"],
     "a request of an unknown server on a future" => [:busy, POOL + JOB, nil, "wait", *POOL, *JOB, "Thread#value@<cfunc>:0"],
@@ -62,6 +68,14 @@ class IdleTest < E2E::Test
     end
 
     assert_equal %i[busy idle], judged
+  end
+
+  test "a process with one thread is idle as a server without requests, and busy as a client that hangs", on: :debian do
+    judged = [SERVER, ["Socket#read@/gems/client.rb:1"]].map do |library|
+      activity(build { |builder| spend builder, 4, "<main>@/app/run.rb:1", *library, "IO.select@<cfunc>:0", state: "io" })
+    end
+
+    assert_equal %i[idle busy], judged
   end
 
   test "a launched command's main thread that waits for its workers does not hide their finding", on: :debian do
