@@ -71,8 +71,7 @@ static void attribute(struct rbp_breakdown *breakdown, struct rbp_table *threads
 
 static void count_threads(struct rbp_breakdown *breakdown, const struct rbp_table *threads)
 {
-	RBP_CLEANUP(rbp_table_clear)
-	struct rbp_table stopped = { .key_size = sizeof(uint64_t), .entry_size = sizeof(uint64_t) };
+	RBP_CLEANUP(rbp_table_clear) struct rbp_table stopped = RBP_SET(uint64_t);
 
 	RBP_TABLE_EACH(struct thread, thread, threads) {
 		breakdown->idle_threads += thread->busy_ns <= thread->wall_ns / IDLE_PARTS;

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "analysis/labels.h"
-#include "profile/comments.h"
 #include "profile/names.h"
 #include "ruby/waits.h"
 
@@ -36,15 +35,10 @@ struct judge {
 	uint8_t *routes; /* for each stack */
 };
 
-static struct rbp_table set_of(uint32_t key_size)
-{
-	return (struct rbp_table){ .key_size = key_size, .entry_size = key_size };
-}
-
 struct rbp_habits rbp_habits_new(void)
 {
-	return (struct rbp_habits){ RBP_TABLE(struct thread, key), set_of(sizeof(struct rbp_thread_key)),
-				    set_of(sizeof(uint64_t)), set_of(sizeof(int64_t)) };
+	return (struct rbp_habits){ RBP_TABLE(struct thread, key), RBP_SET(struct rbp_thread_key), RBP_SET(uint64_t),
+				    RBP_SET(int64_t) };
 }
 
 void rbp_habits_clear(struct rbp_habits *habits)
@@ -118,12 +112,12 @@ void rbp_habits_learn(struct rbp_habits *habits, const struct rbp_profile *profi
 	}
 	learn_loops(habits, profile, on_the_way);
 	RBP_VEC_EACH(comment, &profile->comments) {
-		const char *text = rbp_profile_text(profile, *comment),
-			   *value = rbp_comment_of_process(text, "launched");
+		struct rbp_process_name process;
+		const char *statistic = rbp_process_statistic(rbp_profile_text(profile, *comment), &process);
+		const char *value = statistic ? rbp_statistic_value(statistic, "launched") : NULL;
 
 		if (value && *value != '0')
-			rbp_table_get(&habits->launched, &(int64_t){ strtoll(text + strlen("#process."), NULL, 10) },
-				      NULL);
+			rbp_table_get(&habits->launched, &process.pid, NULL);
 	}
 }
 
@@ -298,7 +292,7 @@ static struct judge judge_new(const struct rbp_habits *habits, const struct rbp_
 			       responsible->profile,
 			       responsible,
 			       rbp_label_keys_of(responsible->profile),
-			       set_of(sizeof(uint64_t)),
+			       RBP_SET(uint64_t),
 			       .routes = find_routes(responsible) };
 
 	RBP_TABLE_EACH(struct thread, thread, &habits->threads) {

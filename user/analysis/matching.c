@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "profile/names.h"
 #include "profile/namesakes.h"
 
 #define MAX_PATH_PARTS 12
@@ -36,18 +37,10 @@ struct start {
 	int32_t line;
 };
 
-/* The method or body that a block is written in; for anything else, its own name. */
-static const char *owner_of(const char *name)
-{
-	const char *in = rbp_starts_with(name, "block ") ? strstr(name, " in ") : NULL;
-
-	return in ? in + strlen(" in ") : name;
-}
-
 /* Such a name says what the code is. Any other says only what sort of code it is. */
 static bool has_class(const char *name)
 {
-	return *owner_of(name) != '<' && strpbrk(name, "#.");
+	return *rbp_name_without_block(name) != '<' && strpbrk(name, "#.");
 }
 
 /* Gives a place to those whose paths end alike, if they are on both sides. */
@@ -87,7 +80,7 @@ static void find_places(struct matcher *matcher, struct run named)
 		files[named.items[i].side] += !i || !same_file(&named.items[i - 1], &named.items[i]);
 	/* A file may have been renamed, but a file's top level is that file's alone. */
 	if (files[RBP_BEFORE] <= 1 && files[RBP_AFTER] <= 1 &&
-	    strcmp(owner_of(named.items->name), "<top (required)>") != 0)
+	    strcmp(rbp_name_without_block(named.items->name), "<top (required)>") != 0)
 		return;
 	/* One profile may have a method of several releases. */
 	if (has_class(named.items->name)) {
@@ -134,10 +127,10 @@ static struct run take_run(struct run *rest, bool (*alike)(const struct code *, 
 static const struct start *owners_start(const struct matcher *matcher, const struct code *code)
 {
 	const struct rbp_profile *profile = matcher->profiles[code->side];
-	struct start_key key = { code->side, rbp_profile_find_string(profile, owner_of(code->name)),
+	struct start_key key = { code->side, rbp_profile_find_string(profile, rbp_name_without_block(code->name)),
 				 rbp_profile_function_at(profile, code->function)->file };
 
-	return owner_of(code->name) == code->name ? NULL : rbp_table_find(&matcher->starts, &key);
+	return rbp_name_without_block(code->name) == code->name ? NULL : rbp_table_find(&matcher->starts, &key);
 }
 
 static uint32_t *match_of(const struct matcher *matcher, const struct code *code)

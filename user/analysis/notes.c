@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "analysis/methods.h"
 #include "base/units.h"
 #include "profile/heaps.h"
 #include "profile/names.h"
@@ -148,15 +149,13 @@ static void add_first_pages(json_t *notes, const struct rbp_profile *profile)
 {
 	int type = rbp_profile_find_type(profile, "alloc_objects");
 	double unseen = (double)rbp_profile_statistic(profile, "alloc_objects.first_pages");
-	double all = 0;
+	double all = type >= 0 && unseen >= NOTABLE_OBJECTS ? (double)rbp_profile_sum(profile, type, NULL, NULL) : 0;
 
-	for (uint32_t i = 0; type >= 0 && unseen >= NOTABLE_OBJECTS && i < profile->samples.count; i++)
-		all += (double)rbp_profile_sample_at(profile, i)->values[type];
 	if (all > 0 && unseen >= NOTABLE_SHARE * all)
 		add_note(notes,
-			 "Objects made just after a forced collection, whose sites are not known: %s. They count for "
-			 "the "
-			 "later sites of their class, so a site that runs first is too low, also among live objects.",
+			 "Objects made just after a forced collection, whose sites are not known: %s. "
+			 "They count for the later sites of their class, so a site that runs first is too low, "
+			 "also among live objects.",
 			 rbp_count_text((uint64_t)unseen).text);
 }
 

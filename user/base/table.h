@@ -14,6 +14,8 @@ struct rbp_table {
 
 /* An empty table of `type`, whose first member is `key`. */
 #define RBP_TABLE(type, key) ((struct rbp_table){ .key_size = sizeof(((type *)0)->key), .entry_size = sizeof(type) })
+/* An empty table whose entries are only their keys. */
+#define RBP_SET(type) ((struct rbp_table){ .key_size = sizeof(type), .entry_size = sizeof(type) })
 
 #define RBP_TABLE_EACH(type, entry, table) \
 	for (type *entry = (type *)(table)->entries; entry && entry < (type *)(table)->entries + (table)->count; \

@@ -38,7 +38,7 @@ static void open_native(struct rbp_engine *engine)
 
 	native->locations = rbp_native_locations_new(&native->kernel);
 	native->sleeper = rbp_alloc(1, RBP_NATIVE_BYTES(RBP_TICK_PAGES));
-	native->pairs = (struct rbp_table){ .key_size = sizeof(uint64_t), .entry_size = sizeof(uint64_t) };
+	native->pairs = RBP_SET(uint64_t);
 	if (!rbp_kernel_read(&native->kernel))
 		rbp_warn("add CAP_SYSLOG, and set kernel.kptr_restrict to 1 or 0",
 			 "/proc/kallsyms hides the kernel's addresses: its frames will have no names");

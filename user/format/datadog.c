@@ -78,7 +78,7 @@ static uint32_t convert_frame(struct converter *converter, uint32_t parent, cons
 	const struct rbp_function *function = rbp_profile_function_at(converter->from, location->function);
 	const char *name = rbp_profile_text(converter->from, function->name);
 	const char *file = rbp_profile_text(converter->from, function->file);
-	const char *owner = rbp_starts_with(name, "block ") ? strstr(name, " in ") : NULL;
+	const char *owner = rbp_name_without_block(name);
 	struct rbp_profile *to = converter->to;
 
 	if (strcmp(name, RBP_FRAME_NO_RUBY) == 0)
@@ -91,7 +91,7 @@ static uint32_t convert_frame(struct converter *converter, uint32_t parent, cons
 		return push(to, parent, name, rbp_profile_text(to, rbp_profile_function_at(to, caller.function)->file),
 			    caller.line);
 	}
-	RBP_CLEANUP(rbp_free) char *block = owner ? rbp_format("%s (block)", owner + strlen(" in ")) : NULL;
+	RBP_CLEANUP(rbp_free) char *block = owner != name ? rbp_format("%s (block)", owner) : NULL;
 	return push(to, parent, block ? block : name, file, location->line);
 }
 

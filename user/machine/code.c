@@ -1,5 +1,7 @@
 #include "machine/code.h"
 
+#include "base/search.h"
+
 #define MAX_GETTER_STEPS 64
 #define MAX_FUNCTION_BYTES ((uint64_t)128 << 10)
 #define MAX_RELATIVES 64 /* callers or callees */
@@ -110,42 +112,25 @@ void rbp_functions_free(struct rbp_functions *functions)
 	RBP_VEC_FREE(&functions->starts);
 }
 
-/* How many functions start at or before the address. */
-static size_t rank_of(const struct rbp_functions *functions, uint64_t address)
-{
-	size_t low = 0, high = functions->starts.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (functions->starts.items[middle] <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 bool rbp_functions_start_at(const struct rbp_functions *functions, uint64_t address)
 {
-	size_t rank = rank_of(functions, address);
+	const uint64_t *start = RBP_LAST_AT_OR_BELOW(&functions->starts, address);
 
-	return rank && functions->starts.items[rank - 1] == address;
+	return start && *start == address;
 }
 
 bool rbp_functions_decode(const struct rbp_functions *functions, uint64_t address, rbp_instructions *out)
 {
-	size_t rank = rank_of(functions, address);
+	const uint64_t *start = RBP_LAST_AT_OR_BELOW(&functions->starts, address);
 
 	out->count = 0;
-	if (!rank || rank == functions->starts.count)
+	if (!start || start == &functions->starts.items[functions->starts.count - 1])
 		return false;
-	uint64_t start = functions->starts.items[rank - 1];
-	size_t size = RBP_MIN(functions->starts.items[rank] - start, MAX_FUNCTION_BYTES);
+	size_t size = RBP_MIN(start[1] - *start, MAX_FUNCTION_BYTES);
 	RBP_CLEANUP(rbp_free) uint8_t *code = rbp_alloc(size, 1);
 
-	if (rbp_elf_read(functions->elf, start, code, size))
-		rbp_isa_decode(code, size, start, out);
+	if (rbp_elf_read(functions->elf, *start, code, size))
+		rbp_isa_decode(code, size, *start, out);
 	return out->count;
 }
 

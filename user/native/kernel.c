@@ -3,8 +3,8 @@
 #include <elf.h>
 #include <string.h>
 
+#include "base/search.h"
 #include "base/table.h"
-#include "native/search.h"
 
 #define MAX_MODULE_FUNCTION_BYTES 65536
 #define MAX_NOTES_BYTES 65536

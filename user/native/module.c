@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/search.h"
 #include "native/debug_file.h"
-#include "native/search.h"
 
 #define MAX_MODULES 8192
 #define MAX_IDLE 128 /* kept for the next process that maps them */

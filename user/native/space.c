@@ -3,7 +3,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "native/search.h"
+#include "base/search.h"
 #include "proc/maps.h"
 #include "proc/root.h"
 

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "native/search.h"
+#include "base/search.h"
 
 #define MAX_NAME_BYTES 1024
 

@@ -1,5 +1,8 @@
 /* Names that profiles carry and that other programs rely on. docs/profile.md describes each. */
 #pragma once
+#include <string.h>
+
+#include "base/util.h"
 
 #define RBP_PROFILE_FORMAT 1
 
@@ -24,3 +27,11 @@
 
 /* The comment that says which filters a profile has been through. */
 #define RBP_COMMENT_FILTER "filter"
+
+/* The method or body that a block is written in: "Shop#price" for "block (2 levels) in Shop#price". Else the name. */
+static inline const char *rbp_name_without_block(const char *name)
+{
+	const char *in = rbp_starts_with(name, "block ") ? strstr(name, " in ") : NULL;
+
+	return in ? in + strlen(" in ") : name;
+}

@@ -15,9 +15,7 @@ struct rbp_process_name {
 	char instance[24]; /* lower-case letters and digits; may be empty */
 };
 
-#define RBP_PROCESS_SET \
-	((struct rbp_table){ .key_size = sizeof(struct rbp_process_name), \
-			     .entry_size = sizeof(struct rbp_process_name) })
+#define RBP_PROCESS_SET RBP_SET(struct rbp_process_name)
 
 /* As the labels say. All zeros without a PID. */
 struct rbp_process_name rbp_process_of(const struct rbp_profile *profile, uint32_t labels);

@@ -5,8 +5,6 @@
 
 #include "base/text.h"
 
-#define KEYS_ONLY(type) ((struct rbp_table){ .key_size = sizeof(type), .entry_size = sizeof(type) })
-
 /* A stack that is not its parent's first child. */
 struct branch {
 	struct branch_key {
@@ -24,9 +22,9 @@ struct rbp_profile *rbp_profile_new(void)
 {
 	struct rbp_profile *profile = rbp_alloc(1, sizeof(*profile));
 
-	profile->functions = KEYS_ONLY(struct rbp_function);
-	profile->mappings = KEYS_ONLY(struct rbp_profile_mapping);
-	profile->locations = KEYS_ONLY(struct rbp_location);
+	profile->functions = RBP_SET(struct rbp_function);
+	profile->mappings = RBP_SET(struct rbp_profile_mapping);
+	profile->locations = RBP_SET(struct rbp_location);
 	profile->branches = RBP_TABLE(struct branch, key);
 	profile->samples = RBP_TABLE(struct rbp_sample, key);
 	rbp_pool_add(&profile->strings, "", 0);

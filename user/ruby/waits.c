@@ -53,13 +53,9 @@ static uint32_t caller_of(const struct rbp_profile *profile, uint32_t stack)
 	return rbp_profile_stack_at(profile, stack)->parent;
 }
 
-/* "Shop#price", also for "block (2 levels) in Shop#price". */
 static const char *method_name(const struct rbp_profile *profile, uint32_t stack)
 {
-	const char *name = rbp_profile_leaf_name(profile, stack);
-	const char *in = rbp_starts_with(name, "block ") ? strstr(name, " in ") : NULL;
-
-	return in ? in + strlen(" in ") : name;
+	return rbp_name_without_block(rbp_profile_leaf_name(profile, stack));
 }
 
 uint32_t rbp_wait_method_of(const struct rbp_profile *profile, uint32_t stack)
