@@ -11,13 +11,13 @@ say = $(if $(V),,@printf '  %-6s %s\n' $(1) $(2))
 PACKAGES := libbpf libdw libelf libprotobuf-c zlib libdeflate capstone jansson ncursesw
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wno-format-nonliteral -Wstrict-prototypes
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
-USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -DRBP_VERSION='"$(VERSION)"' -Iuser -Iinclude -isystem $(BUILD)/gen $(WARNINGS) \
+USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -DRBP_VERSION='"$(VERSION)"' -Iuser -Iinclude -iquote . -isystem $(BUILD)/gen $(WARNINGS) \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
 USER_LIBS = $(shell pkg-config --libs $(PACKAGES)) -lm -pthread
-BPF_FLAGS := -target bpf -mcpu=v2 -std=gnu11 -O2 -g -D__TARGET_ARCH_$(ARCH:x86_64=x86) -Iinclude -Ivmlinux -Ibpf \
+BPF_FLAGS := -target bpf -mcpu=v2 -std=gnu11 -O2 -g -D__TARGET_ARCH_$(ARCH:x86_64=x86) -Iinclude -Ivmlinux -Ibpf -iquote . \
 	-Wall -Wextra -Werror -Wno-unused-parameter
 
-ALL_SOURCES := $(wildcard user/*/*.c)
+ALL_SOURCES := $(sort $(shell find user features -name '*.c'))
 SOURCES := $(filter-out user/machine/$(filter-out $(ARCH),x86_64 arm64).c,$(ALL_SOURCES))
 PROTOS := $(wildcard user/format/*.proto)
 PROTO_SOURCES := $(PROTOS:user/format/%.proto=$(BUILD)/gen/%.pb-c.c)
@@ -28,7 +28,7 @@ LIBRARY_OBJECTS := $(filter-out $(BUILD)/user/cmd/%,$(OBJECTS))
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c)))
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
-C_FILES = $(shell find bpf include vmlinux user tests -name '*.[ch]')
+C_FILES = $(shell find bpf include vmlinux user features tests -name '*.[ch]')
 
 .DELETE_ON_ERROR:
 .SECONDARY:

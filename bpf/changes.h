@@ -5,7 +5,7 @@
  */
 #pragma once
 #include "task.h"
-#include "walker.h"
+#include "walker/walker.h"
 
 __u32 selecting = 0; /* RBP_BY_USER and so on */
 __u32 lost_moves = 0; /* between cgroups, which the ring buffer had no room to tell of */

@@ -4,7 +4,7 @@
  * frozen, user space lists the tasks again and again until all have thawed, and each listing corrects their spans.
  */
 #pragma once
-#include "spans.h"
+#include "offcpu.h"
 
 RBP_INLINE void follow_freezer(struct rbp_thread *thread, const struct task_struct *task, __u64 now)
 {

@@ -4,7 +4,7 @@
  * nothing until the GVL is its own. These stamps record when that happened.
  */
 #pragma once
-#include "scratch.h"
+#include "walker_host.h"
 
 #define QUEUE_SCAN_LIMIT 16
 #define ALREADY_THERE (-17) /* -EEXIST */

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* Which threads are followed: from the first listing, a fork or an exec, until they end. */
 #pragma once
-#include "heap.h"
-#include "spans.h"
+#include "features/memory/bpf/heap.h"
+#include "offcpu.h"
 
 #define MAX_ANCESTORS 64
 #define EXEC_FAILED_STATUS (127 << 8)

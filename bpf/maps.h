@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* The maps and settings that user space shares with the programs, and the way records reach it. */
 #pragma once
-#include "shares.h"
+#include "abi/shares.h"
 
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>

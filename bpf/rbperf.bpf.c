@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* The entry points. A task that is not followed costs each of them one load from a table. */
-#include "alloc.h"
+#include "features/memory/bpf/alloc.h"
 #include "freezer.h"
 #include "lifecycle.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* Where the kernel keeps a task's registers, on each processor. */
 #pragma once
-#include "machine.h"
+#include "abi/machine.h"
 
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>

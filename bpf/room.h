@@ -2,7 +2,7 @@
 /* Room in the table of threads and in the ring buffer, by the rule in shares.h. */
 #pragma once
 #include "task.h"
-#include "walker.h"
+#include "walker/walker.h"
 
 #define BACKLOG_PLACES 1024
 #define RING_PLACE_BYTES 512 /* about the least that a walk takes */

@@ -1,4 +1,4 @@
-# The agent loads libcurl and libmicrohttpd when it needs them (user/backend/library.h), so only their headers count here.
+# The agent loads libcurl and libmicrohttpd when it needs them (user/http/library.h), so only their headers count here.
 
 USER_FLAGS += $(patsubst -I%,-isystem %,$(shell pkg-config --cflags libcurl libmicrohttpd 2>/dev/null))
 USER_LIBS += -ldl

@@ -1,6 +1,6 @@
 /* Layout files. One that is accepted can be written, and read again as the same. */
 #include "fuzz.h"
-#include "ruby/layout_file.h"
+#include "ruby/layout/file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

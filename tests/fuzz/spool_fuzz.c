@@ -1,5 +1,5 @@
 /* A spool's ledger. Its periods are pprof files, which profile_fuzz.c covers. */
-#include "backend/ledger.h"
+#include "store/counters.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

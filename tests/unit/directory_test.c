@@ -1,4 +1,4 @@
-#include "backend/directory.h"
+#include "store/directory.h"
 
 #include <fcntl.h>
 #include <glob.h>

@@ -1,4 +1,4 @@
-#include "ruby/iseq.h"
+#include "ruby/frames/iseq.h"
 
 #include "support.h"
 

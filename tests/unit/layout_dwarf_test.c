@@ -1,9 +1,9 @@
 /* The fixture is this program's own debug information, so it must be compiled with -g. */
-#include "ruby/layout_dwarf.h"
+#include "ruby/layout/dwarf.h"
 
 #include <fcntl.h>
 
-#include "ruby/layout_file.h"
+#include "ruby/layout/file.h"
 #include "support.h"
 
 struct rb_execution_context_struct {

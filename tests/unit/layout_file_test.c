@@ -1,4 +1,4 @@
-#include "ruby/layout_file.h"
+#include "ruby/layout/file.h"
 
 #include "support.h"
 

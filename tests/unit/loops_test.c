@@ -1,4 +1,4 @@
-#include "account/loops.h"
+#include "features/memory/account/loops.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "native/kernel.h"
-#include "native/module.h"
+#include "features/native/kernel.h"
+#include "features/native/module.h"
 #include "support.h"
 
 static void kernel_addresses_get_only_certain_names(void **state)

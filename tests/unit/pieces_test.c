@@ -1,10 +1,10 @@
-#include "backend/pieces.h"
+#include "store/pieces.h"
 
 #include <glob.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "backend/spool.h"
+#include "store/spool.h"
 #include "format/pprof.h"
 #include "support.h"
 

@@ -1,4 +1,4 @@
-#include "shares.h"
+#include "abi/shares.h"
 #include "support.h"
 
 /* Each of a family's processes takes in turn, until none may. Returns how much the last one got. */

@@ -1,4 +1,4 @@
-#include "backend/totals.h"
+#include "export/totals.h"
 
 #include "support.h"
 

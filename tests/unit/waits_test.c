@@ -1,4 +1,4 @@
-#include "ruby/waits.h"
+#include "profile/waits.h"
 
 #include "support.h"
 

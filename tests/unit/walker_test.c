@@ -1,9 +1,9 @@
 /* The walker, on a VM made up in this process's memory with the layout of Ruby 3.1. */
 #include <unistd.h>
 
-#include "ruby/layout_file.h"
-#include "ruby/reader.h"
-#include "structs.h"
+#include "ruby/layout/file.h"
+#include "ruby/vm/reader.h"
+#include "cruby/structs.h"
 #include "support.h"
 
 #define STACK_WORDS 65536

@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "account/weights.h"
+#include "features/memory/account/weights.h"
 #include "support.h"
 
 #define COUNT RBP_WEIGHTS_BATCH

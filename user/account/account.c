@@ -1,6 +1,6 @@
-#include "account/ledger.h"
+#include "account/internal.h"
 #include "profile/names.h"
-#include "shares.h"
+#include "abi/shares.h"
 
 struct rbp_account *rbp_account_new(struct rbp_books *books, int pid, const struct rbp_gc *gc)
 {

@@ -7,7 +7,7 @@
  */
 #pragma once
 #include "profile/copy.h"
-#include "records.h"
+#include "abi/records.h"
 
 struct rbp_account;
 

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "account/ledger.h"
+#include "account/internal.h"
 #include "profile/names.h"
 
 /* A long wait is charged as it goes, so that little history is needed. */

@@ -3,7 +3,7 @@
  * would scale each few seconds apart, which leaves more [unsampled]. So a second account gets a copy of each row, and
  * that one is settled and emptied. It names things by the first account's personas and contexts.
  */
-#include "account/ledger.h"
+#include "account/internal.h"
 
 /* Rows come one at a time, when the caches are cold. They cost less in a batch. */
 #define MAX_QUEUED 2048

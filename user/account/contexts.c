@@ -1,7 +1,7 @@
 /* What each row was for: an endpoint, and perhaps a span. A root span's last resource names all of its samples. */
 #include <inttypes.h>
 
-#include "account/ledger.h"
+#include "account/internal.h"
 
 struct context {
 	struct context_key {

@@ -1,7 +1,7 @@
 /* Spells rows as samples: the names of sample types, labels and their values. */
 #include <math.h>
 
-#include "account/ledger.h"
+#include "account/internal.h"
 #include "base/redact.h"
 #include "profile/names.h"
 #include "profile/states.h"

@@ -6,7 +6,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "account/ledger.h"
+#include "account/internal.h"
 
 /* Ended threads wait for the collector's final figures, up to this many. */
 #define MAX_UNSETTLED 512

@@ -4,7 +4,7 @@
  */
 #include <string.h>
 
-#include "account/ledger.h"
+#include "account/internal.h"
 
 #define TORN_NS RBP_MS
 

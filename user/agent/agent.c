@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "agent/subject.h"
-#include "backend/backends.h"
+#include "export/backends.h"
 #include "base/signals.h"
 #include "base/units.h"
 #include "capture/host.h"
@@ -18,7 +18,7 @@
 #include "proc/identity.h"
 #include "profile/comments.h"
 #include "profile/copy.h"
-#include "ruby/script.h"
+#include "ruby/vm/script.h"
 
 /* An engine and what it borrows. It outlives a reload that changes nothing for it. */
 struct session {

@@ -4,11 +4,11 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-#include "agent/ini_file.h"
-#include "backend/values.h"
+#include "config/ini_file.h"
+#include "config/values.h"
 #include "base/units.h"
-#include "records.h"
-#include "ruby/layout_file.h"
+#include "abi/records.h"
+#include "ruby/layout/file.h"
 
 #define DEFAULT_FREQUENCY_HZ 19
 #define DEFAULT_PERIOD_NS (15 * RBP_SECOND)

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "backend/values.h"
+#include "config/values.h"
 #include "base/file.h"
 #include "base/units.h"
 #include "proc/cgroup.h"

@@ -3,8 +3,8 @@
 #include "agent/origins.h"
 #include "kubernetes/pods.h"
 #include "proc/cgroup.h"
-#include "ruby/layout_file.h"
-#include "ruby/ruby.h"
+#include "ruby/layout/file.h"
+#include "ruby/vm/ruby.h"
 
 #define RBP_MAX_NAME_BYTES 200 /* longer values are cut */
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "profile/names.h"
-#include "ruby/waits.h"
+#include "profile/waits.h"
 
 struct gatherer {
 	struct rbp_breakdown *breakdown;

@@ -5,7 +5,7 @@
 #include "analysis/labels.h"
 #include "profile/comments.h"
 #include "profile/names.h"
-#include "ruby/waits.h"
+#include "profile/waits.h"
 
 /* A thread does next to nothing if it is active for less than one part in this many of its time. */
 #define QUIET_PARTS 100

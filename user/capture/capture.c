@@ -12,16 +12,16 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "capture/alloc.h"
+#include "features/memory/probes/maps.h"
 #include "capture/check.h"
 #include "capture/clocks.h"
-#include "capture/native.h"
+#include "features/native/registers.h"
 #include "capture/prober.h"
 #include "capture/uprobe.h"
-#include "capture/watches.h"
+#include "features/memory/heap/watches.h"
 #include "proc/descriptors.h"
 #include "rbperf.skel.h"
-#include "walker.h"
+#include "walker/walker.h"
 
 #define RECORDS_PER_DRAIN 20000
 #define CENSUS_BATCH 256

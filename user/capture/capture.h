@@ -2,7 +2,7 @@
 #pragma once
 #include "base/log.h"
 #include "base/vec.h"
-#include "records.h"
+#include "abi/records.h"
 
 struct rbp_capture;
 struct bpf_program;

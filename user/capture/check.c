@@ -1,9 +1,9 @@
 #include "capture/check.h"
 
-#include <native.h> /* of include/, not of this folder */
+#include "features/native/abi.h"
 #include <string.h>
 
-#include "allocator.h"
+#include "features/memory/abi/allocator.h"
 #include "base/util.h"
 
 #define CHANGE_BYTES offsetof(struct rbp_change_record, command)

@@ -3,7 +3,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "records.h"
+#include "abi/records.h"
 
 struct rbp_checker {
 	uint32_t max_frames, walkers;

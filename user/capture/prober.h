@@ -1,7 +1,7 @@
 /* Attaches and removes uprobes on a thread of its own: the kernel can take a tenth of a second over each. */
 #pragma once
 #include "capture/capture.h"
-#include "ruby/binary.h"
+#include "ruby/vm/binary.h"
 
 struct rbp_prober;
 struct rbp_probe;

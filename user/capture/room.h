@@ -1,7 +1,7 @@
 /* Who has what of the kernel's table of threads: see bpf/room.h. */
 #pragma once
 #include "capture/capture.h"
-#include "shares.h"
+#include "abi/shares.h"
 
 /* How many processes of this family are followed. */
 uint32_t rbp_capture_family_size(const struct rbp_capture *capture, uint32_t family);

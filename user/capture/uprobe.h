@@ -3,7 +3,7 @@
  * event bound to the process's first thread, which adds some 300 ns to each switch of that thread.
  */
 #pragma once
-#include "ruby/binary.h"
+#include "ruby/vm/binary.h"
 
 struct bpf_link;
 struct bpf_program;

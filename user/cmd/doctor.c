@@ -2,10 +2,10 @@
 #include "capture/host.h"
 #include "cmd/command.h"
 #include "engine/engine.h"
-#include "ruby/layout_file.h"
-#include "ruby/refills.h"
-#include "ruby/sites.h"
-#include "ruby/threads.h"
+#include "ruby/layout/file.h"
+#include "features/memory/vm/refills.h"
+#include "ruby/vm/sites.h"
+#include "ruby/vm/threads.h"
 
 struct settings {
 	int pid;

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "analysis/idle.h"
-#include "backend/ledger.h"
+#include "store/counters.h"
 #include "base/shell.h"
 #include "base/units.h"
 #include "cmd/repeats.h"

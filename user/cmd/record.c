@@ -16,9 +16,9 @@
 #include "output/saving.h"
 #include "output/user_file.h"
 #include "proc/launch.h"
-#include "ruby/layout_file.h"
-#include "ruby/refills.h"
-#include "ruby/ruby.h"
+#include "ruby/layout/file.h"
+#include "features/memory/vm/refills.h"
+#include "ruby/vm/ruby.h"
 
 #define STATUS_INTERVAL_NS (250 * RBP_MS)
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/units.h"
-#include "records.h"
+#include "abi/records.h"
 
 #define MAX_FREQUENCY_HZ 10000
 #define MAX_BUFFER_BYTES (1 << 30)

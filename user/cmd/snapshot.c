@@ -1,10 +1,10 @@
 #include "cmd/command.h"
-#include "format/snapshot_json.h"
-#include "heap/census.h"
-#include "heap/census_print.h"
+#include "snapshot/json.h"
+#include "features/memory/heap/census.h"
+#include "features/memory/heap/census_print.h"
 #include "proc/descriptors.h"
-#include "ruby/layout_file.h"
-#include "ui/snapshot_text.h"
+#include "ruby/layout/file.h"
+#include "snapshot/text.h"
 
 enum {
 	OPTION_HEAP = 256,

@@ -12,8 +12,8 @@
 #include "output/user_file.h"
 #include "profile/copy.h"
 #include "profile/window.h"
-#include "ruby/layout_file.h"
-#include "ruby/ruby.h"
+#include "ruby/layout/file.h"
+#include "ruby/vm/ruby.h"
 #include "ui/terminal.h"
 #include "ui/top_screen.h"
 

@@ -1,8 +1,8 @@
 /* A recording: capture, the processes that it follows and their accounts, driven from the caller's loop. */
 #pragma once
 #include "profile/checkpoint.h"
-#include "records.h"
-#include "ruby/binary.h"
+#include "abi/records.h"
+#include "ruby/vm/binary.h"
 
 struct rbp_engine;
 struct rbp_ruby;

@@ -1,8 +1,8 @@
 /* The stacks of fibers that hold a Mutex while their threads run others, which the kernel therefore never walks. */
-#include "ruby/fibers.h"
+#include "ruby/vm/fibers.h"
 #include "engine/internal.h"
-#include "heap/pages.h"
-#include "structs.h"
+#include "features/memory/vm/pages.h"
+#include "cruby/structs.h"
 
 /* A search of the heap gives up after this long, and the next waits until searching has taken one part in so many. */
 #define SEARCH_NS (100 * RBP_MS)

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "engine/internal.h"
-#include "ruby/sites.h"
-#include "ruby/threads.h"
+#include "ruby/vm/sites.h"
+#include "ruby/vm/threads.h"
 
 /* What a trap costs the target, which no program can time; and how much of the overhead limit traps may take. */
 #define TRAP_NS 1500

@@ -1,6 +1,6 @@
 /* What each process may have of the tables that all share, by the rule in shares.h, and the count of what it lacks. */
 #include "capture/room.h"
-#include "capture/watches.h"
+#include "features/memory/heap/watches.h"
 #include "engine/internal.h"
 #include "proc/descriptors.h"
 #include "profile/comments.h"

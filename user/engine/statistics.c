@@ -9,8 +9,8 @@
 #include "profile/comments.h"
 #include "profile/names.h"
 #include "profile/parts.h"
-#include "ruby/layout_file.h"
-#include "ruby/sites.h"
+#include "ruby/layout/file.h"
+#include "ruby/vm/sites.h"
 
 /* A server that forks for each request would otherwise have more comments than samples. */
 #define MAX_PROCESSES_LISTED 1000

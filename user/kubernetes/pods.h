@@ -1,7 +1,7 @@
 /* The pods of this node, kept current by a thread that lists and watches them. */
 #pragma once
-#include "backend/identity.h"
-#include "backend/options.h"
+#include "export/identity.h"
+#include "config/options.h"
 
 struct rbp_pods;
 

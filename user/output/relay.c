@@ -6,7 +6,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "backend/threads.h"
+#include "base/threads.h"
 #include "base/privileges.h"
 
 #define QUEUE_BYTES (1 << 20)

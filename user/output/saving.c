@@ -8,7 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "backend/threads.h"
+#include "base/threads.h"
 #include "format/pprof.h"
 #include "output/user_file.h"
 

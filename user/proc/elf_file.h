@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "base/vec.h"
-#include "machine.h"
+#include "abi/machine.h"
 
 #define RBP_ELF_MACHINE (RBP_ARM64 ? EM_AARCH64 : EM_X86_64)
 

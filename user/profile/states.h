@@ -1,5 +1,5 @@
 /* The `state` of a thread, as profiles and snapshots spell it. */
 #pragma once
-#include "records.h"
+#include "abi/records.h"
 
 extern const char *const rbp_state_names[RBP_STATES];

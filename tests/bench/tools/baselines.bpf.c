@@ -6,7 +6,7 @@
  * its versions that find method entries): six for a Ruby method, three for a C method, and more for a block. It
  * leaves out that tracer's other costs: native unwinding, tail calls and counters.
  */
-#include "layout.h"
+#include "cruby/layout.h"
 #include "registers.h"
 #include "trace.h"
 

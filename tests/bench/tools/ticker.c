@@ -10,7 +10,7 @@
 
 #include "baselines.skel.h"
 #include "capture/clocks.h"
-#include "ruby/ruby.h"
+#include "ruby/vm/ruby.h"
 #include "trace.h"
 
 #define DRAIN_INTERVAL_MS 50

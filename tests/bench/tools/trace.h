@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* What the frame-by-frame walker sends to its loader. */
 #pragma once
-#include "types.h"
+#include "abi/types.h"
 
 #define TRACE_MAX_FRAMES 512
 

@@ -1,6 +1,6 @@
 /* One output of an agent: the real spool and sender, between the fake clock, disk and server. */
 #pragma once
-#include "backend/sender.h"
+#include "export/sender.h"
 #include "clock.h"
 #include "disk.h"
 #include "server.h"

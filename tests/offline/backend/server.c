@@ -2,7 +2,7 @@
 
 #include <zlib.h>
 
-#include "backend/client.h"
+#include "http/client.h"
 #include "clock.h"
 #include "disk.h"
 #include "unit/support.h"

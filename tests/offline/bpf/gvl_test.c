@@ -1,5 +1,5 @@
 /* Waits for the GVL: their histogram, their pieces up to Ruby 3.2, and their starts from 3.3. */
-#include "shares.h"
+#include "abi/shares.h"
 #include "totals.h"
 
 static struct kernel_task *waiter, *holder;

@@ -1,8 +1,8 @@
-/* Which sampled objects bpf/heap.h takes to be alive. Objects are named by letters: 'a' is the first of the heap. */
+/* Which sampled objects features/memory/bpf/heap.h takes to be alive. Objects are named by letters: 'a' is the first of the heap. */
 #include <math.h>
 
 #include "pages.h"
-#include "watch.h"
+#include "features/memory/abi/watch.h"
 
 #define BODY_BYTES 16384
 #define SLOTS 409 /* of a page */

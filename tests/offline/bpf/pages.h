@@ -1,6 +1,6 @@
 /* A made-up allocator for a VM of vm.h, with the allocation probes in it. It lasts until the next reset. */
 #pragma once
-#include "buffers.h"
+#include "features/memory/abi/buffers.h"
 #include "recording.h"
 
 #define REFILL_SITE 0x401000

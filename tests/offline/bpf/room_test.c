@@ -1,5 +1,5 @@
 /* What happens when the table of threads or the ring buffer has no room, or none for one process. */
-#include "shares.h"
+#include "abi/shares.h"
 #include "totals.h"
 
 #define RUBY RBP_RUBY(3, 4, 0)

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "ruby/layout_file.h"
+#include "ruby/layout/file.h"
 #include "unit/support.h"
 
 #define GC_INFO_AT 4

@@ -1,8 +1,8 @@
 /* Each record is checked in a block of exactly its size, so that the sanitizers see a read past its end. */
 #include "capture/check.h"
 
-#include "allocator.h"
-#include "native.h"
+#include "features/memory/abi/allocator.h"
+#include "features/native/abi.h"
 #include "unit/support.h"
 
 #define MAX_FRAMES 16

@@ -2,11 +2,11 @@
 #include <math.h>
 #include <sys/resource.h>
 
-#include "heap/glibc.h"
+#include "features/memory/vm/glibc.h"
 #include "offline/engine/allocating.h"
 #include "offline/host/internal.h"
-#include "ruby/mallocs.h"
-#include "ruby/refills.h"
+#include "features/memory/vm/mallocs.h"
+#include "features/memory/vm/refills.h"
 
 /* What the puppet's build is to lack. */
 static enum lack {

@@ -1,5 +1,5 @@
 /* How weighed samples divide the VM's counts of objects. Class N is named "CN". */
-#include "account/allocated.h"
+#include "features/memory/account/allocated.h"
 
 #include "unit/support.h"
 

@@ -3,7 +3,7 @@
 #include <sys/syscall.h>
 
 #include "offline/host/host.h"
-#include "ruby/fibers.h"
+#include "ruby/vm/fibers.h"
 
 TEST(a_wait_for_the_gvl_is_blamed_on_what_its_holder_did_meanwhile)
 {

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "allocator.h"
-#include "watch.h"
+#include "features/memory/abi/allocator.h"
+#include "features/memory/abi/watch.h"
 
 #define OLD_AGE 3
 #define SWEEPING 2 /* in objspace->flags */

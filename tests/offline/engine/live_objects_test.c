@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "offline/engine/filler.h"
-#include "watch.h"
+#include "features/memory/abi/watch.h"
 
 #define SLOT 40
 #define SITES "def keep(pages) = fill(pages) { Item.new }; def churn(pages) = fill(pages) { Item.new }\n"

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "ruby/layout_file.h"
+#include "ruby/layout/file.h"
 
 #define PAGES 4 /* used in turn. The place of one more has their struct heap_page, and then a machine stack */
 #define MOST_PAGE_BYTES (64 << 10)

@@ -4,7 +4,7 @@
  * there.
  */
 #pragma once
-#include "buffers.h"
+#include "features/memory/abi/buffers.h"
 #include "offline/host/host.h"
 
 struct maker {

@@ -1,5 +1,5 @@
 /* With --native, each sample gets the machine's frames of the same moment, or a marker that says why not. */
-#include "native/locations.h"
+#include "features/native/locations.h"
 #include "offline/host/host.h"
 #include "profile/names.h"
 

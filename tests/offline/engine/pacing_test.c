@@ -1,5 +1,5 @@
 /* When an allocation probe goes into windows. A hit costs 3.5 us, or 9 us where the kernel steps over a store. */
-#include "engine/pacing.h"
+#include "features/memory/probes/pacing.h"
 
 #include <math.h>
 

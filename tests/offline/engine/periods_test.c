@@ -1,6 +1,6 @@
 /* A recording in pieces: the agent's periods, and the checkpoints of `record`. */
 #include "offline/engine/worker.h"
-#include "ruby/ruby.h"
+#include "ruby/vm/ruby.h"
 
 /* The worker sleeps, runs, and sleeps again. Pieces end at 250 ms, in its run, and at 600 ms, in its sleep. */
 static const struct piece {

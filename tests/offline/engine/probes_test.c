@@ -1,6 +1,6 @@
 /* The GC and GVL probes: when they are there, what they give, and what is left without them. */
 #include "offline/host/host.h"
-#include "ruby/sites.h"
+#include "ruby/vm/sites.h"
 
 #define GC_PROBE "on_gc_start"
 #define GVL_PROBE "on_gvl_handoff"

@@ -1,13 +1,13 @@
 /*
- * Past a table's limit lies a reserve, which closes first to whoever has most (include/shares.h). The large tables are
+ * Past a table's limit lies a reserve, which closes first to whoever has most (include/abi/shares.h). The large tables are
  * not filled here: most of their places count as taken by processes that have gone.
  */
-#include "shares.h"
+#include "abi/shares.h"
 
 #include <sys/resource.h>
 
 #include "account/account.h"
-#include "native/locations.h"
+#include "features/native/locations.h"
 #include "offline/host/host.h"
 
 #define MS RBP_MS

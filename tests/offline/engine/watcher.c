@@ -1,6 +1,6 @@
 #include "watcher.h"
 
-#include "ruby/ruby.h"
+#include "ruby/vm/ruby.h"
 
 static struct watched processes[2048];
 static size_t process_count;

@@ -1,6 +1,6 @@
 /* The reset, the programs' variables, time and chance. */
 #include "parts.h"
-#include "walker.h"
+#include "walker/walker.h"
 
 #define MAX_FORCED 64
 

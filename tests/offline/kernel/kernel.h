@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "records.h"
+#include "abi/records.h"
 
 #define KERNEL_CPUS 4
 #define KERNEL_JIFFY_NS 1000000ULL

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "format/pprof.h"
-#include "machine.h"
+#include "abi/machine.h"
 #include "offline/replay/replay.h"
 #include "unit/support.h"
 

@@ -8,13 +8,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "heap/glibc.h"
-#include "ruby/instructions.h"
-#include "ruby/layout_dwarf.h"
-#include "ruby/layout_file.h"
-#include "ruby/mallocs.h"
-#include "ruby/refills.h"
-#include "ruby/sites.h"
+#include "features/memory/vm/glibc.h"
+#include "features/memory/vm/instructions.h"
+#include "ruby/layout/dwarf.h"
+#include "ruby/layout/file.h"
+#include "features/memory/vm/mallocs.h"
+#include "features/memory/vm/refills.h"
+#include "ruby/vm/sites.h"
 #include "tap.h"
 
 #define HEADER_BYTES 2048

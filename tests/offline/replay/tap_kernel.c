@@ -1,11 +1,11 @@
 /* Taps on the BPF programs: their records and their maps. A replay has no capture, and drops what is written to one. */
 #include <string.h>
 
-#include "capture/alloc.h"
+#include "features/memory/probes/maps.h"
 #include "capture/check.h"
-#include "capture/facts.h"
+#include "features/context/facts.h"
 #include "capture/room.h"
-#include "capture/watches.h"
+#include "features/memory/heap/watches.h"
 #include "tap.h"
 
 #define MAX_WALKERS 16384

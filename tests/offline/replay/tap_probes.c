@@ -1,7 +1,7 @@
 /* Taps on the probes. These have threads of their own, so a replay has only what the engine heard from them. */
 #include "capture/prober.h"
-#include "capture/pulser.h"
-#include "capture/watchpoint.h"
+#include "features/memory/probes/pulser.h"
+#include "features/memory/probes/watchpoint.h"
 #include "tap.h"
 
 /* What the engine holds in place of a probe or a pulse. */

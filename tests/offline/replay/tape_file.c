@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "format/gzip.h"
-#include "machine.h"
+#include "abi/machine.h"
 #include "tape.h"
 
 #define KIND "rbperf capture"

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "format/gzip.h"
-#include "machine.h"
+#include "abi/machine.h"
 #include "offline/replay/replay.h"
 #include "offline/replay/tap.h"
 #include "proc/process.h"

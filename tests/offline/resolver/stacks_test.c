@@ -1,7 +1,7 @@
 /* What the resolver makes of each kind of frame, and of records that share frames. */
 #include "machine/code.h"
 #include "profile/names.h"
-#include "ruby/endpoints.h"
+#include "features/context/endpoints.h"
 #include "vm.h"
 
 #define ACTION "ActionController::Metal#dispatch"

@@ -1,9 +1,9 @@
 #include "vm.h"
 
-#include "ruby/layout_file.h"
-#include "ruby/methods.h"
-#include "ruby/reader.h"
-#include "structs.h"
+#include "ruby/layout/file.h"
+#include "ruby/objects/methods.h"
+#include "ruby/vm/reader.h"
+#include "cruby/structs.h"
 
 #define BASE 0x1000000
 #define MEMORY_BYTES (16 << 20)

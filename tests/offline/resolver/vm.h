@@ -3,7 +3,7 @@
  * with the resolver's own filter, and named by one resolver.
  */
 #pragma once
-#include "ruby/resolver.h"
+#include "ruby/frames/resolver.h"
 #include "unit/support.h"
 
 #define RESOLVER_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)

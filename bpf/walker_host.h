@@ -1,0 +1,199 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Runs the shared walker in the kernel, on the current task. */
+#pragma once
+#include "maps.h"
+#include "registers.h"
+
+#define RBP_WALKER_HOST
+#include "walker/blocked.h"
+#include "changes.h"
+#include "room.h"
+#include "features/context/walker/trace.h"
+#include "walker/view.h"
+#include "walker/walk.h"
+
+/*
+ * Two walkers for each CPU. The tick and the scheduler run with interrupts off and share one; a probe, which they can
+ * interrupt, has the other. A per-CPU map's value would be too small. User space sets both sizes.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct rbp_walker));
+} walkers SEC(".maps");
+
+__u64 facts[RBP_FACTS] = { 0 }; /* see context.h */
+
+/* So that user space recovers, should it have had to pass over a record. */
+#define WHOLE_RECORD_EVERY 64
+
+RBP_INLINE rbp_walker_ref walker_for(bool probe)
+{
+	return 2 * bpf_get_smp_processor_id() + probe;
+}
+
+RBP_INLINE struct rbp_walker *walker_at(rbp_walker_ref ref)
+{
+	return bpf_map_lookup_elem(&walkers, &ref);
+}
+
+RBP_INLINE bool walker_read(struct rbp_walker *walker, void *to, __u32 size, __u64 from)
+{
+	return !bpf_probe_read_user(to, size, (const void *)from);
+}
+
+RBP_INLINE __u64 walker_known(struct rbp_walker *walker, __u32 word)
+{
+	return known[word];
+}
+
+RBP_INLINE __u32 walker_max_frames(struct rbp_walker *walker)
+{
+	return max_frames;
+}
+
+RBP_INLINE __u64 walker_fact(struct rbp_walker *walker, __u32 place)
+{
+	return facts[place];
+}
+
+RBP_INLINE __u32 walker_learn(struct rbp_walker *walker, __u32 ivar, __u32 fact)
+{
+	return fact;
+}
+
+/* A probe can be preempted, and another task on the same CPU can then hit one. */
+RBP_INLINE bool walker_acquire(struct rbp_walker *walker)
+{
+	/* Linux 5.10 has no exchange: whoever sees a count of one after adding is alone. */
+	__sync_fetch_and_add(&walker->busy, 1);
+	if (*(volatile __u32 *)&walker->busy == 1)
+		return true;
+	__sync_fetch_and_add(&walker->busy, -1);
+	COUNT(busy_walks, 1);
+	return false;
+}
+
+RBP_INLINE void walker_release(struct rbp_walker *walker)
+{
+	__sync_fetch_and_add(&walker->busy, -1);
+}
+
+/* Readies the walker for the thread's process. Returns false if that is not recognised as Ruby. */
+RBP_INLINE bool walker_begin(struct rbp_walker *walker, const struct rbp_thread *thread)
+{
+	const struct rbp_vm *vm = bpf_map_lookup_elem(&vms, &thread->image);
+
+	if (!vm)
+		return false;
+	if (walker->record.header.image != thread->image || walker->vm.generation != vm->generation) {
+		walker->vm = *vm;
+		walker->sent = 0;
+	}
+	walker->vm.flags = vm->flags;
+	walker->record.header.image = thread->image;
+	walker->record.registers.ip = 0;
+	return true;
+}
+
+RBP_STEP int rbp_look(rbp_walker_ref ref, __u64 thread_pointer)
+{
+	struct rbp_walker *walker = walker_at(ref);
+
+	return walker && rbp_view_current(walker, thread_pointer);
+}
+
+RBP_INLINE void look_at(const struct rbp_walker *walker, rbp_walker_ref ref, struct rbp_thread *thread, __u64 pointer)
+{
+	__u64 spare = rbp_view_spare_pointer(&walker->vm, thread->image, thread->tid);
+
+	thread->pointer = !rbp_look(ref, pointer) && spare && rbp_look(ref, spare) ? spare : pointer;
+}
+
+/* The thread pointer changes after an exec, and a busy thread may not switch for a long time. */
+RBP_INLINE void look_at_current(const struct rbp_walker *walker, rbp_walker_ref ref, struct rbp_thread *thread)
+{
+	look_at(walker, ref, thread, BPF_CORE_READ(current_task(), THREAD_POINTER));
+}
+
+/* After rbp_look(), for a current task that blocks. */
+RBP_STEP int rbp_look_at_wait(rbp_walker_ref ref)
+{
+	struct rbp_walker *walker = walker_at(ref);
+	struct rbp_user_registers registers;
+
+	if (!walker)
+		return 0;
+	rbp_blocked_in_autoload(walker);
+	if (rbp_view_needs_call(&walker->record.view) && read_user_registers(current_task(), &registers)) {
+		struct rbp_system_call call = system_call_of(&registers);
+
+		rbp_blocked_in_call(walker, &call);
+	}
+	return 0;
+}
+
+RBP_STEP int rbp_look_at_gc(rbp_walker_ref ref)
+{
+	struct rbp_walker *walker = walker_at(ref);
+
+	if (walker)
+		rbp_view_gc(walker);
+	return 0;
+}
+
+/* Before 3.4 a frame can be on the stack before it is filled in. The next instructions tell, given the registers. */
+RBP_INLINE bool walker_wants_registers(const struct rbp_walker *walker)
+{
+	return walker->vm.layout.ruby < RBP_RUBY(3, 4, 0);
+}
+
+RBP_INLINE void walker_set_registers(struct rbp_walker *walker, const struct pt_regs *registers)
+{
+#pragma unroll
+	for (int i = 0; i < RBP_GENERAL_REGISTERS; i++)
+		walker->record.registers.values[i] = ((const volatile __u64 *)registers)[i];
+	walker->record.registers.ip = registers->ip;
+}
+
+/* The same, for a task that an interrupt has taken into the kernel. Needs Linux 5.15. */
+RBP_INLINE void walker_set_saved_registers(struct rbp_walker *walker)
+{
+	if (!bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_task_pt_regs))
+		return;
+	const struct pt_regs *registers = (const struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
+
+	bpf_probe_read_kernel(walker->record.registers.values, sizeof(walker->record.registers.values), registers);
+	walker->record.registers.ip = registers->ip;
+}
+
+/* After rbp_look(): walks the stack and sends the record. Returns false if it was lost. */
+RBP_INLINE bool walker_send(struct rbp_walker *walker, rbp_walker_ref ref, struct rbp_thread *thread,
+			    enum rbp_record_kind kind, __u64 now)
+{
+	struct rbp_walk_record *record = &walker->record;
+
+	/* The scheduler's program has seen to it, also for the spans that it does not walk. */
+	if (kind != RBP_RECORD_SPAN_START && !report_changes(ref % 2))
+		return false;
+	record->header = record_header(kind, thread, now);
+	rbp_view_locks(walker);
+	rbp_look_at_gc(ref);
+	record->walker = ref;
+	rbp_walk(ref, walker->sent % WHOLE_RECORD_EVERY != 0);
+	rbp_context_read(walker, ref);
+
+	__u64 count = record->frame_count, name = record->view.thread * 3 + record->view.name;
+	/* What user space has yet to read from the process could soon be freed. */
+	bool urgent = walker->unseen || (thread->span.flags & RBP_SPAN_FROZEN) ||
+		      (record->context.flags & RBP_CAPTURE_UNLEARNED) ||
+		      (name != thread->ruby_name && !(record->view.flags & RBP_VIEW_MN));
+
+	thread->ruby_name = name;
+	RBP_OPAQUE(count);
+	bool sent = count <= max_frames + 1 && emit_shared(thread, rbp_walk_result(walker),
+							   sizeof(*record) + count * sizeof(struct rbp_frame), urgent);
+
+	walker->sent = sent ? walker->sent + 1 : 0;
+	return sent;
+}

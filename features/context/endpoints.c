@@ -1,0 +1,245 @@
+#include "features/context/endpoints.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/redact.h"
+#include "ruby/objects/classes.h"
+#include "ruby/objects/objects.h"
+#include "ruby/vm/reader.h"
+#include "ruby/objects/symbols.h"
+
+#define MAX_CLASSES 16384
+#define MAX_LOCALS 1024
+#define MAX_ANCESTORS 1024
+#define ENV_WORDS_BELOW_EP 2
+
+static const struct {
+	const char *method;
+	uint32_t flags;
+} frameworks[RBP_MARKS] = {
+	{ "ActionController::Metal.dispatch", RBP_MARK_ACTION },
+	{ "ActionController::Metal#dispatch", RBP_MARK_ACTION },
+	/* On the second thread of ActionController::Live. Mailers run it too. */
+	{ "AbstractController::Base#process", RBP_MARK_ACTION | RBP_MARK_TENTATIVE },
+	{ "ActiveJob::Execution::ClassMethods#perform_now", RBP_MARK_JOB_CLASS },
+	{ "ActiveJob::Execution#perform_now", 0 },
+	{ "ActiveJob::Logging#perform_now", 0 },
+	{ "ActiveJob::Instrumentation#perform_now", 0 },
+	/* Its job may be a wrapper of an ActiveJob. */
+	{ "Sidekiq::Processor#execute_job", RBP_MARK_ARGUMENT | RBP_MARK_TENTATIVE },
+};
+
+enum family {
+	OTHER,
+	CONTROLLER,
+	MAIL_JOB,
+};
+
+/* The classes whose descendants are told apart. Parameterized::DeliveryJob is a DeliveryJob. */
+static const struct {
+	const char *name;
+	enum family family;
+} ancestors[] = {
+	{ "ActionController::Metal", CONTROLLER },
+	{ "ActionMailer::MailDeliveryJob", MAIL_JOB },
+	{ "ActionMailer::DeliveryJob", MAIL_JOB },
+};
+
+/* An address means one class for an epoch, as with a frame's. */
+struct class
+{
+	uint64_t address;
+	char *name; /* NULL for an anonymous one */
+	struct rbp_anonymous anonymous;
+	uint32_t epoch, old_epoch;
+	enum family family;
+	bool old;
+};
+
+uint8_t rbp_endpoint_mark(const char *method)
+{
+	for (size_t i = 0; i < RBP_MARKS; i++)
+		if (strcmp(method, frameworks[i].method) == 0)
+			return i + 1;
+	return 0;
+}
+
+void rbp_endpoint_set_mark(struct rbp_ruby *ruby, uint8_t index, uint64_t iseq)
+{
+	struct rbp_mark *mark = &ruby->vm.marks[index - 1];
+	uint32_t flags = frameworks[index - 1].flags;
+
+	if (mark->iseq == iseq)
+		return;
+	uint64_t body = iseq ? rbp_ruby_word(ruby, iseq + offsetof(struct rbp_iseq, body)) : 0;
+	uint32_t locals = body ? rbp_ruby_word(ruby, body + ruby->vm.layout.iseq_locals) : 0;
+	bool has_argument = (flags & (RBP_MARK_ACTION | RBP_MARK_ARGUMENT)) && locals && locals <= MAX_LOCALS;
+
+	*mark = (struct rbp_mark){ iseq, has_argument ? 8 * (locals + ENV_WORDS_BELOW_EP) : 0, flags, mark->mail_jobs };
+	ruby->vm.generation++;
+}
+
+struct rbp_table rbp_endpoint_cache(void)
+{
+	return RBP_TABLE(struct class, address);
+}
+
+void rbp_endpoint_cache_clear(struct rbp_table *cache)
+{
+	RBP_TABLE_EACH(struct class, class, cache)
+		free(class->name);
+	rbp_table_clear(cache);
+}
+
+static enum family family_of(const struct rbp_ruby *ruby, uint64_t class)
+{
+	for (int i = 0; i < MAX_ANCESTORS && class; i++, class = rbp_class_real(ruby, rbp_class_super(ruby, class))) {
+		RBP_CLEANUP(rbp_free) char *name = rbp_class_name(ruby, class);
+
+		for (size_t j = 0; name && j < ARRAY_SIZE(ancestors); j++)
+			if (strcmp(name, ancestors[j].name) == 0)
+				return ancestors[j].family;
+	}
+	return OTHER;
+}
+
+/* What was at this address when the collector was as in `then`; or NULL. Good until the next call. */
+static const struct class *class_at(const struct rbp_ruby *ruby, struct rbp_table *cache, uint64_t address,
+				    const struct rbp_gc *then)
+{
+	struct class *known = rbp_table_find(cache, &address);
+	struct class class = { address, .epoch = rbp_gc_epoch(then), .old_epoch = rbp_gc_old_epoch(then) };
+
+	if (!then->flags)
+		return NULL;
+	if (known &&
+	    (known->epoch == class.epoch ||
+	     (known->old && known->old_epoch == class.old_epoch && known->epoch < class.epoch)) &&
+	    !rbp_anonymous_is_named(ruby, &known->anonymous))
+		return known;
+
+	uint64_t real = rbp_class_real(ruby, address), old = ruby->vm.layout.flag_old;
+	RBP_CLEANUP(rbp_free) char *name = rbp_class_name(ruby, real);
+	/* What was there before the sample and is there after it was there at the sample. */
+	bool as_before = known && known->epoch < class.epoch && known->name && name && strcmp(known->name, name) == 0;
+
+	class.anonymous = (struct rbp_anonymous){ name ? 0 : real, rbp_now_ns() };
+	class.old = (rbp_object_flags(ruby, address) & old) == old;
+	class.family = as_before ? known->family : family_of(ruby, real);
+	struct rbp_gc now = rbp_ruby_gc(ruby);
+	class.old &= rbp_gc_old_epoch(&now) == class.old_epoch;
+	if (!real || !now.flags || (rbp_gc_epoch(&now) != class.epoch && !class.old && !as_before))
+		return NULL;
+
+	if (!known && cache->count >= MAX_CLASSES)
+		rbp_endpoint_cache_clear(cache);
+	known = rbp_table_get(cache, &address, NULL);
+	free(known->name);
+	*known = class;
+	known->name = RBP_TAKE(name);
+	return known;
+}
+
+static bool is_job_wrapper(const char *class)
+{
+	return strcmp(class, "ActiveJob::QueueAdapters::SidekiqAdapter::JobWrapper") == 0 ||
+	       strcmp(class, "Sidekiq::ActiveJob::Wrapper") == 0;
+}
+
+static char *read_action(const struct rbp_ruby *ruby, const struct rbp_capture_context *context)
+{
+	RBP_CLEANUP(rbp_free) char *action = NULL;
+
+	if (context->action_id)
+		action = rbp_symbols_name(ruby, context->action_id);
+	else if (context->action_length && !(context->flags & RBP_CAPTURE_MAIL))
+		action = rbp_bytes_text(context->action, context->action_length, RBP_ACTION_BYTES);
+	return action ? rbp_redact_action(action) : NULL;
+}
+
+/* Has the walker read the arguments of this class's jobs from now on. */
+static void note_mail_job(struct rbp_ruby *ruby, uint64_t class)
+{
+	for (size_t i = 0; i < RBP_MARKS; i++) {
+		struct rbp_mark *mark = &ruby->vm.marks[i];
+
+		if ((frameworks[i].flags & (RBP_MARK_ACTION | RBP_MARK_ARGUMENT)) ||
+		    (mark->mail_jobs & rbp_mail_job_bit(class)))
+			continue;
+		mark->mail_jobs |= rbp_mail_job_bit(class);
+		ruby->vm.generation++;
+	}
+}
+
+/* NULL unless the captured text is made of letters, digits and `others`, as a name in a program is. */
+static char *read_identifier(const void *captured, size_t length, const char *others)
+{
+	const unsigned char *bytes = captured;
+
+	for (size_t i = 0; i < RBP_MIN(length, (size_t)RBP_ACTION_BYTES); i++)
+		if (isascii(bytes[i]) && !isalnum(bytes[i]) && !(bytes[i] && strchr(others, bytes[i])))
+			return NULL;
+	return length ? rbp_bytes_text(bytes, length, RBP_ACTION_BYTES) : NULL;
+}
+
+/* A job whose arguments are not a mailer's goes by its class. */
+static bool name_mail(const struct rbp_walk_record *record, const struct class *class, char **name)
+{
+	const struct rbp_capture_context *context = &record->context;
+	bool has_mail = context->flags & RBP_CAPTURE_MAIL;
+	RBP_CLEANUP(rbp_free)
+	char *mailer = has_mail ? read_identifier(context->mailer, context->mailer_length, "_:") : NULL;
+	RBP_CLEANUP(rbp_free)
+	char *action = has_mail ? read_identifier(context->action, context->action_length, "_!?") : NULL;
+
+	if (mailer && action) {
+		*name = rbp_format("%s#%s", mailer, action);
+		return true;
+	}
+	/* While objects are being moved, good arguments can look like none. */
+	if (!(context->flags & (RBP_CAPTURE_MAIL | RBP_CAPTURE_NO_MAIL)) || !rbp_gc_is_still(&record->gc))
+		return false;
+	*name = class->name ? rbp_format("%s", class->name) : NULL;
+	return true;
+}
+
+bool rbp_endpoint_name(struct rbp_ruby *ruby, struct rbp_table *cache, const struct rbp_walk_record *record,
+		       const uint8_t marks[2], char **name)
+{
+	const struct rbp_capture_context *context = &record->context;
+
+	for (int i = 0; i < 2; i++) {
+		if (context->marks[i] != marks[i]) {
+			/* Other code may have taken the marked address. If not, the next walk brings the mark back. */
+			if (context->marks[i] && context->marks[i] != marks[1])
+				rbp_endpoint_set_mark(ruby, context->marks[i], 0);
+			return !marks[0];
+		}
+		if (!marks[i])
+			return true;
+
+		uint32_t flags = frameworks[marks[i] - 1].flags;
+		const struct class *class = class_at(ruby, cache, context->classes[i], &record->gc);
+		if (class && class->family == MAIL_JOB) {
+			note_mail_job(ruby, context->classes[i]);
+			if ((flags & RBP_MARK_JOB_CLASS) && !i)
+				continue;
+			return name_mail(record, class, name);
+		}
+		if (!class || !class->name)
+			return class;
+		if (flags & RBP_MARK_ACTION ? class->family != CONTROLLER && (flags & RBP_MARK_TENTATIVE)
+					    : is_job_wrapper(class->name))
+			continue;
+
+		RBP_CLEANUP(rbp_free)
+		char *action = (flags & RBP_MARK_ACTION) && !i ? read_action(ruby, context) : NULL;
+		if (action)
+			*name = rbp_format("%s#%s", class->name, action);
+		else if (!(flags & RBP_MARK_ACTION))
+			*name = rbp_format("%s", class->name);
+		return true;
+	}
+	return true;
+}

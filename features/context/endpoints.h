@@ -1,0 +1,20 @@
+/* From what the walker captured of a framework's frames to the name of an action, a job or a mail. */
+#pragma once
+#include "base/table.h"
+#include "ruby/frames/iseq.h"
+
+/* Which mark stands for the method of this name: its index plus one, or 0. */
+uint8_t rbp_endpoint_mark(const char *method);
+/* Has the walker look at the frames of this iseq from now on. Changes the VM's generation if that is news. */
+void rbp_endpoint_set_mark(struct rbp_ruby *ruby, uint8_t mark, uint64_t iseq);
+
+/* One process's classes, empty. */
+struct rbp_table rbp_endpoint_cache(void);
+void rbp_endpoint_cache_clear(struct rbp_table *cache);
+
+/*
+ * `marks` are those of the two outermost such frames, by their names. Sets *name, which the caller frees, if the stack
+ * is in an action or job that has one. Returns false if the capture came too early or was read too late to tell.
+ */
+bool rbp_endpoint_name(struct rbp_ruby *ruby, struct rbp_table *cache, const struct rbp_walk_record *record,
+		       const uint8_t marks[2], char **name);

@@ -1,0 +1,241 @@
+/* Gives each sighting its endpoint and span, and keeps the walker told of where to find them. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "features/context/facts.h"
+#include "engine/internal.h"
+#include "features/context/endpoints.h"
+#include "features/context/ivars.h"
+#include "features/context/tracers.h"
+
+/* Names can come from a request, so there may be no end of them. */
+#define MAX_ENDPOINTS 4096
+#define OTHER_ENDPOINTS "[other]"
+
+#define SEEK_INTERVAL_NS (250 * RBP_MS)
+
+struct image_context {
+	struct rbp_table classes;
+	uint32_t endpoints; /* that it has added in this period */
+	uint32_t generation; /* of the VM, as the kernel has it */
+	uint64_t sought_ns, learned_ns, server_symbol;
+	uint64_t told_ns; /* when the kernel last heard of a new tracer; UINT64_MAX while it has yet to */
+};
+
+struct engine_context {
+	struct rbp_reader *reader; /* the engine's own may hold the record at hand */
+	struct rbp_pool endpoints; /* of this period */
+	uint64_t unknown_endpoints, unknown_spans, other_endpoints;
+	bool has_reported, has_warned_of_others;
+};
+
+static void open_context(struct rbp_engine *engine)
+{
+	const struct rbp_engine_options *options = &engine->options;
+
+	engine->context = rbp_alloc(1, sizeof(*engine->context));
+	engine->context->reader = rbp_reader_new(0, NULL);
+	engine->resolver.marks = options->endpoints;
+	for (size_t i = 0; i < options->endpoint_frame_count; i++)
+		RBP_VEC_PUSH(&engine->resolver.chosen, { options->endpoint_frames[i], false });
+}
+
+static void adopt(struct rbp_engine *engine, struct image *image, const struct image *parent)
+{
+	image->context = rbp_alloc(1, sizeof(*image->context));
+	image->context->classes = rbp_endpoint_cache();
+	image->context->generation = image->ruby->vm.generation;
+	if (engine->options.trace_context || engine->options.endpoints)
+		image->ruby->ivars =
+			rbp_ivars_new(rbp_capture_facts(engine->capture), parent ? parent->ruby->ivars : NULL);
+}
+
+static uint32_t intern_endpoint(struct rbp_engine *engine, const struct image *image, const char *name)
+{
+	struct rbp_pool *endpoints = &engine->context->endpoints;
+	uint32_t ignored;
+
+	if (!name)
+		return 0;
+	if (!rbp_pool_find(endpoints, name, strlen(name), &ignored)) {
+		if (!rbp_shares_allow(engine, image, MAX_ENDPOINTS, endpoints->entries.count,
+				      image->context->endpoints))
+			return rbp_profile_string(engine->books.profile, OTHER_ENDPOINTS);
+		rbp_pool_add(endpoints, name, strlen(name));
+		image->context->endpoints++;
+	}
+	return rbp_profile_string(engine->books.profile, name);
+}
+
+static void count_other(struct rbp_engine *engine, const struct rbp_context *context)
+{
+	uint32_t shown = context->resource && !context->endpoint_is_final ? context->resource : context->endpoint;
+
+	if (engine->context->endpoints.entries.count >= MAX_ENDPOINTS &&
+	    strcmp(rbp_profile_text(engine->books.profile, shown), OTHER_ENDPOINTS) == 0)
+		engine->context->other_endpoints++;
+}
+
+static void find_endpoint(struct rbp_engine *engine, struct image *image, struct rbp_sighting *sighting)
+{
+	const struct rbp_landmarks *landmarks = &engine->resolver.landmarks;
+	RBP_CLEANUP(rbp_free) char *name = NULL;
+
+	sighting->context.endpoint = landmarks->chosen;
+	sighting->context.endpoint_is_final = landmarks->chosen;
+	if (landmarks->chosen)
+		return;
+	if (landmarks->may_be_cut && landmarks->marks[0]) {
+		engine->context->unknown_endpoints++;
+		return;
+	}
+	if (!rbp_endpoint_name(image->ruby, &image->context->classes, sighting->record, landmarks->marks, &name)) {
+		engine->context->unknown_endpoints++;
+		sighting->incomplete = true;
+	}
+	sighting->context.endpoint = intern_endpoint(engine, image, name);
+}
+
+static bool has_unseen_frames(const struct rbp_walk_record *record)
+{
+	for (uint32_t i = 0; i < record->frame_count; i++)
+		if (rbp_record_frames(record)[i].flags & RBP_FRAME_UNSEEN)
+			return true;
+	return false;
+}
+
+/* A tracer that starts runs new code. Reading the thread's span from here learns the facts that the kernel lacks. */
+static void seek_tracers(struct rbp_engine *engine, struct image *image, const struct rbp_walk_record *record)
+{
+	struct image_context *context = image->context;
+	struct rbp_ruby *ruby = image->ruby;
+	bool swept = record->walker == RBP_NO_WALKER && record->header.tid;
+	bool due = record->header.time_ns >= context->sought_ns + SEEK_INTERVAL_NS * crowding(engine);
+	bool lacking =
+		(record->context.flags & RBP_CAPTURE_SPAN_UNLEARNED) && record->header.time_ns >= context->learned_ns;
+	uint32_t generation = ruby->vm.generation;
+
+	if (due || swept || has_unseen_frames(record))
+		rbp_tracers_seek(ruby, rbp_ruby_word(ruby, record->view.thread + ruby->vm.layout.thread_ec));
+	if (generation != ruby->vm.generation)
+		context->told_ns = UINT64_MAX;
+	if (due)
+		context->sought_ns = record->header.time_ns;
+	if (rbp_has_tracer(&ruby->vm.tracers) && (due || lacking || context->generation != ruby->vm.generation)) {
+		rbp_reader_learn_span(engine->context->reader, ruby, record->header, record->view.thread);
+		context->learned_ns = rbp_capture_now(engine->capture);
+	}
+}
+
+static void find_span(struct rbp_engine *engine, struct image *image, struct rbp_sighting *sighting)
+{
+	const struct rbp_capture_context *captured = &sighting->record->context;
+	struct rbp_context *context = &sighting->context;
+
+	seek_tracers(engine, image, sighting->record);
+	if ((captured->flags & RBP_CAPTURE_SPAN_UNLEARNED) ||
+	    (!captured->span_id && sighting->record->header.time_ns < image->context->told_ns)) {
+		engine->context->unknown_spans++;
+		sighting->incomplete = true;
+	}
+	if (!captured->span_id)
+		return;
+	RBP_CLEANUP(rbp_free)
+	char *resource = rbp_tracers_resource(image->ruby, captured, &image->context->server_symbol);
+
+	context->span_id = captured->span_id;
+	context->root_span_id = captured->root_span_id;
+	memcpy(context->trace_id, captured->trace_id, sizeof(context->trace_id));
+	context->resource = intern_endpoint(engine, image, resource);
+}
+
+static void tell_walker(struct rbp_engine *engine, struct image *image)
+{
+	struct rbp_vm vm = image->ruby->vm, current;
+
+	image->context->generation = vm.generation;
+	if (image->context->told_ns == UINT64_MAX)
+		image->context->told_ns = rbp_capture_now(engine->capture);
+	if (!rbp_capture_get_vm(engine->capture, image->id, &current))
+		return;
+	vm.handoffs = current.handoffs;
+	rbp_capture_set_vm(engine->capture, image->id, &vm);
+}
+
+static void sight(struct rbp_engine *engine, struct image *image, struct rbp_sighting *sighting)
+{
+	if (!sighting->record->view.thread)
+		return;
+	find_endpoint(engine, image, sighting);
+	if (sighting->record->context.flags & RBP_CAPTURE_JOB_UNLEARNED)
+		rbp_ivars_learn_job(image->ruby, sighting->record);
+	if (engine->options.trace_context)
+		find_span(engine, image, sighting);
+	count_other(engine, &sighting->context);
+	if (image->context->generation != image->ruby->vm.generation) {
+		tell_walker(engine, image);
+		sighting->incomplete = true;
+	}
+}
+
+static void drop(struct rbp_engine *engine, struct image *image)
+{
+	(void)engine;
+	if (!image->context)
+		return;
+	rbp_endpoint_cache_clear(&image->context->classes);
+	rbp_ivars_free(&image->ruby->ivars);
+	rbp_free(&image->context);
+}
+
+static void warn(const struct rbp_engine *engine)
+{
+	const struct engine_context *context = engine->context;
+
+	RBP_VEC_EACH(chosen, &engine->resolver.chosen)
+		if (!chosen->found && !context->has_reported)
+			rbp_warn("spell it as `rbperf report` does, with the class that defines it",
+				 "no sample has the frame '%s' of --endpoint-frame", chosen->method);
+	if (context->other_endpoints && !context->has_warned_of_others)
+		rbp_warn("name root spans after their routes, not their paths",
+			 "more than %d endpoints: the rest are under " OTHER_ENDPOINTS, MAX_ENDPOINTS);
+}
+
+static void describe(const struct rbp_engine *engine, struct rbp_profile *profile)
+{
+	const struct engine_context *context = engine->context;
+
+	rbp_profile_comment(profile, "#unknown_endpoints=%" PRIu64, context->unknown_endpoints);
+	rbp_profile_comment(profile, "#unknown_spans=%" PRIu64, context->unknown_spans);
+	rbp_profile_comment(profile, "#other_endpoints=%" PRIu64, context->other_endpoints);
+}
+
+static void report(struct rbp_engine *engine)
+{
+	struct engine_context *context = engine->context;
+
+	warn(engine);
+	RBP_TABLE_EACH(struct image_entry, entry, &engine->images)
+		if (entry->image->context)
+			entry->image->context->endpoints = 0;
+	rbp_pool_clear(&context->endpoints);
+	*context = (struct engine_context){ .reader = context->reader,
+					    .has_reported = true,
+					    .has_warned_of_others =
+						    context->has_warned_of_others || context->other_endpoints };
+}
+
+static void close_context(struct rbp_engine *engine)
+{
+	rbp_reader_free(&engine->context->reader);
+	rbp_pool_clear(&engine->context->endpoints);
+	rbp_free(&engine->context);
+}
+
+const struct feature rbp_context_feature = { .open = open_context,
+					     .adopt = adopt,
+					     .sight = sight,
+					     .drop = drop,
+					     .describe = describe,
+					     .report = report,
+					     .close = close_context };

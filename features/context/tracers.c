@@ -1,0 +1,133 @@
+#include "features/context/tracers.h"
+
+#include <string.h>
+
+#include "base/redact.h"
+#include "features/context/ivars.h"
+#include "ruby/objects/objects.h"
+#include "ruby/vm/reader.h"
+#include "ruby/objects/symbols.h"
+
+#define MAX_TABLE_SEARCHES 8
+
+static void note_datadog_key(struct rbp_vm *vm, uint32_t id)
+{
+	__u32 *keys = vm->tracers.datadog_keys;
+
+	for (size_t i = 0; i < RBP_DATADOG_KEYS; i++)
+		if (keys[i] == id)
+			return;
+	/* Each tracer that the process makes has a new key, and a larger ID. The latest are the ones in use. */
+	for (size_t i = 0; i < RBP_DATADOG_KEYS; i++) {
+		if (keys[i] > id)
+			continue;
+		memmove(keys + i + 1, keys + i, (RBP_DATADOG_KEYS - 1 - i) * sizeof(*keys));
+		keys[i] = id;
+		vm->generation++;
+		return;
+	}
+}
+
+static void seek_in_locals(struct rbp_ruby *ruby, uint64_t table)
+{
+	rbp_pairs locals = { 0 };
+
+	rbp_id_entries(ruby, table, &locals);
+	RBP_VEC_EACH(local, &locals) {
+		uint32_t meaning = local->key <= UINT32_MAX ? rbp_ivars_name(ruby, local->key) : RBP_NAME_OTHER;
+
+		if (meaning == RBP_NAME_DATADOG_KEY) {
+			note_datadog_key(&ruby->vm, local->key);
+		} else if (meaning == RBP_NAME_OTEL_KEY && !ruby->vm.tracers.otel_key) {
+			ruby->vm.tracers.otel_key = local->key;
+			ruby->vm.generation++;
+		}
+	}
+	RBP_VEC_FREE(&locals);
+}
+
+struct search {
+	uint64_t fiber, table;
+};
+
+/* Of the tables that variables point to, only generic_iv_tbl (variable.c) leads from a Fiber to memory. */
+static bool take_generic_ivars(const struct rbp_ruby *ruby, const uint64_t *words, void *context)
+{
+	struct search *search = context;
+
+	if (!rbp_is_pointer(words[0]) || !rbp_is_pointer(rbp_ruby_st_lookup(ruby, words[0], search->fiber)))
+		return false;
+	search->table = words[0];
+	return true;
+}
+
+static void seek_in_fiber(struct rbp_ruby *ruby, uint64_t fiber)
+{
+	struct search search = { fiber, 0 };
+	struct rbp_slot slot;
+
+	if (!rbp_slot_read(ruby, fiber, RBP_T_DATA, &slot))
+		return;
+	if (rbp_ruby_since(ruby, 4, 0) && !rbp_slot_read(ruby, slot.words[0], RBP_T_IMEMO, &slot))
+		return;
+	uint32_t fact = rbp_ivars_locate(ruby, &slot, 0, RBP_IVAR_OTEL_CONTEXT);
+	if (!fact || fact >= RBP_FACT_NOT_YET)
+		return;
+	if (!rbp_ruby_since(ruby, 4, 0) &&
+	    (!(slot.flags & RBP_GENERIC_IVARS) || ruby->ivars->table_searches++ >= MAX_TABLE_SEARCHES ||
+	     !rbp_variables_search(ruby, take_generic_ivars, &search)))
+		return;
+	ruby->vm.tracers.generic_ivars = search.table;
+	ruby->vm.tracers.otel_in_fiber = true;
+	ruby->vm.generation++;
+}
+
+void rbp_tracers_seek(struct rbp_ruby *ruby, uint64_t ec)
+{
+	const struct rbp_layout *layout = &ruby->vm.layout;
+	uint64_t words[RBP_EC_BYTES / 8];
+
+	if (!rbp_ruby_read(ruby, ec, words, sizeof(words)))
+		return;
+	seek_in_locals(ruby, words[layout->ec_locals / 8]);
+	if (!ruby->vm.tracers.otel_in_fiber && words[layout->ec_fiber / 8])
+		seek_in_fiber(ruby, rbp_ruby_word(ruby, words[layout->ec_fiber / 8] + rbp_fiber_self_at(layout)));
+}
+
+/* *server is the value of :server, once that has been met as a static Symbol. */
+static bool is_server(const struct rbp_ruby *ruby, uint64_t kind, uint64_t *server)
+{
+	struct rbp_slot symbol;
+
+	if ((kind & 0xff) == RBP_STATIC_SYMBOL) {
+		if (!*server && rbp_symbols_is(ruby, kind >> 8, "server"))
+			*server = kind;
+		return kind == *server;
+	}
+	RBP_CLEANUP(rbp_free)
+	char *name = rbp_slot_read(ruby, kind, RBP_T_SYMBOL, &symbol) ? rbp_string_read(ruby, symbol.words[1]) : NULL;
+	return name && strcmp(name, "server") == 0;
+}
+
+/* Datadog gives the type `worker` to a job runner's own polling and upkeep too. A job's span has its class's name. */
+static bool is_upkeep(const char *resource)
+{
+	return rbp_starts_with(resource, "sidekiq.") || rbp_starts_with(resource, "delayed_job.");
+}
+
+char *rbp_tracers_resource(const struct rbp_ruby *ruby, const struct rbp_capture_context *context, uint64_t *server)
+{
+	char type[sizeof(context->root_kind) + 1] = "";
+
+	memcpy(type, &context->root_kind, sizeof(context->root_kind));
+	if (!context->resource_length ||
+	    !(context->flags & RBP_CAPTURE_OTEL
+		      ? is_server(ruby, context->root_kind, server)
+		      : strcmp(type, "web") == 0 || strcmp(type, "proxy") == 0 || strcmp(type, "worker") == 0))
+		return NULL;
+	RBP_CLEANUP(rbp_free) char *name = rbp_bytes_text(context->resource, context->resource_length, RBP_TEXT_BYTES);
+	RBP_CLEANUP(rbp_free) char *kept = rbp_redact_request(name);
+
+	/* Else it would outrank the action or job on the stack, which says more. */
+	return strcmp(kept, "*") == 0 || is_upkeep(name) ? NULL : RBP_TAKE(kept);
+}

@@ -1,0 +1,139 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Captures the controller, action, job or mail of the marked frames that a walk found. They may soon be gone. */
+#pragma once
+#include "walker/values.h"
+#include "walker/walk.h"
+
+#define ENDPOINT_DELIVER_0 0x5f726576696c6564ULL /* "deliver_" */
+#define ENDPOINT_DELIVER_1 0x21776f6eU /* "now!" */
+
+/* The first arguments of a mail job. What the application passed to the mailer comes after them, and is never read. */
+struct endpoint_mail {
+	__u64 mailer, action, delivery;
+};
+
+/* Copies a name to a field of RBP_ACTION_BYTES. Returns its length as the capture has it. */
+RBP_INLINE __u8 endpoint_read_name(struct rbp_walker *walker, rbp_walker_ref ref, __u64 value, __u64 *to)
+{
+	__u32 length = rbp_value_text(ref, value);
+
+	__builtin_memcpy(to, walker->text, RBP_ACTION_BYTES);
+	return length > RBP_ACTION_BYTES ? RBP_ACTION_BYTES + 1 : length;
+}
+
+RBP_INLINE void endpoint_read_action(struct rbp_walker *walker, rbp_walker_ref ref, __u64 value)
+{
+	struct rbp_capture_context *context = &walker->record.context;
+
+	if ((value & 0xff) == RBP_STATIC_SYMBOL)
+		context->action_id = value >> 8;
+	else
+		context->action_length = endpoint_read_name(walker, ref, value, context->action);
+}
+
+RBP_INLINE bool endpoint_load_mail(struct rbp_walker *walker, __u64 arguments, struct endpoint_mail *mail)
+{
+	__u64 first;
+
+	return value_load(walker, arguments) && value_type(walker) == RBP_T_ARRAY &&
+	       rbp_array_elements(&walker->vm.layout, arguments, &walker->slot, &first) >= sizeof(*mail) / 8 &&
+	       walker_read(walker, mail, sizeof(*mail), first);
+}
+
+/* A subclass may take other arguments, which are then the user's data. */
+RBP_INLINE bool endpoint_is_delivery(struct rbp_walker *walker, rbp_walker_ref ref, __u64 value)
+{
+	__u32 length = rbp_value_text(ref, value);
+	__u32 wrong = (__u32)walker->text[1] ^ ENDPOINT_DELIVER_1;
+
+	return walker->text[0] == ENDPOINT_DELIVER_0 && (length == 11 ? !(wrong << 8) : length == 12 && !wrong);
+}
+
+/* A job that comes from a queue has only serialized arguments at first, which begin with the same Strings. */
+RBP_STEP int rbp_endpoint_read_mail(rbp_walker_ref ref, __u64 job, __u64 class)
+{
+	struct rbp_walker *walker = walker_at(ref);
+
+	/* There is room for one action. */
+	if (!walker || walker->record.context.action_length)
+		return 0;
+	struct rbp_capture_context *context = &walker->record.context;
+	struct rbp_open_object *object = &walker->object;
+	struct endpoint_mail mail = { 0 };
+
+	if (!rbp_value_open(ref, job))
+		return 0;
+	/* What was learned about a singleton class would serve only this job. */
+	object->slot.class = class;
+	bool loaded = endpoint_load_mail(walker, rbp_value_ivar(ref, job, RBP_IVAR_ARGUMENTS), &mail) ||
+		      endpoint_load_mail(walker, rbp_value_ivar(ref, job, RBP_IVAR_SERIALIZED_ARGUMENTS), &mail);
+
+	if (context->flags & RBP_CAPTURE_UNLEARNED) {
+		context->job = (struct rbp_captured_object){ object->slot.flags, object->slot.class, object->table };
+		context->flags = RBP_CAPTURE_JOB_UNLEARNED;
+	} else if (loaded && endpoint_is_delivery(walker, ref, mail.delivery)) {
+		context->mailer_length = endpoint_read_name(walker, ref, mail.mailer, context->mailer);
+		context->action_length = endpoint_read_name(walker, ref, mail.action, context->action);
+		context->flags = RBP_CAPTURE_MAIL;
+	} else {
+		context->flags = RBP_CAPTURE_NO_MAIL;
+	}
+	return 0;
+}
+
+/*
+ * A class itself, or an object's class; or 0. Before Ruby 3.1, instance_exec (vm_eval.c) gives its receiver a singleton
+ * class, and ActiveJob's callbacks call it. That class dies with the job, so this passes over it.
+ */
+RBP_STEP __u64 rbp_endpoint_class(rbp_walker_ref ref, __u64 subject)
+{
+	struct rbp_walker *walker = walker_at(ref);
+
+	if (!walker || !value_load(walker, subject))
+		return 0;
+	if (value_type(walker) == RBP_T_CLASS)
+		return subject;
+	__u64 class = walker->slot.class;
+
+	if (value_since(walker, 3, 1) || !value_load(walker, class))
+		return class;
+	return walker->slot.flags & walker->vm.layout.flag_singleton ? walker->slot.words[0] : class;
+}
+
+/* `which` is 0 for the outermost marked frame, and 1 for the next. Returns its mark's flags. */
+RBP_STEP int rbp_endpoint_read_frame(rbp_walker_ref ref, __u32 which)
+{
+	struct rbp_walker *walker = walker_at(ref);
+
+	if (!walker)
+		return 0;
+	const struct rbp_marked_frame *frame = &walker->marked[which & 1];
+	const struct rbp_mark *mark = &walker->vm.marks[(frame->mark - 1) & (RBP_MARKS - 1)];
+	struct rbp_capture_context *context = &walker->record.context;
+	__u64 subject = frame->self, argument = 0;
+
+	context->marks[which & 1] = frame->mark;
+	/* Compiled code keeps the arguments of a leaf in registers. */
+	if (mark->argument && !(frame->is_leaf && walker->leaf_is_jit))
+		argument = walk_stack_word(walker, frame->ep - mark->argument);
+	if (mark->flags & RBP_MARK_ARGUMENT)
+		subject = argument;
+	context->classes[which & 1] = rbp_endpoint_class(ref, subject);
+	if ((mark->flags & RBP_MARK_ACTION) && !which)
+		endpoint_read_action(walker, ref, argument);
+	if (!(mark->mail_jobs & rbp_mail_job_bit(context->classes[which & 1])))
+		return mark->flags;
+	if (mark->flags & RBP_MARK_JOB_CLASS)
+		return mark->flags | RBP_MARK_TENTATIVE;
+	rbp_endpoint_read_mail(ref, subject, context->classes[which & 1]);
+	return mark->flags;
+}
+
+/* After rbp_walk(). */
+RBP_INLINE void rbp_endpoint_read(struct rbp_walker *walker, rbp_walker_ref ref)
+{
+	/* Up to and with the span's id. */
+	__builtin_memset(&walker->record.context, 0, __builtin_offsetof(struct rbp_capture_context, root_span_id));
+	if (walker->marked[0].mark && (rbp_endpoint_read_frame(ref, 0) & RBP_MARK_TENTATIVE) && walker->marked[1].mark)
+		rbp_endpoint_read_frame(ref, 1);
+}

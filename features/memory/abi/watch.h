@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* With --heap: the sampled objects of one process that the collector has yet to find dead. */
+#pragma once
+#include "abi/types.h"
+
+#define RBP_MAX_WATCHED 4096
+#define RBP_MAX_WATCHES 128 /* processes */
+
+/* Where an object's bits are. Its page's body is aligned, and begins with the address of its struct heap_page. */
+struct rbp_page_layout {
+	__u32 body_bytes;
+	__u32 mark_bits, old_bits; /* offsets in heap_page; the second is uncollectible_bits */
+	__u32 start; /* the offset of the first slot's address */
+};
+
+/* Each bitmap has a bit for every 40 bytes of the body, whatever the size of its slots. */
+#define RBP_BASE_SLOT_BYTES 40
+
+RBP_INLINE __u64 rbp_page_body(const struct rbp_page_layout *layout, __u64 object)
+{
+	return object & -(__u64)layout->body_bytes;
+}
+
+RBP_INLINE __u32 rbp_page_bit(const struct rbp_page_layout *layout, __u64 object)
+{
+	return (__u32)(object - rbp_page_body(layout, object)) / RBP_BASE_SLOT_BYTES;
+}
+
+/* What is left in the old slot of an object that compaction moved, from 3.0: struct RMoved. */
+#define RBP_T_MOVED 0x1e
+
+/* objspace->profile has these side by side. */
+struct rbp_collections {
+	__u64 minor, major, compactions;
+};
+
+struct rbp_watched {
+	__u64 id; /* the time of its sample */
+	__u64 object : 56;
+	__u64 level : 6; /* it outlasted so many halvings of the table */
+	__u64 survived : 1; /* a collection */
+	__u64 old : 1; /* only a major collection can free it */
+};
+
+struct rbp_watch {
+	struct rbp_page_layout pages;
+	__u64 gc_flags, collections; /* addresses */
+	__u64 root; /* the address of a variable whose object every collection marks */
+	__u32 has_compaction;
+
+	__u32 count;
+	__u32 level, hand; /* new objects get one chance in 2^level; the hand brings the others to that level */
+	__u32 cursor; /* of the pass in progress */
+	__u32 dropped; /* survivors whose fate was missed */
+	__u32 dropped_new; /* likewise, of those that had yet to meet a collection */
+	__u32 dropped_in_compactions; /* of both */
+	__u32 unseen, followed; /* collections whose marks were not read; objects found at a new address */
+	__u64 hits, busy_ns; /* of the probe, and its program's time */
+	__u64 first_id, last_id;
+	__u64 swept_ns; /* when marks were last read */
+	__u64 last_major; /* its number among all collections; 0 if none was seen */
+	struct rbp_collections seen; /* as of the last pass */
+	struct rbp_watched items[RBP_MAX_WATCHED];
+};

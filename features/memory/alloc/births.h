@@ -1,0 +1,20 @@
+/* Names what a sampled object became. A class's address may be another's by the time that it is read. */
+#pragma once
+#include "features/memory/abi/allocator.h"
+#include "features/memory/alloc/allocations.h"
+#include "ruby/vm/ruby.h"
+
+/* One process's names of classes. */
+struct rbp_births {
+	struct rbp_table classes;
+	uint32_t old_epoch;
+};
+
+struct rbp_births rbp_births_new(void);
+
+/* Fills in the allocation's class_name and vm_type, as far as they are certain. */
+void rbp_births_name(struct rbp_births *births, struct rbp_profile *profile, const struct rbp_ruby *ruby,
+		     const struct rbp_birth_record *birth, struct rbp_allocation *allocation);
+/* What the probe would have sent, for a page that is still open. `checked` may be NULL. */
+struct rbp_birth_record rbp_births_read(const struct rbp_ruby *ruby, const struct rbp_allocation *allocation,
+					const struct rbp_checked_slots *checked, uint32_t page_bytes);

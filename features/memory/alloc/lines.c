@@ -1,0 +1,59 @@
+#include "features/memory/alloc/lines.h"
+
+#include "engine/internal.h"
+
+/* The resolver takes a pc to be past its instruction. The rest of the stack it has from the record before. */
+static uint32_t resolve_past_pc(struct rbp_engine *engine, struct image *image, const struct rbp_walk_record *record)
+{
+	struct {
+		struct rbp_walk_record record;
+		struct rbp_frame leaf;
+	} copy = { *record, *rbp_record_frames(record) };
+	struct rbp_resolver_counts counts = engine->resolver.counts;
+	bool whole;
+
+	copy.record.shared += record->frame_count - 1;
+	copy.record.frame_count = 1;
+	copy.leaf.pc += 8;
+	uint32_t stack = rbp_resolve(&engine->resolver, image->ruby, &image->names, &copy.record, &whole);
+
+	engine->resolver.counts = counts;
+	return stack;
+}
+
+struct rbp_lines rbp_lines_find(struct rbp_engine *engine, struct image *image, struct rbp_instructions *instructions,
+				const struct rbp_sighting *sighting)
+{
+	const struct rbp_walk_record *record = sighting->record;
+	const struct rbp_frame *leaf = rbp_record_frames(record);
+	const struct rbp_profile *profile = engine->books.profile;
+	struct rbp_lines lines = { .before = sighting->stack, .at = sighting->stack };
+
+	if (!record->frame_count || record->failed || (leaf->kind != RBP_KIND_RUBY && leaf->kind != RBP_KIND_RESCUE) ||
+	    !rbp_profile_location_at(profile, rbp_profile_stack_at(profile, sighting->stack)->location)->line)
+		return lines;
+	lines.makers = rbp_instructions_at(instructions, image->ruby, leaf);
+	if (lines.makers.at)
+		lines.at = resolve_past_pc(engine, image, record);
+	return lines;
+}
+
+uint32_t rbp_lines_choose(struct rbp_profile *profile, const struct rbp_lines *lines, uint32_t types)
+{
+	if (lines->at == lines->before || !(lines->makers.at & types))
+		return lines->before;
+	if (!(lines->makers.before & types))
+		return lines->at;
+	struct rbp_stack leaf = *rbp_profile_stack_at(profile, lines->before);
+	struct rbp_location location = *rbp_profile_location_at(profile, leaf.location);
+
+	location.line = 0;
+	return rbp_profile_push(profile, leaf.parent, rbp_profile_location(profile, location));
+}
+
+bool rbp_lines_is_collection(const struct rbp_walk_record *record)
+{
+	return record->header.kind == RBP_RECORD_GC ||
+	       (record->header.kind == RBP_RECORD_TICK && (record->gc.flags & RBP_GC_ACTIVE) &&
+		(record->view.flags & RBP_VIEW_HOLDS_GVL));
+}

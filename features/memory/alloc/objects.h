@@ -1,0 +1,36 @@
+/* The way of one process's sampled objects from their records to its rows. */
+#pragma once
+#include "features/memory/alloc/births.h"
+#include "features/memory/alloc/lines.h"
+#include "features/memory/alloc/runs.h"
+
+struct rbp_recent_samples {
+	RBP_VEC(struct rbp_weighed) weighed;
+	RBP_VEC(struct recent_sample) details;
+	uint32_t until_look; /* samples, before the next for a loop */
+};
+
+struct rbp_objects {
+	struct rbp_engine *engine;
+	struct image *image;
+	struct rbp_allocator *allocator; /* these four are borrowed */
+	struct rbp_runner *runner;
+	struct rbp_allocated allocated;
+	struct rbp_births births;
+	struct rbp_table open; /* the samples whose page is still being filled */
+	struct rbp_recent_samples recent[RBP_SLOT_SIZES]; /* by counter: those whose weight may yet be corrected */
+	struct rbp_runs runs;
+	uint32_t uncalibrated;
+};
+
+/* Fills in the rest, given the members up to `allocated`. */
+void rbp_objects_begin(struct rbp_objects *objects);
+void rbp_objects_free(struct rbp_objects *objects);
+
+/* Buffers from `small_limit` up are left to their own probes. */
+void rbp_objects_take(struct rbp_objects *objects, const struct rbp_sighting *sighting, const struct rbp_lines *lines,
+		      uint32_t small_limit);
+void rbp_objects_take_birth(struct rbp_objects *objects, const struct rbp_birth_record *birth);
+void rbp_objects_sweep(struct rbp_objects *objects, const struct rbp_alloc_totals *totals, uint64_t now);
+/* Puts every sample in its row, with its final weight. */
+void rbp_objects_flush(struct rbp_objects *objects);

@@ -1,0 +1,237 @@
+#include "features/memory/heap/survivors.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "features/memory/abi/allocator.h"
+#include "features/memory/vm/pages.h"
+#include "features/memory/vm/sizes.h"
+#include "profile/names.h"
+
+#define MAX_SAMPLE_BYTES 0x1p47
+#define CAP_STEP 0.9
+#define MAX_CAP_STEPS 64
+
+struct survivor {
+	uint64_t id;
+	double weight;
+	uint64_t bytes;
+	uint32_t born, round; /* the collections that had finished marking; the last update that found it */
+	uint32_t stack, class_name, vm_type, thread_name, endpoint;
+	struct rbp_origin origin;
+	struct rbp_class_group group;
+	bool after_gc, measured, settled;
+};
+
+struct survivors rbp_survivors_new(void)
+{
+	return (struct survivors){ .objects = RBP_TABLE(struct survivor, id) };
+}
+
+void rbp_survivors_add(struct survivors *survivors, const struct rbp_allocation *allocation)
+{
+	*(struct survivor *)rbp_table_get(&survivors->objects, &allocation->time_ns, NULL) =
+		(struct survivor){ .id = allocation->time_ns,
+				   .weight = allocation->weight,
+				   .bytes = RBP_SMALLEST_SLOT << allocation->group.size,
+				   .group = allocation->group,
+				   .after_gc = allocation->after_gc,
+				   .born = rbp_gc_epoch(&allocation->gc),
+				   .stack = allocation->stack,
+				   .class_name = allocation->class_name,
+				   .vm_type = allocation->vm_type,
+				   .origin = allocation->origin };
+}
+
+void rbp_survivors_reweigh(struct survivors *survivors, uint64_t id, double weight)
+{
+	struct survivor *survivor = rbp_table_find(&survivors->objects, &id);
+
+	if (survivor)
+		survivor->weight = weight;
+}
+
+/* NULL if its record was lost, or has yet to be read. */
+static struct survivor *find(const struct survivors *survivors, const struct rbp_watched *item)
+{
+	return rbp_table_find(&survivors->objects, &item->id);
+}
+
+/* Of those up to `last_id`, keeps what this round has found. */
+static void prune(struct survivors *survivors, uint64_t last_id)
+{
+	for (uint32_t i = survivors->objects.count; i--;) {
+		const struct survivor *survivor = rbp_table_at(&survivors->objects, i);
+		uint64_t id = survivor->id;
+
+		if (survivor->round != survivors->round && id <= last_id)
+			rbp_table_remove(&survivors->objects, &id);
+	}
+}
+
+void rbp_survivors_forget(struct survivors *survivors, uint64_t last_id)
+{
+	survivors->round++;
+	prune(survivors, last_id);
+}
+
+void rbp_survivors_update(struct survivors *survivors, const struct rbp_watch *watch)
+{
+	survivors->round++;
+	for (uint32_t i = 0; i < watch->count; i++) {
+		struct survivor *survivor = find(survivors, &watch->items[i]);
+
+		if (survivor)
+			survivor->round = survivors->round;
+	}
+	prune(survivors, watch->last_id);
+}
+
+/* The size counts only if no collection that could free or move the object has come since the watch was read. */
+static void measure(struct survivor *survivor, const struct rbp_watched *item, const struct rbp_watch *watch,
+		    const struct rbp_ruby *ruby)
+{
+	uint64_t bytes = rbp_object_bytes(ruby, item->object);
+	struct rbp_collections now;
+
+	if (!bytes || !rbp_collections_read(ruby, &now) || now.major != watch->seen.major ||
+	    now.compactions != watch->seen.compactions || (!item->old && now.minor != watch->seen.minor))
+		return;
+	survivor->bytes = bytes;
+	survivor->measured = true;
+}
+
+/* A buffer grows by doubling, so half of it may be untouched. */
+static void measure_process(struct survivors *survivors, const struct rbp_ruby *ruby)
+{
+	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes status = { 0 };
+
+	if (rbp_process_file(&ruby->process, "status", &status))
+		return;
+	uint64_t mapped = 1024 * rbp_bytes_number(&status, "\nVmData:");
+	uint64_t touched = 1024 * (rbp_bytes_number(&status, "\nRssAnon:") + rbp_bytes_number(&status, "\nVmSwap:"));
+
+	if (mapped && touched)
+		survivors->room_bytes = RBP_MIN(mapped, 2 * touched);
+}
+
+void rbp_survivors_measure(struct survivors *survivors, const struct rbp_watch *watch, const struct rbp_ruby *ruby,
+			   uint32_t again)
+{
+	survivors->turn = survivors->turn < watch->count ? survivors->turn : 0;
+	for (uint32_t i = 0; i < watch->count; i++) {
+		const struct rbp_watched *item = &watch->items[i];
+		struct survivor *survivor = item->survived ? find(survivors, item) : NULL;
+
+		if (survivor && (!survivor->measured || (i + watch->count - survivors->turn) % watch->count < again))
+			measure(survivor, item, watch, ruby);
+	}
+	survivors->turn += again;
+	measure_process(survivors, ruby);
+}
+
+void rbp_survivors_settle(struct survivors *survivors, struct rbp_account *account,
+			  const struct rbp_allocated *allocated, struct rbp_profile *profile)
+{
+	uint32_t thread_name = rbp_profile_string(profile, "thread_name"),
+		 endpoint = rbp_profile_string(profile, "endpoint");
+
+	RBP_TABLE_EACH(struct survivor, survivor, &survivors->objects) {
+		if (survivor->settled)
+			continue;
+		struct rbp_labels labels = { 0 };
+
+		rbp_account_origin_labels(account, survivor->origin, profile, &labels);
+		for (const struct rbp_label *label = labels.items; label < labels.items + labels.count; label++) {
+			survivor->thread_name = label->key == thread_name ? label->text : survivor->thread_name;
+			survivor->endpoint = label->key == endpoint ? label->text : survivor->endpoint;
+		}
+		survivor->weight *= rbp_allocated_scale(allocated, survivor->group, survivor->after_gc);
+		survivor->settled = true;
+	}
+}
+
+static const char *known_text(const struct rbp_profile *profile, uint32_t string)
+{
+	return string ? rbp_profile_text(profile, string) : RBP_FRAME_UNKNOWN;
+}
+
+/* How many objects a sample stands for, if none may stand for more than `most_bytes`. */
+static double objects_of(const struct survivor *survivor, const struct rbp_watched *item, double most_bytes)
+{
+	double objects = round(ldexp(survivor->weight, item->level));
+
+	return survivor->measured ? fmin(objects, fmax(floor(most_bytes / (double)survivor->bytes), 1)) : objects;
+}
+
+/* What the samples of known size stand for, under that cap. */
+static double capped_bytes(const struct survivors *survivors, const struct rbp_watch *watch, double most_bytes)
+{
+	double sum = 0;
+
+	for (uint32_t i = 0; i < watch->count; i++) {
+		const struct rbp_watched *item = &watch->items[i];
+		const struct survivor *survivor = item->survived ? find(survivors, item) : NULL;
+
+		if (survivor && survivor->measured)
+			sum += objects_of(survivor, item, most_bytes) * (double)survivor->bytes;
+	}
+	return sum;
+}
+
+/* One huge buffer that happens to be sampled would stand for a thousand. All together must fit in the process. */
+static double most_bytes_each(const struct survivors *survivors, const struct rbp_watch *watch)
+{
+	double room = survivors->room_bytes ? (double)survivors->room_bytes : MAX_SAMPLE_BYTES;
+	double own = capped_bytes(survivors, watch, 0);
+
+	/* If the sampled objects alone do not fit, their buffers are mostly untouched, and take no room from others. */
+	room += own > room ? own : 0;
+	double most = room;
+
+	for (int step = 0; step < MAX_CAP_STEPS && capped_bytes(survivors, watch, most) > room; step++)
+		most *= CAP_STEP;
+	return most;
+}
+
+void rbp_survivors_write(const struct survivors *survivors, const struct rbp_watch *watch, int pid, uint32_t type,
+			 const struct rbp_books *books)
+{
+	const struct rbp_profile *names = books->profile;
+	struct rbp_profile *profile = rbp_books_sheet(books);
+	double most_bytes = most_bytes_each(survivors, watch);
+
+	for (uint32_t i = 0; i < watch->count; i++) {
+		const struct rbp_watched *item = &watch->items[i];
+		const struct survivor *survivor = item->survived ? find(survivors, item) : NULL;
+		double objects = survivor ? objects_of(survivor, item, most_bytes) : 0;
+		struct rbp_labels labels = { 0 };
+
+		if (!survivor || objects < 1)
+			continue;
+		rbp_labels_number(profile, &labels, "pid", pid);
+		rbp_labels_number(profile, &labels, "gc_age",
+				  RBP_MAX((uint32_t)(watch->seen.minor + watch->seen.major) - survivor->born, 1));
+		rbp_labels_number(profile, &labels, "born_ms",
+				  (int64_t)(rbp_excess(item->id, watch->first_id) / RBP_MS));
+		rbp_labels_text(profile, &labels, "allocation_class", known_text(names, survivor->class_name));
+		rbp_labels_text(profile, &labels, "vm_type", known_text(names, survivor->vm_type));
+		rbp_labels_text(profile, &labels, "thread_name", rbp_profile_text(names, survivor->thread_name));
+		rbp_labels_text(profile, &labels, "endpoint", rbp_profile_text(names, survivor->endpoint));
+
+		int64_t *values = rbp_profile_sample(profile, survivor->stack, rbp_profile_labels(profile, &labels));
+		values[type] += llround(objects);
+		values[type + 1] += llround(objects * (double)survivor->bytes);
+	}
+}
+
+void rbp_survivors_renew(struct survivors *survivors, struct rbp_copier *copier)
+{
+	RBP_TABLE_EACH(struct survivor, survivor, &survivors->objects) {
+		survivor->stack = rbp_copy_stack(copier, survivor->stack);
+		survivor->class_name = rbp_copy_string(copier, survivor->class_name);
+		survivor->vm_type = rbp_copy_string(copier, survivor->vm_type);
+		survivor->thread_name = rbp_copy_string(copier, survivor->thread_name);
+		survivor->endpoint = rbp_copy_string(copier, survivor->endpoint);
+	}
+}

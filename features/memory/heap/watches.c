@@ -1,0 +1,43 @@
+#include "features/memory/heap/watches.h"
+
+#include <bpf/bpf.h>
+#include <string.h>
+
+#include "rbperf.skel.h"
+
+#define READ_ATTEMPTS 32
+
+static int map_of(const struct rbp_capture *capture)
+{
+	return bpf_map__fd(rbp_capture_bpf(capture)->maps.watches);
+}
+
+void rbp_watches_prepare(struct rbperf_bpf *bpf, const struct rbp_capture_options *options)
+{
+	bpf->rodata->heap = options->heap;
+	bpf_map__set_autocreate(bpf->maps.watches, options->heap);
+	bpf_program__set_autoload(bpf->progs.on_sweep_start, options->heap);
+}
+
+int rbp_watches_add(struct rbp_capture *capture, uint64_t image, const struct rbp_watch *watch)
+{
+	return bpf_map_update_elem(map_of(capture), &image, watch, BPF_NOEXIST);
+}
+
+void rbp_watches_remove(struct rbp_capture *capture, uint64_t image)
+{
+	bpf_map_delete_elem(map_of(capture), &image);
+}
+
+bool rbp_watches_read(const struct rbp_capture *capture, uint64_t image, struct rbp_watch copies[2])
+{
+	for (int i = 0; i < READ_ATTEMPTS && !bpf_map_lookup_elem(map_of(capture), &image, &copies[i % 2]); i++)
+		if (i && memcmp((const char *)&copies[0], (const char *)&copies[1], sizeof(*copies)) == 0)
+			return true;
+	return false;
+}
+
+bool rbp_watches_stopped(const struct rbp_capture *capture)
+{
+	return rbp_capture_bpf(capture)->bss->stopped;
+}

@@ -1,0 +1,92 @@
+#include "features/memory/probes/maps.h"
+
+#include <bpf/bpf.h>
+
+#include "capture/uprobe.h"
+#include "rbperf.skel.h"
+#include "abi/shares.h"
+
+#define MAP(capture, name) bpf_map__fd(rbp_capture_bpf(capture)->maps.name)
+
+void rbp_capture_alloc_prepare(struct rbperf_bpf *bpf, const struct rbp_capture_options *options)
+{
+	bpf->rodata->allocations = options->alloc;
+	bpf_program__set_autoload(bpf->progs.on_refill, options->alloc);
+	bpf_program__set_autoload(bpf->progs.on_object, options->alloc);
+	bpf_program__set_autoload(bpf->progs.on_buffer, options->alloc);
+	if (!options->alloc)
+		return;
+	bpf_map__set_max_entries(bpf->maps.allocators, RBP_WITH_RESERVE(RBP_MAX_PROCESSES));
+	bpf_map__set_max_entries(bpf->maps.alloc_states, RBP_WITH_RESERVE(RBP_MAX_PROCESSES));
+	bpf_map__set_max_entries(bpf->maps.buffer_settings, RBP_WITH_RESERVE(RBP_MAX_PROCESSES));
+	bpf_map__set_max_entries(bpf->maps.buffer_states, RBP_WITH_RESERVE(RBP_MAX_PROCESSES));
+	bpf_map__set_max_entries(bpf->maps.windows, RBP_WITH_RESERVE(RBP_MAX_PROCESSES) * RBP_PULSE_KINDS);
+	if (!options->follow_children)
+		return;
+	rbp_uprobe_prepare(bpf->progs.on_refill);
+	rbp_uprobe_prepare(bpf->progs.on_buffer);
+}
+
+bool rbp_capture_alloc_begin(const struct rbp_capture *capture, uint64_t image, const struct rbp_alloc_state *state)
+{
+	return !bpf_map_update_elem(MAP(capture, alloc_states), &image, state, BPF_ANY) &&
+	       !bpf_map_update_elem(MAP(capture, buffer_states), &image, &(struct rbp_buffer_states){ 0 }, BPF_ANY);
+}
+
+void rbp_capture_alloc_set(const struct rbp_capture *capture, uint64_t image, const struct rbp_allocator *allocator)
+{
+	bpf_map_update_elem(MAP(capture, allocators), &image, allocator, BPF_ANY);
+}
+
+void rbp_capture_buffers_set(const struct rbp_capture *capture, uint64_t image,
+			     const struct rbp_buffer_settings *settings)
+{
+	bpf_map_update_elem(MAP(capture, buffer_settings), &image, settings, BPF_ANY);
+}
+
+void rbp_capture_window_set(const struct rbp_capture *capture, struct rbp_pulse_key key,
+			    const struct rbp_window *window)
+{
+	bpf_map_update_elem(MAP(capture, windows), &key, window, BPF_ANY);
+}
+
+void rbp_capture_alloc_totals(const struct rbp_capture *capture, uint64_t image, struct rbp_alloc_totals *totals)
+{
+	struct rbp_alloc_state state;
+
+	if (!bpf_map_lookup_elem(MAP(capture, alloc_states), &image, &state))
+		*totals = state.totals;
+}
+
+void rbp_capture_buffer_totals(const struct rbp_capture *capture, uint64_t image,
+			       struct rbp_buffer_totals totals[RBP_BUFFER_PULSES])
+{
+	struct rbp_buffer_states states;
+
+	if (bpf_map_lookup_elem(MAP(capture, buffer_states), &image, &states))
+		return;
+	for (int kind = 0; kind < RBP_BUFFER_PULSES; kind++)
+		totals[kind] = states.of[kind].totals;
+}
+
+void rbp_capture_alloc_end(const struct rbp_capture *capture, uint64_t image)
+{
+	for (uint64_t kind = 0; kind < RBP_PULSE_KINDS; kind++)
+		bpf_map_delete_elem(MAP(capture, windows), &(struct rbp_pulse_key){ image, kind });
+	bpf_map_delete_elem(MAP(capture, allocators), &image);
+	bpf_map_delete_elem(MAP(capture, alloc_states), &image);
+	bpf_map_delete_elem(MAP(capture, buffer_settings), &image);
+	bpf_map_delete_elem(MAP(capture, buffer_states), &image);
+}
+
+const struct bpf_program *rbp_capture_pulse_program(const struct rbp_capture *capture, enum rbp_pulse_kind kind)
+{
+	const struct rbperf_bpf *bpf = rbp_capture_bpf(capture);
+
+	return kind == RBP_PULSE_REFILLS ? bpf->progs.on_refill : bpf->progs.on_buffer;
+}
+
+int rbp_capture_run_program(const struct rbp_capture *capture)
+{
+	return bpf_program__fd(rbp_capture_bpf(capture)->progs.on_object);
+}

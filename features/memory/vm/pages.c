@@ -1,0 +1,125 @@
+#include "features/memory/vm/pages.h"
+
+#include <string.h>
+
+#include "ruby/vm/reader.h"
+
+#define MAX_PAGES (4 << 20)
+#define MAX_OBJSPACE_BYTES 8192
+#define MAX_SLOT_BYTES 640
+#define LIST_ATTEMPTS 3
+/* After `start`, a heap_page has its freelist, a list node, and then the bitmaps: unprotected, marked, old. */
+#define START_TO_BITMAPS 32
+#define MAX_PAGE_WORDS (9 + 3 * RBP_MAX_BITMAP_WORDS)
+
+struct rbp_page_layout rbp_page_layout_of(const struct rbp_ruby *ruby)
+{
+	uint32_t body_bytes = rbp_ruby_since(ruby, 3, 2) ? RBP_MAX_BODY_BYTES : 16384;
+	uint32_t bitmap_bytes = 8 * (body_bytes / RBP_BASE_SLOT_BYTES / 64 + 1);
+	uint32_t start = rbp_ruby_since(ruby, 3, 4) ? 40 : rbp_ruby_since(ruby, 3, 1) ? 32 : 24;
+
+	return (struct rbp_page_layout){ .body_bytes = body_bytes,
+					 .mark_bits = start + START_TO_BITMAPS + bitmap_bytes,
+					 .old_bits = start + START_TO_BITMAPS + 2 * bitmap_bytes,
+					 .start = start };
+}
+
+bool rbp_page_read(const struct rbp_ruby *ruby, uint64_t address, struct rbp_page *page)
+{
+	struct rbp_page_layout layout = rbp_page_layout_of(ruby);
+	uint32_t bitmap_bytes = layout.old_bits - layout.mark_bits;
+	bool sized = rbp_ruby_since(ruby, 3, 1);
+	bool lacks_pinned = rbp_ruby_since(ruby, 3, 2) && !rbp_ruby_since(ruby, 3, 3); /* the fourth count */
+	union {
+		uint16_t shorts[8]; /* from 3.1 the slots' size; four counts, the total first; the flags */
+		uint64_t words[MAX_PAGE_WORDS];
+	} raw;
+
+	if (!rbp_is_pointer(address) || !rbp_ruby_read(ruby, address, &raw, layout.old_bits + bitmap_bytes))
+		return false;
+	page->start = raw.words[layout.start / 8];
+	page->slot_bytes = sized ? raw.shorts[0] : RBP_BASE_SLOT_BYTES;
+	page->slots = raw.shorts[sized];
+	page->unswept = raw.shorts[sized && !lacks_pinned ? 6 : 4] & 1;
+	memcpy(page->marked, &raw.words[layout.mark_bits / 8], bitmap_bytes);
+	memcpy(page->old, &raw.words[layout.old_bits / 8], bitmap_bytes);
+
+	uint64_t body = rbp_page_body(&layout, page->start);
+	return page->slots && page->slot_bytes && page->slot_bytes <= MAX_SLOT_BYTES &&
+	       page->slot_bytes % RBP_BASE_SLOT_BYTES == 0 &&
+	       page->start - body + (uint64_t)page->slots * page->slot_bytes <= layout.body_bytes &&
+	       rbp_ruby_word(ruby, body) == address;
+}
+
+static uint64_t page_address(const struct rbp_ruby *ruby, uint64_t object)
+{
+	struct rbp_page_layout layout = rbp_page_layout_of(ruby);
+
+	return rbp_ruby_word(ruby, rbp_page_body(&layout, object));
+}
+
+bool rbp_page_of(const struct rbp_ruby *ruby, uint64_t object, struct rbp_page *page)
+{
+	return rbp_page_read(ruby, page_address(ruby, object), page) &&
+	       object - page->start < (uint64_t)page->slots * page->slot_bytes &&
+	       (object - page->start) % page->slot_bytes == 0;
+}
+
+uint64_t rbp_heap_root(const struct rbp_ruby *ruby)
+{
+	return rbp_ruby_word(ruby, ruby->bias + ruby->binary->object_class);
+}
+
+/* heap_pages.sorted is followed by its length. From 3.4 it is a darray, which begins with its length and capacity. */
+static bool read_list(const struct rbp_ruby *ruby, const uint64_t field[2], uint64_t known_page, rbp_addresses *pages)
+{
+	bool darray = rbp_ruby_since(ruby, 3, 4);
+
+	if (!rbp_is_pointer(field[0]))
+		return false;
+	uint64_t count = darray ? rbp_ruby_word(ruby, field[0]) : field[1], first = field[0] + (darray ? 16 : 0);
+	if (!count || count > MAX_PAGES || !rbp_is_pointer(rbp_ruby_word(ruby, first + 8 * (count - 1))))
+		return false;
+	RBP_VEC_RESERVE(pages, count);
+	pages->count = rbp_ruby_read(ruby, first, pages->items, 8 * count) ? count : 0;
+
+	bool found = false;
+	RBP_VEC_EACH(page, pages) {
+		if (!rbp_is_pointer(*page))
+			return false;
+		found |= *page == known_page;
+	}
+	return found;
+}
+
+bool rbp_pages_list(const struct rbp_ruby *ruby, rbp_addresses *pages)
+{
+	uint64_t words[MAX_OBJSPACE_BYTES / 8], root = rbp_heap_root(ruby), size = ruby->gc_count_offset;
+	uint64_t objspace = ruby->vm.gc_block + RBP_GC_COUNT_AT - size;
+	struct rbp_page page;
+
+	if (size > sizeof(words) || !rbp_page_of(ruby, root, &page))
+		return false;
+	/* The list is the last such field before the counters. A growing heap can move it between two reads. */
+	for (int attempt = 0; attempt < LIST_ATTEMPTS && rbp_ruby_read(ruby, objspace, words, size); attempt++)
+		for (size_t end = size / 8; end >= 2; end--)
+			if (read_list(ruby, &words[end - 2], page_address(ruby, root), pages))
+				return true;
+	return false;
+}
+
+uint64_t rbp_collections_address(const struct rbp_ruby *ruby)
+{
+	return ruby->vm.gc_minor ? ruby->vm.gc_block + ruby->vm.gc_minor : 0;
+}
+
+bool rbp_collections_read(const struct rbp_ruby *ruby, struct rbp_collections *collections)
+{
+	struct rbp_gc gc = rbp_ruby_gc(ruby);
+	uint64_t address = rbp_collections_address(ruby) + offsetof(struct rbp_collections, compactions);
+
+	collections->major = rbp_gc_old_epoch(&gc);
+	collections->minor = rbp_gc_epoch(&gc) - collections->major;
+	collections->compactions = rbp_ruby_since(ruby, 2, 7) ? rbp_ruby_word(ruby, address) : 0;
+	return gc.flags;
+}

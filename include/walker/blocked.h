@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * Waits that a Ruby thread's struct does not tell apart. To the VM, native code that blocks is all the same, so the
+ * system call says whether it waits for a lock. docs/waits.md lists every way to wait.
+ */
+#pragma once
+#include "walker/walker.h"
+
+enum {
+	CALL_FUTEX = RBP_ARM64 ? 98 : 202,
+	CALL_FLOCK = RBP_ARM64 ? 32 : 73,
+	CALL_FCNTL = RBP_ARM64 ? 25 : 72,
+	CALL_SEMOP = RBP_ARM64 ? 193 : 65,
+	CALL_SEMTIMEDOP = RBP_ARM64 ? 192 : 220,
+	FCNTL_SETLKW = 7,
+	FCNTL_OFD_SETLKW = 38,
+	FUTEX_OPERATION_MASK = 0x7f,
+	FUTEX_OPERATION_WAIT = 0,
+	FUTEX_OPERATION_LOCK_PI = 6,
+	FUTEX_OPERATION_WAIT_BITSET = 9,
+	FUTEX_OPERATION_LOCK_PI2 = 13,
+};
+
+#define PTHREAD_COND_BYTES 48
+#define OWN_STACK_BYTES 4096
+
+/* glibc's locks that wait as its condition variables and semaphores do: by the words from before the futex's pair. */
+RBP_INLINE bool blocked_is_timed_lock(struct rbp_walker *walker, __u64 futex, __u32 expected)
+{
+	__u32 words[6];
+
+	if ((expected & ~1U) != 2 || !walker_read(walker, words, sizeof(words), (futex & ~7ULL) - 8))
+		return false;
+	/* A pthread_rwlock_t has the bit of a writer in __readers, then __writers, two futexes, and padding. */
+	if ((words[0] & 2) && !(words[4] | words[5]))
+		return true;
+	/* A pthread_mutex_t has the futex, a count, the id of its owner, and the number of its users. */
+	return !(futex & 7) && expected == 2 && words[4] && !(words[4] >> RBP_PID_BITS) && words[5];
+}
+
+/* Nothing marks a futex as a lock's. But a mutex that has waiters is 2 in glibc, and has its top bit set in musl. */
+RBP_INLINE bool blocked_is_native_lock(struct rbp_walker *walker, const struct rbp_system_call *call)
+{
+	__u32 operation = call->arguments[1] & FUTEX_OPERATION_MASK, expected = call->arguments[2];
+
+	if (operation == FUTEX_OPERATION_WAIT_BITSET)
+		return blocked_is_timed_lock(walker, call->arguments[0], expected);
+	/* musl's condition variables wait for a 2 as well, on the waiter's own stack. */
+	if (operation == FUTEX_OPERATION_WAIT)
+		return (expected == 2 || expected >> 31) && call->arguments[0] - call->sp >= OWN_STACK_BYTES;
+	return operation == FUTEX_OPERATION_LOCK_PI || operation == FUTEX_OPERATION_LOCK_PI2;
+}
+
+/*
+ * rb_vm_t (vm_core.h) has the VM lock, then the condition on which an ending process awaits its Ractors, and from 3.3
+ * the scheduler with the collector's barrier. Up to 3.2 a condition of the barrier comes before that of the ending, and
+ * each Ractor has another just before its threads (ractor_core.h).
+ */
+RBP_INLINE bool blocked_is_vm_lock(const struct rbp_walker *walker, __u64 futex)
+{
+	const struct rbp_layout *layout = &walker->vm.layout;
+	__u64 at = futex - rbp_vm_lock(&walker->vm), threads = rbp_view_ractor(walker) + layout->ractor_threads;
+
+	if (layout->ruby >= RBP_RUBY(3, 3, 0))
+		return at < RBP_MUTEX_BYTES || at - (RBP_MUTEX_BYTES + 16 + PTHREAD_COND_BYTES) < RBP_MUTEX_BYTES + 272;
+	return layout->thread_ractor &&
+	       (at < RBP_MUTEX_BYTES + 24 + PTHREAD_COND_BYTES || threads - 1 - futex < PTHREAD_COND_BYTES);
+}
+
+/* The mutex that guards the GVL's fields lies after its holder, and from 3.3 before it (thread_pthread.h). */
+RBP_INLINE bool blocked_is_gvl_mutex(const struct rbp_walker *walker, __u64 futex)
+{
+	__u64 holder = walker->record.view.gvl;
+
+	return futex - (walker->vm.layout.ruby >= RBP_RUBY(3, 3, 0) ? holder - RBP_MUTEX_BYTES : holder + 8) <
+	       RBP_MUTEX_BYTES;
+}
+
+RBP_INLINE void blocked_on_lock(struct rbp_view *view, enum rbp_lock_kind kind, __u64 awaited)
+{
+	view->state = RBP_LOCK;
+	view->lock = kind;
+	view->awaited = awaited;
+}
+
+/* For a view of which rbp_view_needs_call() holds, given the system call that its thread is blocked in. */
+RBP_INLINE void rbp_blocked_in_call(struct rbp_walker *walker, const struct rbp_system_call *call)
+{
+	struct rbp_view *view = &walker->record.view;
+	bool futex = call->number == CALL_FUTEX;
+	__u32 command = call->arguments[1];
+
+	if (futex && blocked_is_vm_lock(walker, call->arguments[0]))
+		blocked_on_lock(view, RBP_LOCK_VM, walker->vm.address);
+	else if (view->state != RBP_IO)
+		return;
+	else if (futex && blocked_is_gvl_mutex(walker, call->arguments[0]))
+		view->state = RBP_GVL_WAIT;
+	else if (call->number == CALL_SEMOP || call->number == CALL_SEMTIMEDOP ||
+		 (futex && blocked_is_native_lock(walker, call)))
+		blocked_on_lock(view, RBP_LOCK_NATIVE, 0);
+	else if (futex)
+		view->state = RBP_WAIT;
+	else if (call->number == CALL_FLOCK ||
+		 (call->number == CALL_FCNTL && (command == FCNTL_SETLKW || command == FCNTL_OFD_SETLKW)))
+		blocked_on_lock(view, RBP_LOCK_FILE, 0);
+}
+
+/* The start of struct autoload_state, which each thread that needs an autoloaded constant has on its stack. */
+struct blocked_autoload {
+	__u64 constant, result, thread;
+};
+
+/*
+ * Up to 3.1 a thread waits for another's autoload in a plain sleep, inside an rb_ensure() whose argument is its
+ * autoload_state (variable.c). The constant leads to the autoload_data_i, and that to the state of the loading thread.
+ */
+RBP_INLINE void rbp_blocked_in_autoload(struct rbp_walker *walker)
+{
+	struct rbp_view *view = &walker->record.view;
+	struct blocked_autoload state;
+
+	if (view->state != RBP_WAIT || walker->vm.layout.ruby >= RBP_RUBY(3, 2, 0) || !walker->ensure ||
+	    !walker_read(walker, &state, sizeof(state), walker_word(walker, walker->ensure + 24)) ||
+	    state.thread != walker->self)
+		return;
+	__u64 data = walker_word(walker, walker_word(walker, state.constant + 24) + RBP_DATA_POINTER);
+
+	if (!walker_read(walker, &state, sizeof(state), walker_word(walker, data + 8)) || state.thread == walker->self)
+		return;
+	__u64 loader = walker_word(walker, state.thread + RBP_DATA_POINTER);
+
+	if (walker_word(walker, loader + walker->vm.layout.thread_vm) == walker->vm.address)
+		blocked_on_lock(view, RBP_LOCK_AUTOLOAD, loader);
+}

@@ -1,0 +1,278 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Reads Ruby objects at the moment of a sample. Any value may be garbage: each reader checks, and fails softly. */
+#pragma once
+#include "walker/tables.h"
+
+#define VALUE_USER_FLAG(n) (1ULL << (12 + (n)))
+#define VALUE_TRUE 0x14
+#define VALUE_PAGE_BYTES 4096ULL
+#define VALUE_OLD_UNDEF 0x34 /* Qundef before 3.2 */
+
+RBP_INLINE __u32 value_type(const struct rbp_walker *walker)
+{
+	return walker->slot.flags & RBP_T_MASK;
+}
+
+RBP_INLINE bool value_since(const struct rbp_walker *walker, __u32 major, __u32 minor)
+{
+	return walker->vm.layout.ruby >= RBP_RUBY(major, minor, 0);
+}
+
+/* A read is all or nothing, so one that goes past what is needed must end in the same page. */
+RBP_INLINE __u64 value_room(__u64 address, __u64 needed)
+{
+	return ((address + needed - 1) | (VALUE_PAGE_BYTES - 1)) + 1 - address;
+}
+
+RBP_INLINE bool value_load_bytes(struct rbp_walker *walker, __u64 address, __u64 size)
+{
+	RBP_OPAQUE(size);
+	if (size > sizeof(walker->slot_words))
+		size = sizeof(walker->slot_words);
+	walker->slot_bytes = size;
+	return rbp_is_pointer(address) && walker_read(walker, walker->slot_words, size, address);
+}
+
+/* Loads walker->slot. */
+RBP_INLINE bool value_load(struct rbp_walker *walker, __u64 value)
+{
+	__u64 size = sizeof(walker->slot);
+
+	return value_load_bytes(walker, value, value_since(walker, 3, 2) ? value_room(value, size) : size);
+}
+
+/*
+ * Copies a String or a dynamic Symbol to walker->text. Returns its length, one more than fits if it was cut, or 0 for
+ * anything else. The bytes after it are arbitrary.
+ */
+RBP_STEP int rbp_value_text(rbp_walker_ref ref, __u64 value)
+{
+	struct rbp_walker *walker = walker_at(ref);
+
+	if (!walker || !value_load(walker, value))
+		return 0;
+	const struct rbp_slot *slot = &walker->slot;
+	if (value_type(walker) == RBP_T_SYMBOL && !value_load(walker, value = slot->words[1]))
+		return 0;
+	if (value_type(walker) != RBP_T_STRING)
+		return 0;
+
+	__u64 address, length = rbp_string_bytes(&walker->vm.layout, value, slot, &address), size = length;
+	if (address == value + 16) {
+		__builtin_memcpy(walker->text, slot->words, 24);
+		return length <= 24 ? length : 0;
+	}
+	if (address == value + 24 && length <= RBP_TEXT_BYTES && 24 + length <= walker->slot_bytes) {
+		__builtin_memcpy(walker->text, walker->slot_words + 3, RBP_TEXT_BYTES);
+		return length;
+	}
+	RBP_OPAQUE(size);
+	if (size > RBP_TEXT_BYTES)
+		size = RBP_TEXT_BYTES;
+	return walker_read(walker, walker->text, size, address) ? size + (size < length) : 0;
+}
+
+/* Copies an Integer from 0 to 2**128 - 1 to walker->text, the low word first. */
+RBP_STEP int rbp_value_integer(rbp_walker_ref ref, __u64 value)
+{
+	struct rbp_walker *walker = walker_at(ref);
+
+	if (!walker)
+		return false;
+	walker->text[0] = value & 1 ? value >> 1 : 0;
+	walker->text[1] = 0;
+	if (value & 1)
+		return (__s64)value > 0;
+	if (!value_load(walker, value) || value_type(walker) != RBP_T_BIGNUM ||
+	    !(walker->slot.flags & VALUE_USER_FLAG(1)))
+		return false;
+
+	/* RBignum (internal/bignum.h) has digits of 32 bits, and a flag each for being positive and embedded. */
+	bool embedded = walker->slot.flags & VALUE_USER_FLAG(2);
+	__u64 digits = embedded ? walker->slot.flags >> 15 & 0x1ff : walker->slot.words[0];
+
+	RBP_OPAQUE(digits);
+	if (digits > 8)
+		return false;
+	walker->text[2] = walker->text[3] = 0;
+	return walker_read(walker, walker->text, 4 * digits, embedded ? value + 16 : walker->slot.words[1]) &&
+	       !(walker->text[2] | walker->text[3]);
+}
+
+/* Fills walker->object, for a plain object or a Fiber. */
+RBP_STEP int rbp_value_open(rbp_walker_ref ref, __u64 value)
+{
+	struct rbp_walker *walker = walker_at(ref);
+
+	if (!walker)
+		return false;
+	struct rbp_open_object *object = &walker->object;
+	const struct rbp_slot *slot = &walker->slot;
+
+	object->value = 0;
+	if (!value_load(walker, value))
+		return false;
+	__u64 holder = value;
+	bool plain = value_type(walker) == RBP_T_OBJECT;
+	if (!plain && value_type(walker) != RBP_T_DATA)
+		return false;
+	if (!plain && value_since(walker, 4, 0)) {
+		if (!value_load(walker, holder = slot->words[0]) || value_type(walker) != RBP_T_IMEMO)
+			return false;
+		plain = true;
+	}
+	object->slot = *slot;
+	object->count = ~0U;
+	object->copied = 0;
+	if (!plain) {
+		/* gen_ivtbl (variable.h) is a count and the values, or a table. */
+		holder = slot->flags & RBP_GENERIC_IVARS ? rbp_st_lookup(ref, walker->vm.tracers.generic_ivars, value)
+							 : 0;
+		if (!holder || !value_load_bytes(walker, holder, value_room(holder, 8)))
+			return false;
+		object->count = object->table = walker->slot_words[0];
+		object->fields = holder + 8;
+		object->copied = walker->slot_bytes / 8 - 1;
+		__builtin_memcpy(object->copy, walker->slot_words + 1, sizeof(walker->slot_words) - 8);
+	} else if (value_since(walker, 4, 0) ? !(slot->flags & VALUE_USER_FLAG(4))
+					     : !!(slot->flags & VALUE_USER_FLAG(1))) {
+		object->fields = holder + 16;
+		object->table = slot->words[0];
+		object->count = value_since(walker, 3, 2) ? ~0U : 3;
+		object->copied = walker->slot_bytes / 8 - 2;
+		__builtin_memcpy(object->copy, walker->slot_words + 2, sizeof(walker->slot_words) - 16);
+	} else if (value_since(walker, 3, 2)) {
+		object->fields = object->table = slot->words[0];
+	} else {
+		object->count = slot->words[0];
+		object->fields = slot->words[1];
+	}
+	object->value = value;
+	return true;
+}
+
+RBP_INLINE __u32 value_fact_with(struct rbp_walker *walker, __u64 hash, __u32 ivar)
+{
+	__u64 tag = rbp_fact_tag(hash, ivar), fact = walker_fact(walker, rbp_fact_place(hash, ivar, false)) ^ tag;
+
+	if (fact > RBP_FACT_MASK)
+		fact = walker_fact(walker, rbp_fact_place(hash, ivar, true)) ^ tag;
+	return fact > RBP_FACT_MASK ? RBP_FACT_UNKNOWN : fact;
+}
+
+/* A shape means the same for ever. A class's address holds for an epoch, as a frame's does. */
+RBP_INLINE __u32 value_fact(struct rbp_walker *walker, __u32 ivar)
+{
+	const struct rbp_walk_record *record = &walker->record;
+	const struct rbp_slot *slot = &walker->object.slot;
+
+	if (value_since(walker, 3, 2))
+		return value_fact_with(walker, rbp_fact_hash(record->header.image, slot->flags >> 32), ivar);
+	__u32 fact = value_fact_with(walker, rbp_fact_hash(walker->salts[0], slot->class), ivar);
+	return fact != RBP_FACT_UNKNOWN || !walker->salts[1]
+		       ? fact
+		       : value_fact_with(walker, rbp_fact_hash(walker->salts[1], slot->class), ivar);
+}
+
+/* A word of the open object's array, or 0. */
+RBP_INLINE __u64 value_field(struct rbp_walker *walker, __u64 index)
+{
+	struct rbp_open_object *object = &walker->object;
+
+	RBP_OPAQUE(index);
+	if (index >= RBP_FIELDS)
+		return walker_word(walker, object->fields + 8 * index);
+	if (index >= object->copied) {
+		__u64 size = value_room(object->fields, 8 * (index + 1));
+
+		size = size < 8ULL * object->count ? size : 8ULL * object->count;
+		RBP_OPAQUE(size);
+		if (size > sizeof(object->copy))
+			size = sizeof(object->copy);
+		object->copied = walker_read(walker, object->copy, size, object->fields) ? size / 8 : 0;
+	}
+	return index < object->copied ? object->copy[index] : 0;
+}
+
+/* Has the open object any ivar from this index on? */
+RBP_STEP int rbp_value_has_more(rbp_walker_ref ref, __u32 index)
+{
+	struct rbp_walker *walker = walker_at(ref);
+
+	if (!walker || walker->object.count <= index)
+		return false;
+	__u64 *fields = (__u64 *)walker->entries, count = walker->object.count - index;
+
+	RBP_OPAQUE(count);
+	if (count > 3 * RBP_SMALL_TABLE)
+		count = 3 * RBP_SMALL_TABLE;
+	if (!walker_read(walker, fields, 8 * count, walker->object.fields + 8ULL * index))
+		return true;
+	for (__u32 i = 0; i < 3 * RBP_SMALL_TABLE && i < count; i++)
+		if (fields[i] != VALUE_OLD_UNDEF)
+			return true;
+	return false;
+}
+
+/* 0 if the value has no such instance variable, or it is not known where. */
+RBP_STEP __u64 rbp_value_ivar(rbp_walker_ref ref, __u64 value, __u32 ivar)
+{
+	struct rbp_walker *walker = walker_at(ref);
+
+	if (!walker || !value || (walker->object.value != value && !rbp_value_open(ref, value)))
+		return 0;
+	const struct rbp_open_object *object = &walker->object;
+	__u32 fact = value_fact(walker, ivar);
+	bool by_class = !value_since(walker, 3, 2);
+
+	if (by_class && fact != RBP_FACT_UNKNOWN && (fact & RBP_FACT_NOT_YET) &&
+	    rbp_value_has_more(ref, fact & ~RBP_FACT_NOT_YET))
+		fact = RBP_FACT_UNKNOWN;
+	fact = walker_learn(walker, ivar, fact);
+	if (fact == RBP_FACT_UNKNOWN) {
+		walker->record.context.flags |= RBP_CAPTURE_UNLEARNED;
+		return 0;
+	}
+	if (fact & RBP_FACT_IN_TABLE) {
+		__u64 id = by_class ? 0 : fact & ~RBP_FACT_IN_TABLE;
+		/* Early releases of 3.2 have the other kind of table. */
+		__u64 found = id && !value_since(walker, 3, 3) ? rbp_id_lookup(ref, object->table, id) : 0;
+
+		return found || !id ? found : rbp_st_lookup(ref, object->table, id);
+	}
+	return fact && fact <= object->count ? value_field(walker, fact - 1) : 0;
+}
+
+/* Copies the keys and values of a Hash of up to RBP_SMALL_TABLE entries to walker->pairs. Returns their number. */
+RBP_STEP int rbp_value_pairs(rbp_walker_ref ref, __u64 value)
+{
+	struct rbp_walker *walker = walker_at(ref);
+
+	if (!walker || !value_load(walker, value) || value_type(walker) != RBP_T_HASH)
+		return 0;
+	/* RHash (internal/hash.h) holds its table from 3.3, and points to it before. */
+	__u64 table = value_since(walker, 3, 3) ? value + 24 : walker->slot.words[0];
+	__u64 count = walker->slot.flags >> 20 & 0xf;
+
+	if (walker->slot.flags & VALUE_USER_FLAG(3)) {
+		if (!walker_read(walker, &walker->table, sizeof(walker->table), table))
+			return 0;
+		count = walker->table.bound;
+		table = walker->table.entries;
+	} else if (value_since(walker, 3, 3) && count <= 8 &&
+		   32 + count * sizeof(*walker->pairs) <= walker->slot_bytes) {
+		__builtin_memcpy(walker->pairs, walker->slot_words + 4, 8 * sizeof(*walker->pairs));
+		return count;
+	} else if (value_since(walker, 2, 7)) {
+		table += value_since(walker, 3, 3) ? 8 : 0;
+		return walker_read(walker, walker->pairs, count * sizeof(*walker->pairs), table) ? count : 0;
+	}
+	RBP_OPAQUE(count);
+	if (count > RBP_SMALL_TABLE || !walker_read(walker, walker->entries, count * sizeof(*walker->entries), table))
+		return 0;
+	for (int i = 0; i < RBP_SMALL_TABLE; i++) {
+		walker->pairs[i].key = walker->entries[i].key;
+		walker->pairs[i].value = walker->entries[i].value;
+	}
+	return count;
+}

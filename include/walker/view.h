@@ -1,0 +1,192 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Reads what a Ruby thread and the collector are doing. */
+#pragma once
+#include "walker/walker.h"
+
+#define VIEW_ENSURE_AFTER_LOCALS 40 /* ec->ensure_list (vm_core.h) */
+
+/* Fills walker->record.gc. */
+RBP_INLINE void rbp_view_gc(struct rbp_walker *walker)
+{
+	const struct rbp_vm *vm = &walker->vm;
+	struct rbp_gc *gc = &walker->record.gc;
+	__u8 flags = 0;
+
+	*gc = (struct rbp_gc){ 0 };
+	if (!walker_read(walker, &flags, 1, vm->gc_flags) ||
+	    !walker_read(walker, walker->block, RBP_GC_BYTES, vm->gc_block))
+		return;
+
+	/* objspace->flags begins with the mode (0 none, 1 marking, else sweeping), and has during_gc in bit 5. */
+	bool active = flags & 0x20, starting = active && !(flags & 3);
+	__u64 count = walker_field(walker, RBP_GC_COUNT_AT);
+
+	gc->info = RBP_GC_MAJOR_NO_REASON;
+	gc->count = gc->major_count = count;
+	if (vm->gc_minor) {
+		__u64 minor = walker_field(walker, vm->gc_minor), major = walker_field(walker, vm->gc_minor + 8);
+
+		/* gc_start() counts a collection a little before gc_marks_start() counts its kind. */
+		starting = count - minor - major == 1;
+		if (!starting && count != minor + major)
+			return;
+		gc->info = *(const __u32 *)(walker->block + (vm->gc_info & 0xfc));
+		gc->major_count = major + (starting && (gc->info & RBP_GC_MAJOR_MASK));
+		gc->time_ns = (vm->gc_time[0] ? walker_field(walker, vm->gc_time[0]) : 0) +
+			      (vm->gc_time[1] ? walker_field(walker, vm->gc_time[1]) : 0);
+	}
+	gc->flags = RBP_GC_VALID | (active ? RBP_GC_ACTIVE : 0) | (starting || (flags & 3) == 1 ? RBP_GC_MARKING : 0) |
+		    (flags & 2 ? RBP_GC_SWEEPING : 0);
+}
+
+RBP_INLINE bool view_read_ec(struct rbp_walker *walker, __u64 ec, __u64 *thread)
+{
+	if (!rbp_is_pointer(ec) || !walker_read(walker, walker->block, RBP_EC_BYTES, ec))
+		return false;
+	walker->stack = walker_field(walker, 0);
+	walker->stack_end = walker->stack + 8 * walker_field(walker, 8);
+	walker->cfp = walker_field(walker, walker->vm.layout.ec_cfp);
+	walker->fiber = walker_field(walker, walker->vm.layout.ec_fiber);
+	walker->locals = walker_field(walker, walker->vm.layout.ec_locals);
+	walker->serial = walker_field(walker, walker->vm.layout.ec_thread + 8);
+	walker->ensure = walker_field(walker, walker->vm.layout.ec_locals + VIEW_ENSURE_AFTER_LOCALS);
+	*thread = walker_field(walker, walker->vm.layout.ec_thread);
+	return true;
+}
+
+/* Why the thread in `block` would be blocked. The order matters: fields stay set while the GVL is being taken again. */
+RBP_INLINE enum rbp_state view_classify(const struct rbp_walker *walker, struct rbp_view *view, __u32 status)
+{
+	const struct rbp_layout *layout = &walker->vm.layout;
+	__u64 next = walker_field(walker, layout->thread_gvl_node);
+	bool queued = next && next != view->thread + layout->thread_gvl_node;
+
+	/* Up to 3.2, the list of threads to interrupt uses the same node. */
+	if (queued && (layout->ruby >= RBP_RUBY(3, 3, 0) || !walker_field(walker, layout->thread_unblock))) {
+		view->flags |= RBP_VIEW_QUEUED;
+		return RBP_GVL_WAIT;
+	}
+	if (walker_field(walker, layout->thread_locking_mutex))
+		return RBP_LOCK;
+	if (walker_field(walker, layout->thread_blocking))
+		return RBP_IO;
+	if (status == RBP_STATUS_STOPPED || status == RBP_STATUS_STOPPED_FOREVER)
+		return status == RBP_STATUS_STOPPED ? RBP_SLEEP : RBP_WAIT;
+	if (view->flags & RBP_VIEW_PARKED)
+		return RBP_UNKNOWN;
+	if (walker_field(walker, layout->thread_unblock))
+		return RBP_WAIT;
+	/* Either native code blocks with the GVL held, or a thread whose time is up waits outside the queue. */
+	return view->flags & RBP_VIEW_HOLDS_GVL ? RBP_IO : RBP_GVL_WAIT;
+}
+
+/* Fills the view for the Ruby thread at `thread`, whose ec has been read if `ec` is not 0. */
+RBP_INLINE bool rbp_view_thread(struct rbp_walker *walker, __u64 thread, __u64 ec)
+{
+	const struct rbp_layout *layout = &walker->vm.layout;
+	struct rbp_view *view = &walker->record.view;
+	__u64 size = walker->vm.thread_bytes, owner = 0;
+
+	*view = (struct rbp_view){ .state = RBP_UNKNOWN };
+	RBP_OPAQUE(size);
+	if (!rbp_is_pointer(thread) || size > RBP_THREAD_BYTES || !walker_read(walker, walker->block, size, thread))
+		return false;
+
+	/*
+	 * A kernel thread outlives its Ruby thread, and keeps the dangling pointer. But the main thread runs finalizers
+	 * after it counts as killed.
+	 */
+	__u32 bits = walker->block[layout->thread_status & (RBP_THREAD_BYTES - 1)], status = bits & 3;
+	if (walker_field(walker, layout->thread_vm) != walker->vm.address ||
+	    (status == RBP_STATUS_KILLED && walker_word(walker, walker->vm.address + layout->vm_main_thread) != thread))
+		return false;
+
+	view->thread = thread;
+	view->ec = ec ? ec : walker_field(walker, layout->thread_ec);
+	walker->pthread = walker_field(walker, layout->thread_native ? layout->thread_native : layout->thread_pthread);
+	walker->self = walker_field(walker, RBP_THREAD_SELF);
+	view->name = walker_field(walker, layout->thread_name);
+	view->block = walker_field(walker, layout->thread_proc);
+	/* has_dedicated_nt is the bit after the status. */
+	if (layout->ruby >= RBP_RUBY(3, 3, 0) && !(bits & 4))
+		view->flags = walker_field(walker, layout->thread_native) ? RBP_VIEW_MN : RBP_VIEW_MN | RBP_VIEW_PARKED;
+	if (walker->vm.flags & RBP_VM_STATES) {
+		view->gvl = (layout->thread_ractor ? walker_field(walker, layout->thread_ractor) : walker->vm.address) +
+			    layout->gvl_owner;
+		__u64 holder = walker_word(walker, view->gvl);
+
+		view->flags |= holder == thread ? RBP_VIEW_HOLDS_GVL : holder ? 0 : RBP_VIEW_GVL_FREE;
+		view->state = view_classify(walker, view, status);
+		view->awaited = walker_field(walker, layout->thread_locking_mutex);
+		view->held[0] = walker_field(walker, layout->thread_keeping_mutexes);
+	}
+	if (ec || (view_read_ec(walker, view->ec, &owner) && owner == thread))
+		return true;
+	*view = (struct rbp_view){ .state = RBP_UNKNOWN };
+	return false;
+}
+
+/* Fills the view for the Ruby thread that runs on the kernel thread with this thread pointer, if there is one. */
+RBP_INLINE bool rbp_view_current(struct rbp_walker *walker, __u64 pointer)
+{
+	const struct rbp_layout *layout = &walker->vm.layout;
+	__u64 base =
+		walker->vm.tls_entry
+			? walker_word(walker, walker_word(walker, pointer + RBP_TLS_TABLE_AT) + walker->vm.tls_entry)
+			: pointer;
+	__u64 thread = walker_word(walker, base + walker->vm.current), ec = 0;
+
+	if (layout->ruby >= RBP_RUBY(3, 0, 0)) {
+		ec = thread;
+		if (!view_read_ec(walker, ec, &thread))
+			thread = 0;
+	}
+	if (!rbp_view_thread(walker, thread, ec))
+		return false;
+
+	/* Up to 3.2 an idle kernel thread still names a Ruby thread that has ended, whose memory may be another's. */
+	__u64 pthread = pointer - walker->vm.pthread_bytes;
+	if (layout->ruby >= RBP_RUBY(3, 3, 0) || walker->pthread == pthread ||
+	    (layout->thread_native && walker_word(walker, walker->pthread + layout->thread_pthread) == pthread))
+		return true;
+	walker->record.view = (struct rbp_view){ .state = RBP_UNKNOWN };
+	return false;
+}
+
+/*
+ * The thread pointer to try when the kernel's leads to no Ruby thread; or 0. On arm64 a program sets its own, and the
+ * kernel's copy is stale until after the first switch since.
+ */
+RBP_INLINE __u64 rbp_view_spare_pointer(const struct rbp_vm *vm, __u64 image, __u32 tid)
+{
+	return RBP_ARM64 && tid == rbp_image_pid(image) ? vm->leader_pointer : 0;
+}
+
+/* Follows the view's pointers to locks. Only a record needs that. */
+RBP_INLINE void rbp_view_locks(struct rbp_walker *walker)
+{
+	struct rbp_view *view = &walker->record.view;
+
+	if (view->awaited && view->lock == RBP_LOCK_MUTEX)
+		view->awaited = walker_word(walker, view->awaited + RBP_DATA_POINTER);
+	for (int i = 0; i < RBP_MAX_HELD && view->held[i]; i++) {
+		__u64 *words = walker->text;
+
+		/*
+		 * rb_mutex_t (thread_sync.c) begins with its owner: a thread, from 3.0 a fiber, and from 4.0 the serial
+		 * of that fiber's ec. Then comes next_mutex, in later releases after the owner's thread.
+		 */
+		if (!walker_read(walker, words, 24, view->held[i]))
+			break;
+		if (words[0] && words[0] != view->thread && words[0] != walker->fiber && words[0] != walker->serial)
+			view->suspended |= 1 << i;
+		if (i + 1 < RBP_MAX_HELD)
+			view->held[i + 1] = words[1] == view->thread || words[1] == walker->self ? words[2] : words[1];
+	}
+	if (!view->gvl || !walker->vm.layout.thread_ractor)
+		return;
+	__u64 owner = walker_word(walker, rbp_vm_lock(&walker->vm) + RBP_MUTEX_BYTES);
+
+	if (owner)
+		view->flags |= owner == rbp_view_ractor(walker) ? RBP_VIEW_HOLDS_VM_LOCK : RBP_VIEW_VM_LOCK_TAKEN;
+}

@@ -1,0 +1,227 @@
+/*
+ * Spans off CPU. One that a sweep found under way is `swept`: all such spans have a stack, so each stands for itself.
+ * The rest were walked by chance, and stand for `scale` like them.
+ */
+#include "account/internal.h"
+#include "profile/names.h"
+
+/* How often a wait that goes on is blamed. */
+#define BLAME_INTERVAL_NS RBP_SECOND
+
+struct part {
+	enum rbp_state group, state;
+	uint64_t start_ns, end_ns;
+};
+
+static void split(const struct rbp_span *span, enum rbp_state state, uint64_t end_ns, struct part parts[3])
+{
+	/* A sweep that found the thread in the GVL's queue came too late to see what it had waited for before. */
+	if (state == RBP_GVL_WAIT && span->ready_ns < span->woken_ns)
+		state = RBP_UNKNOWN;
+	parts[0] = (struct part){ span->group, state, span->start_ns, span->ready_ns };
+	parts[1] = (struct part){ RBP_GVL_WAIT, RBP_GVL_WAIT, span->ready_ns, span->woken_ns };
+	parts[2] = (struct part){ span->group == RBP_STORM ? RBP_STORM : RBP_RUNNABLE, RBP_RUNNABLE, span->woken_ns,
+				  end_ns };
+}
+
+static void forget_holder(struct rbp_account *account, const struct thread *thread)
+{
+	RBP_VEC_EACH(holder, &account->holders)
+		if (*holder == thread)
+			*holder = account->holders.items[--account->holders.count];
+}
+
+void rbp_spans_drop(struct rbp_account *account, struct thread *thread)
+{
+	if (thread->open.span.start_ns && rbp_blame_holds_any(&thread->open.holds))
+		forget_holder(account, thread);
+	thread->open.span.start_ns = 0;
+}
+
+static void flush_wait(struct rbp_account *account, struct thread *thread)
+{
+	struct row *wait = &thread->wait;
+
+	if (!wait->end_ns)
+		return;
+	if (wait->end_ns - wait->key.time_ns < account->books->gvl_threshold_ns)
+		wait->key.time_ns = 0;
+	rbp_ledger_add(account, thread, wait->key, wait->weight_ns, 0,
+		       wait->end_ns + thread->wait_offset_ns - account->books->wall_offset_ns);
+	*wait = (struct row){ 0 };
+}
+
+/* In a timeline a GVL wait is one sample, though the kernel may see it as several spans. */
+static void add_wait(struct rbp_account *account, struct thread *thread, const struct row *piece, bool continues)
+{
+	struct row *wait = &thread->wait;
+
+	if (!continues || wait->key.place.stack != piece->key.place.stack ||
+	    wait->key.place.context != piece->key.place.context || wait->key.exact != piece->key.exact)
+		flush_wait(account, thread);
+	if (!wait->end_ns)
+		wait->key = piece->key;
+	wait->weight_ns += piece->weight_ns;
+	wait->end_ns = piece->end_ns;
+	thread->wait_offset_ns = account->books->wall_offset_ns;
+}
+
+static struct hold charge_part(struct rbp_account *account, struct thread *thread, const struct part *part)
+{
+	const struct open_span *open = &thread->open;
+	double scale = open_span_weight(open);
+	struct hold hold = { part->start_ns, part->end_ns, scale, open->holds, open->place, 0 };
+
+	hold.place.state = part->state;
+	struct row row = { .key = { hold.place, .group = part->group, .exact = scale == 1, .time_ns = part->start_ns },
+			   .weight_ns = scale * (double)(part->end_ns - part->start_ns),
+			   .end_ns = part->end_ns };
+	if (part->state == RBP_GVL_WAIT && account->books->timeline)
+		add_wait(account, thread, &row, open->span.flags & RBP_SPAN_CONTINUES);
+	else
+		rbp_ledger_add(account, thread, row.key, row.weight_ns, 0, row.end_ns);
+
+	uint64_t blamed_ns = part->state == open->place.state ? open->blamed_ns : 0;
+	rbp_blame_wait(account, thread, part->state, RBP_MAX(part->start_ns, blamed_ns), part->end_ns);
+	return hold;
+}
+
+/* `span` is the open one as it stands at `end_ns`. Unless `over`, only its period has ended. */
+static void charge(struct rbp_account *account, struct thread *thread, const struct rbp_span *span, uint64_t end_ns,
+		   bool over)
+{
+	struct part parts[3];
+	bool waited = false;
+
+	split(span, thread->open.place.state, end_ns, parts);
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		parts[i].start_ns = RBP_MAX(parts[i].start_ns, thread->open.cut_ns);
+		if (parts[i].end_ns <= parts[i].start_ns || parts[i].group >= RBP_GROUPS)
+			continue;
+		struct hold hold = charge_part(account, thread, &parts[i]);
+
+		/* A waiter is woken when the GVL is its to take, so the others now wait for it to get a core. */
+		if (parts[i].state == RBP_GVL_WAIT)
+			hold.holds.gvl = 0;
+		else if (waited)
+			hold.holds.gvl = thread->open.gvl;
+		if (over)
+			rbp_blame_note(account, hold);
+		waited = parts[i].state == RBP_GVL_WAIT;
+		if (span->flags & RBP_SPAN_LOST)
+			thread->recovered_ns[parts[i].group] += (parts[i].end_ns - parts[i].start_ns) * span->scale;
+	}
+	thread->open.cut_ns = thread->open.blamed_ns = end_ns;
+	if (over)
+		rbp_spans_drop(account, thread);
+}
+
+static void open_span(struct rbp_account *account, struct thread *thread, const struct rbp_sighting *sighting,
+		      bool swept)
+{
+	const struct rbp_walk_record *record = sighting->record;
+
+	rbp_spans_drop(account, thread);
+	thread->open = (struct open_span){ .span = record->span,
+					   .place = rbp_ledger_place(account, thread, sighting, sighting->state),
+					   .holds = rbp_blame_holdings(account, record),
+					   .gvl = record->view.gvl,
+					   .awaited = record->view.awaited,
+					   .lock = record->view.lock,
+					   .swept = swept };
+	/* A span can get its stack after a period has had some of its time. */
+	if (thread->settled.span.start_ns == record->span.start_ns)
+		thread->open.cut_ns = thread->open.blamed_ns = thread->cut_ns;
+	if (rbp_blame_holds_any(&thread->open.holds))
+		RBP_VEC_PUSH(&account->holders, thread);
+}
+
+void rbp_account_span_start(struct rbp_account *account, const struct rbp_sighting *sighting, bool swept)
+{
+	open_span(account, rbp_ledger_thread(account, sighting->record->header.tid), sighting, swept);
+}
+
+void rbp_account_span_end(struct rbp_account *account, const struct rbp_span_record *record)
+{
+	struct thread *thread = rbp_ledger_thread(account, record->header.tid);
+	const struct rbp_span *span = &record->span;
+	uint64_t wait_start = span->group == RBP_GVL_WAIT ? span->start_ns : span->ready_ns;
+
+	if (thread->open.span.start_ns == span->start_ns) {
+		charge(account, thread, span, record->header.time_ns, true);
+	} else if (account->books->timeline && !(span->flags & RBP_SPAN_LOST) &&
+		   span->woken_ns - wait_start >= account->books->gvl_threshold_ns) {
+		/* A long wait keeps its time even without a stack. */
+		struct place place = { rbp_profile_push_name(account->books->profile, 0, RBP_FRAME_UNSAMPLED),
+				       thread->persona, RBP_GVL_WAIT, 0, 0 };
+
+		rbp_ledger_add(account, thread,
+			       (struct row_key){ place, .group = RBP_GVL_WAIT, .exact = true, .time_ns = wait_start },
+			       (double)(span->woken_ns - wait_start), 0, span->woken_ns);
+	}
+}
+
+bool rbp_account_has_span(const struct rbp_account *account, const struct rbp_thread *thread)
+{
+	const struct thread_entry *entry = rbp_table_find(&account->threads, &thread->tid);
+
+	return entry && entry->thread->open.span.start_ns == thread->span.start_ns;
+}
+
+void rbp_account_parked(struct rbp_account *account, const struct rbp_sighting *sighting, uint64_t length_ns)
+{
+	struct thread *thread = rbp_ledger_thread(account, 0);
+	uint64_t now = sighting->record->header.time_ns;
+	struct rbp_span span = { now - length_ns, now, now, 1, .group = sighting->state };
+
+	open_span(account, thread, sighting, true);
+	thread->open.span = span;
+	charge(account, thread, &span, now, true);
+	flush_wait(account, thread);
+}
+
+void rbp_account_sweep(struct rbp_account *account, uint64_t now)
+{
+	RBP_TABLE_EACH(struct thread_entry, entry, &account->threads) {
+		struct open_span *open = &entry->thread->open;
+		uint64_t from = RBP_MAX(open->span.start_ns, open->blamed_ns);
+
+		if (!open->span.start_ns || open->span.start_ns + account->books->long_span_ns > now)
+			continue;
+		open->swept = true;
+		if (from + BLAME_INTERVAL_NS <= now) {
+			rbp_blame_wait(account, entry->thread, open->place.state, from, now);
+			open->blamed_ns = now;
+		}
+	}
+	account->swept_ns = now;
+	rbp_blame_forget(account, now);
+}
+
+void rbp_spans_finish(struct rbp_account *account, struct thread *thread, uint64_t end_ns, bool last)
+{
+	struct rbp_thread *totals = &thread->totals;
+	struct rbp_span span = totals->span;
+	struct part parts[3];
+
+	if (!span.start_ns) {
+		totals->wall_ns[RBP_RUNNING] += rbp_excess(end_ns, totals->since_ns);
+	} else if (span.start_ns < end_ns && span.group < RBP_GROUPS) {
+		if (span.woken_ns < span.start_ns || span.woken_ns > end_ns)
+			span.woken_ns = end_ns;
+		if (span.ready_ns < span.start_ns || span.ready_ns > span.woken_ns)
+			span.ready_ns = span.woken_ns;
+		split(&span, span.state, end_ns, parts);
+		for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+			uint64_t length = parts[i].end_ns - parts[i].start_ns;
+
+			totals->wall_ns[parts[i].group] += length;
+			totals->lost_ns[parts[i].group] += span.flags & RBP_SPAN_LOST ? length * span.scale : 0;
+		}
+		if (thread->open.span.start_ns == span.start_ns)
+			charge(account, thread, &span, end_ns, last);
+	}
+	if (last)
+		rbp_spans_drop(account, thread);
+	flush_wait(account, thread);
+}

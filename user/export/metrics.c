@@ -1,0 +1,230 @@
+#include "export/metrics.h"
+
+#include <dirent.h>
+#include <inttypes.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "export/protocol.h"
+#include "base/text.h"
+
+/* Processes name themselves, so their number of names needs a bound. */
+#define MAX_SERVICES 1000
+#define OTHER_SERVICES "(other)"
+#define FORGET_NS (3600 * RBP_SECOND)
+
+/* Sums of samples. A row without help goes on with the family before it. */
+static const struct {
+	const char *name, *help, *type, *label, *value, *extra;
+} service_rows[] = {
+	{ "rbperf_service_cpu_seconds_total", "CPU time of the service's threads.", "cpu", NULL, NULL, "" },
+	{ "rbperf_service_gvl_wait_seconds_total", "Time that its threads waited for the GVL.", "wall", "state",
+	  "gvl_wait", "" },
+	{ "rbperf_service_gc_seconds_total", "CPU time in the garbage collector.", "cpu", "state", "gc", "" },
+	{ "rbperf_service_gc_collections_total", "Garbage collections.", "gc_count", "gc_type", "minor",
+	  ",gc_type=\"minor\"" },
+	{ "rbperf_service_gc_collections_total", NULL, "gc_count", "gc_type", "major", ",gc_type=\"major\"" },
+};
+
+/* From each cut's statistics: summed if the name ends in _total, else the latest. */
+static const struct {
+	const char *name, *help, *statistic;
+} agent_rows[] = {
+	{ "rbperf_processes", "Ruby processes in the last period.", "processes" },
+	{ "rbperf_frequency_hertz", "The sampling rate, after the cost limit.", "final_frequency_hz" },
+	{ "rbperf_bpf_map_bytes", "Memory of the BPF maps.", "map_bytes" },
+	{ "rbperf_bpf_seconds_total", "Time in the BPF programs.", "bpf_ns" },
+	{ "rbperf_ticks_total", "On-CPU samples.", "ticks" },
+	{ "rbperf_frames_total", "Frames walked.", "frames" },
+	{ "rbperf_unknown_frames_total", "Frames that could not be named.", "unknown_frames" },
+	{ "rbperf_failed_walks_total", "Stacks that could not be read.", "failed_walks" },
+	{ "rbperf_lost_records_total", "Records that found no room in the ring buffer.", "lost_records" },
+	{ "rbperf_malformed_records_total", "Records left out because the kernel sent malformed ones.",
+	  "malformed_records" },
+	{ "rbperf_untracked_threads_total", "Threads that found no room in the kernel's table.", "untracked_threads" },
+	{ "rbperf_busy_walks_total", "Collections and allocations without a stack, as the probe's walker was in use.",
+	  "busy_walks" },
+	{ "rbperf_lost_gvl_stamps_total", "GVL waits whose start was lost.", "lost_gvl_stamps" },
+	{ "rbperf_other_endpoints_total", "Samples past the limit of endpoints.", "other_endpoints" },
+	{ "rbperf_refused_processes_total", "Ruby processes that could not be profiled.", "refused_processes" },
+	{ "rbperf_missed_processes_total", "Processes that started or ended without being examined.",
+	  "missed_processes" },
+	{ "rbperf_withheld_profiles_total", "Profiles of one process that were dropped because its pod was not known.",
+	  "withheld_processes" },
+	{ "rbperf_failed_reloads_total", "Reloads that kept the old configuration.", "reloads_failed" },
+};
+
+struct service {
+	char name[256];
+	uint64_t seen_ns, sums[ARRAY_SIZE(service_rows)];
+};
+
+struct rbp_metrics {
+	struct rbp_table services;
+	uint64_t figures[ARRAY_SIZE(agent_rows)], periods, skipped;
+};
+
+struct rbp_metrics *rbp_metrics_new(void)
+{
+	struct rbp_metrics *metrics = rbp_alloc(1, sizeof(*metrics));
+
+	metrics->services = RBP_TABLE(struct service, name);
+	return metrics;
+}
+
+static bool is_service_label(const char *key)
+{
+	return strcmp(key, "service_name") == 0;
+}
+
+static struct service *service_named(struct rbp_metrics *metrics, const char *name)
+{
+	static const struct service other = { .name = OTHER_SERVICES };
+	struct service named = { .name = "" };
+
+	memcpy(named.name, name, rbp_whole_characters(name, sizeof(named.name) - 1));
+	bool fits = metrics->services.count < MAX_SERVICES || rbp_table_find(&metrics->services, named.name);
+	return rbp_table_get(&metrics->services, fits ? named.name : other.name, NULL);
+}
+
+void rbp_metrics_add(struct rbp_metrics *metrics, const struct rbp_profile *cut, bool early, uint64_t skipped)
+{
+	RBP_CLEANUP(rbp_groups_clear) struct rbp_groups groups = rbp_groups_new(cut, is_service_label);
+	uint64_t now = rbp_now_ns();
+
+	RBP_VEC_EACH(slice, &groups.slices) {
+		struct service *service = service_named(
+			metrics, rbp_profile_label_text(cut, rbp_slice_at(slice, 0)->key.labels, "service_name"));
+
+		service->seen_ns = now;
+		for (size_t i = 0; i < ARRAY_SIZE(service_rows); i++)
+			service->sums[i] += rbp_slice_sum(slice, service_rows[i].type, service_rows[i].label,
+							  service_rows[i].value);
+	}
+	for (uint32_t i = metrics->services.count; i--;) {
+		struct service service = *(struct service *)rbp_table_at(&metrics->services, i);
+
+		if (now - service.seen_ns > FORGET_NS)
+			rbp_table_remove(&metrics->services, service.name);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(agent_rows); i++)
+		metrics->figures[i] = (rbp_ends_with(agent_rows[i].name, "_total") ? metrics->figures[i] : 0) +
+				      rbp_profile_statistic(cut, agent_rows[i].statistic);
+	metrics->periods += !early;
+	metrics->skipped += skipped;
+}
+
+static void write_family(FILE *out, const char *name, const char *help)
+{
+	fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name,
+		rbp_ends_with(name, "_total") ? "counter" : "gauge");
+}
+
+/* Ends a line. A metric in seconds is given in nanoseconds. */
+static void write_value(FILE *out, const char *name, uint64_t value)
+{
+	if (strstr(name, "_seconds"))
+		fprintf(out, " %llu.%09llu\n", value / RBP_SECOND, value % RBP_SECOND);
+	else
+		fprintf(out, " %" PRIu64 "\n", value);
+}
+
+static void write_single(FILE *out, const char *name, const char *help, uint64_t value)
+{
+	write_family(out, name, help);
+	fputs(name, out);
+	write_value(out, name, value);
+}
+
+static void write_services(const struct rbp_metrics *metrics, FILE *out)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(service_rows); i++) {
+		if (service_rows[i].help)
+			write_family(out, service_rows[i].name, service_rows[i].help);
+		RBP_TABLE_EACH(struct service, service, &metrics->services) {
+			fprintf(out, "%s{service_name=\"", service_rows[i].name);
+			for (const char *at = service->name; *at; at++)
+				fprintf(out, "%s%c", strchr("\\\"\n", *at) ? "\\" : "", *at == '\n' ? 'n' : *at);
+			fprintf(out, "\"%s}", service_rows[i].extra);
+			write_value(out, service_rows[i].name, service->sums[i]);
+		}
+	}
+}
+
+static void write_outputs(const struct rbp_output_figures *outputs, size_t count, FILE *out)
+{
+#define COUNT(field) offsetof(struct rbp_spool_counts, field)
+	static const struct {
+		const char *name, *help;
+		size_t offset;
+	} rows[] = {
+		{ "rbperf_output_periods_total", "Periods given to the output.", COUNT(ledger.accepted) },
+		{ "rbperf_output_delivered_periods_total", "Periods that arrived whole.",
+		  COUNT(ledger.fates[RBP_DELIVERED]) },
+		{ "rbperf_output_waiting_periods", "Periods in the spool.", COUNT(waiting) },
+		{ "rbperf_output_waiting_bytes", "Their size.", COUNT(waiting_bytes) },
+		{ "rbperf_output_retries_total", "Requests that failed and were kept for another try.",
+		  COUNT(retries) },
+	};
+	const char *dropped = "rbperf_output_dropped_periods_total";
+	const char *removed = "rbperf_output_removed_periods_total";
+
+	for (size_t row = 0; row < ARRAY_SIZE(rows); row++) {
+		write_family(out, rows[row].name, rows[row].help);
+		for (size_t i = 0; i < count; i++)
+			fprintf(out, "%s{output=\"%s\"} %" PRIu64 "\n", rows[row].name, outputs[i].name,
+				*(const uint64_t *)((const char *)&outputs[i].counts + rows[row].offset));
+	}
+	write_family(out, dropped, "Periods of which some or all never arrived.");
+	for (size_t i = 0; i < count; i++)
+		for (int fate = RBP_DELIVERED + 1; fate < RBP_FATES; fate++)
+			fprintf(out, "%s{output=\"%s\",reason=\"%s\"} %" PRIu64 "\n", dropped, outputs[i].name,
+				rbp_fate_names[fate], outputs[i].counts.ledger.fates[fate]);
+	write_family(out, removed, "Old periods that were removed from a directory.");
+	for (size_t i = 0; i < count; i++)
+		for (int reason = 0; outputs[i].directory && reason < RBP_REMOVALS; reason++)
+			fprintf(out, "%s{output=\"%s\",reason=\"%s\"} %" PRIu64 "\n", removed, outputs[i].name,
+				rbp_removal_names[reason], outputs[i].counts.removed[reason]);
+}
+
+static void write_process(FILE *out)
+{
+	RBP_CLEANUP(rbp_fclose) FILE *statm = fopen("/proc/self/statm", "re");
+	DIR *descriptors = opendir("/proc/self/fd");
+	uint64_t pages, count = 0;
+
+	write_single(out, "process_cpu_seconds_total", "The agent's own CPU time.",
+		     rbp_clock_ns(CLOCK_PROCESS_CPUTIME_ID));
+	if (statm && fscanf(statm, "%*u %" SCNu64, &pages) == 1)
+		write_single(out, "process_resident_memory_bytes", "The agent's resident memory.",
+			     pages * getpagesize());
+	if (!descriptors)
+		return;
+	for (const struct dirent *entry; (entry = readdir(descriptors));)
+		count += entry->d_name[0] != '.';
+	closedir(descriptors);
+	write_single(out, "process_open_fds", "The agent's open files.", count);
+}
+
+void rbp_metrics_write(const struct rbp_metrics *metrics, const struct rbp_output_figures *outputs, size_t output_count,
+		       FILE *out)
+{
+	write_family(out, "rbperf_build_info", "Always 1.");
+	fputs("rbperf_build_info{version=\"" RBP_VERSION "\"} 1\n", out);
+	write_services(metrics, out);
+	write_single(out, "rbperf_periods_total", "Periods finished.", metrics->periods);
+	write_single(out, "rbperf_skipped_periods_total",
+		     "Periods that no output got, because the spool's disk stalled.", metrics->skipped);
+	for (size_t i = 0; i < ARRAY_SIZE(agent_rows); i++)
+		write_single(out, agent_rows[i].name, agent_rows[i].help, metrics->figures[i]);
+	write_outputs(outputs, output_count, out);
+	write_process(out);
+}
+
+void rbp_metrics_free(struct rbp_metrics **metrics)
+{
+	if (*metrics)
+		rbp_table_clear(&(*metrics)->services);
+	rbp_free(metrics);
+}

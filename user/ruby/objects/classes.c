@@ -1,0 +1,232 @@
+#include "ruby/objects/classes.h"
+
+#include <string.h>
+
+#include "ruby/objects/objects.h"
+#include "ruby/objects/symbols.h"
+
+#define CLASS_BYTES 160 /* from 3.3, a class and its rb_classext_t share a slot of this size */
+#define CLASS_EXT_AT_3_2 32
+#define PERMANENT_BEFORE_PATH 3 /* from 3.3, bytes from the permanent_classpath bit to classpath */
+#define MAX_SKIPPED 1024
+#define MAX_IVARS 4096
+#define SHAPES_SEARCH_BYTES 512
+
+/* 3.2's rb_shape_t (shape.h). */
+struct shape {
+	uint64_t edges, id;
+	uint32_t next_index, capacity, type, parent;
+};
+
+/* An ivar to find: by its ID if that is known, else by its name, which then gives the ID. */
+struct wanted {
+	uint64_t id;
+	const char *name;
+};
+
+static bool matches(const struct rbp_ruby *ruby, struct wanted *wanted, uint64_t id)
+{
+	if (!wanted->id && id && rbp_symbols_is(ruby, id, wanted->name))
+		wanted->id = id;
+	return id && id == wanted->id;
+}
+
+static uint64_t ivar_in_table(const struct rbp_ruby *ruby, uint64_t class, struct wanted *wanted)
+{
+	const struct rbp_layout *layout = &ruby->vm.layout;
+	uint64_t address = rbp_ruby_word(ruby, rbp_ruby_word(ruby, class + layout->class_ext) + layout->class_ivars);
+	uint64_t value = 0;
+	rbp_pairs ivars = { 0 };
+
+	rbp_id_entries(ruby, address, &ivars);
+	RBP_VEC_EACH(ivar, &ivars)
+		if (matches(ruby, wanted, ivar->key))
+			value = ivar->value;
+	RBP_VEC_FREE(&ivars);
+	return value;
+}
+
+static uint64_t ivar_by_shape(const struct rbp_ruby *ruby, uint64_t class, struct wanted *wanted)
+{
+	struct shape shape = { .parent = rbp_ruby_word(ruby, class) >> 32 };
+
+	/* A shape is made after its parent, so the ids fall. */
+	for (uint32_t id = UINT32_MAX, steps = 0; shape.parent < id && steps < MAX_IVARS; steps++) {
+		id = shape.parent;
+		if (!rbp_ruby_read(ruby, ruby->shapes + id * sizeof(shape), &shape, sizeof(shape)))
+			break;
+		if (matches(ruby, wanted, shape.id))
+			return rbp_ruby_word(
+				ruby, rbp_ruby_word(ruby, class + CLASS_EXT_AT_3_2 + ruby->vm.layout.class_ivars) +
+					      8ULL * (shape.next_index - 1));
+	}
+	return 0;
+}
+
+static uint64_t ivar(const struct rbp_ruby *ruby, uint64_t class, struct wanted *wanted)
+{
+	return rbp_ruby_since(ruby, 3, 2) ? ivar_by_shape(ruby, class, wanted) : ivar_in_table(ruby, class, wanted);
+}
+
+static bool is_object_name(const struct rbp_ruby *ruby, uint64_t value)
+{
+	RBP_CLEANUP(rbp_free) char *name = rbp_string_read(ruby, value);
+
+	return name && strcmp(name, "Object") == 0;
+}
+
+static bool learn_offsets(struct rbp_ruby *ruby, uint64_t object, uint64_t singleton)
+{
+	for (uint32_t offset = 16; offset < CLASS_BYTES; offset += 8) {
+		if (is_object_name(ruby, rbp_ruby_word(ruby, object + offset)))
+			ruby->class_path = offset;
+		if (rbp_ruby_word(ruby, singleton + offset) == object)
+			ruby->class_attached = offset;
+	}
+	return ruby->class_path && ruby->class_attached;
+}
+
+static bool learn_ids(struct rbp_ruby *ruby, uint64_t object, uint64_t singleton)
+{
+	struct wanted path = { 0, "__classpath__" }, attached = { 0, "__attached__" };
+
+	if (!is_object_name(ruby, ivar(ruby, object, &path)) || ivar(ruby, singleton, &attached) != object)
+		return false;
+	ruby->class_path_id = path.id;
+	ruby->class_attached_id = attached.id;
+	return true;
+}
+
+static uint64_t object_class(const struct rbp_ruby *ruby)
+{
+	return rbp_ruby_word(ruby, ruby->bias + ruby->binary->object_class);
+}
+
+bool rbp_classes_learn(struct rbp_ruby *ruby)
+{
+	uint64_t object = object_class(ruby);
+	uint64_t singleton = rbp_ruby_word(ruby, object + 8);
+
+	if ((rbp_object_flags(ruby, object) & (RBP_T_MASK | ruby->vm.layout.flag_singleton)) != RBP_T_CLASS ||
+	    !(rbp_object_flags(ruby, singleton) & ruby->vm.layout.flag_singleton))
+		return false;
+	if (rbp_ruby_since(ruby, 3, 3))
+		return learn_offsets(ruby, object, singleton);
+	if (!rbp_ruby_since(ruby, 3, 2))
+		return learn_ids(ruby, object, singleton);
+
+	/* Patch releases of 3.2 move vm->shape_list: try ever further from where the layout has it. */
+	for (int64_t distance = 0; distance <= SHAPES_SEARCH_BYTES;
+	     distance = distance > 0 ? -distance : 8 - distance) {
+		ruby->shapes = rbp_ruby_word(ruby, ruby->vm.address + ruby->vm.layout.vm_shapes + distance);
+		if (rbp_is_pointer(ruby->shapes) && learn_ids(ruby, object, singleton))
+			return true;
+	}
+	return false;
+}
+
+static bool is_module(uint64_t flags)
+{
+	return (flags & RBP_T_MASK) == RBP_T_CLASS || (flags & RBP_T_MASK) == RBP_T_MODULE;
+}
+
+static bool has_permanent_bit(const struct rbp_ruby *ruby, uint64_t class)
+{
+	return rbp_ruby_word(ruby, class + ruby->class_path - PERMANENT_BEFORE_PATH) & 1;
+}
+
+/*
+ * Such as "#<Class:0x...>::Inner". From 3.3 Module#set_temporary_name takes nearly any text, so the VM's flag decides,
+ * provided that Object has it where it should be.
+ */
+static bool is_temporary(const struct rbp_ruby *ruby, uint64_t class, const char *name)
+{
+	return !*name || *name == '#' ||
+	       (ruby->class_path && !has_permanent_bit(ruby, class) && has_permanent_bit(ruby, object_class(ruby)));
+}
+
+char *rbp_class_name(const struct rbp_ruby *ruby, uint64_t class)
+{
+	if (!is_module(rbp_object_flags(ruby, class)))
+		return NULL;
+	uint64_t path = ruby->class_path ? rbp_ruby_word(ruby, class + ruby->class_path)
+					 : ivar(ruby, class, &(struct wanted){ .id = ruby->class_path_id });
+	RBP_CLEANUP(rbp_free) char *name = rbp_string_read(ruby, path);
+
+	return name && !is_temporary(ruby, class, name) ? RBP_TAKE(name) : NULL;
+}
+
+char *rbp_class_qualify(const struct rbp_ruby *ruby, uint64_t owner, const char *method, uint64_t *anonymous)
+{
+	uint64_t flags = rbp_object_flags(ruby, owner);
+	bool singleton = (flags & RBP_T_MASK) == RBP_T_CLASS && (flags & ruby->vm.layout.flag_singleton);
+
+	if (!is_module(flags))
+		return NULL;
+	if (singleton)
+		owner = ruby->class_attached ? rbp_ruby_word(ruby, owner + ruby->class_attached)
+					     : ivar(ruby, owner, &(struct wanted){ .id = ruby->class_attached_id });
+	RBP_CLEANUP(rbp_free) char *name = rbp_class_name(ruby, owner);
+
+	*anonymous = !name && is_module(rbp_object_flags(ruby, owner)) ? owner : 0;
+	return name ? rbp_format("%s%c%s", name, singleton ? '.' : '#', method) : rbp_format("%s", method);
+}
+
+bool rbp_anonymous_is_named(const struct rbp_ruby *ruby, struct rbp_anonymous *anonymous)
+{
+	if (!anonymous->class)
+		return false;
+	uint64_t now = rbp_now_ns();
+
+	if (now - anonymous->seen_ns < RBP_ANONYMOUS_FOR_NS)
+		return false;
+	RBP_CLEANUP(rbp_free) char *name = rbp_class_name(ruby, anonymous->class);
+
+	if (!name)
+		anonymous->seen_ns = now;
+	return name;
+}
+
+/* m_tbl, in RClass or in rb_classext_t (internal/class.h). */
+static uint64_t method_table(const struct rbp_ruby *ruby, uint64_t class)
+{
+	if (rbp_ruby_since(ruby, 3, 2))
+		return rbp_ruby_word(ruby, class + (rbp_ruby_since(ruby, 4, 0) ? 48 : 24));
+	if (rbp_ruby_since(ruby, 2, 7))
+		return rbp_ruby_word(ruby, rbp_ruby_word(ruby, class + ruby->vm.layout.class_ext) + 16);
+	return rbp_ruby_word(ruby, class + 32);
+}
+
+uint64_t rbp_class_methods(const struct rbp_ruby *ruby, uint64_t class)
+{
+	uint64_t next = class;
+	struct rbp_slot included;
+
+	if (!is_module(rbp_object_flags(ruby, class)))
+		return 0;
+	/* A prepend moves them to a stand-in for the class, which comes after the prepended modules. */
+	for (int i = 0;
+	     i < MAX_SKIPPED && rbp_slot_read(ruby, next = rbp_class_super(ruby, next), RBP_T_ICLASS, &included); i++)
+		if (included.class == class)
+			return method_table(ruby, next);
+	return method_table(ruby, class);
+}
+
+uint64_t rbp_class_super(const struct rbp_ruby *ruby, uint64_t class)
+{
+	/* From 4.0 it is the second word of rb_classext_t, which follows an object id. */
+	return rbp_is_pointer(class) ? rbp_ruby_word(ruby, class + (rbp_ruby_since(ruby, 4, 0) ? 32 : 16)) : 0;
+}
+
+uint64_t rbp_class_real(const struct rbp_ruby *ruby, uint64_t class)
+{
+	for (int skipped = 0; skipped < MAX_SKIPPED; skipped++, class = rbp_class_super(ruby, class)) {
+		uint64_t flags = rbp_object_flags(ruby, class), type = flags & RBP_T_MASK;
+
+		if (type == RBP_T_CLASS && !(flags & ruby->vm.layout.flag_singleton))
+			return class;
+		if (type != RBP_T_CLASS && type != RBP_T_ICLASS)
+			break;
+	}
+	return 0;
+}

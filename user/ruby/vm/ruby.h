@@ -1,0 +1,55 @@
+/* A live CRuby VM, found and checked from outside. */
+#pragma once
+#include "abi/records.h"
+#include "ruby/vm/binary.h"
+
+struct rbp_ruby {
+	struct rbp_process process;
+	struct rbp_maps maps;
+	struct rbp_binary *binary; /* borrowed */
+	uint64_t bias;
+	size_t line_bytes; /* of the tables of lines that the resolver has made for it and its ancestors */
+	struct rbp_vm vm;
+	uint64_t symbol_table; /* a link-time address */
+	uint64_t gc_count_offset; /* in objspace */
+	bool gc_is_loaded; /* from a library of its own, so that the copy in `binary` does not run */
+
+	/* What naming a class takes, learned from Object. */
+	uint32_t class_path, class_attached; /* offsets, from 3.3 */
+	uint64_t class_path_id, class_attached_id; /* hidden ivars, before */
+	uint64_t shapes; /* 3.2's array of them */
+
+	uint32_t ractor_node; /* where a Ractor has its node in the VM's list */
+	struct rbp_ivars *ivars; /* borrowed; NULL unless endpoints or spans are read */
+};
+
+/*
+ * Besides rbp_process_open()'s errors: -ENOEXEC for a process that is not CRuby, -ENOTSUP for an unknown layout, and
+ * -EAGAIN for a VM that fails its check, as it does while it starts.
+ */
+int rbp_ruby_attach(int pid, struct rbp_binaries *binaries, struct rbp_ruby **out, struct rbp_error *err);
+/* For a forked child. Never fails: if the child is gone already, its memory is just unreadable. */
+struct rbp_ruby *rbp_ruby_fork(const struct rbp_ruby *parent, int pid);
+void rbp_ruby_free(struct rbp_ruby **ruby);
+
+/*
+ * Attaches to the process or, failing that and with `children`, to its nearest descendant that is CRuby. Waits a
+ * moment for one that has only just started. The error is the one that the user most needs to hear.
+ */
+int rbp_ruby_locate(int pid, bool children, struct rbp_binaries *binaries, struct rbp_ruby **out,
+		    struct rbp_error *err);
+
+static inline uint64_t rbp_ruby_word(const struct rbp_ruby *ruby, uint64_t address)
+{
+	return rbp_process_word(&ruby->process, address);
+}
+
+static inline bool rbp_ruby_read(const struct rbp_ruby *ruby, uint64_t address, void *to, size_t size)
+{
+	return rbp_process_read(&ruby->process, address, to, size);
+}
+
+static inline bool rbp_ruby_since(const struct rbp_ruby *ruby, uint32_t major, uint32_t minor)
+{
+	return ruby->vm.layout.ruby >= RBP_RUBY(major, minor, 0);
+}

@@ -1,5 +1,0 @@
-/* A snapshot for people. */
-#pragma once
-#include "ruby/snapshot.h"
-
-void rbp_snapshot_write(const struct rbp_snapshot *snapshot, FILE *out);
