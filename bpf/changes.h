@@ -99,13 +99,13 @@ RBP_STEP int rbp_report_changes(__u32 slot)
 }
 
 /* By the time that user space looks, a title may have taken the place of the command line. */
-RBP_INLINE void report_exec(__u64 image, __u64 now)
+RBP_INLINE void report_exec(__u64 target, __u64 now)
 {
 	struct rbp_change_record *record = bpf_map_lookup_elem(&changes, &(__u32){ CHANGE_AT_EDGE });
 
 	if (!discover || !(selecting & RBP_BY_COMMAND) || !record)
 		return;
-	record->header = (struct rbp_record){ RBP_RECORD_CHANGE, rbp_image_pid(image), image, now };
+	record->header = (struct rbp_record){ RBP_RECORD_CHANGE, rbp_target_pid(target), target, now };
 	record->flags = RBP_CHANGE_EXEC;
 	record->command_bytes = 0;
 	rbp_read_command(CHANGE_AT_EDGE);
@@ -126,7 +126,7 @@ RBP_INLINE void report_move(const struct task_struct *task, const struct rbp_thr
 	struct {
 		struct rbp_record header;
 		__u32 flags, rest[3];
-	} record = { { RBP_RECORD_CHANGE, 0, thread ? thread->image : 0, bpf_ktime_get_ns() },
+	} record = { { RBP_RECORD_CHANGE, 0, thread ? thread->target : 0, bpf_ktime_get_ns() },
 		     .flags = RBP_CHANGE_MOVED };
 	__u32 pid = task_id(BPF_CORE_READ(task, group_leader));
 

@@ -8,17 +8,17 @@
 
 RBP_INLINE void follow_freezer(struct rbp_thread *thread, const struct task_struct *task, __u64 now)
 {
-	bool frozen = task_is_in_freezer(task), was_frozen = thread->span.flags & RBP_SPAN_FROZEN;
+	bool frozen = task_is_in_freezer(task), was_frozen = thread->offcpu.flags & RBP_OFFCPU_FROZEN;
 
 	freezing |= frozen;
-	if (!thread->span.start_ns || thread->span.start_ns > now || frozen == was_frozen || task_is_runnable(task) ||
-	    in_stretch(thread))
+	if (!thread->offcpu.start_ns || thread->offcpu.start_ns > now || frozen == was_frozen ||
+	    task_is_runnable(task) || in_stretch(thread))
 		return;
-	close_span(thread, now);
+	close_offcpu(thread, now);
 	/* The thread may have got a CPU while the record was being sent, and then that has counted the time since. */
 	if (*(volatile __u64 *)&thread->since_ns != now)
 		return;
-	open_unseen_span(thread, frozen ? RBP_STOPPED : RBP_EARLY, now);
-	thread->span.flags = frozen ? RBP_SPAN_FROZEN : 0;
-	COUNT(unwalked_spans, 1);
+	open_unseen_offcpu(thread, frozen ? RBP_STOPPED : RBP_EARLY, now);
+	thread->offcpu.flags = frozen ? RBP_OFFCPU_FROZEN : 0;
+	COUNT(unwalked_offcpu, 1);
 }

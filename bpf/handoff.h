@@ -18,21 +18,21 @@ struct {
 } stamps SEC(".maps");
 
 /* By thread pointer, which is known also for a thread that has slept since before the recording. */
-RBP_INLINE __u64 stamp_key(__u64 image, __u64 thread_pointer)
+RBP_INLINE __u64 stamp_key(__u64 target, __u64 thread_pointer)
 {
-	return image * 0xff51afd7ed558ccdULL + thread_pointer;
+	return target * 0xff51afd7ed558ccdULL + thread_pointer;
 }
 
-RBP_INLINE void stamp_ready(__u64 image, const struct rbp_vm *vm, __u64 ruby_thread, __u64 now, bool keep_earlier)
+RBP_INLINE void stamp_ready(__u64 target, const struct rbp_vm *vm, __u64 ruby_thread, __u64 now, bool keep_earlier)
 {
 	__u64 native = walker_word(0, ruby_thread + vm->layout.thread_native);
 	__u64 pthread = native ? walker_word(0, native + vm->layout.thread_pthread) : 0;
-	__u64 key = stamp_key(image, pthread + vm->pthread_bytes);
+	__u64 key = stamp_key(target, pthread + vm->pthread_bytes);
 
 	if (!pthread)
 		return;
 	/* The stamp of a thread that is not followed would stay for ever. */
-	int ret = crowded && rbp_lacks_threads(image)
+	int ret = crowded && rbp_lacks_threads(target)
 			  ? -1
 			  : bpf_map_update_elem(&stamps, &key, &now, keep_earlier ? BPF_NOEXIST : BPF_ANY);
 
@@ -43,7 +43,7 @@ RBP_INLINE void stamp_ready(__u64 image, const struct rbp_vm *vm, __u64 ruby_thr
 /* The thread's stamp, or 0. */
 RBP_INLINE __u64 peek_stamp(const struct rbp_thread *thread)
 {
-	const __u64 *time_ns = bpf_map_lookup_elem(&stamps, &(__u64){ stamp_key(thread->image, thread->pointer) });
+	const __u64 *time_ns = bpf_map_lookup_elem(&stamps, &(__u64){ stamp_key(thread->target, thread->pointer) });
 
 	return time_ns ? *time_ns : 0;
 }
@@ -54,7 +54,7 @@ RBP_INLINE __u64 take_stamp(const struct rbp_thread *thread)
 	__u64 time_ns = peek_stamp(thread);
 
 	if (time_ns)
-		bpf_map_delete_elem(&stamps, &(__u64){ stamp_key(thread->image, thread->pointer) });
+		bpf_map_delete_elem(&stamps, &(__u64){ stamp_key(thread->target, thread->pointer) });
 	return time_ns;
 }
 
@@ -68,6 +68,6 @@ RBP_INLINE void scan_gvl_queue(struct rbp_walker *walker, __u64 now)
 		node = walker_word(walker, node);
 		if (!node || node == head)
 			break;
-		stamp_ready(walker->record.header.image, &walker->vm, node - layout->thread_gvl_node, now, true);
+		stamp_ready(walker->record.header.target, &walker->vm, node - layout->thread_gvl_node, now, true);
 	}
 }

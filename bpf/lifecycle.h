@@ -18,7 +18,7 @@ struct {
 	__type(value, bool);
 } wanted SEC(".maps");
 
-/* The images that it has no use for. */
+/* The targets that it has no use for. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, RBP_MAX_PROCESSES);
@@ -29,12 +29,12 @@ struct {
 const volatile __u32 own_pid = 0;
 /* What a listing of the tasks is for. Once stopped, it brings their totals up to date. */
 bool adopting = false, disowning = false, reporting = false, thawing = false;
-__u64 adoptions = 0; /* so far, so that a process that is followed again is a new image */
+__u64 adoptions = 0; /* so far, so that a process that is followed again is a new target */
 __u64 listed_ns = 0; /* the kernel's clock, for an rbperf in a time namespace */
 
-RBP_INLINE bool is_root(__u64 image)
+RBP_INLINE bool is_root(__u64 target)
 {
-	return !discover && bpf_map_lookup_elem(&wanted, &(__u32){ rbp_image_pid(image) });
+	return !discover && bpf_map_lookup_elem(&wanted, &(__u32){ rbp_target_pid(target) });
 }
 
 RBP_STEP int rbp_forget_thread(__u64 address)
@@ -43,32 +43,32 @@ RBP_STEP int rbp_forget_thread(__u64 address)
 
 	if (!thread)
 		return 0;
-	__u64 image = thread->image;
+	__u64 target = thread->target;
 	__u32 tid = thread->tid, family = thread->family;
 
 	take_stamp(thread);
 	if (bpf_map_delete_elem(&threads, &address))
 		return 0;
 	__sync_fetch_and_add(followed_count(address), -1);
-	rbp_shares_count(&shares, image, tid, family, -1);
+	rbp_shares_count(&shares, target, tid, family, -1);
 	return 0;
 }
 
-/* A thread is too large for the stack, so it is filled in place. It is not followed until it has its image. */
+/* A thread is too large for the stack, so it is filled in place. It is not followed until it has its target. */
 static struct rbp_thread blank_thread;
 
 /*
  * Follows the task from now on, afresh, and returns whether there was room. `group` is that of the span that it is in,
  * or RBP_RUNNING. `in_turn`: only within its share.
  */
-RBP_STEP int rbp_add_thread(__u64 address, __u64 image, __u32 group, __u64 now, bool in_turn)
+RBP_STEP int rbp_add_thread(__u64 address, __u64 target, __u32 group, __u64 now, bool in_turn)
 {
 	const struct task_struct *task = (const struct task_struct *)address;
 	__u32 tid = task_id(task), family = family_of(task);
 
 	if (*followed_count(address))
 		rbp_forget_thread(address);
-	if ((in_turn && !rbp_has_room_for_thread(image, tid, family)) ||
+	if ((in_turn && !rbp_has_room_for_thread(target, tid, family)) ||
 	    bpf_map_update_elem(&threads, &address, &blank_thread, BPF_NOEXIST))
 		return false;
 	struct rbp_thread *thread = bpf_map_lookup_elem(&threads, &address);
@@ -78,24 +78,24 @@ RBP_STEP int rbp_add_thread(__u64 address, __u64 image, __u32 group, __u64 now, 
 	__sync_fetch_and_add(followed_count(address), 1);
 	thread->tid = tid;
 	thread->family = family;
-	rbp_shares_count(&shares, image, tid, family, 1);
+	rbp_shares_count(&shares, target, tid, family, 1);
 	thread->reported = (struct rbp_reported){ 0, user_of(task), cgroups_of(task) };
 	thread->added_ns = thread->since_ns = now;
 	thread->pointer = BPF_CORE_READ(task, THREAD_POINTER);
 	thread->cpu_ns = thread->cpu_base_ns = BPF_CORE_READ(task, se.sum_exec_runtime);
 	BPF_CORE_READ_STR_INTO(&thread->comm, task, comm);
 	if (group != RBP_RUNNING)
-		open_unseen_span(thread, group, now);
+		open_unseen_offcpu(thread, group, now);
 	asm volatile("" ::: "memory");
-	thread->image = image;
+	thread->target = target;
 	return true;
 }
 
 /* A new thread or process. What its parent has yet to report, it has too. */
-RBP_INLINE bool add_child(const struct rbp_thread *parent, const struct task_struct *child, __u64 image, __u64 now)
+RBP_INLINE bool add_child(const struct rbp_thread *parent, const struct task_struct *child, __u64 target, __u64 now)
 {
-	if (!rbp_add_thread(address_of(child), image, RBP_RUNNABLE, now, true)) {
-		rbp_leave_out(parent->image, task_id(child), image == parent->image ? LEFT_NEW : LEFT_FOR_GOOD);
+	if (!rbp_add_thread(address_of(child), target, RBP_RUNNABLE, now, true)) {
+		rbp_leave_out(parent->target, task_id(child), target == parent->target ? LEFT_NEW : LEFT_FOR_GOOD);
 		return false;
 	}
 	struct rbp_thread *thread = selecting ? find_thread(child) : 0;
@@ -105,7 +105,7 @@ RBP_INLINE bool add_child(const struct rbp_thread *parent, const struct task_str
 	return true;
 }
 
-/* A thread that was left out ends. If its image ends with it, it is followed after all, to say so. */
+/* A thread that was left out ends. If its target ends with it, it is followed after all, to say so. */
 RBP_INLINE struct rbp_thread *end_left_out(const struct task_struct *task, bool last, __u64 now)
 {
 	struct rbp_left_out *own = stopped ? 0 : left_out_of(task);
@@ -113,13 +113,13 @@ RBP_INLINE struct rbp_thread *end_left_out(const struct task_struct *task, bool 
 	if (!own)
 		return 0;
 	__sync_fetch_and_add(&own->ended, 1);
-	return last && rbp_add_thread(address_of(task), own->image, RBP_RUNNING, now, false) ? find_thread(task) : 0;
+	return last && rbp_add_thread(address_of(task), own->target, RBP_RUNNING, now, false) ? find_thread(task) : 0;
 }
 
 /* The clock is behind by as much as the task has run beyond it. What is over a jiffy went to IRQs or a hypervisor. */
 RBP_INLINE __u64 estimate_cpu(struct rbp_thread *thread, __u64 cpu_ns, __u64 now)
 {
-	mend_span(thread, cpu_ns, now);
+	close_unseen_offcpu(thread, cpu_ns, now);
 	__s64 behind = (__s64)(now - thread->since_ns) - (__s64)(cpu_ns - thread->cpu_ns);
 
 	return behind <= 0 ? cpu_ns : cpu_ns + ((__u64)behind < jiffy_ns ? (__u64)behind : jiffy_ns);
@@ -132,10 +132,10 @@ RBP_INLINE void end_thread(struct rbp_thread *thread, __u64 cpu_ns, __u32 flags,
 	bpf_get_current_comm(thread->comm, sizeof(thread->comm));
 	/* Only the end of a Ruby, or of a process that was asked for, can be the end of the recording. */
 	bool urgent =
-		(flags & RBP_THREAD_LAST) && (!bpf_map_delete_elem(&vms, &thread->image) || is_root(thread->image));
+		(flags & RBP_THREAD_LAST) && (!bpf_map_delete_elem(&vms, &thread->target) || is_root(thread->target));
 
 	bool behind = is_behind();
-	struct rbp_thread_record *record = behind && !rbp_take_ring(thread->image, thread->family, sizeof(*record))
+	struct rbp_thread_record *record = behind && !rbp_take_ring(thread->target, thread->family, sizeof(*record))
 						   ? 0
 						   : bpf_ringbuf_reserve(&records, sizeof(*record), 0);
 
@@ -151,11 +151,11 @@ RBP_INLINE void end_thread(struct rbp_thread *thread, __u64 cpu_ns, __u32 flags,
 		thread->flags = flags;
 		COUNT(lost_records, 1);
 		if (((flags & RBP_THREAD_LAST) ||
-		     rbp_has_room_for_thread(thread->image, thread->tid, thread->family)) &&
+		     rbp_has_room_for_thread(thread->target, thread->tid, thread->family)) &&
 		    !bpf_map_update_elem(&threads, &parked, thread, BPF_NOEXIST))
-			rbp_shares_count(&shares, thread->image, thread->tid, thread->family, 1);
+			rbp_shares_count(&shares, thread->target, thread->tid, thread->family, 1);
 		else
-			rbp_leave_out(thread->image, 0, LEFT_FOR_GOOD);
+			rbp_leave_out(thread->target, 0, LEFT_FOR_GOOD);
 	}
 	rbp_forget_thread(address_of(current_task()));
 }
@@ -171,7 +171,7 @@ RBP_INLINE void exit_thread(struct rbp_thread *thread, const struct task_struct 
 	__u32 failed = task->exit_code == EXEC_FAILED_STATUS ? RBP_THREAD_EXEC_FAILED : 0;
 
 	/* Or a brief process would have its time counted under what it was before. */
-	if (last && selecting && bpf_map_lookup_elem(&vms, &thread->image))
+	if (last && selecting && bpf_map_lookup_elem(&vms, &thread->target))
 		report_changes(CHANGE_AT_EDGE);
 	if (last || (task->signal->flags & SIGNAL_GROUP_EXIT))
 		end_thread(thread, estimate_cpu(thread, task->se.sum_exec_runtime, now),
@@ -180,11 +180,11 @@ RBP_INLINE void exit_thread(struct rbp_thread *thread, const struct task_struct 
 		thread->flags = RBP_THREAD_EXITING;
 }
 
-RBP_INLINE void announce_image(struct rbp_image_record *record, __u64 image, __u64 now)
+RBP_INLINE void announce_target(struct rbp_target_record *record, __u64 target, __u64 now)
 {
-	record->header = (struct rbp_record){ RBP_RECORD_IMAGE, rbp_image_pid(image), image, now };
+	record->header = (struct rbp_record){ RBP_RECORD_TARGET, rbp_target_pid(target), target, now };
 	record->family = family_of(current_task());
-	record->likely = record->is_ruby || is_root(image);
+	record->likely = record->is_ruby || is_root(target);
 	emit(record, sizeof(*record), record->likely);
 }
 
@@ -205,14 +205,14 @@ RBP_INLINE bool has_own_memory(const struct task_struct *parent, const struct ta
 RBP_INLINE void fork_process(const struct rbp_thread *parent, const struct task_struct *child, bool own_memory,
 			     __u64 now)
 {
-	__u64 image = rbp_image_id(task_id(child), now);
-	const struct rbp_vm *vm = bpf_map_lookup_elem(&vms, &parent->image);
+	__u64 target = rbp_target_id(task_id(child), now);
+	const struct rbp_vm *vm = bpf_map_lookup_elem(&vms, &parent->target);
 	rbp_walker_ref ref = walker_for(true);
 	struct rbp_walker *walker = walker_at(ref);
 	struct rbp_gc gc = { 0 };
 
 	/* A vfork child only borrows the memory until it execs: it runs no Ruby. */
-	if (!add_child(parent, child, image, now) || !own_memory)
+	if (!add_child(parent, child, target, now) || !own_memory)
 		return;
 	if (vm && (vm->flags & RBP_VM_SPAWNING))
 		vm = 0;
@@ -224,9 +224,10 @@ RBP_INLINE void fork_process(const struct rbp_thread *parent, const struct task_
 		walker_release(walker);
 	}
 	if (vm)
-		bpf_map_update_elem(&vms, &image, vm, BPF_NOEXIST);
-	heap_fork(parent->image, image);
-	announce_image(&(struct rbp_image_record){ .parent = parent->image, .gc = gc, .is_ruby = vm != 0 }, image, now);
+		bpf_map_update_elem(&vms, &target, vm, BPF_NOEXIST);
+	heap_fork(parent->target, target);
+	announce_target(&(struct rbp_target_record){ .parent = parent->target, .gc = gc, .is_ruby = vm != 0 }, target,
+			now);
 }
 
 /* A fork of a Ruby that is not selected can come to be, and may then sleep for a long time. */
@@ -235,11 +236,11 @@ RBP_INLINE void fork_unfollowed(const struct task_struct *parent, const struct t
 	const struct rbp_left_out *own = left_out_of(parent);
 
 	if (own) {
-		rbp_leave_out(own->image, task_id(child), child->tgid == parent->tgid ? LEFT_NEW : LEFT_FOR_GOOD);
+		rbp_leave_out(own->target, task_id(child), child->tgid == parent->tgid ? LEFT_NEW : LEFT_FOR_GOOD);
 	} else if (selecting && own_memory && is_named_ruby(parent)) {
 		__u32 pid = task_id(child);
 		__u64 now = bpf_ktime_get_ns();
-		struct rbp_fork_record record = { { RBP_RECORD_FORK, pid, rbp_image_id(pid, now), now },
+		struct rbp_fork_record record = { { RBP_RECORD_FORK, pid, rbp_target_id(pid, now), now },
 						  .parent_pid = task_id(BPF_CORE_READ(parent, group_leader)) };
 
 		if (pid)
@@ -316,8 +317,8 @@ RBP_INLINE void adopt_task(const struct task_struct *task, __u64 now)
 	if ((task->flags & PF_EXITING) || !task->mm || !is_wanted(leader))
 		return;
 	const struct rbp_thread *sibling = find_thread(leader);
-	__u64 image = sibling ? sibling->image
-			      : rbp_image_id(task_id(leader), BPF_CORE_READ(leader, start_time) + (adoptions << 10));
+	__u64 target = sibling ? sibling->target
+			       : rbp_target_id(task_id(leader), BPF_CORE_READ(leader, start_time) + (adoptions << 10));
 
 	/* Should the task switch at this very moment, its next tick or switch mends the span. */
 	enum rbp_state group = task_is_on_cpu(task) ? RBP_RUNNING : RBP_RUNNABLE;
@@ -325,8 +326,8 @@ RBP_INLINE void adopt_task(const struct task_struct *task, __u64 now)
 	if (!task_is_runnable(task))
 		group = task_is_stopped(task) && !task_is_frozen(task) ? RBP_STOPPED : RBP_EARLY;
 	freezing |= task_is_in_freezer(task);
-	if (!rbp_add_thread(address_of(task), image, group, now, true)) {
-		rbp_leave_out(shares.threads_of[rbp_share_place(image)] ? image : 0, task_id(task), LEFT_LISTED);
+	if (!rbp_add_thread(address_of(task), target, group, now, true)) {
+		rbp_leave_out(shares.threads_of[rbp_share_place(target)] ? target : 0, task_id(task), LEFT_LISTED);
 		return;
 	}
 	struct rbp_left_out *own = left_out_of(task);
@@ -347,8 +348,8 @@ RBP_INLINE void disown_task(const struct task_struct *task)
 RBP_INLINE void bring_up_to_date(struct rbp_thread *thread, const struct task_struct *task, __u64 now)
 {
 	thread->cpu_ns = task->se.sum_exec_runtime;
-	thread->span.woken_ns = thread->woken_ns;
-	thread->span.ready_ns = ready_time(&thread->span, peek_stamp(thread), now);
+	thread->offcpu.woken_ns = thread->woken_ns;
+	thread->offcpu.ready_ns = ready_time(&thread->offcpu, peek_stamp(thread), now);
 	BPF_CORE_READ_STR_INTO(&thread->comm, task, comm);
 }
 

@@ -10,7 +10,7 @@
 /* Set before loading. */
 const volatile __u32 max_frames = 1024;
 const volatile __u64 wake_at_bytes = 1;
-const volatile __u64 long_span_ns = 1; /* a span this long is reported even if it was not walked */
+const volatile __u64 long_offcpu_ns = 1; /* a span this long is reported even if it was not walked */
 const volatile __u64 jiffy_ns = 1;
 const volatile bool follow_children = true;
 const volatile bool discover = false; /* follow every exec, until user space finds that it is not Ruby */
@@ -32,7 +32,7 @@ struct {
 	__type(value, struct rbp_thread);
 } threads SEC(".maps");
 
-/* By image. */
+/* By target. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, RBP_WITH_RESERVE(RBP_MAX_PROCESSES));
@@ -98,12 +98,12 @@ RBP_INLINE struct rbp_thread *find_thread(const struct task_struct *task)
 	__u64 key = address_of(task);
 	struct rbp_thread *thread = *followed_count(key) ? bpf_map_lookup_elem(&threads, &key) : 0;
 
-	return thread && thread->image && !stopped ? thread : 0;
+	return thread && thread->target && !stopped ? thread : 0;
 }
 
 RBP_INLINE struct rbp_record record_header(enum rbp_record_kind kind, const struct rbp_thread *thread, __u64 now)
 {
-	return (struct rbp_record){ kind, thread->tid, thread->image, now };
+	return (struct rbp_record){ kind, thread->tid, thread->target, now };
 }
 
 RBP_INLINE bool is_behind(void)

@@ -5,8 +5,8 @@
  * for `scale` like it.
  */
 #pragma once
-#include "handoff.h"
 #include "features/native/bpf/hooks.h"
+#include "handoff.h"
 #include "storm.h"
 #include "task.h"
 
@@ -23,7 +23,7 @@ static __u32 site_length_us[SITES]; /* a decaying maximum; 0: no span has ended 
 /* Where a thread was preempted has no bearing on how long that lasts. */
 RBP_INLINE __u32 *recent_length_us(const struct rbp_thread *thread)
 {
-	__u32 site = (thread->site & 15) == RBP_RUNNABLE ? thread->image << 4 | RBP_RUNNABLE : thread->site;
+	__u32 site = (thread->site & 15) == RBP_RUNNABLE ? thread->target << 4 | RBP_RUNNABLE : thread->site;
 
 	return &site_length_us[site & (SITES - 1)];
 }
@@ -39,7 +39,7 @@ RBP_INLINE __u32 wait_bucket(__u64 ns)
 
 RBP_INLINE void count_gvl_wait(struct rbp_thread *thread, __u64 ns)
 {
-	if (thread->span.flags & RBP_SPAN_CONTINUES) {
+	if (thread->offcpu.flags & RBP_OFFCPU_CONTINUES) {
 		thread->gvl_waits[wait_bucket(thread->wait_ns)]--;
 		ns += thread->wait_ns;
 	}
@@ -48,122 +48,122 @@ RBP_INLINE void count_gvl_wait(struct rbp_thread *thread, __u64 ns)
 	thread->wait_ns = ns ? ns : 1;
 }
 
-RBP_INLINE void add_span(__u64 *totals, const struct rbp_span *span, __u64 end, __u64 scale)
+RBP_INLINE void add_span(__u64 *totals, const struct rbp_offcpu *offcpu, __u64 end, __u64 scale)
 {
-	__u64 group = span->group;
+	__u64 group = offcpu->group;
 
 	RBP_OPAQUE(group);
 	if (group == RBP_STORM) {
-		totals[RBP_STORM] += (end - span->start_ns) * scale;
+		totals[RBP_STORM] += (end - offcpu->start_ns) * scale;
 		return;
 	}
 	if (group < RBP_GROUPS)
-		totals[group] += (span->ready_ns - span->start_ns) * scale;
-	totals[RBP_GVL_WAIT] += (span->woken_ns - span->ready_ns) * scale;
-	totals[RBP_RUNNABLE] += (end - span->woken_ns) * scale;
+		totals[group] += (offcpu->ready_ns - offcpu->start_ns) * scale;
+	totals[RBP_GVL_WAIT] += (offcpu->woken_ns - offcpu->ready_ns) * scale;
+	totals[RBP_RUNNABLE] += (end - offcpu->woken_ns) * scale;
 }
 
 /* When the thread joined the GVL's queue without waking, if it did; else `woken_ns`. */
-RBP_INLINE __u64 ready_time(const struct rbp_span *span, __u64 stamp, __u64 woken_ns)
+RBP_INLINE __u64 ready_time(const struct rbp_offcpu *offcpu, __u64 stamp, __u64 woken_ns)
 {
-	bool untimed = span->group == RBP_LOCK || span->group == RBP_WAIT;
+	bool untimed = offcpu->group == RBP_LOCK || offcpu->group == RBP_WAIT;
 
 	/* A stamp from before a timed wait was for an earlier one, and no waker would ever replace it. */
-	if ((!untimed && span->group != RBP_SLEEP && span->group != RBP_EARLY) ||
-	    stamp + (untimed ? STAMP_SLACK_NS : 0) <= span->start_ns || stamp >= woken_ns)
+	if ((!untimed && offcpu->group != RBP_SLEEP && offcpu->group != RBP_EARLY) ||
+	    stamp + (untimed ? STAMP_SLACK_NS : 0) <= offcpu->start_ns || stamp >= woken_ns)
 		return woken_ns;
-	return stamp > span->start_ns ? stamp : span->start_ns;
+	return stamp > offcpu->start_ns ? stamp : offcpu->start_ns;
 }
 
 /* For a thread that left its CPU unseen. A sweep will find its stack. */
-RBP_INLINE void open_unseen_span(struct rbp_thread *thread, enum rbp_state group, __u64 now)
+RBP_INLINE void open_unseen_offcpu(struct rbp_thread *thread, enum rbp_state group, __u64 now)
 {
-	thread->span = (struct rbp_span){
+	thread->offcpu = (struct rbp_offcpu){
 		.start_ns = now, .scale = 1, .group = group, .state = group < RBP_STATES ? group : RBP_UNKNOWN
 	};
 }
 
 RBP_INLINE void forget_span(struct rbp_thread *thread, __u64 end)
 {
-	thread->span.start_ns = 0;
-	thread->span.flags &= ~RBP_SPAN_FROZEN;
+	thread->offcpu.start_ns = 0;
+	thread->offcpu.flags &= ~RBP_OFFCPU_FROZEN;
 	thread->since_ns = end;
 }
 
 /* The thread is back on a CPU, as of `end`. */
-static __attribute__((noinline)) void close_span(struct rbp_thread *thread, __u64 end)
+static __attribute__((noinline)) void close_offcpu(struct rbp_thread *thread, __u64 end)
 {
-	struct rbp_span *span = &thread->span;
+	struct rbp_offcpu *offcpu = &thread->offcpu;
 
-	if (end < span->start_ns)
-		end = span->start_ns;
+	if (end < offcpu->start_ns)
+		end = offcpu->start_ns;
 	/* A waker can be quicker than the switch. */
-	span->woken_ns = !thread->woken_ns || thread->woken_ns > end ? end : thread->woken_ns;
-	if (span->woken_ns < span->start_ns)
-		span->woken_ns = span->start_ns;
-	if (span->state == RBP_RUNNABLE || (span->flags & RBP_SPAN_STRETCH))
-		span->woken_ns = end;
+	offcpu->woken_ns = !thread->woken_ns || thread->woken_ns > end ? end : thread->woken_ns;
+	if (offcpu->woken_ns < offcpu->start_ns)
+		offcpu->woken_ns = offcpu->start_ns;
+	if (offcpu->state == RBP_RUNNABLE || (offcpu->flags & RBP_OFFCPU_STRETCH))
+		offcpu->woken_ns = end;
 	thread->woken_ns = 0;
-	span->ready_ns = ready_time(span, span->group == RBP_STORM ? 0 : take_stamp(thread), span->woken_ns);
-	add_span(thread->wall_ns, span, end, 1);
+	offcpu->ready_ns = ready_time(offcpu, offcpu->group == RBP_STORM ? 0 : take_stamp(thread), offcpu->woken_ns);
+	add_span(thread->wall_ns, offcpu, end, 1);
 
-	if (span->group == RBP_GVL_WAIT)
-		count_gvl_wait(thread, span->woken_ns - span->start_ns);
-	else if (span->ready_ns < span->woken_ns)
-		count_gvl_wait(thread, span->woken_ns - span->ready_ns);
-	if (span->group != RBP_RUNNABLE) {
-		thread->wait_ns = span->group == RBP_GVL_WAIT ? thread->wait_ns : 0;
-		thread->had_no_turn = span->flags & RBP_SPAN_NO_TURN;
+	if (offcpu->group == RBP_GVL_WAIT)
+		count_gvl_wait(thread, offcpu->woken_ns - offcpu->start_ns);
+	else if (offcpu->ready_ns < offcpu->woken_ns)
+		count_gvl_wait(thread, offcpu->woken_ns - offcpu->ready_ns);
+	if (offcpu->group != RBP_RUNNABLE) {
+		thread->wait_ns = offcpu->group == RBP_GVL_WAIT ? thread->wait_ns : 0;
+		thread->had_no_turn = offcpu->flags & RBP_OFFCPU_NO_TURN;
 	}
 
-	__u64 length = end - span->start_ns;
-	if (span->group < RBP_STATES) {
+	__u64 length = end - offcpu->start_ns;
+	if (offcpu->group < RBP_STATES) {
 		__u32 *recent = recent_length_us(thread);
 		__u32 us = length >> 40 ? 1 << 30 : (length >> 10) + 1, decayed = *recent - *recent / 8;
 
 		*recent = us > decayed ? us : decayed;
 	}
-	if (!(span->flags & RBP_SPAN_WALKED) && length < long_span_ns) {
-		if (span->flags & RBP_SPAN_LOST)
-			add_span(thread->lost_ns, span, end, span->scale);
+	if (!(offcpu->flags & RBP_OFFCPU_WALKED) && length < long_offcpu_ns) {
+		if (offcpu->flags & RBP_OFFCPU_LOST)
+			add_span(thread->lost_ns, offcpu, end, offcpu->scale);
 		forget_span(thread, end);
 		return;
 	}
-	struct rbp_span_record record = { record_header(RBP_RECORD_SPAN_END, thread, end), *span };
+	struct rbp_offcpu_record record = { record_header(RBP_RECORD_OFFCPU_END, thread, end), *offcpu };
 
 	/* First, because a listing that sends a record can be preempted, and the thread would close the span again. */
 	forget_span(thread, end);
-	if (!emit_shared(thread, &record, sizeof(record), record.span.flags & RBP_SPAN_FROZEN))
-		add_span(thread->lost_ns, &record.span, end, length >= long_span_ns ? 1 : record.span.scale);
-	else if (record.span.flags & RBP_SPAN_LOST)
-		add_span(thread->lost_ns, &record.span, end, record.span.scale);
+	if (!emit_shared(thread, &record, sizeof(record), record.offcpu.flags & RBP_OFFCPU_FROZEN))
+		add_span(thread->lost_ns, &record.offcpu, end, length >= long_offcpu_ns ? 1 : record.offcpu.scale);
+	else if (record.offcpu.flags & RBP_OFFCPU_LOST)
+		add_span(thread->lost_ns, &record.offcpu, end, record.offcpu.scale);
 }
 
 /* The current task, or an interrupt, wakes the thread. */
-RBP_INLINE void wake_span(struct rbp_thread *thread, const struct task_struct *task, __u64 now)
+RBP_INLINE void wake_offcpu(struct rbp_thread *thread, const struct task_struct *task, __u64 now)
 {
 	const struct task_struct *waker = (const struct task_struct *)bpf_get_current_task();
 
 	thread->woken_ns = now;
-	if (!thread->span.start_ns || thread->span.group != RBP_GVL_WAIT)
+	if (!thread->offcpu.start_ns || thread->offcpu.group != RBP_GVL_WAIT)
 		return;
 	/* Only a thread of the same process can hand over the GVL, and it makes it free or the waiter's first. */
 	__u64 owner = BPF_CORE_READ(waker, tgid) == task->tgid ? walker_word(0, thread->gvl) : 1;
 	if (owner && owner != thread->ruby_thread)
-		thread->span.flags |= RBP_SPAN_NO_TURN;
+		thread->offcpu.flags |= RBP_OFFCPU_NO_TURN;
 }
 
 /* The thread is running, so an open span means that its switch-in was missed. Its CPU clock says about when. */
-RBP_INLINE void mend_span(struct rbp_thread *thread, __u64 cpu_ns, __u64 now)
+RBP_INLINE void close_unseen_offcpu(struct rbp_thread *thread, __u64 cpu_ns, __u64 now)
 {
-	if (thread->span.start_ns)
-		close_span(thread, now - (cpu_ns - thread->cpu_ns));
+	if (thread->offcpu.start_ns)
+		close_offcpu(thread, now - (cpu_ns - thread->cpu_ns));
 }
 
 /* Brings the totals of a running thread up to date. */
 RBP_INLINE void stop_running(struct rbp_thread *thread, __u64 cpu_ns, __u64 now)
 {
-	mend_span(thread, cpu_ns, now);
+	close_unseen_offcpu(thread, cpu_ns, now);
 	if (now > thread->since_ns) {
 		thread->wall_ns[RBP_RUNNING] += now - thread->since_ns;
 		thread->since_ns = now;
@@ -189,26 +189,26 @@ RBP_INLINE __u8 gvl_wait_flags(const struct rbp_thread *thread, const struct rbp
 	bool continues = has_not_moved && thread->wait_ns &&
 			 (thread->had_no_turn || (queued && (view->flags & RBP_VIEW_GVL_FREE)));
 
-	return (continues ? RBP_SPAN_CONTINUES : 0) | (queued ? 0 : RBP_SPAN_NO_TURN);
+	return (continues ? RBP_OFFCPU_CONTINUES : 0) | (queued ? 0 : RBP_OFFCPU_NO_TURN);
 }
 
 /* The current task leaves its CPU. `state` is RBP_RUNNABLE, RBP_STOPPED, or RBP_UNKNOWN where only the VM can tell. */
-RBP_INLINE void open_span(void *ctx, struct rbp_thread *thread, const struct task_struct *task, enum rbp_state state,
-			  __u64 now)
+RBP_INLINE void open_offcpu(void *ctx, struct rbp_thread *thread, const struct task_struct *task, enum rbp_state state,
+			    __u64 now)
 {
-	struct rbp_span *span = &thread->span;
+	struct rbp_offcpu *offcpu = &thread->offcpu;
 	__u64 ran_ns = task->se.sum_exec_runtime - thread->cpu_ns;
 	bool storm = in_storm(thread, now) && state != RBP_STOPPED, preempted = state == RBP_RUNNABLE;
 
 	stop_running(thread, thread->cpu_ns + ran_ns, now);
-	*span = (struct rbp_span){ .start_ns = now, .scale = 1, .state = state };
-	span->group = storm ? RBP_STORM : state == RBP_UNKNOWN ? RBP_EARLY : state;
+	*offcpu = (struct rbp_offcpu){ .start_ns = now, .scale = 1, .state = state };
+	offcpu->group = storm ? RBP_STORM : state == RBP_UNKNOWN ? RBP_EARLY : state;
 	if (state == RBP_STOPPED && task_is_frozen(task)) {
-		span->flags = RBP_SPAN_FROZEN;
+		offcpu->flags = RBP_OFFCPU_FROZEN;
 		freezing = true;
 	}
 	if (storm && thread->countdown) {
-		span->flags = RBP_SPAN_STRETCH;
+		offcpu->flags = RBP_OFFCPU_STRETCH;
 		thread->stretch_jiffy = thread->left_jiffy = bpf_jiffies64();
 		thread->countdown--;
 		thread->on_cpu = false;
@@ -223,7 +223,7 @@ RBP_INLINE void open_span(void *ctx, struct rbp_thread *thread, const struct tas
 	if (!walker || !walker_begin(walker, thread))
 		return;
 	if (!report_changes(ref % 2)) {
-		span->flags |= RBP_SPAN_LOST;
+		offcpu->flags |= RBP_OFFCPU_LOST;
 		return;
 	}
 	look_at(walker, ref, thread, thread->pointer);
@@ -231,29 +231,30 @@ RBP_INLINE void open_span(void *ctx, struct rbp_thread *thread, const struct tas
 	const struct rbp_view *view = &walker->record.view;
 	/* The depth of the stack tells sites apart well enough. The state takes the low four bits. */
 	__u64 place = view->thread ? walker->stack_end - walker->cfp : thread->tid;
-	__u32 site = (thread->image + place) * 0x9e3779b97f4a7c15ULL >> 40 << 4;
+	__u32 site = (thread->target + place) * 0x9e3779b97f4a7c15ULL >> 40 << 4;
 
 	if (state == RBP_UNKNOWN) {
 		rbp_look_at_wait(ref);
-		span->state = view->state;
+		offcpu->state = view->state;
 	}
 	if (!storm)
-		span->group = span->state;
-	if (span->group == RBP_GVL_WAIT)
-		span->flags = gvl_wait_flags(thread, view, ran_ns < SAME_WAIT_NS && site == (thread->site & ~15U));
-	thread->site = site | span->state;
+		offcpu->group = offcpu->state;
+	if (offcpu->group == RBP_GVL_WAIT)
+		offcpu->flags = gvl_wait_flags(thread, view, ran_ns < SAME_WAIT_NS && site == (thread->site & ~15U));
+	thread->site = site | offcpu->state;
 	thread->gvl = view->gvl;
 	thread->ruby_thread = view->thread;
 
-	span->scale = storm ? storm_scale : scale_at_site(thread);
-	if (!storm && bpf_get_prandom_u32() % span->scale) {
-		COUNT(unwalked_spans, 1);
+	offcpu->scale = storm ? storm_scale : scale_at_site(thread);
+	if (!storm && bpf_get_prandom_u32() % offcpu->scale) {
+		COUNT(unwalked_offcpu, 1);
 		return;
 	}
 	if (preempted && walker_wants_registers(walker))
 		walker_set_saved_registers(walker);
-	walker->record.span = *span;
+	walker->record.offcpu = *offcpu;
 	if (native)
 		native_leave(ctx, task, thread, ref, now);
-	span->flags |= walker_send(walker, ref, thread, RBP_RECORD_SPAN_START, now) ? RBP_SPAN_WALKED : RBP_SPAN_LOST;
+	offcpu->flags |=
+		walker_send(walker, ref, thread, RBP_RECORD_OFFCPU_START, now) ? RBP_OFFCPU_WALKED : RBP_OFFCPU_LOST;
 }

@@ -23,8 +23,8 @@ int on_tick(struct bpf_perf_event_data *ctx)
 	rbp_walker_ref ref = walker_for(false);
 	struct rbp_walker *walker = walker_at(ref);
 
-	if (thread->span.start_ns)
-		mend_span(thread, BPF_CORE_READ(current_task(), se.sum_exec_runtime), now);
+	if (thread->offcpu.start_ns)
+		close_unseen_offcpu(thread, BPF_CORE_READ(current_task(), se.sum_exec_runtime), now);
 	if (!walker || !walker_begin(walker, thread)) {
 		thread->early_ticks_ns += period;
 		watch_code(thread, now);
@@ -76,16 +76,16 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 
 	if (arriving && in_stretch(arriving)) {
 		end_stretch(arriving, now);
-		mend_span(arriving, next->se.sum_exec_runtime, now);
-	} else if (arriving && arriving->span.start_ns) {
-		close_span(arriving, now);
+		close_unseen_offcpu(arriving, next->se.sum_exec_runtime, now);
+	} else if (arriving && arriving->offcpu.start_ns) {
+		close_offcpu(arriving, now);
 	} else if (arriving) {
 		/* It left its CPU while it was being adopted. */
 		arriving->wall_ns[RBP_EARLY] += now - arriving->since_ns;
 		arriving->since_ns = now;
 	}
 	if (leaving)
-		open_span(ctx, leaving, prev, state, now);
+		open_offcpu(ctx, leaving, prev, state, now);
 	count_time_since(now);
 	return 0;
 }
@@ -96,7 +96,7 @@ int BPF_PROG(on_waking, struct task_struct *task)
 	struct rbp_thread *thread = find_thread(task);
 
 	if (thread && !in_stretch(thread))
-		wake_span(thread, task, bpf_ktime_get_ns());
+		wake_offcpu(thread, task, bpf_ktime_get_ns());
 	return 0;
 }
 
@@ -108,7 +108,7 @@ int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
 	if (!thread && (crowded || selecting) && !stopped)
 		fork_unfollowed(parent, child, has_own_memory(parent, child));
 	else if (thread && child->tgid == parent->tgid)
-		add_child(thread, child, thread->image, bpf_ktime_get_ns());
+		add_child(thread, child, thread->target, bpf_ktime_get_ns());
 	else if (thread && follow_children)
 		fork_process(thread, child, has_own_memory(parent, child), bpf_ktime_get_ns());
 	return 0;
@@ -121,25 +121,25 @@ int BPF_PROG(on_exec, struct task_struct *task)
 
 	if (!thread && crowded)
 		thread = end_left_out(task, true, bpf_ktime_get_ns());
-	__u32 pid = thread ? rbp_image_pid(thread->image) : discover && !stopped ? task_id(task) : 0;
+	__u32 pid = thread ? rbp_target_pid(thread->target) : discover && !stopped ? task_id(task) : 0;
 
 	if (!pid)
 		return 0;
-	__u64 now = bpf_ktime_get_ns(), image = rbp_image_id(pid, now);
+	__u64 now = bpf_ktime_get_ns(), target = rbp_target_id(pid, now);
 
 	/* The CPU clock goes on, and the next program has what it lags by. */
 	if (thread)
 		end_thread(thread, task->se.sum_exec_runtime, RBP_THREAD_ENDED | RBP_THREAD_LAST | RBP_THREAD_EXECS,
 			   now);
-	if (!rbp_add_thread(address_of(task), image, RBP_RUNNING, now, true)) {
+	if (!rbp_add_thread(address_of(task), target, RBP_RUNNING, now, true)) {
 		rbp_leave_out(0, 0, LEFT_FOR_GOOD);
 		return 0;
 	}
 	bool is_ruby = is_named_ruby(task);
 
-	announce_image(&(struct rbp_image_record){ .is_ruby = is_ruby }, image, now);
+	announce_target(&(struct rbp_target_record){ .is_ruby = is_ruby }, target, now);
 	if (is_ruby)
-		report_exec(image, now);
+		report_exec(target, now);
 	return 0;
 }
 
@@ -162,7 +162,7 @@ int BPF_PROG(on_move, void *cgroup, const char *path, struct task_struct *task)
 		return 0;
 	const struct rbp_thread *thread = find_thread(task);
 
-	if (is_named_ruby(task) || (thread && bpf_map_lookup_elem(&vms, &thread->image)))
+	if (is_named_ruby(task) || (thread && bpf_map_lookup_elem(&vms, &thread->target)))
 		report_move(task, thread);
 	return 0;
 }
@@ -187,7 +187,7 @@ int list_tasks(struct bpf_iter__task *ctx)
 		report_thread(ctx->meta->seq, thread, task);
 	else if (thread && thawing)
 		follow_freezer(thread, task, listed_ns);
-	else if (thread && disowning && bpf_map_lookup_elem(&unwanted, &thread->image))
+	else if (thread && disowning && bpf_map_lookup_elem(&unwanted, &thread->target))
 		disown_task(task);
 	return 0;
 }
@@ -197,11 +197,11 @@ SEC("uprobe")
 int on_gvl_handoff(struct pt_regs *ctx)
 {
 	const struct rbp_thread *waker = find_thread(current_task());
-	struct rbp_vm *vm = waker ? bpf_map_lookup_elem(&vms, &waker->image) : 0;
+	struct rbp_vm *vm = waker ? bpf_map_lookup_elem(&vms, &waker->target) : 0;
 
 	if (!vm)
 		return 0;
-	stamp_ready(waker->image, vm, first_argument(ctx), bpf_ktime_get_ns(), false);
+	stamp_ready(waker->target, vm, first_argument(ctx), bpf_ktime_get_ns(), false);
 	vm->handoffs++;
 	COUNT(probe_hits, 1);
 	return 0;

@@ -25,9 +25,9 @@ RBP_INLINE __u32 family_of(const struct task_struct *task)
 }
 
 /* Once thread ids have wrapped around, a listing can come to a process's first thread after its others. */
-RBP_STEP int rbp_has_room_for_thread(__u64 image, __u32 tid, __u32 family)
+RBP_STEP int rbp_has_room_for_thread(__u64 target, __u32 tid, __u32 family)
 {
-	__u32 held = tid == rbp_image_pid(image) ? 0 : shares.threads_of[rbp_share_place(image)];
+	__u32 held = tid == rbp_target_pid(target) ? 0 : shares.threads_of[rbp_share_place(target)];
 
 	return rbp_share_allows(RBP_MAX_THREADS, shares.threads, held, shares.processes_of[rbp_share_place(family)]);
 }
@@ -41,11 +41,11 @@ RBP_INLINE struct rbp_left_out *left_out_of(const struct task_struct *task)
 	return own && own->threads > own->ended ? own : 0;
 }
 
-RBP_STEP int rbp_lacks_threads(__u64 image)
+RBP_STEP int rbp_lacks_threads(__u64 target)
 {
-	const struct rbp_left_out *own = bpf_map_lookup_elem(&left_out, &(__u32){ rbp_image_pid(image) });
+	const struct rbp_left_out *own = bpf_map_lookup_elem(&left_out, &(__u32){ rbp_target_pid(target) });
 
-	return own && own->image == image && own->threads > own->ended;
+	return own && own->target == target && own->threads > own->ended;
 }
 
 enum leaving {
@@ -54,15 +54,15 @@ enum leaving {
 	LEFT_FOR_GOOD, /* its end will not be seen, or has been */
 };
 
-/* Counts a thread, for the image if that is not 0. */
-RBP_STEP int rbp_leave_out(__u64 image, __u32 tid, enum leaving how)
+/* Counts a thread, for the target if that is not 0. */
+RBP_STEP int rbp_leave_out(__u64 target, __u32 tid, enum leaving how)
 {
-	__u32 pid = rbp_image_pid(image);
+	__u32 pid = rbp_target_pid(target);
 	struct rbp_left_out *own = bpf_map_lookup_elem(&left_out, &pid);
 
 	crowded = true;
-	if (image && (!own || own->image != image)) {
-		bpf_map_update_elem(&left_out, &pid, &(struct rbp_left_out){ .image = image }, BPF_ANY);
+	if (target && (!own || own->target != target)) {
+		bpf_map_update_elem(&left_out, &pid, &(struct rbp_left_out){ .target = target }, BPF_ANY);
 		own = bpf_map_lookup_elem(&left_out, &pid);
 	}
 	if (own && how == LEFT_LISTED && tid <= own->highest_tid)
@@ -81,13 +81,13 @@ static struct backlog {
 	__u64 bytes, end;
 } backlogs[BACKLOG_PLACES];
 
-/* What an image has in the ring buffer is at most what it sent, and lies between the reader and its last record. */
-RBP_STEP int rbp_take_ring(__u64 image, __u32 family, __u64 size)
+/* What a target has in the ring buffer is at most what it sent, and lies between the reader and its last record. */
+RBP_STEP int rbp_take_ring(__u64 target, __u32 family, __u64 size)
 {
 	__u64 read = bpf_ringbuf_query(&records, BPF_RB_CONS_POS);
 	__u64 end = bpf_ringbuf_query(&records, BPF_RB_PROD_POS) + size;
 	__u64 limit = bpf_ringbuf_query(&records, BPF_RB_RING_SIZE) / 5 * 4;
-	struct backlog *own = &backlogs[rbp_share_place(image) & (BACKLOG_PLACES - 1)];
+	struct backlog *own = &backlogs[rbp_share_place(target) & (BACKLOG_PLACES - 1)];
 	__u64 unread = own->end > read ? own->end - read : 0, held = own->bytes < unread ? own->bytes : unread;
 
 	if (!rbp_share_allows(limit / RING_PLACE_BYTES, (end - read) / RING_PLACE_BYTES, held / RING_PLACE_BYTES,
@@ -103,7 +103,7 @@ RBP_INLINE bool emit_shared(const struct rbp_thread *thread, void *record, __u64
 {
 	bool behind = is_behind();
 
-	if (!behind || rbp_take_ring(thread->image, thread->family, size))
+	if (!behind || rbp_take_ring(thread->target, thread->family, size))
 		return output(record, size, urgent || behind);
 	COUNT(lost_records, 1);
 	return false;

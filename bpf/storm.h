@@ -21,7 +21,7 @@ RBP_INLINE bool in_storm(struct rbp_thread *thread, __u64 now)
 		thread->surprised_ns = now;
 	thread->pace = pace < entry + STORM_PACE ? pace : entry + STORM_PACE;
 	if (thread->skipped)
-		COUNT(storm_spans, thread->skipped);
+		COUNT(storm_offcpu, thread->skipped);
 	thread->left_ns = now;
 	thread->skipped = 0;
 	return pace >= entry;
@@ -29,7 +29,7 @@ RBP_INLINE bool in_storm(struct rbp_thread *thread, __u64 now)
 
 RBP_INLINE bool in_stretch(const struct rbp_thread *thread)
 {
-	return thread->span.start_ns && (thread->span.flags & RBP_SPAN_STRETCH);
+	return thread->offcpu.start_ns && (thread->offcpu.flags & RBP_OFFCPU_STRETCH);
 }
 
 /*
@@ -46,7 +46,7 @@ RBP_INLINE bool pass_over(struct rbp_thread *thread, bool leaving, bool preempte
 	thread->on_cpu = !leaving;
 	if (leaving) {
 		thread->left_jiffy = bpf_jiffies64();
-		thread->span.state = preempted ? RBP_RUNNABLE : RBP_UNKNOWN;
+		thread->offcpu.state = preempted ? RBP_RUNNABLE : RBP_UNKNOWN;
 	}
 	return true;
 }
@@ -57,13 +57,13 @@ RBP_INLINE bool pass_over(struct rbp_thread *thread, bool leaving, bool preempte
  */
 RBP_INLINE void end_stretch(struct rbp_thread *thread, __u64 now)
 {
-	struct rbp_span *span = &thread->span;
+	struct rbp_offcpu *offcpu = &thread->offcpu;
 
 	if ((__u32)bpf_jiffies64() - thread->left_jiffy >= STRETCH_JIFFIES) {
-		span->group = span->state == RBP_RUNNABLE ? RBP_RUNNABLE : RBP_EARLY;
-		if (10 * (now - span->start_ns) < now - thread->surprised_ns) {
+		offcpu->group = offcpu->state == RBP_RUNNABLE ? RBP_RUNNABLE : RBP_EARLY;
+		if (10 * (now - offcpu->start_ns) < now - thread->surprised_ns) {
 			thread->backoff -= thread->backoff > 0;
-		} else if (span->group == RBP_EARLY) {
+		} else if (offcpu->group == RBP_EARLY) {
 			thread->backoff += thread->backoff < MAX_STORM_BACKOFF ? STORM_BACKOFF_STEP : 0;
 			thread->pace = 0;
 		}

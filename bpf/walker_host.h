@@ -5,10 +5,10 @@
 #include "registers.h"
 
 #define RBP_WALKER_HOST
-#include "walker/blocked.h"
 #include "changes.h"
-#include "room.h"
 #include "features/context/walker/trace.h"
+#include "room.h"
+#include "walker/blocked.h"
 #include "walker/view.h"
 #include "walker/walk.h"
 
@@ -82,16 +82,16 @@ RBP_INLINE void walker_release(struct rbp_walker *walker)
 /* Readies the walker for the thread's process. Returns false if that is not recognised as Ruby. */
 RBP_INLINE bool walker_begin(struct rbp_walker *walker, const struct rbp_thread *thread)
 {
-	const struct rbp_vm *vm = bpf_map_lookup_elem(&vms, &thread->image);
+	const struct rbp_vm *vm = bpf_map_lookup_elem(&vms, &thread->target);
 
 	if (!vm)
 		return false;
-	if (walker->record.header.image != thread->image || walker->vm.generation != vm->generation) {
+	if (walker->record.header.target != thread->target || walker->vm.generation != vm->generation) {
 		walker->vm = *vm;
 		walker->sent = 0;
 	}
 	walker->vm.flags = vm->flags;
-	walker->record.header.image = thread->image;
+	walker->record.header.target = thread->target;
 	walker->record.registers.ip = 0;
 	return true;
 }
@@ -105,7 +105,7 @@ RBP_STEP int rbp_look(rbp_walker_ref ref, __u64 thread_pointer)
 
 RBP_INLINE void look_at(const struct rbp_walker *walker, rbp_walker_ref ref, struct rbp_thread *thread, __u64 pointer)
 {
-	__u64 spare = rbp_view_spare_pointer(&walker->vm, thread->image, thread->tid);
+	__u64 spare = rbp_view_spare_pointer(&walker->vm, thread->target, thread->tid);
 
 	thread->pointer = !rbp_look(ref, pointer) && spare && rbp_look(ref, spare) ? spare : pointer;
 }
@@ -174,7 +174,7 @@ RBP_INLINE bool walker_send(struct rbp_walker *walker, rbp_walker_ref ref, struc
 	struct rbp_walk_record *record = &walker->record;
 
 	/* The scheduler's program has seen to it, also for the spans that it does not walk. */
-	if (kind != RBP_RECORD_SPAN_START && !report_changes(ref % 2))
+	if (kind != RBP_RECORD_OFFCPU_START && !report_changes(ref % 2))
 		return false;
 	record->header = record_header(kind, thread, now);
 	rbp_view_locks(walker);
@@ -185,7 +185,7 @@ RBP_INLINE bool walker_send(struct rbp_walker *walker, rbp_walker_ref ref, struc
 
 	__u64 count = record->frame_count, name = record->view.thread * 3 + record->view.name;
 	/* What user space has yet to read from the process could soon be freed. */
-	bool urgent = walker->unseen || (thread->span.flags & RBP_SPAN_FROZEN) ||
+	bool urgent = walker->unseen || (thread->offcpu.flags & RBP_OFFCPU_FROZEN) ||
 		      (record->context.flags & RBP_CAPTURE_UNLEARNED) ||
 		      (name != thread->ruby_name && !(record->view.flags & RBP_VIEW_MN));
 

@@ -6,8 +6,8 @@
 #include "base/redact.h"
 #include "ruby/objects/classes.h"
 #include "ruby/objects/objects.h"
-#include "ruby/vm/reader.h"
 #include "ruby/objects/symbols.h"
+#include "ruby/vm/reader.h"
 
 #define MAX_CLASSES 16384
 #define MAX_LOCALS 1024

@@ -1,10 +1,10 @@
-/* Gives each sighting its endpoint and span, and keeps the walker told of where to find them. */
+/* Gives each observation its endpoint and span, and keeps the walker told of where to find them. */
 #include <inttypes.h>
 #include <string.h>
 
-#include "features/context/facts.h"
 #include "engine/internal.h"
 #include "features/context/endpoints.h"
+#include "features/context/facts.h"
 #include "features/context/ivars.h"
 #include "features/context/tracers.h"
 
@@ -14,7 +14,7 @@
 
 #define SEEK_INTERVAL_NS (250 * RBP_MS)
 
-struct image_context {
+struct target_context {
 	struct rbp_table classes;
 	uint32_t endpoints; /* that it has added in this period */
 	uint32_t generation; /* of the VM, as the kernel has it */
@@ -40,17 +40,17 @@ static void open_context(struct rbp_engine *engine)
 		RBP_VEC_PUSH(&engine->resolver.chosen, { options->endpoint_frames[i], false });
 }
 
-static void adopt(struct rbp_engine *engine, struct image *image, const struct image *parent)
+static void adopt(struct rbp_engine *engine, struct target *target, const struct target *parent)
 {
-	image->context = rbp_alloc(1, sizeof(*image->context));
-	image->context->classes = rbp_endpoint_cache();
-	image->context->generation = image->ruby->vm.generation;
+	target->context = rbp_alloc(1, sizeof(*target->context));
+	target->context->classes = rbp_endpoint_cache();
+	target->context->generation = target->ruby->vm.generation;
 	if (engine->options.trace_context || engine->options.endpoints)
-		image->ruby->ivars =
+		target->ruby->ivars =
 			rbp_ivars_new(rbp_capture_facts(engine->capture), parent ? parent->ruby->ivars : NULL);
 }
 
-static uint32_t intern_endpoint(struct rbp_engine *engine, const struct image *image, const char *name)
+static uint32_t intern_endpoint(struct rbp_engine *engine, const struct target *target, const char *name)
 {
 	struct rbp_pool *endpoints = &engine->context->endpoints;
 	uint32_t ignored;
@@ -58,13 +58,13 @@ static uint32_t intern_endpoint(struct rbp_engine *engine, const struct image *i
 	if (!name)
 		return 0;
 	if (!rbp_pool_find(endpoints, name, strlen(name), &ignored)) {
-		if (!rbp_shares_allow(engine, image, MAX_ENDPOINTS, endpoints->entries.count,
-				      image->context->endpoints))
-			return rbp_profile_string(engine->books.profile, OTHER_ENDPOINTS);
+		if (!rbp_shares_allow(engine, target, MAX_ENDPOINTS, endpoints->entries.count,
+				      target->context->endpoints))
+			return rbp_profile_string(engine->accounting.profile, OTHER_ENDPOINTS);
 		rbp_pool_add(endpoints, name, strlen(name));
-		image->context->endpoints++;
+		target->context->endpoints++;
 	}
-	return rbp_profile_string(engine->books.profile, name);
+	return rbp_profile_string(engine->accounting.profile, name);
 }
 
 static void count_other(struct rbp_engine *engine, const struct rbp_context *context)
@@ -72,28 +72,28 @@ static void count_other(struct rbp_engine *engine, const struct rbp_context *con
 	uint32_t shown = context->resource && !context->endpoint_is_final ? context->resource : context->endpoint;
 
 	if (engine->context->endpoints.entries.count >= MAX_ENDPOINTS &&
-	    strcmp(rbp_profile_text(engine->books.profile, shown), OTHER_ENDPOINTS) == 0)
+	    strcmp(rbp_profile_text(engine->accounting.profile, shown), OTHER_ENDPOINTS) == 0)
 		engine->context->other_endpoints++;
 }
 
-static void find_endpoint(struct rbp_engine *engine, struct image *image, struct rbp_sighting *sighting)
+static void find_endpoint(struct rbp_engine *engine, struct target *target, struct rbp_observation *observation)
 {
 	const struct rbp_landmarks *landmarks = &engine->resolver.landmarks;
 	RBP_CLEANUP(rbp_free) char *name = NULL;
 
-	sighting->context.endpoint = landmarks->chosen;
-	sighting->context.endpoint_is_final = landmarks->chosen;
+	observation->context.endpoint = landmarks->chosen;
+	observation->context.endpoint_is_final = landmarks->chosen;
 	if (landmarks->chosen)
 		return;
 	if (landmarks->may_be_cut && landmarks->marks[0]) {
 		engine->context->unknown_endpoints++;
 		return;
 	}
-	if (!rbp_endpoint_name(image->ruby, &image->context->classes, sighting->record, landmarks->marks, &name)) {
+	if (!rbp_endpoint_name(target->ruby, &target->context->classes, observation->record, landmarks->marks, &name)) {
 		engine->context->unknown_endpoints++;
-		sighting->incomplete = true;
+		observation->incomplete = true;
 	}
-	sighting->context.endpoint = intern_endpoint(engine, image, name);
+	observation->context.endpoint = intern_endpoint(engine, target, name);
 }
 
 static bool has_unseen_frames(const struct rbp_walk_record *record)
@@ -105,17 +105,17 @@ static bool has_unseen_frames(const struct rbp_walk_record *record)
 }
 
 /* A tracer that starts runs new code. Reading the thread's span from here learns the facts that the kernel lacks. */
-static void seek_tracers(struct rbp_engine *engine, struct image *image, const struct rbp_walk_record *record)
+static void seek_tracers(struct rbp_engine *engine, struct target *target, const struct rbp_walk_record *record)
 {
-	struct image_context *context = image->context;
-	struct rbp_ruby *ruby = image->ruby;
-	bool swept = record->walker == RBP_NO_WALKER && record->header.tid;
+	struct target_context *context = target->context;
+	struct rbp_ruby *ruby = target->ruby;
+	bool polled = record->walker == RBP_NO_WALKER && record->header.tid;
 	bool due = record->header.time_ns >= context->sought_ns + SEEK_INTERVAL_NS * crowding(engine);
 	bool lacking =
 		(record->context.flags & RBP_CAPTURE_SPAN_UNLEARNED) && record->header.time_ns >= context->learned_ns;
 	uint32_t generation = ruby->vm.generation;
 
-	if (due || swept || has_unseen_frames(record))
+	if (due || polled || has_unseen_frames(record))
 		rbp_tracers_seek(ruby, rbp_ruby_word(ruby, record->view.thread + ruby->vm.layout.thread_ec));
 	if (generation != ruby->vm.generation)
 		context->told_ns = UINT64_MAX;
@@ -127,65 +127,65 @@ static void seek_tracers(struct rbp_engine *engine, struct image *image, const s
 	}
 }
 
-static void find_span(struct rbp_engine *engine, struct image *image, struct rbp_sighting *sighting)
+static void find_span(struct rbp_engine *engine, struct target *target, struct rbp_observation *observation)
 {
-	const struct rbp_capture_context *captured = &sighting->record->context;
-	struct rbp_context *context = &sighting->context;
+	const struct rbp_capture_context *captured = &observation->record->context;
+	struct rbp_context *context = &observation->context;
 
-	seek_tracers(engine, image, sighting->record);
+	seek_tracers(engine, target, observation->record);
 	if ((captured->flags & RBP_CAPTURE_SPAN_UNLEARNED) ||
-	    (!captured->span_id && sighting->record->header.time_ns < image->context->told_ns)) {
+	    (!captured->span_id && observation->record->header.time_ns < target->context->told_ns)) {
 		engine->context->unknown_spans++;
-		sighting->incomplete = true;
+		observation->incomplete = true;
 	}
 	if (!captured->span_id)
 		return;
 	RBP_CLEANUP(rbp_free)
-	char *resource = rbp_tracers_resource(image->ruby, captured, &image->context->server_symbol);
+	char *resource = rbp_tracers_resource(target->ruby, captured, &target->context->server_symbol);
 
 	context->span_id = captured->span_id;
 	context->root_span_id = captured->root_span_id;
 	memcpy(context->trace_id, captured->trace_id, sizeof(context->trace_id));
-	context->resource = intern_endpoint(engine, image, resource);
+	context->resource = intern_endpoint(engine, target, resource);
 }
 
-static void tell_walker(struct rbp_engine *engine, struct image *image)
+static void tell_walker(struct rbp_engine *engine, struct target *target)
 {
-	struct rbp_vm vm = image->ruby->vm, current;
+	struct rbp_vm vm = target->ruby->vm, current;
 
-	image->context->generation = vm.generation;
-	if (image->context->told_ns == UINT64_MAX)
-		image->context->told_ns = rbp_capture_now(engine->capture);
-	if (!rbp_capture_get_vm(engine->capture, image->id, &current))
+	target->context->generation = vm.generation;
+	if (target->context->told_ns == UINT64_MAX)
+		target->context->told_ns = rbp_capture_now(engine->capture);
+	if (!rbp_capture_get_vm(engine->capture, target->id, &current))
 		return;
 	vm.handoffs = current.handoffs;
-	rbp_capture_set_vm(engine->capture, image->id, &vm);
+	rbp_capture_set_vm(engine->capture, target->id, &vm);
 }
 
-static void sight(struct rbp_engine *engine, struct image *image, struct rbp_sighting *sighting)
+static void observe(struct rbp_engine *engine, struct target *target, struct rbp_observation *observation)
 {
-	if (!sighting->record->view.thread)
+	if (!observation->record->view.thread)
 		return;
-	find_endpoint(engine, image, sighting);
-	if (sighting->record->context.flags & RBP_CAPTURE_JOB_UNLEARNED)
-		rbp_ivars_learn_job(image->ruby, sighting->record);
+	find_endpoint(engine, target, observation);
+	if (observation->record->context.flags & RBP_CAPTURE_JOB_UNLEARNED)
+		rbp_ivars_learn_job(target->ruby, observation->record);
 	if (engine->options.trace_context)
-		find_span(engine, image, sighting);
-	count_other(engine, &sighting->context);
-	if (image->context->generation != image->ruby->vm.generation) {
-		tell_walker(engine, image);
-		sighting->incomplete = true;
+		find_span(engine, target, observation);
+	count_other(engine, &observation->context);
+	if (target->context->generation != target->ruby->vm.generation) {
+		tell_walker(engine, target);
+		observation->incomplete = true;
 	}
 }
 
-static void drop(struct rbp_engine *engine, struct image *image)
+static void drop(struct rbp_engine *engine, struct target *target)
 {
 	(void)engine;
-	if (!image->context)
+	if (!target->context)
 		return;
-	rbp_endpoint_cache_clear(&image->context->classes);
-	rbp_ivars_free(&image->ruby->ivars);
-	rbp_free(&image->context);
+	rbp_endpoint_cache_clear(&target->context->classes);
+	rbp_ivars_free(&target->ruby->ivars);
+	rbp_free(&target->context);
 }
 
 static void warn(const struct rbp_engine *engine)
@@ -215,9 +215,9 @@ static void report(struct rbp_engine *engine)
 	struct engine_context *context = engine->context;
 
 	warn(engine);
-	RBP_TABLE_EACH(struct image_entry, entry, &engine->images)
-		if (entry->image->context)
-			entry->image->context->endpoints = 0;
+	RBP_TABLE_EACH(struct target_entry, entry, &engine->targets)
+		if (entry->target->context)
+			entry->target->context->endpoints = 0;
 	rbp_pool_clear(&context->endpoints);
 	*context = (struct engine_context){ .reader = context->reader,
 					    .has_reported = true,
@@ -234,7 +234,7 @@ static void close_context(struct rbp_engine *engine)
 
 const struct feature rbp_context_feature = { .open = open_context,
 					     .adopt = adopt,
-					     .sight = sight,
+					     .observe = observe,
 					     .drop = drop,
 					     .describe = describe,
 					     .report = report,

@@ -185,13 +185,13 @@ static void publish(__u64 *facts, uint64_t hash, enum rbp_ivar ivar, uint32_t fa
 }
 
 /* `salts` are the walker's. */
-static void tell(const struct rbp_ruby *ruby, uint64_t image, const __u64 salts[2], const struct rbp_slot *slot,
+static void tell(const struct rbp_ruby *ruby, uint64_t target, const __u64 salts[2], const struct rbp_slot *slot,
 		 enum rbp_ivar ivar, uint32_t fact)
 {
 	if (fact == RBP_FACT_UNKNOWN)
 		return;
 	if (rbp_ruby_since(ruby, 3, 2)) {
-		publish(ruby->ivars->facts, rbp_fact_hash(image, slot->flags >> 32), ivar, fact);
+		publish(ruby->ivars->facts, rbp_fact_hash(target, slot->flags >> 32), ivar, fact);
 	} else if (salts[1]) {
 		uint64_t old = ruby->vm.layout.flag_old;
 		bool is_old = (rbp_object_flags(ruby, slot->class) & old) == old;
@@ -210,7 +210,7 @@ uint32_t rbp_ivars_learn(const struct rbp_ruby *ruby, const struct rbp_walker *w
 		return known;
 	uint32_t fact = rbp_ivars_locate(ruby, slot, walker->object.table, ivar);
 	if (fact != known)
-		tell(ruby, walker->record.header.image, walker->salts, slot, ivar, fact);
+		tell(ruby, walker->record.header.target, walker->salts, slot, ivar, fact);
 	return fact;
 }
 
@@ -219,10 +219,10 @@ void rbp_ivars_learn_job(const struct rbp_ruby *ruby, const struct rbp_walk_reco
 	static const enum rbp_ivar ivars[] = { RBP_IVAR_ARGUMENTS, RBP_IVAR_SERIALIZED_ARGUMENTS };
 	const struct rbp_captured_object *job = &record->context.job;
 	struct rbp_slot slot = { .flags = job->flags, .class = job->class };
-	uint64_t image = record->header.image;
-	const __u64 salts[2] = { rbp_known_salt(image, &record->gc, true),
-				 rbp_gc_is_still(&record->gc) ? rbp_known_salt(image, &record->gc, false) : 0 };
+	uint64_t target = record->header.target;
+	const __u64 salts[2] = { rbp_known_salt(target, &record->gc, true),
+				 rbp_gc_is_still(&record->gc) ? rbp_known_salt(target, &record->gc, false) : 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(ivars); i++)
-		tell(ruby, image, salts, &slot, ivars[i], rbp_ivars_locate(ruby, &slot, job->table, ivars[i]));
+		tell(ruby, target, salts, &slot, ivars[i], rbp_ivars_locate(ruby, &slot, job->table, ivars[i]));
 }

@@ -5,8 +5,8 @@
 #include "base/redact.h"
 #include "features/context/ivars.h"
 #include "ruby/objects/objects.h"
-#include "ruby/vm/reader.h"
 #include "ruby/objects/symbols.h"
+#include "ruby/vm/reader.h"
 
 #define MAX_TABLE_SEARCHES 8
 

@@ -3,15 +3,15 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "features/native/registers.h"
 #include "engine/internal.h"
 #include "features/native/locations.h"
+#include "features/native/registers.h"
 
 /* Each native stack under each Ruby stack makes samples of its own. A period has room for this many such pairs. */
 #define MAX_PAIRS 250000
 #define WARN_PERCENT 5
 
-struct image_native {
+struct target_native {
 	struct rbp_space space;
 	uint64_t pairs; /* that it has added in this period */
 };
@@ -27,7 +27,7 @@ struct engine_native {
 	RBP_VEC(struct rbp_native_record *) copies; /* the last one, by walker; or NULL */
 	struct rbp_native_record *sleeper;
 	struct rbp_unwound unwound;
-	RBP_VEC(uint32_t) stack; /* of the current sighting */
+	RBP_VEC(uint32_t) stack; /* of the current observation */
 	struct rbp_table pairs; /* their hashes */
 	struct counts counts;
 	bool warned;
@@ -61,28 +61,28 @@ static void close_native(struct rbp_engine *engine)
 	rbp_free(&engine->native);
 }
 
-static void adopt(struct rbp_engine *engine, struct image *image, const struct image *parent)
+static void adopt(struct rbp_engine *engine, struct target *target, const struct target *parent)
 {
-	image->native = rbp_alloc(1, sizeof(*image->native));
-	rbp_space_open(&image->native->space, &engine->native->modules, &image->ruby->process,
+	target->native = rbp_alloc(1, sizeof(*target->native));
+	rbp_space_open(&target->native->space, &engine->native->modules, &target->ruby->process,
 		       parent ? &parent->native->space : NULL, rbp_capture_now(engine->capture));
 }
 
-static void drop(struct rbp_engine *engine, struct image *image)
+static void drop(struct rbp_engine *engine, struct target *target)
 {
 	(void)engine;
-	if (image->native)
-		rbp_space_close(&image->native->space);
-	rbp_free(&image->native);
+	if (target->native)
+		rbp_space_close(&target->native->space);
+	rbp_free(&target->native);
 }
 
-static void sweep(struct rbp_engine *engine, struct image *image, uint64_t now)
+static void poll(struct rbp_engine *engine, struct target *target, uint64_t now)
 {
 	(void)engine;
-	rbp_space_update(&image->native->space, now);
+	rbp_space_update(&target->native->space, now);
 }
 
-static void keep_copy(struct rbp_engine *engine, struct image *image, const struct rbp_record *header)
+static void keep_copy(struct rbp_engine *engine, struct target *target, const struct rbp_record *header)
 {
 	struct engine_native *native = engine->native;
 	const struct rbp_native_record *record = (const struct rbp_native_record *)header;
@@ -96,9 +96,9 @@ static void keep_copy(struct rbp_engine *engine, struct image *image, const stru
 	if (!*copy)
 		*copy = rbp_alloc(1, RBP_NATIVE_BYTES(RBP_TICK_PAGES));
 	memcpy(*copy, record, sizeof(*record) + record->stack_bytes);
-	if (record->code_changed && image->native) {
-		image->native->space.changed = true;
-		rbp_space_update(&image->native->space, rbp_capture_now(engine->capture));
+	if (record->code_changed && target->native) {
+		target->native->space.changed = true;
+		rbp_space_update(&target->native->space, rbp_capture_now(engine->capture));
 	}
 }
 
@@ -108,13 +108,13 @@ static void push_marker(struct engine_native *native, const char *name, uint64_t
 	++*count;
 }
 
-static void push_user_frames(struct rbp_engine *engine, struct image *image, const struct rbp_walk_record *walk,
+static void push_user_frames(struct rbp_engine *engine, struct target *target, const struct rbp_walk_record *walk,
 			     const struct rbp_native_record *record)
 {
 	struct engine_native *native = engine->native;
 	struct rbp_unwound *unwound = &native->unwound;
 
-	rbp_unwind(&image->native->space, image->ruby, walk, record, rbp_capture_now(engine->capture), unwound);
+	rbp_unwind(&target->native->space, target->ruby, walk, record, rbp_capture_now(engine->capture), unwound);
 	if (unwound->end == RBP_UNWIND_CUT)
 		push_marker(native, RBP_FRAME_UNWIND_CUT, &native->counts.cut);
 	if (unwound->end == RBP_UNWIND_FAILED)
@@ -123,7 +123,7 @@ static void push_user_frames(struct rbp_engine *engine, struct image *image, con
 		RBP_VEC_PUSH(&native->stack, rbp_native_location(&native->locations, &unwound->frames[i]));
 }
 
-static void sight_walked(struct rbp_engine *engine, struct image *image, const struct rbp_walk_record *walk)
+static void observe_walked(struct rbp_engine *engine, struct target *target, const struct rbp_walk_record *walk)
 {
 	struct engine_native *native = engine->native;
 	const struct rbp_native_record *record =
@@ -138,7 +138,7 @@ static void sight_walked(struct rbp_engine *engine, struct image *image, const s
 	bool is_tick = walk->header.kind == RBP_RECORD_TICK;
 	size_t first = is_tick ? 0 : rbp_kernel_switch_frames(&native->kernel, kernel, count);
 
-	push_user_frames(engine, image, walk, record);
+	push_user_frames(engine, target, walk, record);
 	if (count == RBP_KERNEL_FRAMES)
 		push_marker(native, RBP_FRAME_UNWIND_CUT, &native->counts.cut);
 	/* All but the first are return addresses. */
@@ -150,9 +150,9 @@ static void sight_walked(struct rbp_engine *engine, struct image *image, const s
 static const struct rbp_thread *find_sleeper(const struct rbp_engine *engine, const struct rbp_record *header,
 					     uint64_t *key)
 {
-	RBP_VEC_EACH(thread, &engine->census.threads) {
-		if (thread->tid == header->tid && thread->image == header->image) {
-			*key = engine->census.keys.items[thread - engine->census.threads.items];
+	RBP_VEC_EACH(thread, &engine->thread_table.threads) {
+		if (thread->tid == header->tid && thread->target == header->target) {
+			*key = engine->thread_table.keys.items[thread - engine->thread_table.threads.items];
 			return thread;
 		}
 	}
@@ -178,21 +178,21 @@ static void read_sleeper(struct rbp_engine *engine, const struct rbp_process *pr
 	rbp_process_read(process, rbp_code_block(record->registers.ip), record->code, sizeof(record->code));
 }
 
-static void sight_sleeper(struct rbp_engine *engine, struct image *image, const struct rbp_sighting *sighting)
+static void observe_sleeper(struct rbp_engine *engine, struct target *target, const struct rbp_observation *observation)
 {
 	struct engine_native *native = engine->native;
-	const struct rbp_walk_record *walk = sighting->record;
+	const struct rbp_walk_record *walk = observation->record;
 	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes text = { 0 };
 	rbp_kernel_names names = { 0 };
 	uint64_t key = 0;
 	const struct rbp_thread *thread = find_sleeper(engine, &walk->header, &key);
 
 	if (thread)
-		read_sleeper(engine, &image->ruby->process, key, &walk->header);
-	if (thread && rbp_span_has_kernel_frames(sighting->state, &native->sleeper->registers))
-		rbp_kernel_stack(&image->ruby->process, (int)walk->header.tid, &text, &names);
-	if (thread && rbp_sweep_has_slept(engine, key, thread)) {
-		push_user_frames(engine, image, walk, native->sleeper);
+		read_sleeper(engine, &target->ruby->process, key, &walk->header);
+	if (thread && rbp_offcpu_has_kernel_frames(observation->state, &native->sleeper->registers))
+		rbp_kernel_stack(&target->ruby->process, (int)walk->header.tid, &text, &names);
+	if (thread && rbp_poll_has_slept(engine, key, thread)) {
+		push_user_frames(engine, target, walk, native->sleeper);
 		for (size_t i = names.count; i--;)
 			RBP_VEC_PUSH(&native->stack,
 				     rbp_native_location_kernel_name(&native->locations, names.items[i]));
@@ -202,7 +202,7 @@ static void sight_sleeper(struct rbp_engine *engine, struct image *image, const 
 	RBP_VEC_FREE(&names);
 }
 
-static void limit_variety(struct rbp_engine *engine, const struct image *image, uint32_t ruby_stack)
+static void limit_variety(struct rbp_engine *engine, const struct target *target, uint32_t ruby_stack)
 {
 	struct engine_native *native = engine->native;
 	bool added;
@@ -211,39 +211,39 @@ static void limit_variety(struct rbp_engine *engine, const struct image *image, 
 		return;
 	uint64_t pair = rbp_hash(native->stack.items, native->stack.count * sizeof(uint32_t)) + ruby_stack;
 
-	if (rbp_shares_allow(engine, image, MAX_PAIRS, native->pairs.count, image->native->pairs)) {
+	if (rbp_shares_allow(engine, target, MAX_PAIRS, native->pairs.count, target->native->pairs)) {
 		rbp_table_get(&native->pairs, &pair, &added);
-		image->native->pairs += added;
+		target->native->pairs += added;
 	} else if (!rbp_table_find(&native->pairs, &pair)) {
 		native->stack.count = 0;
 		push_marker(native, RBP_FRAME_NATIVE_LOST, &native->counts.too_many);
 	}
 }
 
-static void sight(struct rbp_engine *engine, struct image *image, struct rbp_sighting *sighting)
+static void observe(struct rbp_engine *engine, struct target *target, struct rbp_observation *observation)
 {
 	struct engine_native *native = engine->native;
-	const struct rbp_walk_record *walk = sighting->record;
+	const struct rbp_walk_record *walk = observation->record;
 
 	/* A parked M:N thread has no kernel thread, and so no registers. */
-	if ((walk->header.kind != RBP_RECORD_TICK && walk->header.kind != RBP_RECORD_SPAN_START) || !walk->header.tid)
+	if ((walk->header.kind != RBP_RECORD_TICK && walk->header.kind != RBP_RECORD_OFFCPU_START) || !walk->header.tid)
 		return;
-	native->locations.profile = engine->books.profile;
+	native->locations.profile = engine->accounting.profile;
 	native->stack.count = 0;
 	native->counts.stacks++;
 	if (walk->walker == RBP_NO_WALKER)
-		sight_sleeper(engine, image, sighting);
+		observe_sleeper(engine, target, observation);
 	else
-		sight_walked(engine, image, walk);
-	limit_variety(engine, image, sighting->stack);
-	sighting->native = native->stack.items;
-	sighting->native_count = native->stack.count;
+		observe_walked(engine, target, walk);
+	limit_variety(engine, target, observation->stack);
+	observation->native = native->stack.items;
+	observation->native_count = native->stack.count;
 }
 
-static void renew(struct rbp_engine *engine, struct image *image, struct rbp_copier *copier)
+static void renew(struct rbp_engine *engine, struct target *target, struct rbp_copier *copier)
 {
 	(void)copier;
-	if (!image)
+	if (!target)
 		rbp_table_clear(&engine->native->locations.cache);
 }
 
@@ -279,16 +279,16 @@ static void report(struct rbp_engine *engine)
 	     "could not be unwound to their end");
 	native->counts = (struct counts){ 0 };
 	rbp_table_clear(&native->pairs);
-	RBP_TABLE_EACH(struct image_entry, entry, &engine->images)
-		if (entry->image->native)
-			entry->image->native->pairs = 0;
+	RBP_TABLE_EACH(struct target_entry, entry, &engine->targets)
+		if (entry->target->native)
+			entry->target->native->pairs = 0;
 }
 
 const struct feature rbp_native_feature = { .open = open_native,
 					    .adopt = adopt,
 					    .record = keep_copy,
-					    .sight = sight,
-					    .sweep = sweep,
+					    .observe = observe,
+					    .poll = poll,
 					    .renew = renew,
 					    .drop = drop,
 					    .describe = describe,

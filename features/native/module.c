@@ -64,12 +64,12 @@ static bool is_same_file(const struct stat *a, const struct stat *b)
 }
 
 /* Without `debug_file`, any module of the file will do. */
-static bool suits(const struct rbp_module *module, const struct rbp_elf_stamp *debug_file)
+static bool suits(const struct rbp_module *module, const struct rbp_elf_file_id *debug_file)
 {
 	return !debug_file || !module->loaded || memcmp(&module->debug_file, debug_file, sizeof(*debug_file)) == 0;
 }
 
-static struct rbp_module *open_module(struct rbp_modules *modules, int fd, const struct rbp_elf_stamp *debug_file)
+static struct rbp_module *open_module(struct rbp_modules *modules, int fd, const struct rbp_elf_file_id *debug_file)
 {
 	RBP_CLEANUP(rbp_close) int file = fd;
 	struct rbp_module *module = NULL;
@@ -150,7 +150,7 @@ static void load(struct rbp_modules *modules, struct rbp_module *module, const s
 	size_t room = rbp_excess(MAX_BYTES, modules->bytes);
 
 	module->loaded = true;
-	module->debug_file = rbp_elf_stamp(debug);
+	module->debug_file = rbp_elf_file_id(debug);
 	module->build_id = rbp_elf_build_id(module->elf);
 	size_t rules = rules_bytes(module) <= room ? rules_bytes(module) : 0;
 
@@ -169,7 +169,7 @@ bool rbp_module_load(struct rbp_modules *modules, struct rbp_module **module, in
 	const struct rbp_elf *elf = (*module)->elf;
 	RBP_CLEANUP(rbp_elf_free)
 	struct rbp_elf *debug = rbp_elf_sections_bytes(elf, ".symtab") ? NULL : rbp_debug_file_open(elf, root, path);
-	const struct rbp_elf_stamp stamp = rbp_elf_stamp(debug);
+	const struct rbp_elf_file_id stamp = rbp_elf_file_id(debug);
 	struct rbp_module *first = *module;
 
 	if (!suits(first, &stamp))

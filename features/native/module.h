@@ -23,7 +23,7 @@ struct rbp_module {
 	uint64_t serial; /* never reused */
 	struct stat status;
 	uint32_t users;
-	struct rbp_elf_stamp debug_file; /* that its symbols are from */
+	struct rbp_elf_file_id debug_file; /* that its symbols are from */
 	struct rbp_elf *elf; /* NULL for a file that is none */
 
 	bool loaded, distrusted; /* the second, once it has proved unreadable or absurd */

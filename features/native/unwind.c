@@ -1,8 +1,8 @@
 #include "features/native/unwind.h"
 
-#include "machine/isa.h"
 #include "features/native/cfi.h"
 #include "features/native/vm_edge.h"
+#include "machine/isa.h"
 
 enum leaf {
 	LEAF_NONE,

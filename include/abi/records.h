@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* What the BPF programs and user space tell each other. Times are CLOCK_MONOTONIC. */
 #pragma once
-#include "features/context/abi.h"
 #include "abi/machine.h"
+#include "features/context/abi.h"
 
 #define RBP_MAX_FRAMES 8192
 /* These two have a reserve: see shares.h. */
@@ -11,17 +11,17 @@
 #define RBP_MAX_HELD 3 /* Mutexes noted for each thread, innermost first */
 #define RBP_WAIT_BUCKETS 7 /* under 10 us, under 100 us, ..., under 1 s, the rest */
 
-/* An image is one program in one process, from fork or exec to exec or exit. Its id has the PID in the low bits. */
+/* A target is one program in one process, from fork or exec to exec or exit. Its id has the PID in the low bits. */
 #define RBP_PID_BITS 22
 
-RBP_INLINE __u64 rbp_image_id(__u32 pid, __u64 start_ns)
+RBP_INLINE __u64 rbp_target_id(__u32 pid, __u64 start_ns)
 {
 	return start_ns >> 10 << RBP_PID_BITS | pid;
 }
 
-RBP_INLINE __u32 rbp_image_pid(__u64 image)
+RBP_INLINE __u32 rbp_target_pid(__u64 target)
 {
-	return image & ((1 << RBP_PID_BITS) - 1);
+	return target & ((1 << RBP_PID_BITS) - 1);
 }
 
 enum rbp_state {
@@ -171,16 +171,16 @@ struct rbp_frame {
 
 enum rbp_record_kind {
 	RBP_RECORD_TICK, /* struct rbp_walk_record: on CPU */
-	RBP_RECORD_SPAN_START, /* struct rbp_walk_record: leaving the CPU */
+	RBP_RECORD_OFFCPU_START, /* struct rbp_walk_record: leaving the CPU */
 	RBP_RECORD_GC, /* struct rbp_walk_record: starting a collection */
-	RBP_RECORD_SPAN_END, /* struct rbp_span_record */
+	RBP_RECORD_OFFCPU_END, /* struct rbp_offcpu_record */
 	RBP_RECORD_THREAD_END, /* struct rbp_thread_record */
-	RBP_RECORD_IMAGE, /* struct rbp_image_record */
+	RBP_RECORD_TARGET, /* struct rbp_target_record */
 	RBP_RECORD_NATIVE, /* native.h */
 	RBP_RECORD_ALLOCATION, /* struct rbp_walk_record: allocating */
 	RBP_RECORD_MEMORY, /* struct rbp_birth_record, in allocator.h */
 	RBP_RECORD_REFILLS, /* only a header: the allocation probe is hit too often */
-	RBP_RECORD_CODE, /* only a header: a process that is not Ruby has mapped code. Without an image, tid is a PID */
+	RBP_RECORD_CODE, /* only a header: a process that is not Ruby has mapped code. Without a target, tid is a PID */
 	RBP_RECORD_CHANGE, /* struct rbp_change_record */
 	RBP_RECORD_FORK, /* struct rbp_fork_record */
 };
@@ -188,13 +188,13 @@ enum rbp_record_kind {
 struct rbp_record {
 	__u32 kind;
 	__u32 tid; /* as rbperf's PID namespace sees it */
-	__u64 image;
+	__u64 target;
 	__u64 time_ns;
 };
 
 /* A stretch of time off CPU. It is in `state` until ready_ns, then waits for the GVL until woken_ns, then for a core.
  */
-struct rbp_span {
+struct rbp_offcpu {
 	__u64 start_ns; /* 0: the thread is on CPU */
 	__u64 ready_ns, woken_ns; /* 0: did not happen */
 	__u16 scale; /* one span like it in this many is walked */
@@ -202,19 +202,19 @@ struct rbp_span {
 };
 
 enum {
-	RBP_SPAN_WALKED = 1 << 0,
-	RBP_SPAN_LOST = 1 << 1, /* chosen for a walk whose record was lost */
-	RBP_SPAN_CONTINUES = 1 << 2, /* the same GVL wait as the span before */
-	RBP_SPAN_NO_TURN = 1 << 3, /* a GVL wait that did not end with the thread's turn */
-	RBP_SPAN_STRETCH = 1 << 4, /* many short spans of a storm, and the runs between them */
-	RBP_SPAN_FROZEN = 1 << 5, /* stopped by the freezer of cgroup v1 */
+	RBP_OFFCPU_WALKED = 1 << 0,
+	RBP_OFFCPU_LOST = 1 << 1, /* chosen for a walk whose record was lost */
+	RBP_OFFCPU_CONTINUES = 1 << 2, /* the same GVL wait as the span before */
+	RBP_OFFCPU_NO_TURN = 1 << 3, /* a GVL wait that did not end with the thread's turn */
+	RBP_OFFCPU_STRETCH = 1 << 4, /* many short spans of a storm, and the runs between them */
+	RBP_OFFCPU_FROZEN = 1 << 5, /* stopped by the freezer of cgroup v1 */
 };
 
 #define RBP_NO_WALKER 0xffffffff
 
 struct rbp_walk_record {
 	struct rbp_record header;
-	struct rbp_span span; /* for RBP_RECORD_SPAN_START */
+	struct rbp_offcpu offcpu; /* for RBP_RECORD_OFFCPU_START */
 	struct rbp_view view;
 	struct rbp_gc gc;
 	struct rbp_registers registers;
@@ -232,14 +232,14 @@ RBP_INLINE const struct rbp_frame *rbp_record_frames(const struct rbp_walk_recor
 	return (const struct rbp_frame *)(record + 1);
 }
 
-struct rbp_span_record {
+struct rbp_offcpu_record {
 	struct rbp_record header;
-	struct rbp_span span;
+	struct rbp_offcpu offcpu;
 };
 
 enum {
 	RBP_THREAD_ENDED = 1 << 0, /* at since_ns; it stays in the map only if its record was lost */
-	RBP_THREAD_LAST = 1 << 1, /* and its image with it */
+	RBP_THREAD_LAST = 1 << 1, /* and its target with it */
 	RBP_THREAD_EXECS = 1 << 2, /* to make way for another */
 	RBP_THREAD_EXITING = 1 << 3, /* it ends when it next leaves its CPU */
 	RBP_THREAD_EXEC_FAILED = 1 << 4, /* its process exits as one does that could not start a program */
@@ -253,11 +253,11 @@ struct rbp_reported {
 
 /* A kernel thread of a followed process. Totals only grow, so that a lost record loses no time. */
 struct rbp_thread {
-	__u64 image; /* 0 while it is being added */
+	__u64 target; /* 0 while it is being added */
 	__u32 tid, flags;
 	__u64 added_ns, since_ns; /* wall_ns covers the time between these */
 	__u64 cpu_ns, cpu_base_ns; /* the kernel's clock, lately and when it was added */
-	struct rbp_span span;
+	struct rbp_offcpu offcpu;
 	__u32 countdown, skipped; /* in a storm: spans until the next walk, and in this stretch */
 	__u32 stretch_jiffy, left_jiffy; /* when the stretch began, and its latest span */
 	__u32 on_cpu; /* in a stretch */
@@ -290,9 +290,9 @@ struct rbp_thread_record {
 };
 
 /* A fork or an exec. */
-struct rbp_image_record {
+struct rbp_target_record {
 	struct rbp_record header;
-	__u64 parent; /* the image that this one is a copy of; 0 after an exec */
+	__u64 parent; /* the target that this one is a copy of; 0 after an exec */
 	struct rbp_gc gc; /* the parent's */
 	__u32 is_ruby; /* by its file's name; or as a fork that the kernel has given its parent's VM */
 	__u32 likely; /* to be Ruby: that, or a process that was asked for */
@@ -334,7 +334,7 @@ struct rbp_change_record {
 /* Who has what of the table of threads. Two that hash alike are held to their sum, but only past its limit. */
 struct rbp_shares {
 	__u32 threads;
-	__u32 threads_of[RBP_SHARE_PLACES]; /* by image */
+	__u32 threads_of[RBP_SHARE_PLACES]; /* by target */
 	__u32 processes_of[RBP_SHARE_PLACES]; /* by family */
 };
 
@@ -343,8 +343,8 @@ struct rbp_counters {
 	__u64 bpf_ns; /* time in the programs */
 	__u64 lost_records;
 	__u64 untracked_threads; /* no room in the map */
-	__u64 unwalked_spans;
-	__u64 storm_spans;
+	__u64 unwalked_offcpu;
+	__u64 storm_offcpu;
 	__u64 probe_hits;
 	__u64 busy_walks; /* a probe found its walker in use */
 	__u64 lost_stamps;
@@ -354,9 +354,9 @@ struct rbp_counters {
 /* A Bloom filter of the frames that user space can name, and would still name rightly. */
 #define RBP_KNOWN_WORDS 32768
 
-RBP_INLINE __u64 rbp_known_salt(__u64 image, const struct rbp_gc *gc, bool old)
+RBP_INLINE __u64 rbp_known_salt(__u64 target, const struct rbp_gc *gc, bool old)
 {
-	return (image + ((old ? 2ULL * rbp_gc_old_epoch(gc) : 2ULL * rbp_gc_epoch(gc) + 1) << 31)) *
+	return (target + ((old ? 2ULL * rbp_gc_old_epoch(gc) : 2ULL * rbp_gc_epoch(gc) + 1) << 31)) *
 	       0xd6e8feb86659fd93ULL;
 }
 
@@ -376,4 +376,4 @@ RBP_INLINE __u64 rbp_known_bits(__u64 hash)
 }
 
 _Static_assert(sizeof(struct rbp_frame) == 32, "a frame is half a cache line");
-_Static_assert(sizeof(struct rbp_span) == 32, "no padding");
+_Static_assert(sizeof(struct rbp_offcpu) == 32, "no padding");

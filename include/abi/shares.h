@@ -40,17 +40,17 @@ RBP_INLINE __u32 rbp_share_place(__u64 key)
 }
 
 /* A process counts for its family while its first thread is there. */
-RBP_INLINE void rbp_shares_count(struct rbp_shares *shares, __u64 image, __u32 tid, __u32 family, int change)
+RBP_INLINE void rbp_shares_count(struct rbp_shares *shares, __u64 target, __u32 tid, __u32 family, int change)
 {
 	__sync_fetch_and_add(&shares->threads, change);
-	__sync_fetch_and_add(&shares->threads_of[rbp_share_place(image)], change);
-	if (tid == rbp_image_pid(image))
+	__sync_fetch_and_add(&shares->threads_of[rbp_share_place(target)], change);
+	if (tid == rbp_target_pid(target))
 		__sync_fetch_and_add(&shares->processes_of[rbp_share_place(family)], change);
 }
 
 /* The threads of one process that found no room. */
 struct rbp_left_out {
-	__u64 image;
+	__u64 target;
 	__u32 threads, ended; /* so far; a fork counts in both */
 	__u32 highest_tid; /* of those */
 	__u32 reserved;

@@ -167,7 +167,7 @@ RBP_INLINE __u32 value_fact(struct rbp_walker *walker, __u32 ivar)
 	const struct rbp_slot *slot = &walker->object.slot;
 
 	if (value_since(walker, 3, 2))
-		return value_fact_with(walker, rbp_fact_hash(record->header.image, slot->flags >> 32), ivar);
+		return value_fact_with(walker, rbp_fact_hash(record->header.target, slot->flags >> 32), ivar);
 	__u32 fact = value_fact_with(walker, rbp_fact_hash(walker->salts[0], slot->class), ivar);
 	return fact != RBP_FACT_UNKNOWN || !walker->salts[1]
 		       ? fact

@@ -157,9 +157,9 @@ RBP_INLINE bool rbp_view_current(struct rbp_walker *walker, __u64 pointer)
  * The thread pointer to try when the kernel's leads to no Ruby thread; or 0. On arm64 a program sets its own, and the
  * kernel's copy is stale until after the first switch since.
  */
-RBP_INLINE __u64 rbp_view_spare_pointer(const struct rbp_vm *vm, __u64 image, __u32 tid)
+RBP_INLINE __u64 rbp_view_spare_pointer(const struct rbp_vm *vm, __u64 target, __u32 tid)
 {
-	return RBP_ARM64 && tid == rbp_image_pid(image) ? vm->leader_pointer : 0;
+	return RBP_ARM64 && tid == rbp_target_pid(target) ? vm->leader_pointer : 0;
 }
 
 /* Follows the view's pointers to locks. Only a record needs that. */

@@ -287,8 +287,8 @@ RBP_INLINE void rbp_walk_set_salts(struct rbp_walker *walker)
 {
 	const struct rbp_walk_record *record = &walker->record;
 
-	walker->salts[0] = rbp_known_salt(record->header.image, &record->gc, true);
-	walker->salts[1] = rbp_gc_is_still(&record->gc) ? rbp_known_salt(record->header.image, &record->gc, false) : 0;
+	walker->salts[0] = rbp_known_salt(record->header.target, &record->gc, true);
+	walker->salts[1] = rbp_gc_is_still(&record->gc) ? rbp_known_salt(record->header.target, &record->gc, false) : 0;
 }
 
 /*

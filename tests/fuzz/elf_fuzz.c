@@ -1,10 +1,10 @@
 /* A target's libruby or extension: its symbols, notes, code, unwind rules and DWARF. */
+#include "features/native/module.h"
 #include "fuzz.h"
 #include "machine/code.h"
-#include "features/native/module.h"
 #include "proc/debug_store.h"
-#include "ruby/vm/binary.h"
 #include "ruby/layout/dwarf.h"
+#include "ruby/vm/binary.h"
 
 #define MOST_FUNCTIONS 16
 

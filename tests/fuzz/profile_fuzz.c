@@ -83,7 +83,7 @@ static void set_beside_itself(struct rbp_profile *profile)
 
 	rbp_overlaps_add(overlaps, 0, profile, true);
 	rbp_overlaps_add(overlaps, 1, profile, true);
-	rbp_overlaps_settle(overlaps, (struct rbp_interval){ 0, INT64_MAX });
+	rbp_overlaps_choose(overlaps, (struct rbp_interval){ 0, INT64_MAX });
 	REQUIRE(rbp_overlaps_verdict(overlaps, 0)->fate == RBP_KEPT ||
 		rbp_overlaps_verdict(overlaps, 1)->fate == RBP_KEPT);
 }
@@ -98,7 +98,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	write_all(profile, size % profile->type_count);
 	read_back(profile);
-	rbp_parts_stamp(profile);
+	rbp_parts_infer(profile);
 	set_beside_itself(profile);
 	cut_and_merge(profile);
 	return 0;

@@ -1,17 +1,17 @@
 /* The walker, the resolver and the readers of objects, on a process whose stack and heap are the input. */
-#include "fuzz.h"
-#include "features/memory/vm/sizes.h"
-#include "ruby/objects/classes.h"
 #include "features/context/endpoints.h"
-#include "ruby/frames/iseq.h"
 #include "features/context/ivars.h"
-#include "ruby/layout/file.h"
-#include "ruby/objects/methods.h"
-#include "features/memory/vm/object_names.h"
-#include "ruby/vm/reader.h"
-#include "ruby/frames/resolver.h"
-#include "ruby/objects/symbols.h"
 #include "features/context/tracers.h"
+#include "features/memory/vm/object_names.h"
+#include "features/memory/vm/sizes.h"
+#include "fuzz.h"
+#include "ruby/frames/iseq.h"
+#include "ruby/frames/resolver.h"
+#include "ruby/layout/file.h"
+#include "ruby/objects/classes.h"
+#include "ruby/objects/methods.h"
+#include "ruby/objects/symbols.h"
+#include "ruby/vm/reader.h"
 
 #define BASE 0x100000
 #define ARENA_WORDS 512

@@ -1,4 +1,4 @@
-/* Replays made-up sightings through an account. Times are milliseconds; thread N is named "tN". */
+/* Replays made-up observations through an account. Times are milliseconds; thread N is named "tN". */
 #include "account/account.h"
 
 #include "analysis/methods.h"
@@ -11,7 +11,7 @@
 #define MS(count) ((uint64_t)(count)*RBP_MS)
 #define AT(ms) (RBP_SECOND + MS(ms)) /* a time of 0 means none */
 
-static struct rbp_books books, unsaved;
+static struct rbp_accounting accounting, unsaved;
 static struct rbp_account *account;
 static struct rbp_gc gc;
 
@@ -23,36 +23,36 @@ struct seen {
 };
 
 /* A span. `ready` and `woken` are its end where they are left out. */
-struct span {
+struct offcpu {
 	enum rbp_state state;
 	uint32_t start, end, ready, woken;
 	uint16_t scale;
 	uint8_t flags;
-	bool swept;
+	bool polled;
 };
 
-static int close_books(void **state)
+static int close_accounting(void **state)
 {
 	(void)state;
 	rbp_account_free(&account);
-	rbp_profile_free(&books.profile);
+	rbp_profile_free(&accounting.profile);
 	rbp_profile_free(&unsaved.sheet);
 	return 0;
 }
 
-static void open_books(bool timeline)
+static void open_accounting(bool timeline)
 {
-	close_books(NULL);
-	books = (struct rbp_books){ .profile = rbp_books_new_profile(),
-				    .timeline = timeline,
-				    .gvl_threshold_ns = MS(10),
-				    .long_span_ns = MS(20) };
+	close_accounting(NULL);
+	accounting = (struct rbp_accounting){ .profile = rbp_accounting_new_profile(),
+					      .timeline = timeline,
+					      .gvl_threshold_ns = MS(10),
+					      .long_offcpu_ns = MS(20) };
 	gc = (struct rbp_gc){ .flags = RBP_GC_VALID };
-	account = rbp_account_new(&books, PID, &gc);
+	account = rbp_account_new(&accounting, PID, &gc);
 }
 
-static struct rbp_sighting sight(struct rbp_walk_record *record, enum rbp_record_kind kind, struct seen seen,
-				 uint32_t ms)
+static struct rbp_observation observe(struct rbp_walk_record *record, enum rbp_record_kind kind, struct seen seen,
+				      uint32_t ms)
 {
 	RBP_CLEANUP(rbp_free) char *name = rbp_format("t%u", seen.tid);
 
@@ -65,11 +65,11 @@ static struct rbp_sighting sight(struct rbp_walk_record *record, enum rbp_record
 		.gc = gc,
 		.period_ns = MS(TICK_MS),
 	};
-	return (struct rbp_sighting){ .record = record,
-				      .stack = stack_of(books.profile, seen.stack),
-				      .whole = true,
-				      .name = rbp_profile_string(books.profile, name),
-				      .named = true };
+	return (struct rbp_observation){ .record = record,
+					 .stack = stack_of(accounting.profile, seen.stack),
+					 .whole = true,
+					 .name = rbp_profile_string(accounting.profile, name),
+					 .named = true };
 }
 
 /* A tick in the middle of each period from `start` to `end`. */
@@ -77,47 +77,47 @@ static void run(struct seen seen, uint32_t start, uint32_t end)
 {
 	for (uint32_t ms = start + TICK_MS / 2; ms < end; ms += TICK_MS) {
 		struct rbp_walk_record record;
-		struct rbp_sighting sighting = sight(&record, RBP_RECORD_TICK, seen, ms);
+		struct rbp_observation observation = observe(&record, RBP_RECORD_TICK, seen, ms);
 
-		rbp_account_tick(account, &sighting);
+		rbp_account_tick(account, &observation);
 	}
 }
 
-static struct rbp_span kernel_span(struct span span)
+static struct rbp_offcpu kernel_offcpu(struct offcpu offcpu)
 {
-	uint32_t woken = span.woken ? span.woken : span.end;
+	uint32_t woken = offcpu.woken ? offcpu.woken : offcpu.end;
 
-	return (struct rbp_span){ .start_ns = AT(span.start),
-				  .ready_ns = AT(span.ready ? span.ready : woken),
-				  .woken_ns = AT(woken),
-				  .scale = span.scale ? span.scale : 1,
-				  .group = span.state,
-				  .state = span.state,
-				  .flags = span.flags };
+	return (struct rbp_offcpu){ .start_ns = AT(offcpu.start),
+				    .ready_ns = AT(offcpu.ready ? offcpu.ready : woken),
+				    .woken_ns = AT(woken),
+				    .scale = offcpu.scale ? offcpu.scale : 1,
+				    .group = offcpu.state,
+				    .state = offcpu.state,
+				    .flags = offcpu.flags };
 }
 
-static void block(struct seen seen, struct span span)
+static void block(struct seen seen, struct offcpu offcpu)
 {
 	struct rbp_walk_record record;
-	struct rbp_sighting sighting = sight(&record, RBP_RECORD_SPAN_START, seen, span.start);
+	struct rbp_observation observation = observe(&record, RBP_RECORD_OFFCPU_START, seen, offcpu.start);
 
-	record.span = kernel_span(span);
-	record.span.ready_ns = record.span.woken_ns = 0;
-	record.view.awaited = span.state == RBP_LOCK ? MUTEX : 0;
-	sighting.state = span.state;
-	rbp_account_span_start(account, &sighting, span.swept);
+	record.offcpu = kernel_offcpu(offcpu);
+	record.offcpu.ready_ns = record.offcpu.woken_ns = 0;
+	record.view.awaited = offcpu.state == RBP_LOCK ? MUTEX : 0;
+	observation.state = offcpu.state;
+	rbp_account_offcpu_start(account, &observation, offcpu.polled);
 }
 
-static void resume(uint32_t tid, struct span span)
+static void resume(uint32_t tid, struct offcpu offcpu)
 {
-	rbp_account_span_end(
-		account, &(struct rbp_span_record){ { RBP_RECORD_SPAN_END, tid, 0, AT(span.end) }, kernel_span(span) });
+	rbp_account_offcpu_end(account, &(struct rbp_offcpu_record){ { RBP_RECORD_OFFCPU_END, tid, 0, AT(offcpu.end) },
+								     kernel_offcpu(offcpu) });
 }
 
-static void stay(struct seen seen, struct span span)
+static void stay(struct seen seen, struct offcpu offcpu)
 {
-	block(seen, span);
-	resume(seen.tid, span);
+	block(seen, offcpu);
+	resume(seen.tid, offcpu);
 }
 
 /* The kernel's totals, for a thread that ends on a CPU. */
@@ -131,19 +131,19 @@ static void end_thread(struct rbp_thread totals, uint32_t ms)
 
 static void expect_folded(enum rbp_value type, const char *expected)
 {
-	RBP_CLEANUP(rbp_free) char *text = folded_text(books.profile, type);
+	RBP_CLEANUP(rbp_free) char *text = folded_text(accounting.profile, type);
 
 	assert_string_equal(text, expected);
 }
 
 static int64_t sum(enum rbp_value type, const char *key, const char *text)
 {
-	return rbp_profile_sum(books.profile, type, key, text);
+	return rbp_profile_sum(accounting.profile, type, key, text);
 }
 
 TEST(ticks_share_the_threads_cpu_clock)
 {
-	open_books(false);
+	open_accounting(false);
 	run((struct seen){ .tid = 1, .stack = "main;a" }, 0, 300);
 	run((struct seen){ .tid = 1, .stack = "main;b" }, 300, 400);
 	end_thread(
@@ -172,7 +172,7 @@ TEST(cpu_time_without_a_stack_says_why)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		open_books(false);
+		open_accounting(false);
 		run((struct seen){ .tid = 1, .stack = "a" }, 0, cases[i].seen);
 		end_thread((struct rbp_thread){ .tid = 1,
 						.wall_ns[RBP_RUNNING] = MS(cases[i].cpu),
@@ -187,16 +187,16 @@ TEST(cpu_time_without_a_stack_says_why)
 
 TEST(swept_spans_keep_their_length_and_sampled_ones_share_the_rest)
 {
-	open_books(false);
-	stay((struct seen){ .tid = 1, .stack = "often" }, (struct span){ RBP_IO, 0, .end = 3, .scale = 10 });
-	stay((struct seen){ .tid = 1, .stack = "seldom" }, (struct span){ RBP_IO, 100, .end = 105, .scale = 2 });
+	open_accounting(false);
+	stay((struct seen){ .tid = 1, .stack = "often" }, (struct offcpu){ RBP_IO, 0, .end = 3, .scale = 10 });
+	stay((struct seen){ .tid = 1, .stack = "seldom" }, (struct offcpu){ RBP_IO, 100, .end = 105, .scale = 2 });
 	stay((struct seen){ .tid = 1, .stack = "swept" },
-	     (struct span){ RBP_IO, 200, .end = 700, .scale = 10, .swept = true });
+	     (struct offcpu){ RBP_IO, 200, .end = 700, .scale = 10, .polled = true });
 
 	/* Walked by chance, and then outlasting a sweep. */
-	struct span overlong = { RBP_IO, 800, .end = 1000, .scale = 10 };
+	struct offcpu overlong = { RBP_IO, 800, .end = 1000, .scale = 10 };
 	block((struct seen){ .tid = 1, .stack = "walked" }, overlong);
-	rbp_account_sweep(account, AT(900));
+	rbp_account_poll(account, AT(900));
 	resume(1, overlong);
 	end_thread((struct rbp_thread){ .tid = 1, .wall_ns[RBP_IO] = MS(800), .lost_ns[RBP_IO] = MS(10) }, 1000);
 	rbp_account_close(account);
@@ -209,10 +209,10 @@ TEST(swept_spans_keep_their_length_and_sampled_ones_share_the_rest)
 
 TEST(a_sweep_makes_a_lost_span_good)
 {
-	open_books(false);
+	open_accounting(false);
 	stay((struct seen){ .tid = 1, .stack = "read" },
-	     (struct span){ RBP_IO, 0, .end = 500, .flags = RBP_SPAN_LOST, .swept = true });
-	stay((struct seen){ .tid = 1, .stack = "write" }, (struct span){ RBP_IO, 600, .end = 605, .scale = 4 });
+	     (struct offcpu){ RBP_IO, 0, .end = 500, .flags = RBP_OFFCPU_LOST, .polled = true });
+	stay((struct seen){ .tid = 1, .stack = "write" }, (struct offcpu){ RBP_IO, 600, .end = 605, .scale = 4 });
 	end_thread((struct rbp_thread){ .tid = 1, .wall_ns[RBP_IO] = MS(520), .lost_ns[RBP_IO] = MS(500) }, 700);
 	rbp_account_close(account);
 	expect_folded(RBP_VALUE_WALL, "read 500000000\nwrite 20000000\n");
@@ -223,13 +223,13 @@ TEST(a_thread_asleep_throughout_has_all_its_time)
 	struct rbp_thread totals = {
 		.tid = 1,
 		.since_ns = AT(0),
-		.span = { .start_ns = AT(0), .scale = 1, .group = RBP_EARLY, .state = RBP_UNKNOWN }
+		.offcpu = { .start_ns = AT(0), .scale = 1, .group = RBP_EARLY, .state = RBP_UNKNOWN }
 	};
 
-	open_books(false);
-	assert_false(rbp_account_has_span(account, &totals));
-	block((struct seen){ .tid = 1, .stack = "sleep" }, (struct span){ RBP_SLEEP, .swept = true });
-	assert_true(rbp_account_has_span(account, &totals));
+	open_accounting(false);
+	assert_false(rbp_account_has_offcpu(account, &totals));
+	block((struct seen){ .tid = 1, .stack = "sleep" }, (struct offcpu){ RBP_SLEEP, .polled = true });
+	assert_true(rbp_account_has_offcpu(account, &totals));
 	rbp_account_thread_end(account, &totals, AT(5000));
 	rbp_account_close(account);
 
@@ -239,9 +239,9 @@ TEST(a_thread_asleep_throughout_has_all_its_time)
 
 TEST(a_span_is_split_where_it_becomes_a_wait_for_the_gvl_and_for_a_core)
 {
-	open_books(false);
+	open_accounting(false);
 	stay((struct seen){ .tid = 1, .stack = "pop" },
-	     (struct span){ RBP_WAIT, 0, .ready = 40, .woken = 140, .end = 143 });
+	     (struct offcpu){ RBP_WAIT, 0, .ready = 40, .woken = 140, .end = 143 });
 	end_thread(
 		(struct rbp_thread){
 			.tid = 1,
@@ -261,24 +261,24 @@ static uint32_t random_turn(uint64_t *seed, struct rbp_thread *totals, uint32_t 
 {
 	static const enum rbp_state states[] = { RBP_IO, RBP_LOCK, RBP_GVL_WAIT, RBP_WAIT, RBP_RUNNABLE };
 	struct seen seen = { totals->tid, random_below(seed, 2) ? "a;b" : "a;c", true, random_below(seed, 2) };
-	struct span span = { states[random_below(seed, ARRAY_SIZE(states))], now + random_below(seed, 30),
-			     .scale = 1 << random_below(seed, 5) };
+	struct offcpu offcpu = { states[random_below(seed, ARRAY_SIZE(states))], now + random_below(seed, 30),
+				 .scale = 1 << random_below(seed, 5) };
 	uint32_t fate = random_below(seed, 4);
 
-	span.woken = span.start + 1 + random_below(seed, 50);
-	span.end = span.woken + random_below(seed, 3);
-	span.swept = fate == 1;
-	totals->wall_ns[RBP_RUNNING] += MS(span.start - now);
-	totals->wall_ns[span.state] += MS(span.woken - span.start);
-	totals->wall_ns[RBP_RUNNABLE] += MS(span.end - span.woken);
+	offcpu.woken = offcpu.start + 1 + random_below(seed, 50);
+	offcpu.end = offcpu.woken + random_below(seed, 3);
+	offcpu.polled = fate == 1;
+	totals->wall_ns[RBP_RUNNING] += MS(offcpu.start - now);
+	totals->wall_ns[offcpu.state] += MS(offcpu.woken - offcpu.start);
+	totals->wall_ns[RBP_RUNNABLE] += MS(offcpu.end - offcpu.woken);
 	if (fate < 2) {
-		run(seen, now, span.start);
-		stay(seen, span);
+		run(seen, now, offcpu.start);
+		stay(seen, offcpu);
 	} else if (fate == 2) {
 		totals->lost_ns[RBP_RUNNING] += MS(TICK_MS);
-		totals->lost_ns[span.state] += MS(span.woken - span.start) * span.scale;
+		totals->lost_ns[offcpu.state] += MS(offcpu.woken - offcpu.start) * offcpu.scale;
 	}
-	return span.end;
+	return offcpu.end;
 }
 
 static void expect_close(int64_t value, uint64_t expected)
@@ -294,7 +294,7 @@ TEST(time_adds_up_whatever_was_seen)
 		uint32_t now[2] = { 0 };
 		uint64_t seed = round;
 
-		open_books(round % 2);
+		open_accounting(round % 2);
 		for (uint64_t turn = 0; turn < round; turn++) {
 			size_t behind = now[1] < now[0];
 
@@ -315,9 +315,9 @@ TEST(time_adds_up_whatever_was_seen)
 
 TEST(gvl_blame_follows_the_holders_three_to_one)
 {
-	struct span wait = { RBP_GVL_WAIT, 100, .end = 500 };
+	struct offcpu wait = { RBP_GVL_WAIT, 100, .end = 500 };
 
-	open_books(false);
+	open_accounting(false);
 	run((struct seen){ 2, "before", .holds_gvl = true }, 0, 100);
 	block((struct seen){ .tid = 1, .stack = "victim" }, wait);
 	run((struct seen){ 2, "heavy", .holds_gvl = true }, 100, 400);
@@ -334,16 +334,16 @@ TEST(gvl_blame_follows_the_holders_three_to_one)
 
 TEST(a_sleeper_that_is_first_seen_in_the_gvls_queue_is_blamed_only_from_its_turn)
 {
-	struct span wait = { RBP_GVL_WAIT, 0, .end = 150 };
-	struct span early = { RBP_GVL_WAIT, 0, .ready = 40, .woken = 140, .end = 150, .swept = true };
-	struct rbp_span_record end = { { RBP_RECORD_SPAN_END, 2, 0, AT(early.end) }, kernel_span(early) };
+	struct offcpu wait = { RBP_GVL_WAIT, 0, .end = 150 };
+	struct offcpu early = { RBP_GVL_WAIT, 0, .ready = 40, .woken = 140, .end = 150, .polled = true };
+	struct rbp_offcpu_record end = { { RBP_RECORD_OFFCPU_END, 2, 0, AT(early.end) }, kernel_offcpu(early) };
 
-	open_books(false);
+	open_accounting(false);
 	block((struct seen){ .tid = 1, .stack = "victim" }, wait);
 	block((struct seen){ .tid = 2, .stack = "pop" }, early);
 	run((struct seen){ 3, "hog", .holds_gvl = true }, 0, 140);
-	end.span.group = RBP_EARLY;
-	rbp_account_span_end(account, &end);
+	end.offcpu.group = RBP_EARLY;
+	rbp_account_offcpu_end(account, &end);
 	resume(1, wait);
 	end_thread((struct rbp_thread){ .tid = 1, .wall_ns[RBP_GVL_WAIT] = MS(150) }, 150);
 	end_thread(
@@ -360,15 +360,15 @@ TEST(a_sleeper_that_is_first_seen_in_the_gvls_queue_is_blamed_only_from_its_turn
 TEST(blame_of_a_crowd_keeps_its_shares_in_few_samples)
 {
 	const uint32_t victims = 1000, holders = 400, first_holder = 5000;
-	struct span wait = { RBP_GVL_WAIT, 0, .end = holders * TICK_MS };
+	struct offcpu wait = { RBP_GVL_WAIT, 0, .end = holders * TICK_MS };
 
-	open_books(false);
+	open_accounting(false);
 	for (uint32_t tid = 1; tid <= victims; tid++)
 		block((struct seen){ .tid = tid, .stack = "victim" }, wait);
 	for (uint32_t i = 0; i < holders; i++) {
 		run((struct seen){ first_holder + i, i % 4 ? "heavy" : "light", .holds_gvl = true }, i * TICK_MS,
 		    (i + 1) * TICK_MS);
-		rbp_account_sweep(account, AT((i + 1) * TICK_MS));
+		rbp_account_poll(account, AT((i + 1) * TICK_MS));
 	}
 	for (uint32_t tid = 1; tid <= victims; tid++) {
 		resume(tid, wait);
@@ -376,24 +376,24 @@ TEST(blame_of_a_crowd_keeps_its_shares_in_few_samples)
 	}
 	rbp_account_close(account);
 
-	RBP_CLEANUP(rbp_free) char *folded = folded_text(books.profile, RBP_VALUE_GVL_BLAME);
+	RBP_CLEANUP(rbp_free) char *folded = folded_text(accounting.profile, RBP_VALUE_GVL_BLAME);
 	assert_null(strstr(folded, "[unsampled]"));
 	assert_in_range(strtoull(strstr(folded, "light ") + strlen("light "), NULL, 10), victims * MS(980),
 			victims * MS(1020));
 	assert_in_range(sum(RBP_VALUE_GVL_BLAME, "victim_thread_name", "t777"), MS(wait.end) - 10, MS(wait.end) + 10);
-	assert_in_range(books.profile->samples.count, victims, victims * holders / 20);
+	assert_in_range(accounting.profile->samples.count, victims, victims * holders / 20);
 }
 
 TEST(lock_blame_goes_to_a_holder_that_sleeps)
 {
-	struct span wait = { RBP_LOCK, 100, .end = 4100 }, first = { RBP_SLEEP, 0, .end = 3100 },
-		    second = { RBP_IO, 3100, .end = 9000 };
+	struct offcpu wait = { RBP_LOCK, 100, .end = 4100 }, first = { RBP_SLEEP, 0, .end = 3100 },
+		      second = { RBP_IO, 3100, .end = 9000 };
 
-	open_books(false);
+	open_accounting(false);
 	block((struct seen){ 2, "charge;sleep", .holds_mutex = true }, first);
 	block((struct seen){ .tid = 1, .stack = "victim" }, wait);
 	for (uint32_t ms = 200; ms < 3100; ms += 100)
-		rbp_account_sweep(account, AT(ms));
+		rbp_account_poll(account, AT(ms));
 	resume(2, first);
 	block((struct seen){ 3, "log;write", .holds_mutex = true }, second);
 	resume(1, wait);
@@ -406,9 +406,9 @@ TEST(lock_blame_goes_to_a_holder_that_sleeps)
 
 TEST(a_hold_that_is_reported_late_hides_no_other)
 {
-	struct span wait = { RBP_GVL_WAIT, 20, .end = 220 }, nap = { RBP_SLEEP, 0, .ready = 10, .end = 120 };
+	struct offcpu wait = { RBP_GVL_WAIT, 20, .end = 220 }, nap = { RBP_SLEEP, 0, .ready = 10, .end = 120 };
 
-	open_books(false);
+	open_accounting(false);
 	block((struct seen){ 3, "nap", .holds_mutex = true }, nap);
 	block((struct seen){ .tid = 1, .stack = "victim" }, wait);
 	run((struct seen){ 2, "first", .holds_gvl = true }, 20, 120);
@@ -435,7 +435,7 @@ TEST(gc_time_is_rubys_own_figure_unless_that_is_absent_or_absurd)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		open_books(false);
+		open_accounting(false);
 		gc.flags |= RBP_GC_ACTIVE;
 		run((struct seen){ 1, "alloc", .holds_gvl = true }, 0, 200);
 		gc = (struct rbp_gc){ .time_ns = MS(cases[i].counter), .flags = RBP_GC_VALID };
@@ -451,7 +451,7 @@ TEST(gc_time_is_rubys_own_figure_unless_that_is_absent_or_absurd)
 
 TEST(a_thread_without_the_gvl_is_not_collecting)
 {
-	open_books(false);
+	open_accounting(false);
 	gc.flags |= RBP_GC_ACTIVE;
 	run((struct seen){ .tid = 1, .stack = "deflate" }, 0, 100);
 	rbp_account_close(account);
@@ -465,15 +465,15 @@ TEST(each_collection_counts_once_seen_or_not)
 						{ .count = 1, .info = 0x100 },
 						{ .count = 2, .major_count = 1, .info = 0x408 } };
 
-	open_books(false);
+	open_accounting(false);
 	for (size_t i = 0; i < ARRAY_SIZE(starts); i++) {
 		struct rbp_walk_record record;
 
 		gc = starts[i];
 		gc.flags = RBP_GC_VALID;
-		struct rbp_sighting sighting =
-			sight(&record, RBP_RECORD_GC, (struct seen){ .tid = 1, .stack = "alloc" }, i);
-		rbp_account_collection(account, &sighting);
+		struct rbp_observation observation =
+			observe(&record, RBP_RECORD_GC, (struct seen){ .tid = 1, .stack = "alloc" }, i);
+		rbp_account_collection(account, &observation);
 	}
 	rbp_account_note_gc(account, &(struct rbp_gc){ .count = 7, .major_count = 2, .flags = RBP_GC_VALID });
 	rbp_account_note_gc(account, &gc); /* out of order */
@@ -490,7 +490,7 @@ TEST(each_collection_counts_once_seen_or_not)
 
 TEST(collections_have_no_kind_where_the_counters_failed_their_check)
 {
-	open_books(false);
+	open_accounting(false);
 	rbp_account_note_gc(
 		account, &(struct rbp_gc){
 				 .count = 3, .major_count = 3, .info = RBP_GC_MAJOR_NO_REASON, .flags = RBP_GC_VALID });
@@ -504,10 +504,10 @@ static int64_t wall_ending_at(uint64_t timestamp_ns)
 {
 	int64_t wall = 0;
 
-	for (uint32_t i = 0; i < books.profile->samples.count; i++) {
-		const struct rbp_sample *sample = rbp_profile_sample_at(books.profile, i);
+	for (uint32_t i = 0; i < accounting.profile->samples.count; i++) {
+		const struct rbp_sample *sample = rbp_profile_sample_at(accounting.profile, i);
 		const struct rbp_label *end =
-			rbp_profile_find_label(books.profile, sample->key.labels, "end_timestamp_ns");
+			rbp_profile_find_label(accounting.profile, sample->key.labels, "end_timestamp_ns");
 
 		EXPECT(end, "sample %u has no end time", i);
 		wall += (uint64_t)end->number == timestamp_ns ? sample->values[RBP_VALUE_WALL] : 0;
@@ -517,11 +517,11 @@ static int64_t wall_ending_at(uint64_t timestamp_ns)
 
 TEST(a_timeline_follows_a_step_of_the_wall_clock)
 {
-	open_books(true);
-	books.wall_offset_ns = MS(9000);
+	open_accounting(true);
+	accounting.wall_offset_ns = MS(9000);
 	run((struct seen){ .tid = 1, .stack = "a" }, 0, 20);
-	books.wall_offset_ns = MS(4000);
-	stay((struct seen){ .tid = 1, .stack = "read" }, (struct span){ RBP_IO, 20, .end = 50 });
+	accounting.wall_offset_ns = MS(4000);
+	stay((struct seen){ .tid = 1, .stack = "read" }, (struct offcpu){ RBP_IO, 20, .end = 50 });
 	end_thread((struct rbp_thread){ .tid = 1, .wall_ns = { [RBP_RUNNING] = MS(20), [RBP_IO] = MS(30) } }, 50);
 	rbp_account_close(account);
 
@@ -534,13 +534,13 @@ TEST(a_timeline_joins_a_long_gvl_wait_and_sums_short_ones)
 {
 	struct seen seen = { .tid = 1, .stack = "a" };
 
-	open_books(true);
-	stay(seen, (struct span){ RBP_GVL_WAIT, 0, .end = 100 });
-	stay(seen, (struct span){ RBP_GVL_WAIT, 100, .end = 105, .flags = RBP_SPAN_CONTINUES });
-	stay(seen, (struct span){ RBP_GVL_WAIT, 200, .end = 209 });
-	stay(seen, (struct span){ RBP_GVL_WAIT, 300, .end = 310 });
-	stay(seen, (struct span){ RBP_GVL_WAIT, 400, .end = 402 });
-	resume(1, (struct span){ RBP_GVL_WAIT, 500, .end = 550 }); /* not walked */
+	open_accounting(true);
+	stay(seen, (struct offcpu){ RBP_GVL_WAIT, 0, .end = 100 });
+	stay(seen, (struct offcpu){ RBP_GVL_WAIT, 100, .end = 105, .flags = RBP_OFFCPU_CONTINUES });
+	stay(seen, (struct offcpu){ RBP_GVL_WAIT, 200, .end = 209 });
+	stay(seen, (struct offcpu){ RBP_GVL_WAIT, 300, .end = 310 });
+	stay(seen, (struct offcpu){ RBP_GVL_WAIT, 400, .end = 402 });
+	resume(1, (struct offcpu){ RBP_GVL_WAIT, 500, .end = 550 }); /* not walked */
 	end_thread((struct rbp_thread){ .tid = 1, .wall_ns[RBP_GVL_WAIT] = MS(176) }, 600);
 	rbp_account_close(account);
 
@@ -553,9 +553,9 @@ TEST(a_timeline_joins_a_long_gvl_wait_and_sums_short_ones)
 
 TEST(a_long_gvl_wait_keeps_its_time_across_a_step_of_the_wall_clock)
 {
-	open_books(true);
-	stay((struct seen){ .tid = 1, .stack = "a" }, (struct span){ RBP_GVL_WAIT, 0, .end = 100 });
-	books.wall_offset_ns = MS(9000);
+	open_accounting(true);
+	stay((struct seen){ .tid = 1, .stack = "a" }, (struct offcpu){ RBP_GVL_WAIT, 0, .end = 100 });
+	accounting.wall_offset_ns = MS(9000);
 	end_thread((struct rbp_thread){ .tid = 1, .wall_ns[RBP_GVL_WAIT] = MS(100) }, 600);
 	rbp_account_close(account);
 	assert_int_equal(wall_ending_at(AT(100)), MS(100));
@@ -563,7 +563,7 @@ TEST(a_long_gvl_wait_keeps_its_time_across_a_step_of_the_wall_clock)
 
 TEST(many_short_lived_threads_lose_no_time)
 {
-	open_books(false);
+	open_accounting(false);
 	for (uint32_t tid = 1; tid <= 1200; tid++) {
 		run((struct seen){ .tid = tid, .stack = "job" }, 10 * tid, 10 * tid + 10);
 		end_thread((struct rbp_thread){ .tid = tid, .wall_ns[RBP_RUNNING] = MS(7) }, 10 * tid + 10);
@@ -576,7 +576,7 @@ TEST(many_short_lived_threads_lose_no_time)
 /* The period's samples are dropped, as a cut's caller would have taken them. */
 static void next_period(void)
 {
-	rbp_table_clear(&books.profile->samples);
+	rbp_table_clear(&accounting.profile->samples);
 }
 
 static void cut_thread(struct rbp_thread totals, uint32_t ms)
@@ -588,17 +588,17 @@ static void cut_thread(struct rbp_thread totals, uint32_t ms)
 /* Each runs for a millisecond, so one in ten has a tick. */
 static void churn(uint32_t count)
 {
-	open_books(false);
-	books.tick_ns = MS(TICK_MS);
+	open_accounting(false);
+	accounting.tick_ns = MS(TICK_MS);
 	for (uint32_t tid = 1000; tid < 1000 + count; tid++) {
 		struct rbp_walk_record record;
-		struct rbp_sighting sighting = sight(&record, RBP_RECORD_TICK,
-						     (struct seen){ .tid = tid, .stack = tid % 40 ? "a" : "b" }, tid);
+		struct rbp_observation observation = observe(
+			&record, RBP_RECORD_TICK, (struct seen){ .tid = tid, .stack = tid % 40 ? "a" : "b" }, tid);
 
-		sighting.name = rbp_profile_string(books.profile, "/srv/web_server.rb:7");
-		sighting.named = false;
+		observation.name = rbp_profile_string(accounting.profile, "/srv/web_server.rb:7");
+		observation.named = false;
 		if (tid % 10 == 0)
-			rbp_account_tick(account, &sighting);
+			rbp_account_tick(account, &observation);
 		end_thread((struct rbp_thread){ .tid = tid,
 						.flags = RBP_THREAD_ENDED,
 						.wall_ns = { [RBP_RUNNING] = MS(1), [RBP_RUNNABLE] = MS(2) },
@@ -613,7 +613,7 @@ TEST(threads_too_brief_for_a_tick_are_scaled_together_and_have_one_name)
 {
 	churn(40000);
 	expect_folded(RBP_VALUE_CPU, "a 30000000000\nb 10000000000\n");
-	assert_int_equal(books.profile->samples.count, 3);
+	assert_int_equal(accounting.profile->samples.count, 3);
 
 	/* A few keep their ids and their own clocks. */
 	churn(20);
@@ -622,17 +622,17 @@ TEST(threads_too_brief_for_a_tick_are_scaled_together_and_have_one_name)
 
 TEST(a_span_across_cuts_is_counted_once_also_if_its_state_turns_out_another)
 {
-	struct rbp_thread asleep = { .tid = 1, .since_ns = AT(0), .span = { AT(0), .group = RBP_LOCK } };
+	struct rbp_thread asleep = { .tid = 1, .since_ns = AT(0), .offcpu = { AT(0), .group = RBP_LOCK } };
 
-	open_books(false);
-	block((struct seen){ .tid = 1, .stack = "locks" }, (struct span){ RBP_LOCK, 0, .swept = true });
+	open_accounting(false);
+	block((struct seen){ .tid = 1, .stack = "locks" }, (struct offcpu){ RBP_LOCK, 0, .polled = true });
 	for (uint32_t ms = 100; ms <= 200; ms += 100) {
 		cut_thread(asleep, ms);
 		rbp_account_cut(account);
 		expect_folded(RBP_VALUE_WALL, "locks 100000000\n");
 		next_period();
 	}
-	resume(1, (struct span){ RBP_LOCK, 0, .end = 250, .ready = 180 });
+	resume(1, (struct offcpu){ RBP_LOCK, 0, .end = 250, .ready = 180 });
 	end_thread((struct rbp_thread){ .tid = 1, .wall_ns = { [RBP_LOCK] = MS(180), [RBP_GVL_WAIT] = MS(70) } }, 250);
 	rbp_account_close(account);
 
@@ -642,10 +642,10 @@ TEST(a_span_across_cuts_is_counted_once_also_if_its_state_turns_out_another)
 
 TEST(totals_copied_in_the_middle_of_a_switch_do_not_count_a_span_twice)
 {
-	open_books(false);
+	open_accounting(false);
 	cut_thread(
 		(struct rbp_thread){
-			.tid = 1, .since_ns = AT(0), .span = { AT(0), .group = RBP_IO }, .wall_ns[RBP_IO] = MS(100) },
+			.tid = 1, .since_ns = AT(0), .offcpu = { AT(0), .group = RBP_IO }, .wall_ns[RBP_IO] = MS(100) },
 		100);
 	rbp_account_cut(account);
 	expect_folded(RBP_VALUE_WALL, "[unsampled] 100000000\n");
@@ -653,16 +653,16 @@ TEST(totals_copied_in_the_middle_of_a_switch_do_not_count_a_span_twice)
 
 TEST(a_thread_that_a_cut_misses_keeps_its_rows_and_name_in_a_new_profile)
 {
-	open_books(false);
+	open_accounting(false);
 	run((struct seen){ .tid = 1, .stack = "gone" }, 0, 10);
 	end_thread((struct rbp_thread){ .tid = 1, .wall_ns[RBP_RUNNING] = MS(10) }, 10);
 	run((struct seen){ .tid = 2, .stack = "main;late" }, 10, 30);
 	rbp_account_cut(account);
 
-	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *old = books.profile;
+	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *old = accounting.profile;
 	RBP_CLEANUP(rbp_copier_clear) struct rbp_copier copier = rbp_copier_new(rbp_profile_new_like(old), old);
 
-	books.profile = copier.to;
+	accounting.profile = copier.to;
 	rbp_account_renew(account, &copier);
 	end_thread((struct rbp_thread){ .tid = 2, .wall_ns[RBP_RUNNING] = MS(20) }, 30);
 	rbp_account_close(account);
@@ -673,7 +673,7 @@ TEST(a_thread_that_a_cut_misses_keeps_its_rows_and_name_in_a_new_profile)
 /* The account's sheet, as a profile whose stacks are those of the books. */
 static void expect_saved(enum rbp_value type, const char *expected)
 {
-	struct rbp_profile view = *books.profile;
+	struct rbp_profile view = *accounting.profile;
 
 	view.samples = unsaved.sheet->samples;
 	RBP_CLEANUP(rbp_free) char *text = folded_text(&view, type);
@@ -689,28 +689,28 @@ static void checkpoint(const struct rbp_thread *threads, size_t count, uint32_t 
 	rbp_account_checkpoint(account, false);
 }
 
-static void open_books_with_checkpoints(void)
+static void open_accounting_with_checkpoints(void)
 {
-	open_books(false);
-	unsaved = books;
-	unsaved.sheet = rbp_profile_new_like(books.profile);
-	books.unsaved = &unsaved;
+	open_accounting(false);
+	unsaved = accounting;
+	unsaved.sheet = rbp_profile_new_like(accounting.profile);
+	accounting.unsaved = &unsaved;
 	rbp_account_free(&account);
-	account = rbp_account_new(&books, PID, &gc);
+	account = rbp_account_new(&accounting, PID, &gc);
 }
 
 TEST(a_checkpoint_has_only_its_part_of_a_span_that_crosses_it)
 {
 	struct seen first = { .tid = 1, .stack = "first" }, second = { .tid = 1, .stack = "second" };
-	struct rbp_thread asleep = { .tid = 1, .since_ns = AT(0), .span = { AT(0), .group = RBP_SLEEP } };
+	struct rbp_thread asleep = { .tid = 1, .since_ns = AT(0), .offcpu = { AT(0), .group = RBP_SLEEP } };
 
-	open_books_with_checkpoints();
-	block(first, (struct span){ RBP_SLEEP, 0, .swept = true });
+	open_accounting_with_checkpoints();
+	block(first, (struct offcpu){ RBP_SLEEP, 0, .polled = true });
 	checkpoint(&asleep, 1, 900);
 	expect_saved(RBP_VALUE_WALL, "first 900000000\n");
 
-	resume(1, (struct span){ RBP_SLEEP, 0, .end = 1000 });
-	stay(second, (struct span){ RBP_SLEEP, 1000, .end = 1300 });
+	resume(1, (struct offcpu){ RBP_SLEEP, 0, .end = 1000 });
+	stay(second, (struct offcpu){ RBP_SLEEP, 1000, .end = 1300 });
 	checkpoint(&(struct rbp_thread){ .tid = 1, .since_ns = AT(1300), .wall_ns[RBP_SLEEP] = MS(1300) }, 1, 1300);
 	expect_saved(RBP_VALUE_WALL, "first 100000000\nsecond 300000000\n");
 	assert_int_equal(rbp_profile_sum(unsaved.sheet, RBP_VALUE_WALL, "thread_name", "t1"), MS(400));
@@ -720,7 +720,7 @@ TEST(checkpoints_add_up_and_leave_the_recording_to_be_scaled_as_a_whole)
 {
 	struct rbp_thread totals = { .tid = 1, .since_ns = AT(100), .cpu_ns = MS(10), .wall_ns[RBP_RUNNING] = MS(10) };
 
-	open_books_with_checkpoints();
+	open_accounting_with_checkpoints();
 	checkpoint(&totals, 1, 100);
 	expect_saved(RBP_VALUE_CPU, "[unsampled] 10000000\n");
 
@@ -765,5 +765,5 @@ int main(void)
 		cmocka_unit_test(a_thread_that_a_cut_misses_keeps_its_rows_and_name_in_a_new_profile),
 	};
 
-	return cmocka_run_group_tests_name("account", tests, NULL, close_books);
+	return cmocka_run_group_tests_name("account", tests, NULL, close_accounting);
 }

@@ -81,7 +81,7 @@ static int64_t judge(uint64_t *seeds, uint32_t count, uint32_t *left_out)
 			all |= bits[i] |= rbp_profile_sample_at(input, sample)->values[0];
 		rbp_overlaps_add(overlaps, i, input, false);
 	}
-	rbp_overlaps_settle(overlaps, all_time);
+	rbp_overlaps_choose(overlaps, all_time);
 	for (uint32_t i = 0; i < count; i++) {
 		enum rbp_overlap_fate fate = rbp_overlaps_verdict(overlaps, i)->fate;
 
@@ -158,7 +158,7 @@ TEST(periods_do_not_overlap_when_the_wall_clock_is_set_back)
 		rbp_parts_begin(period, 1, i * PERIOD_NS);
 		rbp_overlaps_add(overlaps, i, period, true);
 	}
-	assert_true(rbp_overlaps_settle(overlaps, all_time));
+	assert_true(rbp_overlaps_choose(overlaps, all_time));
 }
 
 int main(void)

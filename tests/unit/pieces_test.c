@@ -4,8 +4,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "store/spool.h"
 #include "format/pprof.h"
+#include "store/spool.h"
 #include "support.h"
 
 #define PIECE_NS (9 * RBP_SECOND)

@@ -7,7 +7,7 @@
 
 static struct row_key key_of(uint32_t index)
 {
-	return (struct row_key){ .place = { .stack = index, .persona = index % 7, .context = index % 13 },
+	return (struct row_key){ .place = { .stack = index, .thread_label = index % 7, .context = index % 13 },
 				 .victim = index % 5,
 				 .kind = index % 4,
 				 .in_span = index % 2,
@@ -17,7 +17,7 @@ static struct row_key key_of(uint32_t index)
 TEST(rows_keep_every_sum_in_a_few_bytes_each)
 {
 	RBP_CLEANUP(rbp_free) struct row *expected = rbp_alloc(KEYS, sizeof(*expected));
-	struct rbp_books books = { 0 };
+	struct rbp_accounting accounting = { 0 };
 	struct rows rows = { 0 };
 	uint64_t seed = 1, in_spans = 0;
 
@@ -25,7 +25,7 @@ TEST(rows_keep_every_sum_in_a_few_bytes_each)
 		uint32_t index = random_below(&seed, KEYS);
 		struct row row = { key_of(index), random_below(&seed, RBP_SECOND), 1, 0 };
 
-		rbp_rows_add(&rows, &books, &row);
+		rbp_rows_add(&rows, &accounting, &row);
 		expected[index].weight_ns += row.weight_ns;
 		expected[index].count++;
 	}
@@ -39,7 +39,7 @@ TEST(rows_keep_every_sum_in_a_few_bytes_each)
 	}
 	for (uint32_t i = 0; i < KEYS; i++)
 		EXPECT(expected[i].weight_ns == 0 && !expected[i].count, "row %u has other sums", i);
-	assert_int_equal(books.span_entries, in_spans);
+	assert_int_equal(accounting.span_entries, in_spans);
 	assert_in_range(rows.run_count, KEYS * 9 / 10, KEYS);
 	assert_in_range(rows.run.count, 1, 11 * rows.run_count);
 	rbp_rows_clear(&rows);

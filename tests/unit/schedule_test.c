@@ -5,7 +5,7 @@
 
 #include "support.h"
 
-#define SWEEP_NS (100 * RBP_MS)
+#define POLL_NS (100 * RBP_MS)
 #define SEEDS 40
 
 struct machine {
@@ -28,7 +28,7 @@ static struct outcome simulate(uint64_t seed, struct machine machine, struct wor
 	uint64_t period = rbp_schedule_period(&schedule, 0), tick = period, turn = 0;
 	struct outcome outcome = { 0 };
 
-	for (uint64_t now = 0; now < machine.seconds * RBP_SECOND; now += rbp_schedule_vary(&schedule, SWEEP_NS)) {
+	for (uint64_t now = 0; now < machine.seconds * RBP_SECOND; now += rbp_schedule_vary(&schedule, POLL_NS)) {
 		for (; tick <= now; tick += period) {
 			outcome.ticks++;
 			outcome.weight_ns += (double)period;

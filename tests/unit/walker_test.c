@@ -1,14 +1,14 @@
 /* The walker, on a VM made up in this process's memory with the layout of Ruby 3.1. */
 #include <unistd.h>
 
+#include "cruby/structs.h"
 #include "ruby/layout/file.h"
 #include "ruby/vm/reader.h"
-#include "cruby/structs.h"
 #include "support.h"
 
 #define STACK_WORDS 65536
 #define UNMAPPED 0x2000
-#define IMAGE 42
+#define TARGET 42
 #define IMEMO_CREF 0x101a
 #define GC_MINOR_AT 48
 
@@ -112,7 +112,7 @@ static const struct rbp_walk_record *walk(uint32_t max_frames)
 {
 	rbp_reader_free(&reader);
 	reader = rbp_reader_new(max_frames, vm.known);
-	return rbp_reader_walk_native(reader, &ruby, (struct rbp_record){ .image = IMAGE }, at(&vm.current));
+	return rbp_reader_walk_native(reader, &ruby, (struct rbp_record){ .target = TARGET }, at(&vm.current));
 }
 
 struct expected {
@@ -149,7 +149,7 @@ static void expect_frames(const struct expected *frames, size_t count)
 static void make_known(uint64_t code, uint64_t entry, bool old)
 {
 	struct rbp_gc gc = rbp_ruby_gc(&ruby);
-	uint64_t hash = rbp_known_hash(rbp_known_salt(IMAGE, &gc, old), code, entry);
+	uint64_t hash = rbp_known_hash(rbp_known_salt(TARGET, &gc, old), code, entry);
 
 	vm.known[rbp_known_word(hash)] |= rbp_known_bits(hash);
 }
@@ -430,7 +430,7 @@ TEST(a_thread_that_is_dead_or_not_this_kernel_threads_has_no_view)
 TEST(a_key_is_found_at_the_end_of_a_long_chain)
 {
 	const struct rbp_st_entry entries[] = { { .key = 8, .value = 1 }, { .key = 0, .value = 42 } };
-	uint8_t bins[256];
+	uint8_t bins[256] = { 0 };
 	const struct rbp_st_table table = { .bin_power = 8, .bins = at(bins), .bound = 2, .entries = at(entries) };
 
 	boot();

@@ -1,25 +1,25 @@
+#include "abi/shares.h"
 #include "account/internal.h"
 #include "profile/names.h"
-#include "abi/shares.h"
 
-struct rbp_account *rbp_account_new(struct rbp_books *books, int pid, const struct rbp_gc *gc)
+struct rbp_account *rbp_account_new(struct rbp_accounting *accounting, int pid, const struct rbp_gc *gc)
 {
 	struct rbp_account *account = rbp_alloc(1, sizeof(*account));
 
-	account->books = books;
+	account->accounting = accounting;
 	account->pid = pid;
 	account->threads = RBP_TABLE(struct thread_entry, tid);
 	account->suspended = RBP_TABLE(struct rbp_suspended_hold, mutex);
 	account->first_gc = account->last_gc = *gc;
 	account->last_collection = gc->count;
-	rbp_personas_init(account);
+	rbp_thread_labels_init(account);
 	rbp_contexts_init(account);
 	rbp_ended_init(account);
-	account->unsaved = books->unsaved ? rbp_account_new(books->unsaved, pid, gc) : NULL;
+	account->unsaved = accounting->unsaved ? rbp_account_new(accounting->unsaved, pid, gc) : NULL;
 	return account;
 }
 
-void rbp_ledger_free_thread(struct thread *thread)
+void rbp_account_free_thread(struct thread *thread)
 {
 	rbp_rows_clear(&thread->unnamed_rows);
 	rbp_rows_clear(&thread->rows);
@@ -34,15 +34,15 @@ void rbp_account_free(struct rbp_account **pointer)
 		return;
 	rbp_account_free(&account->unsaved);
 	RBP_TABLE_EACH(struct thread_entry, entry, &account->threads)
-		rbp_ledger_free_thread(entry->thread);
+		rbp_account_free_thread(entry->thread);
 	rbp_ended_clear(account);
 	rbp_table_clear(&account->threads);
 	rbp_table_clear(&account->suspended);
-	rbp_table_clear(&account->personas);
+	rbp_table_clear(&account->thread_labels);
 	rbp_table_clear(&account->bindings);
 	rbp_table_clear(&account->contexts);
 	rbp_table_clear(&account->roots);
-	rbp_table_clear(&account->next_personas);
+	rbp_table_clear(&account->next_thread_labels);
 	rbp_table_clear(&account->next_contexts);
 	rbp_table_clear(&account->next_roots);
 	RBP_VEC_FREE(&account->history);
@@ -67,7 +67,7 @@ bool rbp_account_may_take(const struct rbp_account *account, uint64_t limit, uin
 	return rbp_share_allows(limit, used, held, account->family_size);
 }
 
-struct thread *rbp_ledger_thread(struct rbp_account *account, uint32_t tid)
+struct thread *rbp_account_thread(struct rbp_account *account, uint32_t tid)
 {
 	struct thread_entry *entry = rbp_table_get(&account->threads, &tid, NULL);
 
@@ -78,22 +78,23 @@ struct thread *rbp_ledger_thread(struct rbp_account *account, uint32_t tid)
 	return entry->thread;
 }
 
-void rbp_ledger_add(struct rbp_account *account, struct thread *thread, struct row_key key, double weight_ns,
-		    uint64_t count, uint64_t end_ns)
+void rbp_account_add_row(struct rbp_account *account, struct thread *thread, struct row_key key, double weight_ns,
+			 uint64_t count, uint64_t end_ns)
 {
-	struct rbp_books *books = account->books;
-	uint64_t start_ns = key.time_ns, timeline_rows = books->timeline_rows, span_entries = books->span_entries;
+	struct rbp_accounting *accounting = account->accounting;
+	uint64_t start_ns = key.time_ns, timeline_rows = accounting->timeline_rows,
+		 span_entries = accounting->span_entries;
 
-	if (!books->timeline ||
+	if (!accounting->timeline ||
 	    !rbp_account_may_take(account, RBP_MAX_TIMELINE_ROWS, timeline_rows, account->timeline_rows))
 		key.time_ns = 0;
 	key.in_span =
 		rbp_context_has_root(account, key.place.context) || rbp_context_has_root(account, key.victim_context);
-	struct row row = { key, weight_ns, count, books->timeline ? end_ns + books->wall_offset_ns : 0 };
+	struct row row = { key, weight_ns, count, accounting->timeline ? end_ns + accounting->wall_offset_ns : 0 };
 
-	rbp_rows_add(thread->is_unnamed ? &thread->unnamed_rows : &thread->rows, books, &row);
-	account->timeline_rows += rbp_excess(books->timeline_rows, timeline_rows);
-	account->span_entries += rbp_excess(books->span_entries, span_entries);
+	rbp_rows_add(thread->is_unnamed ? &thread->unnamed_rows : &thread->rows, accounting, &row);
+	account->timeline_rows += rbp_excess(accounting->timeline_rows, timeline_rows);
+	account->span_entries += rbp_excess(accounting->span_entries, span_entries);
 	if (account->unsaved)
 		rbp_unsaved_add(account, thread, row, start_ns, end_ns);
 }
@@ -122,50 +123,52 @@ static bool is_collecting(const struct rbp_walk_record *record)
 		((record->view.flags & RBP_VIEW_HOLDS_GVL) || !record->view.gvl));
 }
 
-static struct place ruby_place(struct rbp_account *account, struct thread *thread, const struct rbp_sighting *sighting,
-			       enum rbp_state state)
+static struct place ruby_place(struct rbp_account *account, struct thread *thread,
+			       const struct rbp_observation *observation, enum rbp_state state)
 {
-	const struct rbp_walk_record *record = sighting->record;
-	struct place place = { sighting->stack, rbp_persona_of(account, thread, sighting), state, 0,
-			       rbp_context_of(account, &sighting->context) };
+	const struct rbp_walk_record *record = observation->record;
+	struct place place = { observation->stack, rbp_thread_label_of(account, thread, observation), state, 0,
+			       rbp_context_of(account, &observation->context) };
 
 	rbp_account_note_gc(account, &record->gc);
 	if (!is_collecting(record)) {
 		thread->gc_stack = 0;
 		return place;
 	}
-	if (sighting->whole) {
+	if (observation->whole) {
 		thread->gc_stack = place.stack;
 		thread->gc_count = record->gc.count;
 		thread->gc_leaf = record->leaf;
 	} else if (thread->gc_stack && thread->gc_count == record->gc.count && thread->gc_leaf == record->leaf) {
 		place.stack = thread->gc_stack;
 	}
-	place.stack = rbp_profile_push_name(account->books->profile, place.stack, RBP_FRAME_GC);
+	place.stack = rbp_profile_push_name(account->accounting->profile, place.stack, RBP_FRAME_GC);
 	place.gc_info = record->gc.info | GC_INFO_KNOWN;
 	place.state = state == RBP_RUNNING ? RBP_GC : state;
 	return place;
 }
 
-struct place rbp_ledger_place(struct rbp_account *account, struct thread *thread, const struct rbp_sighting *sighting,
-			      enum rbp_state state)
+struct place rbp_account_place(struct rbp_account *account, struct thread *thread,
+			       const struct rbp_observation *observation, enum rbp_state state)
 {
-	struct place place = ruby_place(account, thread, sighting, state);
+	struct place place = ruby_place(account, thread, observation, state);
 
-	for (size_t i = 0; i < sighting->native_count; i++)
-		place.stack = rbp_profile_push(account->books->profile, place.stack, sighting->native[i]);
+	for (size_t i = 0; i < observation->native_count; i++)
+		place.stack = rbp_profile_push(account->accounting->profile, place.stack, observation->native[i]);
 	return place;
 }
 
-struct rbp_origin rbp_account_origin(struct rbp_account *account, const struct rbp_sighting *sighting)
+struct rbp_origin rbp_account_origin(struct rbp_account *account, const struct rbp_observation *observation)
 {
-	struct thread *thread = rbp_ledger_thread(account, sighting->record->header.tid);
+	struct thread *thread = rbp_account_thread(account, observation->record->header.tid);
 
-	uint32_t persona = rbp_persona_of(account, thread, sighting);
-	bool shared = persona && !((const struct persona *)rbp_table_at(&account->personas, persona))->key.thread_id;
+	uint32_t thread_label = rbp_thread_label_of(account, thread, observation);
+	bool shared =
+		thread_label &&
+		!((const struct thread_label *)rbp_table_at(&account->thread_labels, thread_label))->key.thread_id;
 
-	return (struct rbp_origin){ shared ? SHARED_ORIGIN_TID : thread->tid, persona,
-				    rbp_context_of(account, &sighting->context) };
+	return (struct rbp_origin){ shared ? SHARED_ORIGIN_TID : thread->tid, thread_label,
+				    rbp_context_of(account, &observation->context) };
 }
 
 static void count_tick(struct rbp_account *account, double period, bool collecting)
@@ -177,27 +180,27 @@ static void count_tick(struct rbp_account *account, double period, bool collecti
 	}
 }
 
-void rbp_account_tick(struct rbp_account *account, const struct rbp_sighting *sighting)
+void rbp_account_tick(struct rbp_account *account, const struct rbp_observation *observation)
 {
-	const struct rbp_walk_record *record = sighting->record;
-	struct thread *thread = rbp_ledger_thread(account, record->header.tid);
-	struct place place = rbp_ledger_place(account, thread, sighting, RBP_RUNNING);
+	const struct rbp_walk_record *record = observation->record;
+	struct thread *thread = rbp_account_thread(account, record->header.tid);
+	struct place place = rbp_account_place(account, thread, observation, RBP_RUNNING);
 	uint64_t now = record->header.time_ns;
 	double period = (double)record->period_ns;
 
-	rbp_spans_drop(account, thread);
-	rbp_ledger_add(account, thread, (struct row_key){ place, .group = RBP_RUNNING, .time_ns = now }, period, 1,
-		       now);
+	rbp_offcpu_drop(account, thread);
+	rbp_account_add_row(account, thread, (struct row_key){ place, .group = RBP_RUNNING, .time_ns = now }, period, 1,
+			    now);
 	rbp_blame_note(account, (struct hold){ now, now, period, rbp_blame_holdings(account, record), place, 0 });
-	account->books->ticks++;
-	account->books->cpu_ns += record->period_ns;
+	account->accounting->ticks++;
+	account->accounting->cpu_ns += record->period_ns;
 	count_tick(account, period, place.state == RBP_GC);
 }
 
-void rbp_account_collection(struct rbp_account *account, const struct rbp_sighting *sighting)
+void rbp_account_collection(struct rbp_account *account, const struct rbp_observation *observation)
 {
-	const struct rbp_walk_record *record = sighting->record;
-	struct thread *thread = rbp_ledger_thread(account, record->header.tid);
+	const struct rbp_walk_record *record = observation->record;
+	struct thread *thread = rbp_account_thread(account, record->header.tid);
 	uint64_t now = record->header.time_ns;
 
 	/* The probed instruction may also be reached by a path that starts no collection. */
@@ -207,20 +210,20 @@ void rbp_account_collection(struct rbp_account *account, const struct rbp_sighti
 	for (struct rbp_account *each = account; each; each = each->unsaved)
 		*(record->gc.info & RBP_GC_MAJOR_MASK ? &each->seen_major : &each->seen_minor) += 1;
 
-	struct row_key key = { rbp_ledger_place(account, thread, sighting, RBP_RUNNING), .kind = ROW_COLLECTION,
+	struct row_key key = { rbp_account_place(account, thread, observation, RBP_RUNNING), .kind = ROW_COLLECTION,
 			       .time_ns = now };
-	rbp_ledger_add(account, thread, key, 0, 1, now);
+	rbp_account_add_row(account, thread, key, 0, 1, now);
 }
 
-void rbp_ledger_close_totals(struct rbp_account *account, struct thread *thread, const struct rbp_thread *totals,
-			     uint64_t end_ns, bool last)
+void rbp_account_close_totals(struct rbp_account *account, struct thread *thread, const struct rbp_thread *totals,
+			      uint64_t end_ns, bool last)
 {
 	thread->totals = *totals;
-	if (totals->pointer && totals->pointer == account->timer_pointer && !thread->persona)
+	if (totals->pointer && totals->pointer == account->timer_pointer && !thread->thread_label)
 		strcpy(thread->totals.comm, RBP_TIMER_THREAD);
-	thread->end_wall_ns = end_ns + account->books->wall_offset_ns;
-	rbp_spans_finish(account, thread, end_ns, last);
-	rbp_persona_name_rows(account, thread, thread->persona);
+	thread->end_wall_ns = end_ns + account->accounting->wall_offset_ns;
+	rbp_offcpu_finish(account, thread, end_ns, last);
+	rbp_thread_label_name_rows(account, thread, thread->thread_label);
 	rbp_periods_subtract(thread);
 	account->lost_tick_ns += (double)thread->totals.lost_ns[RBP_RUNNING];
 }
@@ -233,19 +236,19 @@ static void retire(struct rbp_account *account, struct thread *thread)
 
 void rbp_account_thread_end(struct rbp_account *account, const struct rbp_thread *totals, uint64_t end_ns)
 {
-	struct thread *thread = rbp_ledger_thread(account, totals->tid);
+	struct thread *thread = rbp_account_thread(account, totals->tid);
 
-	rbp_ledger_close_totals(account, thread, totals, end_ns, true);
+	rbp_account_close_totals(account, thread, totals, end_ns, true);
 	if (account->unsaved)
 		rbp_unsaved_end_thread(account, totals, end_ns);
 	retire(account, thread);
 }
 
-void rbp_ledger_end_by_rows(struct rbp_account *account, struct thread *thread)
+void rbp_account_end_by_rows(struct rbp_account *account, struct thread *thread)
 {
 	struct rbp_thread totals = thread->settled;
 
-	rbp_persona_name_rows(account, thread, thread->persona);
+	rbp_thread_label_name_rows(account, thread, thread->thread_label);
 	for (struct row_cursor at = { .rows = &thread->rows }; rbp_rows_next(&at);) {
 		const struct row *row = &at.row;
 		uint64_t weight_ns = row->key.kind == ROW_TIME ? (uint64_t)row->weight_ns : 0;
@@ -254,17 +257,17 @@ void rbp_ledger_end_by_rows(struct rbp_account *account, struct thread *thread)
 		totals.cpu_ns += row->key.group == RBP_RUNNING ? weight_ns : 0;
 	}
 	totals.tid = thread->tid;
-	totals.span.start_ns = 0;
-	totals.since_ns = account->swept_ns;
-	rbp_ledger_close_totals(account, thread, &totals, totals.since_ns, true);
+	totals.offcpu.start_ns = 0;
+	totals.since_ns = account->polled_ns;
+	rbp_account_close_totals(account, thread, &totals, totals.since_ns, true);
 	retire(account, thread);
 }
 
 struct rbp_account_summary rbp_account_close(struct rbp_account *account)
 {
 	while (account->threads.count)
-		rbp_ledger_end_by_rows(account, ((struct thread_entry *)rbp_table_at(&account->threads, 0))->thread);
-	rbp_ended_settle(account);
-	rbp_settle_collections(account);
+		rbp_account_end_by_rows(account, ((struct thread_entry *)rbp_table_at(&account->threads, 0))->thread);
+	rbp_ended_flush(account);
+	rbp_scale_collections(account);
 	return account->summary;
 }

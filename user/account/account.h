@@ -1,13 +1,13 @@
 /*
- * The account of one Ruby process: from sightings of its threads to a profile's samples.
+ * The account of one Ruby process: from observations of its threads to a profile's samples.
  *
- * The kernel knows exactly how much time each thread spent in each state, and sightings say where. Each sighting
+ * The kernel knows exactly how much time each thread spent in each state, and observations say where. Each observation
  * becomes a row with a weight. When a thread is settled, its rows are scaled to its totals, so that time adds up
  * whatever the rate or the losses. Nothing here touches BPF or the process.
  */
 #pragma once
-#include "profile/copy.h"
 #include "abi/records.h"
+#include "profile/copy.h"
 
 struct rbp_account;
 
@@ -18,23 +18,23 @@ struct rbp_account;
 #define RBP_MAX_SPAN_ENTRIES 250000
 
 /* Shared by the accounts of one recording. */
-struct rbp_books {
+struct rbp_accounting {
 	struct rbp_profile *profile;
 	struct rbp_profile
 		*sheet; /* if not NULL, it takes the labels and samples; their stacks are still the profile's */
-	struct rbp_books *unsaved; /* with checkpoints: the books of what came since the last */
+	struct rbp_accounting *unsaved; /* with checkpoints: the books of what came since the last */
 	bool timeline;
 	uint64_t timeline_rows, span_entries, spans_left_out;
 	uint64_t gvl_threshold_ns; /* in a timeline, shorter waits are summed */
 	uint64_t tick_ns; /* the usual time between two ticks, as of now */
-	uint64_t long_span_ns; /* the kernel reports the end of any span this long */
+	uint64_t long_offcpu_ns; /* the kernel reports the end of any span this long */
 	int64_t wall_offset_ns; /* from the records' clock to the Unix epoch, as of now */
 	uint64_t ticks, cpu_ns; /* so far: ticks seen, and the time that they stand for */
 };
 
-static inline struct rbp_profile *rbp_books_sheet(const struct rbp_books *books)
+static inline struct rbp_profile *rbp_accounting_sheet(const struct rbp_accounting *accounting)
 {
-	return books->sheet ? books->sheet : books->profile;
+	return accounting->sheet ? accounting->sheet : accounting->profile;
 }
 
 enum rbp_value {
@@ -48,7 +48,7 @@ enum rbp_value {
 };
 
 /* A profile with the sample types above. */
-struct rbp_profile *rbp_books_new_profile(void);
+struct rbp_profile *rbp_accounting_new_profile(void);
 
 /* What a thread was working for. Names are strings of the profile; anything may be 0. */
 struct rbp_context {
@@ -59,7 +59,7 @@ struct rbp_context {
 };
 
 /* A walked thread. Its frames are not looked at. */
-struct rbp_sighting {
+struct rbp_observation {
 	const struct rbp_walk_record *record;
 	uint32_t stack;
 	bool whole; /* no frame of it is unknown */
@@ -75,7 +75,7 @@ struct rbp_sighting {
 };
 
 /* `gc` is the collector as the process's part in the recording begins. */
-struct rbp_account *rbp_account_new(struct rbp_books *books, int pid, const struct rbp_gc *gc);
+struct rbp_account *rbp_account_new(struct rbp_accounting *accounting, int pid, const struct rbp_gc *gc);
 void rbp_account_free(struct rbp_account **account);
 /* How many processes are forks of the same program, for its share of the limits above: see shares.h. */
 void rbp_account_set_family(struct rbp_account *account, uint32_t size);
@@ -84,26 +84,26 @@ void rbp_account_set_timer(struct rbp_account *account, uint64_t pointer);
 /* May it have another of the `used` places under such a limit? */
 bool rbp_account_may_take(const struct rbp_account *account, uint64_t limit, uint64_t used, uint64_t held);
 
-void rbp_account_tick(struct rbp_account *account, const struct rbp_sighting *sighting);
-void rbp_account_collection(struct rbp_account *account, const struct rbp_sighting *sighting);
+void rbp_account_tick(struct rbp_account *account, const struct rbp_observation *observation);
+void rbp_account_collection(struct rbp_account *account, const struct rbp_observation *observation);
 void rbp_account_note_gc(struct rbp_account *account, const struct rbp_gc *gc);
 
 /* Who did something, and what for. It is good until the period ends, and its labels get better with time. */
 struct rbp_origin {
-	uint32_t tid, persona, context;
+	uint32_t tid, thread_label, context;
 };
 
-struct rbp_origin rbp_account_origin(struct rbp_account *account, const struct rbp_sighting *sighting);
+struct rbp_origin rbp_account_origin(struct rbp_account *account, const struct rbp_observation *observation);
 /* Adds pid, thread_id, thread_name, endpoint and the span's ids, as labels of `to`. */
 void rbp_account_origin_labels(struct rbp_account *account, struct rbp_origin origin, struct rbp_profile *to,
 			       struct rbp_labels *labels);
 
 /* `swept`: found asleep by user space, so that it stands for itself alone. */
-void rbp_account_span_start(struct rbp_account *account, const struct rbp_sighting *sighting, bool swept);
-void rbp_account_span_end(struct rbp_account *account, const struct rbp_span_record *record);
-bool rbp_account_has_span(const struct rbp_account *account, const struct rbp_thread *thread);
+void rbp_account_offcpu_start(struct rbp_account *account, const struct rbp_observation *observation, bool polled);
+void rbp_account_offcpu_end(struct rbp_account *account, const struct rbp_offcpu_record *record);
+bool rbp_account_has_offcpu(const struct rbp_account *account, const struct rbp_thread *thread);
 /* An M:N thread without a kernel thread, taken to have been so for `length_ns`. */
-void rbp_account_parked(struct rbp_account *account, const struct rbp_sighting *sighting, uint64_t length_ns);
+void rbp_account_parked(struct rbp_account *account, const struct rbp_observation *observation, uint64_t length_ns);
 
 /* A Mutex that was lately seen to belong to a fiber which its thread was not running. */
 struct rbp_suspended_hold {
@@ -118,7 +118,7 @@ struct rbp_suspended_hold {
 struct rbp_table *rbp_account_suspended_holds(struct rbp_account *account);
 
 /* To be called regularly, with every record up to `now` passed in. */
-void rbp_account_sweep(struct rbp_account *account, uint64_t now);
+void rbp_account_poll(struct rbp_account *account, uint64_t now);
 
 /* The thread's final totals: it ended, or the recording did, at `end_ns`. */
 void rbp_account_thread_end(struct rbp_account *account, const struct rbp_thread *totals, uint64_t end_ns);

@@ -1,6 +1,7 @@
 /*
- * Every sighting says what its thread holds. A wait is charged to the sightings, in the same time, of whoever held what
- * it waited for. They are samples, so the charges are right on average; settling scales them to the victim's total.
+ * Every observation says what its thread holds. A wait is charged to the observations, in the same time, of whoever
+ * held what it waited for. They are samples, so the charges are right on average; settling scales them to the victim's
+ * total.
  */
 #include <math.h>
 #include <string.h>
@@ -131,15 +132,15 @@ static struct place holders_place(struct rbp_account *account, const struct wait
 		return hold->place;
 	const struct rbp_suspended_hold *known = rbp_table_find(&account->suspended, &wait->wanted);
 
-	return (struct place){ rbp_profile_push_name(account->books->profile, known ? known->stack : 0,
+	return (struct place){ rbp_profile_push_name(account->accounting->profile, known ? known->stack : 0,
 						     RBP_FRAME_SUSPENDED),
-			       hold->place.persona, RBP_WAIT, 0, 0 };
+			       hold->place.thread_label, RBP_WAIT, 0, 0 };
 }
 
 static double join_crowd(struct crowd *crowd, const struct thread *victim, uint64_t start_ns, uint64_t end_ns)
 {
 	crowd->since_ns = crowd->since_ns ? crowd->since_ns : start_ns;
-	crowd->waited_ns += (double)(end_ns - start_ns) * open_span_weight(&victim->open);
+	crowd->waited_ns += (double)(end_ns - start_ns) * open_offcpu_weight(&victim->open);
 	return fmax(crowd->before, crowd->waited_ns / (double)RBP_MAX(rbp_excess(end_ns, crowd->since_ns), RBP_SECOND));
 }
 
@@ -159,21 +160,21 @@ static double thin(const struct wait *wait, double weight)
 
 static void add_charge(struct rbp_account *account, const struct wait *wait, struct place holder, double weight)
 {
-	const struct open_span *open = &wait->victim->open;
-	struct row_key key = { holder, open->place.persona, rbp_context_without_span(account, open->place.context),
+	const struct open_offcpu *open = &wait->victim->open;
+	struct row_key key = { holder, open->place.thread_label, rbp_context_without_span(account, open->place.context),
 			       .kind = wait->state == RBP_LOCK ? ROW_LOCK_BLAME : ROW_GVL_BLAME };
 
 	key.place.context = rbp_context_without_span(account, key.place.context);
 	if (wait->crowd > NAMELESS_FROM)
-		key.place.persona = PERSONA_NATIVE;
-	if (wait->end_ns - open->span.start_ns >= account->books->gvl_threshold_ns)
-		key.time_ns = open->span.start_ns;
-	rbp_ledger_add(account, wait->victim, key, weight, 0, wait->end_ns);
+		key.place.thread_label = THREAD_LABEL_NATIVE;
+	if (wait->end_ns - open->offcpu.start_ns >= account->accounting->gvl_threshold_ns)
+		key.time_ns = open->offcpu.start_ns;
+	rbp_account_add_row(account, wait->victim, key, weight, 0, wait->end_ns);
 }
 
 static void charge(struct rbp_account *account, const struct wait *wait, const struct hold *hold)
 {
-	const struct open_span *open = &wait->victim->open;
+	const struct open_offcpu *open = &wait->victim->open;
 	double weight = hold->weight;
 
 	/* A holder is stopped together with those who wait for it. */
@@ -183,7 +184,7 @@ static void charge(struct rbp_account *account, const struct wait *wait, const s
 		return;
 	if (hold->start_ns != hold->end_ns)
 		weight *= (double)(RBP_MIN(hold->end_ns, wait->end_ns) - RBP_MAX(hold->start_ns, wait->start_ns));
-	weight = thin(wait, weight * open_span_weight(open));
+	weight = thin(wait, weight * open_offcpu_weight(open));
 	if (weight > 0)
 		add_charge(account, wait, holders_place(account, wait, hold), weight);
 }
@@ -191,11 +192,11 @@ static void charge(struct rbp_account *account, const struct wait *wait, const s
 /* Without this, the holders of the victim's other locks would be scaled up to answer for the wait. */
 static void charge_unseen(struct rbp_account *account, struct thread *victim, uint64_t start_ns, uint64_t end_ns)
 {
-	struct place holder = { rbp_profile_push_name(account->books->profile, 0, RBP_FRAME_UNSEEN_HOLDER),
+	struct place holder = { rbp_profile_push_name(account->accounting->profile, 0, RBP_FRAME_UNSEEN_HOLDER),
 				.state = RBP_UNKNOWN };
 
 	add_charge(account, &(struct wait){ victim, RBP_LOCK, 0, start_ns, end_ns, 0 }, holder,
-		   (double)(end_ns - start_ns) * open_span_weight(&victim->open));
+		   (double)(end_ns - start_ns) * open_offcpu_weight(&victim->open));
 }
 
 void rbp_blame_wait(struct rbp_account *account, struct thread *victim, enum rbp_state state, uint64_t start_ns,
@@ -213,10 +214,10 @@ void rbp_blame_wait(struct rbp_account *account, struct thread *victim, enum rbp
 	for (size_t i = account->history.count; i-- && account->history.items[i].noted_ns >= start_ns;)
 		charge(account, &wait, &account->history.items[i]);
 	RBP_VEC_EACH(holder, &account->holders) {
-		const struct open_span *open = &(*holder)->open;
+		const struct open_offcpu *open = &(*holder)->open;
 
 		charge(account, &wait,
-		       &(struct hold){ open->span.start_ns, UINT64_MAX, open_span_weight(open), open->holds,
+		       &(struct hold){ open->offcpu.start_ns, UINT64_MAX, open_offcpu_weight(open), open->holds,
 				       open->place, 0 });
 	}
 }

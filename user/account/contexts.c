@@ -47,7 +47,7 @@ static const struct context_key *context_at(const struct rbp_account *account, u
 
 uint32_t rbp_context_of(struct rbp_account *account, const struct rbp_context *seen)
 {
-	struct rbp_books *books = account->books;
+	struct rbp_accounting *accounting = account->accounting;
 	struct context_key key = { seen->span_id,
 				   seen->root_span_id,
 				   { seen->trace_id[0], seen->trace_id[1] },
@@ -56,20 +56,20 @@ uint32_t rbp_context_of(struct rbp_account *account, const struct rbp_context *s
 	struct root_key root_key = { seen->root_span_id, seen->trace_id[1] };
 
 	if (seen->span_id &&
-	    !rbp_account_may_take(account, RBP_MAX_SPAN_ENTRIES, books->span_entries, account->span_entries)) {
+	    !rbp_account_may_take(account, RBP_MAX_SPAN_ENTRIES, accounting->span_entries, account->span_entries)) {
 		struct root *root = rbp_table_find(&account->roots, &root_key);
 
 		if (root && seen->resource)
 			root->resource = seen->resource;
 		key = (struct context_key){ .endpoint = seen->resource && !seen->endpoint_is_final ? seen->resource
 												   : seen->endpoint };
-		books->spans_left_out++;
+		accounting->spans_left_out++;
 	} else if (seen->span_id && seen->resource) {
 		((struct root *)rbp_table_get(&account->roots, &root_key, NULL))->resource = seen->resource;
 	}
 	uint32_t count = account->contexts.count, context = intern(account, &key);
 
-	books->span_entries += context == count && key.span_id;
+	accounting->span_entries += context == count && key.span_id;
 	account->span_entries += context == count && key.span_id;
 	return context;
 }
@@ -122,7 +122,7 @@ const char *rbp_context_endpoint(const struct rbp_account *account, uint32_t con
 			? rbp_table_find(&account->roots, &(struct root_key){ key->root_span_id, key->trace_id[1] })
 			: NULL;
 
-	return rbp_profile_text(account->books->profile, root ? root->resource : key->endpoint);
+	return rbp_profile_text(account->accounting->profile, root ? root->resource : key->endpoint);
 }
 
 void rbp_context_labels(const struct rbp_account *account, uint32_t context, struct rbp_profile *to,

@@ -17,7 +17,7 @@ static const struct flag_name gc_causes[] = { { 0x100, "newobj" }, { 0x200, "mal
 static const struct flag_name gc_reasons[] = { { 0x1, "nofree" }, { 0x2, "oldgen" },	 { 0x4, "shady" },
 					       { 0x8, "force" },  { 0x20, "oldmalloc" }, { 0, "" } };
 
-struct rbp_profile *rbp_books_new_profile(void)
+struct rbp_profile *rbp_accounting_new_profile(void)
 {
 	struct rbp_profile *profile = rbp_profile_new();
 
@@ -38,9 +38,9 @@ static const char *name_of(const struct flag_name *names, uint32_t flags)
 	return names->name;
 }
 
-static const struct persona *persona_at(const struct rbp_account *account, uint32_t index)
+static const struct thread_label *thread_label_at(const struct rbp_account *account, uint32_t index)
 {
-	return rbp_table_at(&account->personas, index);
+	return rbp_table_at(&account->thread_labels, index);
 }
 
 /* NULL for a thread that has only the kernel's name. */
@@ -48,16 +48,16 @@ static const char *thread_name(const struct rbp_account *account, const struct t
 {
 	bool is_main = (int)thread->tid == account->pid && !account->main_is_elsewhere;
 
-	if (index == PERSONA_NATIVE && (is_main || !thread->is_reused))
-		index = thread->persona;
-	if (persona_at(account, index)->name)
-		return rbp_profile_text(account->books->profile, persona_at(account, index)->name);
-	if (index != PERSONA_NATIVE)
+	if (index == THREAD_LABEL_NATIVE && (is_main || !thread->is_reused))
+		index = thread->thread_label;
+	if (thread_label_at(account, index)->name)
+		return rbp_profile_text(account->accounting->profile, thread_label_at(account, index)->name);
+	if (index != THREAD_LABEL_NATIVE)
 		return "(Unnamed thread)";
 	if (is_main)
 		return "main";
 	/* Up to 3.2 a kernel thread stays for a while, in case another Ruby thread starts. */
-	return thread->persona ? "(Between Ruby threads)" : NULL;
+	return thread->thread_label ? "(Between Ruby threads)" : NULL;
 }
 
 static void add_thread_name(struct rbp_profile *profile, struct rbp_labels *labels, const char *key, const char *name,
@@ -72,7 +72,7 @@ static void add_thread_labels(struct rbp_account *account, const struct thread *
 			      struct rbp_profile *profile, struct rbp_labels *labels)
 {
 	bool blame = key->kind == ROW_GVL_BLAME || key->kind == ROW_LOCK_BLAME;
-	uint32_t persona = key->place.persona;
+	uint32_t thread_label = key->place.thread_label;
 
 	if (blame) {
 		add_thread_name(profile, labels, "victim_thread_name", thread_name(account, thread, key->victim),
@@ -80,22 +80,23 @@ static void add_thread_labels(struct rbp_account *account, const struct thread *
 		rbp_labels_text(profile, labels, "victim_endpoint", rbp_context_endpoint(account, key->victim_context));
 	}
 	rbp_context_labels(account, key->place.context, profile, labels);
-	if (blame && persona == PERSONA_NATIVE)
+	if (blame && thread_label == THREAD_LABEL_NATIVE)
 		return;
-	uint32_t id = persona_at(account, persona)->key.thread_id;
+	uint32_t id = thread_label_at(account, thread_label)->key.thread_id;
 
 	if (id || (!blame && thread->tid))
 		rbp_labels_number(profile, labels, "thread_id", id ? id : thread->tid);
-	add_thread_name(profile, labels, "thread_name", thread_name(account, thread, persona), thread);
+	add_thread_name(profile, labels, "thread_name", thread_name(account, thread, thread_label), thread);
 }
 
 void rbp_account_origin_labels(struct rbp_account *account, struct rbp_origin origin, struct rbp_profile *to,
 			       struct rbp_labels *labels)
 {
 	rbp_labels_number(to, labels, "pid", account->pid);
-	add_thread_labels(account, &(struct thread){ .tid = origin.tid == SHARED_ORIGIN_TID ? 0 : origin.tid },
-			  &(struct row_key){ .place = { .persona = origin.persona, .context = origin.context } }, to,
-			  labels);
+	add_thread_labels(
+		account, &(struct thread){ .tid = origin.tid == SHARED_ORIGIN_TID ? 0 : origin.tid },
+		&(struct row_key){ .place = { .thread_label = origin.thread_label, .context = origin.context } }, to,
+		labels);
 }
 
 /* The VM tells no state of its timer thread, which only ever waits for the next thing to do. */
@@ -109,7 +110,7 @@ static enum rbp_state state_of(const struct thread *thread, const struct row_key
 void rbp_emit(struct rbp_account *account, const struct thread *thread, const struct row *row,
 	      const double values[RBP_VALUES])
 {
-	struct rbp_profile *profile = rbp_books_sheet(account->books);
+	struct rbp_profile *profile = rbp_accounting_sheet(account->accounting);
 	const struct place *place = &row->key.place;
 	struct rbp_labels labels = { .count = 0 };
 	bool any = false;
@@ -122,12 +123,12 @@ void rbp_emit(struct rbp_account *account, const struct thread *thread, const st
 	rbp_labels_text(profile, &labels, "state", rbp_state_names[state_of(thread, &row->key)]);
 	if (thread)
 		add_thread_labels(account, thread, &row->key, profile, &labels);
-	if (place->gc_info && rbp_ledger_knows_gc_kinds(account)) {
+	if (place->gc_info && rbp_account_knows_gc_kinds(account)) {
 		rbp_labels_text(profile, &labels, "gc_type", place->gc_info & RBP_GC_MAJOR_MASK ? "major" : "minor");
 		rbp_labels_text(profile, &labels, "gc_cause", name_of(gc_causes, place->gc_info));
 		rbp_labels_text(profile, &labels, "gc_reason", name_of(gc_reasons, place->gc_info));
 	}
-	if (account->books->timeline)
+	if (account->accounting->timeline)
 		rbp_labels_number(profile, &labels, "end_timestamp_ns", (int64_t)row->end_ns);
 
 	int64_t *sums = rbp_profile_sample(profile, place->stack, rbp_profile_labels(profile, &labels));

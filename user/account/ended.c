@@ -45,7 +45,7 @@ static struct pool *pool_of(struct rbp_account *account, const struct thread *th
 	struct pool *pool = rbp_table_get(&account->pools, &key, &added);
 
 	if (added)
-		pool->names = RBP_TABLE(struct name_share, persona);
+		pool->names = RBP_TABLE(struct name_share, thread_label);
 	return pool;
 }
 
@@ -67,51 +67,53 @@ static bool has_exited(const struct rbp_account *account, const struct thread *t
 /* Which threads are brief must not depend on whether a tick met them. */
 static bool is_brief(const struct rbp_account *account, const struct thread *thread)
 {
-	const struct persona *persona = rbp_table_at(&account->personas, thread->persona);
+	const struct thread_label *thread_label = rbp_table_at(&account->thread_labels, thread->thread_label);
 
 	return has_exited(account, thread) &&
-	       rbp_excess(thread->totals.cpu_ns, thread->totals.cpu_base_ns) < BRIEF_TICKS * account->books->tick_ns &&
-	       !(persona->named && lifetime_ns(&thread->totals) >= LASTING_NS);
+	       rbp_excess(thread->totals.cpu_ns, thread->totals.cpu_base_ns) <
+		       BRIEF_TICKS * account->accounting->tick_ns &&
+	       !(thread_label->named && lifetime_ns(&thread->totals) >= LASTING_NS);
 }
 
 /* A thread can be gone before its name is read. */
-static bool has_name(const struct rbp_account *account, uint32_t persona)
+static bool has_name(const struct rbp_account *account, uint32_t thread_label)
 {
-	return ((const struct persona *)rbp_table_at(&account->personas, persona))->name;
+	return ((const struct thread_label *)rbp_table_at(&account->thread_labels, thread_label))->name;
 }
 
 /* Ruby calls the kernel thread after its block's file and line, cut short with a star, until it has a Thread#name. */
 static bool was_named_unseen(const struct rbp_account *account, const struct thread *thread)
 {
-	const struct persona *persona = rbp_table_at(&account->personas, thread->persona);
-	const char *origin = rbp_profile_text(account->books->profile, persona->name), *slash = strrchr(origin, '/');
+	const struct thread_label *thread_label = rbp_table_at(&account->thread_labels, thread->thread_label);
+	const char *origin = rbp_profile_text(account->accounting->profile, thread_label->name),
+		   *slash = strrchr(origin, '/');
 	const char *comm = thread->totals.comm;
 
-	return !persona->named && *origin != '(' && !thread->is_reused &&
+	return !thread_label->named && *origin != '(' && !thread->is_reused &&
 	       strncmp(slash ? slash + 1 : origin, comm,
 		       RBP_MIN(strcspn(comm, "*"), sizeof(thread->totals.comm) - 1)) != 0;
 }
 
-static uint32_t pooled_persona(struct rbp_account *account, struct pool *pool, uint32_t persona)
+static uint32_t pooled_thread_label(struct rbp_account *account, struct pool *pool, uint32_t thread_label)
 {
-	if (!has_name(account, persona))
-		return PERSONA_NATIVE;
-	uint32_t shared = rbp_persona_shared(account, persona);
+	if (!has_name(account, thread_label))
+		return THREAD_LABEL_NATIVE;
+	uint32_t shared = rbp_thread_label_shared(account, thread_label);
 
 	if (pool->names.count >= MAX_POOLED_NAMES && !rbp_table_find(&pool->names, &shared))
-		return rbp_persona_others(account);
+		return rbp_thread_label_others(account);
 	return shared;
 }
 
 static void note_name(struct rbp_account *account, const struct thread *thread)
 {
-	if (!has_exited(account, thread) || !has_name(account, thread->persona) || thread->is_reused ||
+	if (!has_exited(account, thread) || !has_name(account, thread->thread_label) || thread->is_reused ||
 	    was_named_unseen(account, thread))
 		return;
 	struct pool *pool = pool_of(account, thread);
-	uint32_t persona = pooled_persona(account, pool, thread->persona);
+	uint32_t thread_label = pooled_thread_label(account, pool, thread->thread_label);
 
-	((struct name_share *)rbp_table_get(&pool->names, &persona, NULL))->weight +=
+	((struct name_share *)rbp_table_get(&pool->names, &thread_label, NULL))->weight +=
 		(double)lifetime_ns(&thread->totals) + 1;
 }
 
@@ -139,20 +141,20 @@ static void add_to_pool(struct rbp_account *account, struct pool *pool, const st
 
 	for (struct row_cursor at = { .rows = &thread->rows }; rbp_rows_next(&at);) {
 		struct row row = at.row;
-		uint32_t *own = row_own_persona(&row.key);
+		uint32_t *own = row_own_thread_label(&row.key);
 
-		*own = *own || thread->is_reused ? *own : thread->persona;
+		*own = *own || thread->is_reused ? *own : thread->thread_label;
 		/* A sample with a time of its own belongs in its thread's lane. */
 		if (*own && !row.key.time_ns)
-			*own = is_nameless ? PERSONA_NATIVE : pooled_persona(account, pool, *own);
-		rbp_rows_move(&sum->rows, account->books, &row);
+			*own = is_nameless ? THREAD_LABEL_NATIVE : pooled_thread_label(account, pool, *own);
+		rbp_rows_move(&sum->rows, account->accounting, &row);
 	}
 	add_totals(&sum->totals, &thread->totals);
 	for (int group = 0; group < RBP_GROUPS; group++)
 		sum->recovered_ns[group] += thread->recovered_ns[group];
 	sum->end_wall_ns = RBP_MAX(sum->end_wall_ns, thread->end_wall_ns);
 	sum->is_reused |= thread->is_reused;
-	sum->persona = sum->is_reused ? RBP_MAX(sum->persona, thread->persona) : PERSONA_NATIVE;
+	sum->thread_label = sum->is_reused ? RBP_MAX(sum->thread_label, thread->thread_label) : THREAD_LABEL_NATIVE;
 	account->summary.pooled_threads++;
 }
 
@@ -170,8 +172,8 @@ static void settle_waiting(struct rbp_account *account)
 			     account->kept_threads++ >= MAX_KEPT))
 			add_to_pool(account, pool, thread);
 		else
-			rbp_settle_thread(account, thread, pool && !thread->persona ? &pool->names : NULL);
-		rbp_ledger_free_thread(thread);
+			rbp_scale_thread(account, thread, pool && !thread->thread_label ? &pool->names : NULL);
+		rbp_account_free_thread(thread);
 	}
 	account->ended.count = 0;
 }
@@ -183,22 +185,22 @@ void rbp_ended_add(struct rbp_account *account, struct thread *thread)
 		settle_waiting(account);
 }
 
-void rbp_ended_settle(struct rbp_account *account)
+void rbp_ended_flush(struct rbp_account *account)
 {
 	settle_waiting(account);
 	RBP_TABLE_EACH(struct pool, pool, &account->pools)
 		if (pool->sum)
-			rbp_settle_thread(account, pool->sum, &pool->names);
+			rbp_scale_thread(account, pool->sum, &pool->names);
 	rbp_ended_clear(account);
 }
 
 void rbp_ended_clear(struct rbp_account *account)
 {
 	RBP_VEC_EACH(thread, &account->ended)
-		rbp_ledger_free_thread(*thread);
+		rbp_account_free_thread(*thread);
 	RBP_TABLE_EACH(struct pool, pool, &account->pools) {
 		if (pool->sum)
-			rbp_ledger_free_thread(pool->sum);
+			rbp_account_free_thread(pool->sum);
 		rbp_table_clear(&pool->names);
 	}
 	RBP_VEC_FREE(&account->ended);

@@ -5,9 +5,9 @@
 /*
  * Whom a row is about. A kernel thread can run several Ruby threads in turn, and a thread can change its name.
  * One that has no name yet is `provisional`, and takes the first that it gets. Once there are very many, new
- * threads of one name share a persona, whose thread_id is 0.
+ * threads of one name share a thread label, whose thread_id is 0.
  */
-struct persona {
+struct thread_label {
 	struct {
 		uint32_t thread_id, name, provisional;
 	} key;
@@ -17,8 +17,8 @@ struct persona {
 };
 
 /* No Ruby thread: the kernel thread itself. */
-#define PERSONA_NATIVE 0
-/* In an origin whose persona is shared. */
+#define THREAD_LABEL_NATIVE 0
+/* In an origin whose thread label is shared. */
 #define SHARED_ORIGIN_TID UINT32_MAX
 
 /* What a thread holds that others may wait for. */
@@ -30,24 +30,24 @@ struct holdings {
 };
 
 /* A span whose stack is known. */
-struct open_span {
-	struct rbp_span span; /* start_ns is 0 when there is none */
+struct open_offcpu {
+	struct rbp_offcpu offcpu; /* start_ns is 0 when there is none */
 	struct place place;
 	struct holdings holds;
 	uint64_t gvl, awaited;
 	enum rbp_lock_kind lock;
 	uint64_t blamed_ns; /* its wait has been blamed up to here */
 	uint64_t cut_ns; /* it has been charged up to here */
-	bool swept;
+	bool polled;
 };
 
 struct thread {
 	uint32_t tid; /* 0 for the stand-in that gets the time of parked M:N threads */
 	struct rows rows;
-	struct open_span open;
-	uint32_t persona; /* the last Ruby thread of its own */
-	bool is_reused; /* as in struct rbp_sighting */
-	/* While that has a shared persona and may yet get a name, its rows wait here. */
+	struct open_offcpu open;
+	uint32_t thread_label; /* the last Ruby thread of its own */
+	bool is_reused; /* as in struct rbp_observation */
+	/* While that has a shared thread label and may yet get a name, its rows wait here. */
 	bool is_unnamed;
 	struct rows unnamed_rows;
 	uint64_t recovered_ns[RBP_GROUPS]; /* of the kernel's lost_ns, what a sweep made good */
@@ -71,7 +71,7 @@ struct thread {
 
 /* How much of the time of the threads that were seen, among some like them, went to one name. */
 struct name_share {
-	uint32_t persona;
+	uint32_t thread_label;
 	double weight;
 };
 
@@ -96,19 +96,19 @@ struct queued_row {
 };
 
 struct rbp_account {
-	struct rbp_books *books;
+	struct rbp_accounting *accounting;
 	int pid;
 	uint32_t family_size;
 	uint64_t timeline_rows, span_entries; /* about its part of those in the books */
-	uint64_t swept_ns;
+	uint64_t polled_ns;
 	struct rbp_table threads; /* struct thread_entry */
 	RBP_VEC(struct thread *) ended; /* and not yet settled */
 	struct rbp_table pools; /* this and the next two: see ended.c */
 	uint64_t brief_threads, kept_threads;
 	bool main_is_elsewhere; /* than on the process's first thread */
 	uint64_t timer_pointer;
-	struct rbp_table personas, bindings, contexts, roots;
-	struct rbp_table next_personas, next_contexts, next_roots; /* what is kept for the next period */
+	struct rbp_table thread_labels, bindings, contexts, roots;
+	struct rbp_table next_thread_labels, next_contexts, next_roots; /* what is kept for the next period */
 	uint32_t mn_threads;
 	RBP_VEC(struct hold) history; /* as noted */
 	RBP_VEC(struct thread *) holders; /* whose open span holds something */
@@ -132,31 +132,31 @@ struct thread_entry {
 };
 
 /* account.c */
-struct thread *rbp_ledger_thread(struct rbp_account *account, uint32_t tid);
-struct place rbp_ledger_place(struct rbp_account *account, struct thread *thread, const struct rbp_sighting *sighting,
-			      enum rbp_state state);
-void rbp_ledger_add(struct rbp_account *account, struct thread *thread, struct row_key key, double weight_ns,
-		    uint64_t count, uint64_t end_ns);
+struct thread *rbp_account_thread(struct rbp_account *account, uint32_t tid);
+struct place rbp_account_place(struct rbp_account *account, struct thread *thread,
+			       const struct rbp_observation *observation, enum rbp_state state);
+void rbp_account_add_row(struct rbp_account *account, struct thread *thread, struct row_key key, double weight_ns,
+			 uint64_t count, uint64_t end_ns);
 /* Gives the thread its totals for the period that ends at `end_ns`. `last`: it has no more. */
-void rbp_ledger_close_totals(struct rbp_account *account, struct thread *thread, const struct rbp_thread *totals,
-			     uint64_t end_ns, bool last);
+void rbp_account_close_totals(struct rbp_account *account, struct thread *thread, const struct rbp_thread *totals,
+			      uint64_t end_ns, bool last);
 /* For a thread that has no totals, such as the stand-in for parked ones. */
-void rbp_ledger_end_by_rows(struct rbp_account *account, struct thread *thread);
-void rbp_ledger_free_thread(struct thread *thread);
+void rbp_account_end_by_rows(struct rbp_account *account, struct thread *thread);
+void rbp_account_free_thread(struct thread *thread);
 
 /* ended.c */
 void rbp_ended_init(struct rbp_account *account);
 /* Takes over the thread. */
 void rbp_ended_add(struct rbp_account *account, struct thread *thread);
 /* Writes them all to the profile, at the end of a period. */
-void rbp_ended_settle(struct rbp_account *account);
+void rbp_ended_flush(struct rbp_account *account);
 void rbp_ended_clear(struct rbp_account *account);
 
 /* periods.c */
 /* Takes what earlier periods had out of the thread's totals. */
 void rbp_periods_subtract(struct thread *thread);
-/* Writes the threads that were cut or have ended, and starts the figures afresh. Personas and contexts stay. */
-struct rbp_account_summary rbp_periods_settle(struct rbp_account *account);
+/* Writes the threads that were cut or have ended, and starts the figures afresh. Thread labels and contexts stay. */
+struct rbp_account_summary rbp_account_flush(struct rbp_account *account);
 
 /* checkpoints.c */
 /* A row of time off CPU is for the stretch from `start_ns` to `end_ns`. */
@@ -165,17 +165,18 @@ void rbp_unsaved_add(struct rbp_account *account, const struct thread *thread, s
 void rbp_unsaved_end_thread(struct rbp_account *account, const struct rbp_thread *totals, uint64_t end_ns);
 
 /* personas.c */
-void rbp_personas_init(struct rbp_account *account);
-uint32_t rbp_persona_of(struct rbp_account *account, struct thread *thread, const struct rbp_sighting *sighting);
-/* The persona of all threads with this one's name; and that of the threads for whose names there is no room. */
-uint32_t rbp_persona_shared(struct rbp_account *account, uint32_t persona);
-uint32_t rbp_persona_others(struct rbp_account *account);
-/* Moves the thread's unnamed rows among its others, as those of `persona`. */
-void rbp_persona_name_rows(struct rbp_account *account, struct thread *thread, uint32_t persona);
+void rbp_thread_labels_init(struct rbp_account *account);
+uint32_t rbp_thread_label_of(struct rbp_account *account, struct thread *thread,
+			     const struct rbp_observation *observation);
+/* The thread label of all threads with this one's name; and that of the threads for whose names there is no room. */
+uint32_t rbp_thread_label_shared(struct rbp_account *account, uint32_t thread_label);
+uint32_t rbp_thread_label_others(struct rbp_account *account);
+/* Moves the thread's unnamed rows among its others, as those of `thread label`. */
+void rbp_thread_label_name_rows(struct rbp_account *account, struct thread *thread, uint32_t thread_label);
 /* Its id in the next period, which begins with the turn-over. */
-uint32_t rbp_persona_keep(struct rbp_account *account, uint32_t persona);
-void rbp_personas_turn_over(struct rbp_account *account);
-void rbp_personas_renew(struct rbp_account *account, struct rbp_copier *copier);
+uint32_t rbp_thread_label_keep(struct rbp_account *account, uint32_t thread_label);
+void rbp_thread_labels_turn_over(struct rbp_account *account);
+void rbp_thread_labels_renew(struct rbp_account *account, struct rbp_copier *copier);
 
 /* contexts.c */
 void rbp_contexts_init(struct rbp_account *account);
@@ -187,7 +188,7 @@ uint32_t rbp_context_without_span(struct rbp_account *account, uint32_t context)
 const char *rbp_context_endpoint(const struct rbp_account *account, uint32_t context);
 void rbp_context_labels(const struct rbp_account *account, uint32_t context, struct rbp_profile *to,
 			struct rbp_labels *labels);
-/* As for personas. */
+/* As for thread labels. */
 uint32_t rbp_context_keep(struct rbp_account *account, uint32_t context);
 void rbp_contexts_turn_over(struct rbp_account *account);
 void rbp_contexts_renew(struct rbp_account *account, struct rbp_copier *copier);
@@ -202,14 +203,14 @@ void rbp_blame_wait(struct rbp_account *account, struct thread *victim, enum rbp
 void rbp_blame_forget(struct rbp_account *account, uint64_t now);
 
 /* spans.c */
-void rbp_spans_drop(struct rbp_account *account, struct thread *thread);
+void rbp_offcpu_drop(struct rbp_account *account, struct thread *thread);
 /* Charges the span that the thread's totals leave open, and adds it to them. Unless `last`, it stays open. */
-void rbp_spans_finish(struct rbp_account *account, struct thread *thread, uint64_t end_ns, bool last);
+void rbp_offcpu_finish(struct rbp_account *account, struct thread *thread, uint64_t end_ns, bool last);
 
 /* settle.c */
 /* `names` may be NULL. Else it has struct name_share, among which the time of no known Ruby thread is divided. */
-void rbp_settle_thread(struct rbp_account *account, const struct thread *thread, const struct rbp_table *names);
-void rbp_settle_collections(struct rbp_account *account);
+void rbp_scale_thread(struct rbp_account *account, const struct thread *thread, const struct rbp_table *names);
+void rbp_scale_collections(struct rbp_account *account);
 
 /* emit.c */
 /* Adds values to the profile's sample for this row of this thread, which may be NULL. */
@@ -217,13 +218,13 @@ void rbp_emit(struct rbp_account *account, const struct thread *thread, const st
 	      const double values[RBP_VALUES]);
 
 /* Where Ruby's counters of minor and major collections failed their check, each is taken for major to be safe. */
-static inline bool rbp_ledger_knows_gc_kinds(const struct rbp_account *account)
+static inline bool rbp_account_knows_gc_kinds(const struct rbp_account *account)
 {
 	return account->last_gc.info != RBP_GC_MAJOR_NO_REASON;
 }
 
 /* One walked span stands for this many. */
-static inline double open_span_weight(const struct open_span *open)
+static inline double open_offcpu_weight(const struct open_offcpu *open)
 {
-	return open->swept ? 1 : open->span.scale;
+	return open->polled ? 1 : open->offcpu.scale;
 }

@@ -13,14 +13,14 @@ struct part {
 	uint64_t start_ns, end_ns;
 };
 
-static void split(const struct rbp_span *span, enum rbp_state state, uint64_t end_ns, struct part parts[3])
+static void split(const struct rbp_offcpu *offcpu, enum rbp_state state, uint64_t end_ns, struct part parts[3])
 {
 	/* A sweep that found the thread in the GVL's queue came too late to see what it had waited for before. */
-	if (state == RBP_GVL_WAIT && span->ready_ns < span->woken_ns)
+	if (state == RBP_GVL_WAIT && offcpu->ready_ns < offcpu->woken_ns)
 		state = RBP_UNKNOWN;
-	parts[0] = (struct part){ span->group, state, span->start_ns, span->ready_ns };
-	parts[1] = (struct part){ RBP_GVL_WAIT, RBP_GVL_WAIT, span->ready_ns, span->woken_ns };
-	parts[2] = (struct part){ span->group == RBP_STORM ? RBP_STORM : RBP_RUNNABLE, RBP_RUNNABLE, span->woken_ns,
+	parts[0] = (struct part){ offcpu->group, state, offcpu->start_ns, offcpu->ready_ns };
+	parts[1] = (struct part){ RBP_GVL_WAIT, RBP_GVL_WAIT, offcpu->ready_ns, offcpu->woken_ns };
+	parts[2] = (struct part){ offcpu->group == RBP_STORM ? RBP_STORM : RBP_RUNNABLE, RBP_RUNNABLE, offcpu->woken_ns,
 				  end_ns };
 }
 
@@ -31,11 +31,11 @@ static void forget_holder(struct rbp_account *account, const struct thread *thre
 			*holder = account->holders.items[--account->holders.count];
 }
 
-void rbp_spans_drop(struct rbp_account *account, struct thread *thread)
+void rbp_offcpu_drop(struct rbp_account *account, struct thread *thread)
 {
-	if (thread->open.span.start_ns && rbp_blame_holds_any(&thread->open.holds))
+	if (thread->open.offcpu.start_ns && rbp_blame_holds_any(&thread->open.holds))
 		forget_holder(account, thread);
-	thread->open.span.start_ns = 0;
+	thread->open.offcpu.start_ns = 0;
 }
 
 static void flush_wait(struct rbp_account *account, struct thread *thread)
@@ -44,10 +44,10 @@ static void flush_wait(struct rbp_account *account, struct thread *thread)
 
 	if (!wait->end_ns)
 		return;
-	if (wait->end_ns - wait->key.time_ns < account->books->gvl_threshold_ns)
+	if (wait->end_ns - wait->key.time_ns < account->accounting->gvl_threshold_ns)
 		wait->key.time_ns = 0;
-	rbp_ledger_add(account, thread, wait->key, wait->weight_ns, 0,
-		       wait->end_ns + thread->wait_offset_ns - account->books->wall_offset_ns);
+	rbp_account_add_row(account, thread, wait->key, wait->weight_ns, 0,
+			    wait->end_ns + thread->wait_offset_ns - account->accounting->wall_offset_ns);
 	*wait = (struct row){ 0 };
 }
 
@@ -63,23 +63,23 @@ static void add_wait(struct rbp_account *account, struct thread *thread, const s
 		wait->key = piece->key;
 	wait->weight_ns += piece->weight_ns;
 	wait->end_ns = piece->end_ns;
-	thread->wait_offset_ns = account->books->wall_offset_ns;
+	thread->wait_offset_ns = account->accounting->wall_offset_ns;
 }
 
 static struct hold charge_part(struct rbp_account *account, struct thread *thread, const struct part *part)
 {
-	const struct open_span *open = &thread->open;
-	double scale = open_span_weight(open);
+	const struct open_offcpu *open = &thread->open;
+	double scale = open_offcpu_weight(open);
 	struct hold hold = { part->start_ns, part->end_ns, scale, open->holds, open->place, 0 };
 
 	hold.place.state = part->state;
 	struct row row = { .key = { hold.place, .group = part->group, .exact = scale == 1, .time_ns = part->start_ns },
 			   .weight_ns = scale * (double)(part->end_ns - part->start_ns),
 			   .end_ns = part->end_ns };
-	if (part->state == RBP_GVL_WAIT && account->books->timeline)
-		add_wait(account, thread, &row, open->span.flags & RBP_SPAN_CONTINUES);
+	if (part->state == RBP_GVL_WAIT && account->accounting->timeline)
+		add_wait(account, thread, &row, open->offcpu.flags & RBP_OFFCPU_CONTINUES);
 	else
-		rbp_ledger_add(account, thread, row.key, row.weight_ns, 0, row.end_ns);
+		rbp_account_add_row(account, thread, row.key, row.weight_ns, 0, row.end_ns);
 
 	uint64_t blamed_ns = part->state == open->place.state ? open->blamed_ns : 0;
 	rbp_blame_wait(account, thread, part->state, RBP_MAX(part->start_ns, blamed_ns), part->end_ns);
@@ -87,13 +87,13 @@ static struct hold charge_part(struct rbp_account *account, struct thread *threa
 }
 
 /* `span` is the open one as it stands at `end_ns`. Unless `over`, only its period has ended. */
-static void charge(struct rbp_account *account, struct thread *thread, const struct rbp_span *span, uint64_t end_ns,
+static void charge(struct rbp_account *account, struct thread *thread, const struct rbp_offcpu *offcpu, uint64_t end_ns,
 		   bool over)
 {
 	struct part parts[3];
 	bool waited = false;
 
-	split(span, thread->open.place.state, end_ns, parts);
+	split(offcpu, thread->open.place.state, end_ns, parts);
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
 		parts[i].start_ns = RBP_MAX(parts[i].start_ns, thread->open.cut_ns);
 		if (parts[i].end_ns <= parts[i].start_ns || parts[i].group >= RBP_GROUPS)
@@ -108,120 +108,122 @@ static void charge(struct rbp_account *account, struct thread *thread, const str
 		if (over)
 			rbp_blame_note(account, hold);
 		waited = parts[i].state == RBP_GVL_WAIT;
-		if (span->flags & RBP_SPAN_LOST)
-			thread->recovered_ns[parts[i].group] += (parts[i].end_ns - parts[i].start_ns) * span->scale;
+		if (offcpu->flags & RBP_OFFCPU_LOST)
+			thread->recovered_ns[parts[i].group] += (parts[i].end_ns - parts[i].start_ns) * offcpu->scale;
 	}
 	thread->open.cut_ns = thread->open.blamed_ns = end_ns;
 	if (over)
-		rbp_spans_drop(account, thread);
+		rbp_offcpu_drop(account, thread);
 }
 
-static void open_span(struct rbp_account *account, struct thread *thread, const struct rbp_sighting *sighting,
-		      bool swept)
+static void open_offcpu(struct rbp_account *account, struct thread *thread, const struct rbp_observation *observation,
+			bool polled)
 {
-	const struct rbp_walk_record *record = sighting->record;
+	const struct rbp_walk_record *record = observation->record;
 
-	rbp_spans_drop(account, thread);
-	thread->open = (struct open_span){ .span = record->span,
-					   .place = rbp_ledger_place(account, thread, sighting, sighting->state),
-					   .holds = rbp_blame_holdings(account, record),
-					   .gvl = record->view.gvl,
-					   .awaited = record->view.awaited,
-					   .lock = record->view.lock,
-					   .swept = swept };
+	rbp_offcpu_drop(account, thread);
+	thread->open =
+		(struct open_offcpu){ .offcpu = record->offcpu,
+				      .place = rbp_account_place(account, thread, observation, observation->state),
+				      .holds = rbp_blame_holdings(account, record),
+				      .gvl = record->view.gvl,
+				      .awaited = record->view.awaited,
+				      .lock = record->view.lock,
+				      .polled = polled };
 	/* A span can get its stack after a period has had some of its time. */
-	if (thread->settled.span.start_ns == record->span.start_ns)
+	if (thread->settled.offcpu.start_ns == record->offcpu.start_ns)
 		thread->open.cut_ns = thread->open.blamed_ns = thread->cut_ns;
 	if (rbp_blame_holds_any(&thread->open.holds))
 		RBP_VEC_PUSH(&account->holders, thread);
 }
 
-void rbp_account_span_start(struct rbp_account *account, const struct rbp_sighting *sighting, bool swept)
+void rbp_account_offcpu_start(struct rbp_account *account, const struct rbp_observation *observation, bool polled)
 {
-	open_span(account, rbp_ledger_thread(account, sighting->record->header.tid), sighting, swept);
+	open_offcpu(account, rbp_account_thread(account, observation->record->header.tid), observation, polled);
 }
 
-void rbp_account_span_end(struct rbp_account *account, const struct rbp_span_record *record)
+void rbp_account_offcpu_end(struct rbp_account *account, const struct rbp_offcpu_record *record)
 {
-	struct thread *thread = rbp_ledger_thread(account, record->header.tid);
-	const struct rbp_span *span = &record->span;
-	uint64_t wait_start = span->group == RBP_GVL_WAIT ? span->start_ns : span->ready_ns;
+	struct thread *thread = rbp_account_thread(account, record->header.tid);
+	const struct rbp_offcpu *offcpu = &record->offcpu;
+	uint64_t wait_start = offcpu->group == RBP_GVL_WAIT ? offcpu->start_ns : offcpu->ready_ns;
 
-	if (thread->open.span.start_ns == span->start_ns) {
-		charge(account, thread, span, record->header.time_ns, true);
-	} else if (account->books->timeline && !(span->flags & RBP_SPAN_LOST) &&
-		   span->woken_ns - wait_start >= account->books->gvl_threshold_ns) {
+	if (thread->open.offcpu.start_ns == offcpu->start_ns) {
+		charge(account, thread, offcpu, record->header.time_ns, true);
+	} else if (account->accounting->timeline && !(offcpu->flags & RBP_OFFCPU_LOST) &&
+		   offcpu->woken_ns - wait_start >= account->accounting->gvl_threshold_ns) {
 		/* A long wait keeps its time even without a stack. */
-		struct place place = { rbp_profile_push_name(account->books->profile, 0, RBP_FRAME_UNSAMPLED),
-				       thread->persona, RBP_GVL_WAIT, 0, 0 };
+		struct place place = { rbp_profile_push_name(account->accounting->profile, 0, RBP_FRAME_UNSAMPLED),
+				       thread->thread_label, RBP_GVL_WAIT, 0, 0 };
 
-		rbp_ledger_add(account, thread,
-			       (struct row_key){ place, .group = RBP_GVL_WAIT, .exact = true, .time_ns = wait_start },
-			       (double)(span->woken_ns - wait_start), 0, span->woken_ns);
+		rbp_account_add_row(
+			account, thread,
+			(struct row_key){ place, .group = RBP_GVL_WAIT, .exact = true, .time_ns = wait_start },
+			(double)(offcpu->woken_ns - wait_start), 0, offcpu->woken_ns);
 	}
 }
 
-bool rbp_account_has_span(const struct rbp_account *account, const struct rbp_thread *thread)
+bool rbp_account_has_offcpu(const struct rbp_account *account, const struct rbp_thread *thread)
 {
 	const struct thread_entry *entry = rbp_table_find(&account->threads, &thread->tid);
 
-	return entry && entry->thread->open.span.start_ns == thread->span.start_ns;
+	return entry && entry->thread->open.offcpu.start_ns == thread->offcpu.start_ns;
 }
 
-void rbp_account_parked(struct rbp_account *account, const struct rbp_sighting *sighting, uint64_t length_ns)
+void rbp_account_parked(struct rbp_account *account, const struct rbp_observation *observation, uint64_t length_ns)
 {
-	struct thread *thread = rbp_ledger_thread(account, 0);
-	uint64_t now = sighting->record->header.time_ns;
-	struct rbp_span span = { now - length_ns, now, now, 1, .group = sighting->state };
+	struct thread *thread = rbp_account_thread(account, 0);
+	uint64_t now = observation->record->header.time_ns;
+	struct rbp_offcpu offcpu = { now - length_ns, now, now, 1, .group = observation->state };
 
-	open_span(account, thread, sighting, true);
-	thread->open.span = span;
-	charge(account, thread, &span, now, true);
+	open_offcpu(account, thread, observation, true);
+	thread->open.offcpu = offcpu;
+	charge(account, thread, &offcpu, now, true);
 	flush_wait(account, thread);
 }
 
-void rbp_account_sweep(struct rbp_account *account, uint64_t now)
+void rbp_account_poll(struct rbp_account *account, uint64_t now)
 {
 	RBP_TABLE_EACH(struct thread_entry, entry, &account->threads) {
-		struct open_span *open = &entry->thread->open;
-		uint64_t from = RBP_MAX(open->span.start_ns, open->blamed_ns);
+		struct open_offcpu *open = &entry->thread->open;
+		uint64_t from = RBP_MAX(open->offcpu.start_ns, open->blamed_ns);
 
-		if (!open->span.start_ns || open->span.start_ns + account->books->long_span_ns > now)
+		if (!open->offcpu.start_ns || open->offcpu.start_ns + account->accounting->long_offcpu_ns > now)
 			continue;
-		open->swept = true;
+		open->polled = true;
 		if (from + BLAME_INTERVAL_NS <= now) {
 			rbp_blame_wait(account, entry->thread, open->place.state, from, now);
 			open->blamed_ns = now;
 		}
 	}
-	account->swept_ns = now;
+	account->polled_ns = now;
 	rbp_blame_forget(account, now);
 }
 
-void rbp_spans_finish(struct rbp_account *account, struct thread *thread, uint64_t end_ns, bool last)
+void rbp_offcpu_finish(struct rbp_account *account, struct thread *thread, uint64_t end_ns, bool last)
 {
 	struct rbp_thread *totals = &thread->totals;
-	struct rbp_span span = totals->span;
+	struct rbp_offcpu offcpu = totals->offcpu;
 	struct part parts[3];
 
-	if (!span.start_ns) {
+	if (!offcpu.start_ns) {
 		totals->wall_ns[RBP_RUNNING] += rbp_excess(end_ns, totals->since_ns);
-	} else if (span.start_ns < end_ns && span.group < RBP_GROUPS) {
-		if (span.woken_ns < span.start_ns || span.woken_ns > end_ns)
-			span.woken_ns = end_ns;
-		if (span.ready_ns < span.start_ns || span.ready_ns > span.woken_ns)
-			span.ready_ns = span.woken_ns;
-		split(&span, span.state, end_ns, parts);
+	} else if (offcpu.start_ns < end_ns && offcpu.group < RBP_GROUPS) {
+		if (offcpu.woken_ns < offcpu.start_ns || offcpu.woken_ns > end_ns)
+			offcpu.woken_ns = end_ns;
+		if (offcpu.ready_ns < offcpu.start_ns || offcpu.ready_ns > offcpu.woken_ns)
+			offcpu.ready_ns = offcpu.woken_ns;
+		split(&offcpu, offcpu.state, end_ns, parts);
 		for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
 			uint64_t length = parts[i].end_ns - parts[i].start_ns;
 
 			totals->wall_ns[parts[i].group] += length;
-			totals->lost_ns[parts[i].group] += span.flags & RBP_SPAN_LOST ? length * span.scale : 0;
+			totals->lost_ns[parts[i].group] += offcpu.flags & RBP_OFFCPU_LOST ? length * offcpu.scale : 0;
 		}
-		if (thread->open.span.start_ns == span.start_ns)
-			charge(account, thread, &span, end_ns, last);
+		if (thread->open.offcpu.start_ns == offcpu.start_ns)
+			charge(account, thread, &offcpu, end_ns, last);
 	}
 	if (last)
-		rbp_spans_drop(account, thread);
+		rbp_offcpu_drop(account, thread);
 	flush_wait(account, thread);
 }

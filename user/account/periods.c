@@ -1,6 +1,7 @@
 /*
  * Ending a period while the account goes on. The kernel's totals only grow, so a period has the difference between two
- * readings of them. Personas and contexts that are still in use move to new tables, and the rest go with the old ones.
+ * readings of them. Thread labels and contexts that are still in use move to new tables, and the rest go with the old
+ * ones.
  */
 #include <string.h>
 
@@ -50,7 +51,7 @@ void rbp_periods_subtract(struct thread *thread)
 
 void rbp_account_thread_cut(struct rbp_account *account, const struct rbp_thread *totals, uint64_t cut_ns)
 {
-	struct thread *thread = rbp_ledger_thread(account, totals->tid);
+	struct thread *thread = rbp_account_thread(account, totals->tid);
 	struct rbp_thread whole = *totals;
 	uint64_t covered_ns = totals->added_ns;
 
@@ -59,9 +60,9 @@ void rbp_account_thread_cut(struct rbp_account *account, const struct rbp_thread
 		covered_ns += totals->wall_ns[group];
 	if (covered_ns > totals->since_ns + TORN_NS) {
 		whole.since_ns = covered_ns;
-		whole.span.start_ns = 0;
+		whole.offcpu.start_ns = 0;
 	}
-	rbp_ledger_close_totals(account, thread, &whole, cut_ns, false);
+	rbp_account_close_totals(account, thread, &whole, cut_ns, false);
 	thread->cut_ns = cut_ns;
 	thread->is_cut = true;
 }
@@ -72,7 +73,7 @@ static void move_place(struct rbp_account *account, struct place *place, struct 
 	if (copier) {
 		place->stack = rbp_copy_stack(copier, place->stack);
 	} else {
-		place->persona = rbp_persona_keep(account, place->persona);
+		place->thread_label = rbp_thread_label_keep(account, place->thread_label);
 		place->context = rbp_context_keep(account, place->context);
 	}
 }
@@ -82,45 +83,45 @@ static void move_thread(struct rbp_account *account, struct thread *thread, stru
 {
 	struct rows rows = { 0 };
 
-	rbp_persona_name_rows(account, thread, thread->persona);
+	rbp_thread_label_name_rows(account, thread, thread->thread_label);
 	for (struct row_cursor at = { .rows = &thread->rows }; rbp_rows_next(&at);) {
 		struct row moved = at.row;
 
 		move_place(account, &moved.key.place, copier);
 		if (!copier) {
-			moved.key.victim = rbp_persona_keep(account, moved.key.victim);
+			moved.key.victim = rbp_thread_label_keep(account, moved.key.victim);
 			moved.key.victim_context = rbp_context_keep(account, moved.key.victim_context);
 		}
-		rbp_rows_add(&rows, account->books, &moved);
+		rbp_rows_add(&rows, account->accounting, &moved);
 	}
 	rbp_rows_clear(&thread->rows);
 	thread->rows = rows;
-	if (thread->open.span.start_ns)
+	if (thread->open.offcpu.start_ns)
 		move_place(account, &thread->open.place, copier);
 	if (thread->wait.end_ns)
 		move_place(account, &thread->wait.key.place, copier);
 	if (copier)
 		thread->gc_stack = rbp_copy_stack(copier, thread->gc_stack);
 	else
-		thread->persona = rbp_persona_keep(account, thread->persona);
+		thread->thread_label = rbp_thread_label_keep(account, thread->thread_label);
 }
 
-struct rbp_account_summary rbp_periods_settle(struct rbp_account *account)
+struct rbp_account_summary rbp_account_flush(struct rbp_account *account)
 {
 	if (rbp_table_find(&account->threads, &(uint32_t){ 0 }))
-		rbp_ledger_end_by_rows(account, rbp_ledger_thread(account, 0));
-	rbp_ended_settle(account);
+		rbp_account_end_by_rows(account, rbp_account_thread(account, 0));
+	rbp_ended_flush(account);
 	RBP_TABLE_EACH(struct thread_entry, entry, &account->threads) {
 		struct thread *thread = entry->thread;
 
 		if (thread->is_cut) {
-			rbp_settle_thread(account, thread, NULL);
+			rbp_scale_thread(account, thread, NULL);
 			rbp_rows_clear(&thread->rows);
 			memset(thread->recovered_ns, 0, sizeof(thread->recovered_ns));
 			thread->is_cut = false;
 		}
 	}
-	rbp_settle_collections(account);
+	rbp_scale_collections(account);
 
 	struct rbp_account_summary summary = account->summary;
 
@@ -134,11 +135,11 @@ struct rbp_account_summary rbp_periods_settle(struct rbp_account *account)
 
 struct rbp_account_summary rbp_account_cut(struct rbp_account *account)
 {
-	struct rbp_account_summary summary = rbp_periods_settle(account);
+	struct rbp_account_summary summary = rbp_account_flush(account);
 
 	RBP_TABLE_EACH(struct thread_entry, entry, &account->threads)
 		move_thread(account, entry->thread, NULL);
-	rbp_personas_turn_over(account);
+	rbp_thread_labels_turn_over(account);
 	rbp_contexts_turn_over(account);
 	RBP_VEC_FREE(&account->history);
 	account->timeline_rows = account->span_entries = 0;
@@ -151,6 +152,6 @@ void rbp_account_renew(struct rbp_account *account, struct rbp_copier *copier)
 		move_thread(account, entry->thread, copier);
 	RBP_TABLE_EACH(struct rbp_suspended_hold, hold, &account->suspended)
 		hold->stack = rbp_copy_stack(copier, hold->stack);
-	rbp_personas_renew(account, copier);
+	rbp_thread_labels_renew(account, copier);
 	rbp_contexts_renew(account, copier);
 }

@@ -107,13 +107,13 @@ bool rbp_rows_next(struct row_cursor *cursor)
 	return true;
 }
 
-static void count_row(struct rbp_books *books, const struct row_key *key, int change)
+static void count_row(struct rbp_accounting *accounting, const struct row_key *key, int change)
 {
-	books->timeline_rows += key->time_ns ? change : 0;
-	books->span_entries += key->in_span ? change : 0;
+	accounting->timeline_rows += key->time_ns ? change : 0;
+	accounting->span_entries += key->in_span ? change : 0;
 }
 
-static void merge(struct rows *rows, struct rbp_books *books)
+static void merge(struct rows *rows, struct rbp_accounting *accounting)
 {
 	struct rows merged = { 0 };
 	struct row_cursor cursor = { .rows = rows };
@@ -128,7 +128,7 @@ static void merge(struct rows *rows, struct rbp_books *books)
 		if (!order) {
 			row.weight_ns += old->weight_ns;
 			row.count += old->count;
-			count_row(books, &row.key, -1);
+			count_row(accounting, &row.key, -1);
 		}
 		append(&merged, &row, &before);
 		before = row;
@@ -138,27 +138,27 @@ static void merge(struct rows *rows, struct rbp_books *books)
 	*rows = merged;
 }
 
-void rbp_rows_add(struct rows *rows, struct rbp_books *books, const struct row *row)
+void rbp_rows_add(struct rows *rows, struct rbp_accounting *accounting, const struct row *row)
 {
 	bool added;
 
 	/* Rows that are soon written to a sheet are not worth packing. */
-	if (!books->sheet && rows->recent.count >= RBP_MAX(MIN_RECENT, rows->run_count / RUN_PER_RECENT))
-		merge(rows, books);
+	if (!accounting->sheet && rows->recent.count >= RBP_MAX(MIN_RECENT, rows->run_count / RUN_PER_RECENT))
+		merge(rows, accounting);
 	if (!rows->recent.key_size)
 		rows->recent = RBP_TABLE(struct row, key);
 	struct row *sums = rbp_table_get(&rows->recent, &row->key, &added);
 
-	count_row(books, &row->key, added);
+	count_row(accounting, &row->key, added);
 	sums->weight_ns += row->weight_ns;
 	sums->count += row->count;
 	sums->end_ns = row->end_ns;
 }
 
-void rbp_rows_move(struct rows *rows, struct rbp_books *books, const struct row *row)
+void rbp_rows_move(struct rows *rows, struct rbp_accounting *accounting, const struct row *row)
 {
-	count_row(books, &row->key, -1);
-	rbp_rows_add(rows, books, row);
+	count_row(accounting, &row->key, -1);
+	rbp_rows_add(rows, accounting, row);
 }
 
 void rbp_rows_clear(struct rows *rows)

@@ -16,7 +16,7 @@ enum row_kind {
 
 /* A thread at some place and in some state. */
 struct place {
-	uint32_t stack, persona;
+	uint32_t stack, thread_label;
 	uint32_t state;
 	uint32_t gc_info; /* with GC_INFO_KNOWN; 0 outside a collection */
 	uint32_t context;
@@ -25,7 +25,7 @@ struct place {
 struct row {
 	struct row_key {
 		struct place place;
-		uint32_t victim; /* a persona */
+		uint32_t victim; /* a thread label */
 		uint32_t victim_context;
 		uint8_t kind, group, exact, in_span;
 		uint64_t time_ns; /* keeps the rows of a timeline apart */
@@ -36,9 +36,9 @@ struct row {
 };
 
 /* Whom the row is kept with: for blame, the victim. */
-static inline uint32_t *row_own_persona(struct row_key *key)
+static inline uint32_t *row_own_thread_label(struct row_key *key)
 {
-	return key->kind == ROW_GVL_BLAME || key->kind == ROW_LOCK_BLAME ? &key->victim : &key->place.persona;
+	return key->kind == ROW_GVL_BLAME || key->kind == ROW_LOCK_BLAME ? &key->victim : &key->place.thread_label;
 }
 
 /* A zeroed one is empty. */
@@ -57,9 +57,9 @@ struct row_cursor {
 };
 
 /* Adds to the row with the same key. Keeps the books' counts of rows. */
-void rbp_rows_add(struct rows *rows, struct rbp_books *books, const struct row *row);
+void rbp_rows_add(struct rows *rows, struct rbp_accounting *accounting, const struct row *row);
 /* Likewise for a row from other rows, which are about to be cleared. */
-void rbp_rows_move(struct rows *rows, struct rbp_books *books, const struct row *row);
+void rbp_rows_move(struct rows *rows, struct rbp_accounting *accounting, const struct row *row);
 void rbp_rows_clear(struct rows *rows);
 /* Moves to the next row, if there is one. A key can come twice, each time with a part of its sums. */
 bool rbp_rows_next(struct row_cursor *cursor);

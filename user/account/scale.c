@@ -97,12 +97,12 @@ static void emit(struct settlement *settlement, const struct row *row, double ns
 {
 	struct row part = *row;
 
-	if (*row_own_persona(&part.key) != PERSONA_NATIVE || settlement->names_weight <= 0) {
+	if (*row_own_thread_label(&part.key) != THREAD_LABEL_NATIVE || settlement->names_weight <= 0) {
 		emit_one(settlement, row, ns);
 		return;
 	}
 	RBP_TABLE_EACH(struct name_share, name, settlement->names) {
-		*row_own_persona(&part.key) = name->persona;
+		*row_own_thread_label(&part.key) = name->thread_label;
 		emit_one(settlement, &part, ns * name->weight / settlement->names_weight);
 		part.count = 0;
 	}
@@ -127,7 +127,7 @@ static void emit_stackless(struct settlement *settlement, const char *frame, str
 
 	if (ns < 1 && !count)
 		return;
-	row.key.place.stack = rbp_profile_push_name(settlement->account->books->profile, 0, frame);
+	row.key.place.stack = rbp_profile_push_name(settlement->account->accounting->profile, 0, frame);
 	emit(settlement, &row, ns);
 }
 
@@ -139,7 +139,7 @@ static void emit_remainders(struct settlement *settlement)
 		const struct share *share = &settlement->groups[group];
 		/* Only the stack tells a sleep from a wait with a deadline. */
 		uint32_t state = group >= RBP_STATES || group == RBP_SLEEP ? RBP_UNKNOWN : group;
-		struct row_key key = { { .persona = thread->persona, .state = state }, .group = group };
+		struct row_key key = { { .thread_label = thread->thread_label, .state = state }, .group = group };
 
 		emit_stackless(settlement, RBP_FRAME_LOST, key, share->lost * share->sampled_scale,
 			       group == RBP_RUNNING ? thread->totals.lost_ticks : 0);
@@ -147,13 +147,13 @@ static void emit_remainders(struct settlement *settlement)
 	}
 	/* On a CPU for so short a time that the kernel's clock of it has not moved. */
 	if (settlement->wall_per_cpu <= 0)
-		emit_stackless(
-			settlement, RBP_FRAME_UNSAMPLED,
-			(struct row_key){ { .persona = thread->persona, .state = RBP_RUNNING }, .group = RBP_EARLY },
-			(double)thread->totals.wall_ns[RBP_RUNNING], 0);
+		emit_stackless(settlement, RBP_FRAME_UNSAMPLED,
+			       (struct row_key){ { .thread_label = thread->thread_label, .state = RBP_RUNNING },
+						 .group = RBP_EARLY },
+			       (double)thread->totals.wall_ns[RBP_RUNNING], 0);
 }
 
-static void settle_blame(struct settlement *settlement)
+static void scale_blame(struct settlement *settlement)
 {
 	fit(&settlement->blame[0], settlement->state_ns[RBP_GVL_WAIT]);
 	fit(&settlement->blame[1], settlement->state_ns[RBP_LOCK]);
@@ -161,12 +161,12 @@ static void settle_blame(struct settlement *settlement)
 	for (int lock = 0; lock < 2; lock++)
 		emit_stackless(settlement, RBP_FRAME_UNSAMPLED,
 			       (struct row_key){ { .state = RBP_UNKNOWN },
-						 settlement->thread->persona,
+						 settlement->thread->thread_label,
 						 .kind = lock ? ROW_LOCK_BLAME : ROW_GVL_BLAME },
 			       settlement->blame[lock].rest, 0);
 }
 
-void rbp_settle_thread(struct rbp_account *account, const struct thread *thread, const struct rbp_table *names)
+void rbp_scale_thread(struct rbp_account *account, const struct thread *thread, const struct rbp_table *names)
 {
 	struct settlement settlement = { .account = account, .thread = thread, .names = names };
 	struct rbp_account_summary *summary = &account->summary;
@@ -188,7 +188,7 @@ void rbp_settle_thread(struct rbp_account *account, const struct thread *thread,
 	fit_cpu(&settlement);
 	emit_rows(&settlement, false);
 	emit_remainders(&settlement);
-	settle_blame(&settlement);
+	scale_blame(&settlement);
 
 	summary->gvl_wait_ns += (uint64_t)settlement.state_ns[RBP_GVL_WAIT];
 	summary->gc_ns += (uint64_t)settlement.state_ns[RBP_GC];
@@ -197,10 +197,10 @@ void rbp_settle_thread(struct rbp_account *account, const struct thread *thread,
 		summary->gvl_waits[i] += thread->totals.gvl_waits[i];
 }
 
-void rbp_settle_collections(struct rbp_account *account)
+void rbp_scale_collections(struct rbp_account *account)
 {
 	struct rbp_account_summary *summary = &account->summary;
-	struct rbp_profile *profile = account->books->profile;
+	struct rbp_profile *profile = account->accounting->profile;
 
 	summary->gc_major = account->last_gc.major_count - account->first_gc.major_count;
 	summary->gc_minor = rbp_excess(account->last_gc.count - account->first_gc.count, summary->gc_major);
@@ -208,7 +208,7 @@ void rbp_settle_collections(struct rbp_account *account)
 		uint64_t missed = major ? rbp_excess(summary->gc_major, account->seen_major)
 					: rbp_excess(summary->gc_minor, account->seen_minor);
 		struct row row = { .key.kind = ROW_COLLECTION,
-				   .end_ns = account->swept_ns + account->books->wall_offset_ns };
+				   .end_ns = account->polled_ns + account->accounting->wall_offset_ns };
 		double values[RBP_VALUES] = { [RBP_VALUE_GC_COUNT] = (double)missed };
 
 		if (!missed)
@@ -218,6 +218,6 @@ void rbp_settle_collections(struct rbp_account *account)
 		row.key.place.gc_info = GC_INFO_KNOWN | (major ? RBP_GC_MAJOR_NO_REASON : 0);
 		rbp_emit(account, NULL, &row, values);
 	}
-	if (!rbp_ledger_knows_gc_kinds(account))
+	if (!rbp_account_knows_gc_kinds(account))
 		summary->gc_major = 0;
 }

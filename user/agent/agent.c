@@ -10,10 +10,10 @@
 #include <unistd.h>
 
 #include "agent/subject.h"
-#include "export/backends.h"
 #include "base/signals.h"
 #include "base/units.h"
 #include "capture/host.h"
+#include "export/backends.h"
 #include "output/relay.h"
 #include "proc/identity.h"
 #include "profile/comments.h"

@@ -4,10 +4,10 @@
 #include <string.h>
 #include <sys/utsname.h>
 
+#include "abi/records.h"
+#include "base/units.h"
 #include "config/ini_file.h"
 #include "config/values.h"
-#include "base/units.h"
-#include "abi/records.h"
 #include "ruby/layout/file.h"
 
 #define DEFAULT_FREQUENCY_HZ 19

@@ -1,7 +1,7 @@
 /* What each process was started as, which a title hides. The rules judge it anew each time, so it outlasts a reload. */
 #pragma once
-#include "base/table.h"
 #include "abi/records.h"
+#include "base/table.h"
 
 /* Shared by a program and its forks. */
 struct rbp_origin {

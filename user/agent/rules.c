@@ -7,9 +7,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "config/values.h"
 #include "base/file.h"
 #include "base/units.h"
+#include "config/values.h"
 #include "proc/cgroup.h"
 
 #define NAMESPACE_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-*?[]!"

@@ -12,19 +12,19 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "features/memory/probes/maps.h"
 #include "capture/check.h"
 #include "capture/clocks.h"
-#include "features/native/registers.h"
 #include "capture/prober.h"
 #include "capture/uprobe.h"
 #include "features/memory/heap/watches.h"
+#include "features/memory/probes/maps.h"
+#include "features/native/registers.h"
 #include "proc/descriptors.h"
 #include "rbperf.skel.h"
 #include "walker/walker.h"
 
 #define RECORDS_PER_DRAIN 20000
-#define CENSUS_BATCH 256
+#define THREAD_BATCH 256
 #define VERIFIER_STATISTICS 4 /* BPF_LOG_STATS */
 #define PROCESS_DESCRIPTORS 6 /* with its binary and its probes */
 #define FIX_LOAD "run `rbperf doctor`, and rerun with -v to see what the kernel said"
@@ -73,7 +73,7 @@ static int load_with(struct rbp_capture *capture, uint32_t verifier_log, struct 
 		return rbp_fail(err, -errno, FIX_LOAD, "cannot open the BPF programs: %m");
 	bpf->rodata->max_frames = options->max_frames;
 	bpf->rodata->wake_at_bytes = options->buffer_bytes / 4;
-	bpf->rodata->long_span_ns = options->long_span_ns;
+	bpf->rodata->long_offcpu_ns = options->long_offcpu_ns;
 	bpf->rodata->jiffy_ns = jiffy_ns();
 	bpf->rodata->follow_children = options->follow_children;
 	bpf->rodata->discover = options->discover;
@@ -181,7 +181,7 @@ void rbp_capture_free(struct rbp_capture **capture)
 }
 
 /* Runs the iterator with one of its switches on. `out`, which may be NULL, gets what it wrote. */
-static int list_tasks(struct rbp_capture *capture, bool *purpose, struct rbp_census *out)
+static int list_tasks(struct rbp_capture *capture, bool *purpose, struct rbp_thread_table *out)
 {
 	RBP_CLEANUP(rbp_close) int fd = bpf_iter_create(bpf_link__fd(capture->bpf->links.list_tasks));
 	RBP_CLEANUP(rbp_free) struct rbp_thread *threads = NULL;
@@ -226,15 +226,15 @@ int rbp_capture_follow(struct rbp_capture *capture, const int *pids, size_t coun
 	return 0;
 }
 
-void rbp_capture_disown(struct rbp_capture *capture, const uint64_t *images, size_t count)
+void rbp_capture_disown(struct rbp_capture *capture, const uint64_t *targets, size_t count)
 {
 	int unwanted = bpf_map__fd(capture->bpf->maps.unwanted);
 
 	for (size_t i = 0; i < count; i++)
-		bpf_map_update_elem(unwanted, &images[i], &(bool){ true }, BPF_ANY);
+		bpf_map_update_elem(unwanted, &targets[i], &(bool){ true }, BPF_ANY);
 	list_tasks(capture, &capture->bpf->bss->disowning, NULL);
 	for (size_t i = 0; i < count; i++)
-		bpf_map_delete_elem(unwanted, &images[i]);
+		bpf_map_delete_elem(unwanted, &targets[i]);
 }
 
 void rbp_capture_follow_freezer(struct rbp_capture *capture)
@@ -245,10 +245,10 @@ void rbp_capture_follow_freezer(struct rbp_capture *capture)
 	list_tasks(capture, &capture->bpf->bss->thawing, NULL);
 }
 
-void rbp_capture_totals(struct rbp_capture *capture, struct rbp_census *census)
+void rbp_capture_totals(struct rbp_capture *capture, struct rbp_thread_table *thread_table)
 {
-	census->keys.count = census->threads.count = 0;
-	list_tasks(capture, &capture->bpf->bss->reporting, census);
+	thread_table->keys.count = thread_table->threads.count = 0;
+	list_tasks(capture, &capture->bpf->bss->reporting, thread_table);
 }
 
 uint64_t rbp_capture_now(const struct rbp_capture *capture)
@@ -290,37 +290,37 @@ void rbp_capture_drain(struct rbp_capture *capture)
 	epoll_wait(capture->wakeups, &event, 1, 0);
 	capture->budget = capture->bpf->bss->stopped ? INT32_MAX : RECORDS_PER_DRAIN;
 	ring_buffer__consume(capture->ring);
-	rbp_clocks_mend(capture->clocks);
+	rbp_clocks_follow_cpus(capture->clocks);
 }
 
-bool rbp_capture_get_vm(const struct rbp_capture *capture, uint64_t image, struct rbp_vm *vm)
+bool rbp_capture_get_vm(const struct rbp_capture *capture, uint64_t target, struct rbp_vm *vm)
 {
-	return !bpf_map_lookup_elem(bpf_map__fd(capture->bpf->maps.vms), &image, vm);
+	return !bpf_map_lookup_elem(bpf_map__fd(capture->bpf->maps.vms), &target, vm);
 }
 
-bool rbp_capture_set_vm(struct rbp_capture *capture, uint64_t image, const struct rbp_vm *vm)
+bool rbp_capture_set_vm(struct rbp_capture *capture, uint64_t target, const struct rbp_vm *vm)
 {
 	int map = bpf_map__fd(capture->bpf->maps.vms);
 
-	return !(vm ? bpf_map_update_elem(map, &image, vm, BPF_ANY) : bpf_map_delete_elem(map, &image));
+	return !(vm ? bpf_map_update_elem(map, &target, vm, BPF_ANY) : bpf_map_delete_elem(map, &target));
 }
 
-void rbp_capture_census(const struct rbp_capture *capture, struct rbp_census *census)
+void rbp_capture_thread_table(const struct rbp_capture *capture, struct rbp_thread_table *thread_table)
 {
 	uint64_t position = 0;
 
-	census->keys.count = census->threads.count = 0;
+	thread_table->keys.count = thread_table->threads.count = 0;
 	for (bool first = true, more = true; more; first = false) {
-		size_t done = census->keys.count;
-		uint32_t count = CENSUS_BATCH;
+		size_t done = thread_table->keys.count;
+		uint32_t count = THREAD_BATCH;
 
-		RBP_VEC_RESERVE(&census->keys, done + count);
-		RBP_VEC_RESERVE(&census->threads, done + count);
+		RBP_VEC_RESERVE(&thread_table->keys, done + count);
+		RBP_VEC_RESERVE(&thread_table->threads, done + count);
 		int ret = bpf_map_lookup_batch(bpf_map__fd(capture->bpf->maps.threads), first ? NULL : &position,
-					       &position, census->keys.items + done, census->threads.items + done,
-					       &count, NULL);
+					       &position, thread_table->keys.items + done,
+					       thread_table->threads.items + done, &count, NULL);
 		more = !ret;
-		census->keys.count = census->threads.count = done + (!ret || ret == -ENOENT ? count : 0);
+		thread_table->keys.count = thread_table->threads.count = done + (!ret || ret == -ENOENT ? count : 0);
 	}
 }
 

@@ -1,8 +1,8 @@
 /* The BPF programs: loading them, steering them, and reading what they send. All of it ends with the process. */
 #pragma once
+#include "abi/records.h"
 #include "base/log.h"
 #include "base/vec.h"
-#include "abi/records.h"
 
 struct rbp_capture;
 struct bpf_program;
@@ -11,7 +11,7 @@ struct rbperf_bpf;
 struct rbp_capture_options {
 	uint32_t max_frames;
 	uint32_t buffer_bytes; /* a power of two, and at least a page */
-	uint64_t long_span_ns;
+	uint64_t long_offcpu_ns;
 	bool follow_children, discover, native, alloc, heap;
 	/* Records have been checked (check.h), and are good only during the call. */
 	void (*on_record)(void *context, const struct rbp_record *record);
@@ -31,8 +31,8 @@ void rbp_capture_free(struct rbp_capture **capture);
 
 /* Follows these processes and, if the options say so, their descendants. */
 int rbp_capture_follow(struct rbp_capture *capture, const int *pids, size_t count, struct rbp_error *err);
-/* Follows these images no further. At most RBP_MAX_PROCESSES at once. */
-void rbp_capture_disown(struct rbp_capture *capture, const uint64_t *images, size_t count);
+/* Follows these targets no further. At most RBP_MAX_PROCESSES at once. */
+void rbp_capture_disown(struct rbp_capture *capture, const uint64_t *targets, size_t count);
 /* While a cgroup v1 is frozen, corrects the spans of its sleepers: see bpf/freezer.h. Else it costs nothing. */
 void rbp_capture_follow_freezer(struct rbp_capture *capture);
 /* Freezes every thread's totals, with its CPU clock up to date. Returns the time of that. */
@@ -52,19 +52,19 @@ int rbp_capture_fd(const struct rbp_capture *capture);
  */
 void rbp_capture_drain(struct rbp_capture *capture);
 
-bool rbp_capture_get_vm(const struct rbp_capture *capture, uint64_t image, struct rbp_vm *vm);
+bool rbp_capture_get_vm(const struct rbp_capture *capture, uint64_t target, struct rbp_vm *vm);
 /* NULL removes it. Returns false when there is no room. */
-bool rbp_capture_set_vm(struct rbp_capture *capture, uint64_t image, const struct rbp_vm *vm);
+bool rbp_capture_set_vm(struct rbp_capture *capture, uint64_t target, const struct rbp_vm *vm);
 
 /* A copy of the kernel's table of threads. */
-struct rbp_census {
+struct rbp_thread_table {
 	RBP_VEC(uint64_t) keys;
 	RBP_VEC(struct rbp_thread) threads;
 };
 
-void rbp_capture_census(const struct rbp_capture *capture, struct rbp_census *census);
+void rbp_capture_thread_table(const struct rbp_capture *capture, struct rbp_thread_table *thread_table);
 /* Dearer, and without keys: the threads that go on, with their CPU clocks and open spans up to date. */
-void rbp_capture_totals(struct rbp_capture *capture, struct rbp_census *census);
+void rbp_capture_totals(struct rbp_capture *capture, struct rbp_thread_table *thread_table);
 bool rbp_capture_get_thread(const struct rbp_capture *capture, uint64_t key, struct rbp_thread *thread);
 void rbp_capture_remove_thread(struct rbp_capture *capture, uint64_t key);
 

@@ -3,8 +3,8 @@
 #include "features/native/abi.h"
 #include <string.h>
 
-#include "features/memory/abi/allocator.h"
 #include "base/util.h"
+#include "features/memory/abi/allocator.h"
 
 #define CHANGE_BYTES offsetof(struct rbp_change_record, command)
 
@@ -18,14 +18,14 @@ void rbp_checker_free(struct rbp_checker *checker)
 	rbp_free(&checker->out_of_step);
 }
 
-static bool span_is_valid(const struct rbp_span *span)
+static bool offcpu_is_valid(const struct rbp_offcpu *offcpu)
 {
-	return span->group < RBP_GROUPS && span->state < RBP_STATES;
+	return offcpu->group < RBP_GROUPS && offcpu->state < RBP_STATES;
 }
 
 static bool thread_is_valid(const struct rbp_thread *thread)
 {
-	return span_is_valid(&thread->span) && memchr(thread->comm, 0, sizeof(thread->comm));
+	return offcpu_is_valid(&thread->offcpu) && memchr(thread->comm, 0, sizeof(thread->comm));
 }
 
 /* A text that was cut has a length of one more than fits. */
@@ -42,13 +42,13 @@ static bool walk_is_valid(const struct rbp_checker *checker, const struct rbp_wa
 {
 	return size >= sizeof(*walk) && size - sizeof(*walk) == walk->frame_count * sizeof(struct rbp_frame) &&
 	       (uint64_t)walk->frame_count + walk->shared <= checker->max_frames + 1 &&
-	       walk->walker < checker->walkers && span_is_valid(&walk->span) && context_is_valid(&walk->context) &&
+	       walk->walker < checker->walkers && offcpu_is_valid(&walk->offcpu) && context_is_valid(&walk->context) &&
 	       (walk->header.kind != RBP_RECORD_ALLOCATION || rbp_record_sample(walk)->size < RBP_SLOT_SIZES);
 }
 
 static bool native_is_valid(const struct rbp_checker *checker, const struct rbp_native_record *native, size_t size)
 {
-	return (size == RBP_NATIVE_BYTES(RBP_TICK_PAGES) || size == RBP_NATIVE_BYTES(RBP_SPAN_PAGES)) &&
+	return (size == RBP_NATIVE_BYTES(RBP_TICK_PAGES) || size == RBP_NATIVE_BYTES(RBP_OFFCPU_PAGES)) &&
 	       native->stack_bytes <= size - sizeof(*native) && native->kernel_count <= RBP_KERNEL_FRAMES &&
 	       native->walker < checker->walkers;
 }
@@ -61,14 +61,14 @@ static bool change_is_valid(const struct rbp_change_record *change, size_t size)
 
 static bool is_walk(const struct rbp_record *header)
 {
-	return header->kind == RBP_RECORD_TICK || header->kind == RBP_RECORD_SPAN_START ||
+	return header->kind == RBP_RECORD_TICK || header->kind == RBP_RECORD_OFFCPU_START ||
 	       header->kind == RBP_RECORD_GC || header->kind == RBP_RECORD_ALLOCATION;
 }
 
 static bool is_valid(const struct rbp_checker *checker, const void *record, size_t size)
 {
 	const struct rbp_record *header = record;
-	const struct rbp_span_record *span = record;
+	const struct rbp_offcpu_record *offcpu = record;
 	const struct rbp_thread_record *thread = record;
 
 	if (size < sizeof(*header))
@@ -76,12 +76,12 @@ static bool is_valid(const struct rbp_checker *checker, const void *record, size
 	if (is_walk(header))
 		return walk_is_valid(checker, record, size);
 	switch (header->kind) {
-	case RBP_RECORD_SPAN_END:
-		return size == sizeof(*span) && span_is_valid(&span->span);
+	case RBP_RECORD_OFFCPU_END:
+		return size == sizeof(*offcpu) && offcpu_is_valid(&offcpu->offcpu);
 	case RBP_RECORD_THREAD_END:
 		return size == sizeof(*thread) && thread_is_valid(&thread->thread);
-	case RBP_RECORD_IMAGE:
-		return size == sizeof(struct rbp_image_record);
+	case RBP_RECORD_TARGET:
+		return size == sizeof(struct rbp_target_record);
 	case RBP_RECORD_NATIVE:
 		return native_is_valid(checker, record, size);
 	case RBP_RECORD_MEMORY:

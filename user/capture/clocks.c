@@ -11,7 +11,7 @@
 
 #include "capture/schedule.h"
 
-#define MEND_NS RBP_SECOND
+#define CPU_CHECK_NS RBP_SECOND
 
 struct clock {
 	int fd;
@@ -23,7 +23,7 @@ struct rbp_clocks {
 	int cpus, program_fd, periods_fd;
 	int turn; /* the CPU whose clock was last restarted */
 	struct rbp_schedule schedule;
-	uint64_t mended_ns;
+	uint64_t cpus_checked_ns;
 	struct clock *of_cpu;
 };
 
@@ -64,7 +64,7 @@ int rbp_clocks_new(int cpus, int program_fd, int periods_fd, uint64_t tick_ns, s
 				       .program_fd = program_fd,
 				       .periods_fd = periods_fd,
 				       .schedule = rbp_schedule_new(rbp_now_ns(), tick_ns),
-				       .mended_ns = rbp_now_ns(),
+				       .cpus_checked_ns = rbp_now_ns(),
 				       .of_cpu = rbp_alloc(cpus, sizeof(struct clock)) };
 	for (int cpu = 0; cpu < cpus; cpu++)
 		clocks->of_cpu[cpu].fd = -1;
@@ -128,13 +128,13 @@ static bool still_runs(struct clock *clock)
 	       clock->counted_ns != before_ns;
 }
 
-void rbp_clocks_mend(struct rbp_clocks *clocks)
+void rbp_clocks_follow_cpus(struct rbp_clocks *clocks)
 {
-	if (rbp_now_ns() - clocks->mended_ns < MEND_NS)
+	if (rbp_now_ns() - clocks->cpus_checked_ns < CPU_CHECK_NS)
 		return;
 	long missing = sysconf(_SC_NPROCESSORS_ONLN);
 
-	clocks->mended_ns = rbp_now_ns();
+	clocks->cpus_checked_ns = rbp_now_ns();
 	for (int cpu = 0; cpu < clocks->cpus; cpu++)
 		if (still_runs(&clocks->of_cpu[cpu]))
 			missing--;

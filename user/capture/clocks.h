@@ -16,4 +16,4 @@ void rbp_clocks_set_period(struct rbp_clocks *clocks, uint64_t tick_ns);
  */
 uint64_t rbp_clocks_vary(struct rbp_clocks *clocks, uint64_t mean_ns);
 /* A CPU that goes offline loses its clock for good. Gives one to each CPU that is new or back. Cheap to call often. */
-void rbp_clocks_mend(struct rbp_clocks *clocks);
+void rbp_clocks_follow_cpus(struct rbp_clocks *clocks);

@@ -96,7 +96,7 @@ struct rbp_prober *rbp_prober_new(const struct rbp_capture *capture)
 	return prober;
 }
 
-void rbp_prober_settle(struct rbp_prober *prober)
+void rbp_prober_wait(struct rbp_prober *prober)
 {
 	pthread_mutex_lock(&prober->lock);
 	while (find_pending(prober))
@@ -112,7 +112,7 @@ void rbp_prober_free(struct rbp_prober **pointer)
 
 	if (!prober)
 		return;
-	rbp_prober_settle(prober);
+	rbp_prober_wait(prober);
 	pthread_mutex_lock(&prober->lock);
 	RBP_VEC_EACH(probe, &prober->probes)
 		(*probe)->released = true;
@@ -180,7 +180,7 @@ void rbp_probe_release(struct rbp_prober *prober, struct rbp_probe **probe)
 
 struct bpf_program *rbp_probe_program(const struct rbperf_bpf *bpf, enum rbp_probe_kind kind)
 {
-	if (kind == RBP_PROBE_SWEEP)
+	if (kind == RBP_PROBE_GC_SWEEP)
 		return bpf->progs.on_sweep_start;
 	return kind == RBP_PROBE_GC ? bpf->progs.on_gc_start : bpf->progs.on_gvl_handoff;
 }

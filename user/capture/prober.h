@@ -9,7 +9,7 @@ struct rbp_probe;
 enum rbp_probe_kind {
 	RBP_PROBE_GC,
 	RBP_PROBE_HANDOFF,
-	RBP_PROBE_SWEEP,
+	RBP_PROBE_GC_SWEEP,
 	RBP_PROBE_KINDS,
 };
 
@@ -25,7 +25,7 @@ struct rbp_prober *rbp_prober_new(const struct rbp_capture *capture);
 /* Removes every probe that is left. */
 void rbp_prober_free(struct rbp_prober **prober);
 /* Waits until no probe is pending. */
-void rbp_prober_settle(struct rbp_prober *prober);
+void rbp_prober_wait(struct rbp_prober *prober);
 
 /* The binary and the sites must outlive the prober. Returns NULL if the family has had its share. */
 struct rbp_probe *rbp_probe_request(struct rbp_prober *prober, enum rbp_probe_kind kind, int pid, uint32_t family,

@@ -12,24 +12,24 @@ uint32_t rbp_capture_family_size(const struct rbp_capture *capture, uint32_t fam
 
 void rbp_capture_give_back(struct rbp_capture *capture, const struct rbp_thread *thread)
 {
-	rbp_shares_count(&rbp_capture_bpf(capture)->bss->shares, thread->image, thread->tid, thread->family, -1);
+	rbp_shares_count(&rbp_capture_bpf(capture)->bss->shares, thread->target, thread->tid, thread->family, -1);
 }
 
-struct rbp_left_out rbp_capture_left_out(const struct rbp_capture *capture, uint64_t image)
+struct rbp_left_out rbp_capture_left_out(const struct rbp_capture *capture, uint64_t target)
 {
 	const struct rbperf_bpf *bpf = rbp_capture_bpf(capture);
 	struct rbp_left_out found = { 0 };
 
 	if (bpf->bss->crowded)
-		bpf_map_lookup_elem(bpf_map__fd(bpf->maps.left_out), &(uint32_t){ rbp_image_pid(image) }, &found);
-	return found.image == image ? found : (struct rbp_left_out){ 0 };
+		bpf_map_lookup_elem(bpf_map__fd(bpf->maps.left_out), &(uint32_t){ rbp_target_pid(target) }, &found);
+	return found.target == target ? found : (struct rbp_left_out){ 0 };
 }
 
-void rbp_capture_forget_left_out(struct rbp_capture *capture, uint64_t image)
+void rbp_capture_forget_left_out(struct rbp_capture *capture, uint64_t target)
 {
-	if (rbp_capture_left_out(capture, image).image)
+	if (rbp_capture_left_out(capture, target).target)
 		bpf_map_delete_elem(bpf_map__fd(rbp_capture_bpf(capture)->maps.left_out),
-				    &(uint32_t){ rbp_image_pid(image) });
+				    &(uint32_t){ rbp_target_pid(target) });
 }
 
 uint64_t rbp_within_descriptors(uint64_t limit, uint64_t descriptors)

@@ -2,8 +2,8 @@
 #include "capture/host.h"
 #include "cmd/command.h"
 #include "engine/engine.h"
-#include "ruby/layout/file.h"
 #include "features/memory/vm/refills.h"
+#include "ruby/layout/file.h"
 #include "ruby/vm/sites.h"
 #include "ruby/vm/threads.h"
 
@@ -99,7 +99,7 @@ static void describe_allocations(const struct rbp_ruby *ruby, bool uprobes)
 
 static void describe_heap(const struct rbp_ruby *ruby, bool uprobes)
 {
-	if (uprobes && rbp_sites_sweep(ruby)->count)
+	if (uprobes && rbp_sites_gc_sweep(ruby)->count)
 		print("ok", "--heap", "a uprobe at the start of each sweep", NULL);
 	else
 		print("warn", "--heap",

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "analysis/idle.h"
-#include "store/counters.h"
 #include "base/shell.h"
 #include "base/units.h"
 #include "cmd/repeats.h"
@@ -18,6 +17,7 @@
 #include "profile/copy.h"
 #include "profile/merging.h"
 #include "profile/names.h"
+#include "store/counters.h"
 
 #define PERIOD_SUFFIX ".pb.gz"
 #define EXAMPLES 5
@@ -89,7 +89,7 @@ static bool is_spool(const FTSENT *entry)
 {
 	RBP_CLEANUP(rbp_free) char *ledger = entry->fts_info == FTS_D ? rbp_format("%s/ledger", entry->fts_path) : NULL;
 
-	return ledger && rbp_ledger_exists(ledger);
+	return ledger && rbp_spool_counters_exist(ledger);
 }
 
 static bool is_profile_name(const char *name)
@@ -205,7 +205,7 @@ static int parse_input(const struct loader *loader, struct input *input, struct 
 
 	if (ret)
 		return ret;
-	rbp_parts_stamp(*out);
+	rbp_parts_infer(*out);
 	if (loader->overlaps && !can_be_read_twice(input->path, *out))
 		input->held = rbp_profile_duplicate(*out);
 	return 0;
@@ -388,7 +388,7 @@ static int merge_inputs(struct loader *loader, struct rbp_error *err)
 
 	if (ret || !loader->overlaps)
 		return ret;
-	if (!rbp_overlaps_settle(loader->overlaps, range_of(loader))) {
+	if (!rbp_overlaps_choose(loader->overlaps, range_of(loader))) {
 		drop_merge(loader);
 		ret = explain_repeats(loader, err);
 	}

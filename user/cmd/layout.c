@@ -7,8 +7,8 @@
 
 #include "cmd/command.h"
 #include "proc/root.h"
-#include "ruby/vm/binary.h"
 #include "ruby/layout/file.h"
+#include "ruby/vm/binary.h"
 
 /* Where a `ruby` program finds its libruby, relative to itself. Running it to ask would be running the input. */
 static const char *const library_folders[] = { "../lib", "../lib/x86_64-linux-gnu", "../lib/aarch64-linux-gnu",

@@ -12,12 +12,12 @@
 #include "base/units.h"
 #include "capture/host.h"
 #include "cmd/record_options.h"
+#include "features/memory/vm/refills.h"
 #include "output/relay.h"
 #include "output/saving.h"
 #include "output/user_file.h"
 #include "proc/launch.h"
 #include "ruby/layout/file.h"
-#include "features/memory/vm/refills.h"
 #include "ruby/vm/ruby.h"
 
 #define STATUS_INTERVAL_NS (250 * RBP_MS)

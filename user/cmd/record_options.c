@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "base/units.h"
 #include "abi/records.h"
+#include "base/units.h"
 
 #define MAX_FREQUENCY_HZ 10000
 #define MAX_BUFFER_BYTES (1 << 30)

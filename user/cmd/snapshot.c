@@ -1,9 +1,9 @@
 #include "cmd/command.h"
-#include "snapshot/json.h"
 #include "features/memory/heap/census.h"
 #include "features/memory/heap/census_print.h"
 #include "proc/descriptors.h"
 #include "ruby/layout/file.h"
+#include "snapshot/json.h"
 #include "snapshot/text.h"
 
 enum {

@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <string.h>
 
+#include "config/values.h"
 #include "export/period.h"
 #include "http/url.h"
-#include "config/values.h"
 
 #define MAX_OUTPUTS 16
 #define MAX_NAME 64

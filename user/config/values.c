@@ -9,10 +9,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "export/identity.h"
-#include "config/options.h"
-#include "http/secret.h"
 #include "base/units.h"
+#include "config/options.h"
+#include "export/identity.h"
+#include "http/secret.h"
 
 #define MIN_SIZE 1024
 #define MAX_LABEL_KEY 317

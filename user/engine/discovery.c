@@ -112,27 +112,27 @@ static void disown(struct rbp_engine *engine, uint64_t now)
 {
 	RBP_VEC(uint64_t) unwanted = { 0 };
 
-	RBP_TABLE_EACH(struct image_entry, entry, &engine->images) {
-		struct image *image = entry->image;
+	RBP_TABLE_EACH(struct target_entry, entry, &engine->targets) {
+		struct target *target = entry->target;
 
-		if ((image->ruby && !image->unwanted) || image->retry_ns || image->ended_ns ||
+		if ((target->ruby && !target->unwanted) || target->retry_ns || target->ended_ns ||
 		    unwanted.count == RBP_MAX_PROCESSES)
 			continue;
-		image->ended_ns = now;
-		RBP_VEC_PUSH(&unwanted, image->id);
+		target->ended_ns = now;
+		RBP_VEC_PUSH(&unwanted, target->id);
 	}
 	if (unwanted.count)
 		rbp_capture_disown(engine->capture, unwanted.items, unwanted.count);
 	RBP_VEC_FREE(&unwanted);
 }
 
-void rbp_discovery_sweep(struct rbp_engine *engine, uint64_t now)
+void rbp_discovery_poll(struct rbp_engine *engine, uint64_t now)
 {
 	bool due = now >= engine->disowned_ns + DISOWN_INTERVAL_NS;
 	rbp_pids found = { 0 };
 
-	rbp_selection_sweep(engine, now, &found);
-	/* One that has come to be selected may still have its old image. */
+	rbp_selection_poll(engine, now, &found);
+	/* One that has come to be selected may still have its old target. */
 	if (due || found.count)
 		disown(engine, now);
 	if (due) {
@@ -140,14 +140,14 @@ void rbp_discovery_sweep(struct rbp_engine *engine, uint64_t now)
 		engine->disowned_ns = now;
 	}
 	if (found.count && rbp_capture_follow_anew(engine->capture, found.items, found.count))
-		rbp_sweep_threads(engine, engine->books.long_span_ns);
+		rbp_poll_threads(engine, engine->accounting.long_offcpu_ns);
 	RBP_VEC_FREE(&found);
 }
 
 static bool is_running(const struct rbp_engine *engine, const struct rbp_binary *binary)
 {
-	RBP_TABLE_EACH(struct image_entry, entry, &engine->images)
-		if (entry->image->ruby && entry->image->ruby->binary == binary)
+	RBP_TABLE_EACH(struct target_entry, entry, &engine->targets)
+		if (entry->target->ruby && entry->target->ruby->binary == binary)
 			return true;
 	return false;
 }
@@ -163,7 +163,7 @@ void rbp_discovery_prune(struct rbp_engine *engine)
 			continue;
 		/* A probe that is being attached still uses the file. */
 		if (engine->prober)
-			rbp_prober_settle(engine->prober);
+			rbp_prober_wait(engine->prober);
 		rbp_binary_free(&binaries->list.items[i]);
 		binaries->list.items[i] = binaries->list.items[--binaries->list.count];
 	}

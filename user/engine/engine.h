@@ -1,7 +1,7 @@
 /* A recording: capture, the processes that it follows and their accounts, driven from the caller's loop. */
 #pragma once
-#include "profile/checkpoint.h"
 #include "abi/records.h"
+#include "profile/checkpoint.h"
 #include "ruby/vm/binary.h"
 
 struct rbp_engine;

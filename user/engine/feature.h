@@ -3,30 +3,30 @@
 #include "account/account.h"
 
 struct rbp_engine;
-struct image;
+struct target;
 
 struct feature {
 	/* Before the first sample, so that it can add sample types. */
 	void (*open)(struct rbp_engine *engine);
-	/* The image is now known to be Ruby. `parent` is the one that it was forked from, or NULL. */
-	void (*adopt)(struct rbp_engine *engine, struct image *image, const struct image *parent);
-	/* A record of a kind that the engine does not handle itself. The image may not be Ruby. */
-	void (*record)(struct rbp_engine *engine, struct image *image, const struct rbp_record *record);
-	/* Each sighting, before it is accounted. */
-	void (*sight)(struct rbp_engine *engine, struct image *image, struct rbp_sighting *sighting);
+	/* The target is now known to be Ruby. `parent` is the one that it was forked from, or NULL. */
+	void (*adopt)(struct rbp_engine *engine, struct target *target, const struct target *parent);
+	/* A record of a kind that the engine does not handle itself. The target may not be Ruby. */
+	void (*record)(struct rbp_engine *engine, struct target *target, const struct rbp_record *record);
+	/* Each observation, before it is accounted. */
+	void (*observe)(struct rbp_engine *engine, struct target *target, struct rbp_observation *observation);
 	/* At each sweep, for each live Ruby. */
-	void (*sweep)(struct rbp_engine *engine, struct image *image, uint64_t now);
-	/* A period, the recording or the image has ended: adds its samples to the profile, and starts afresh. */
-	void (*settle)(struct rbp_engine *engine, struct image *image);
+	void (*poll)(struct rbp_engine *engine, struct target *target, uint64_t now);
+	/* A period, the recording or the target has ended: adds its samples to the profile, and starts afresh. */
+	void (*flush)(struct rbp_engine *engine, struct target *target);
 	/* Likewise to the next checkpoint's sheet, without changing what the recording will have. */
-	void (*checkpoint)(struct rbp_engine *engine, struct image *image);
+	void (*checkpoint)(struct rbp_engine *engine, struct target *target);
 	/*
 	 * After some cuts the profile is replaced. Ids that are kept go through the copier, and other caches of them
-	 * are dropped. It is called for each Ruby, and then with no image.
+	 * are dropped. It is called for each Ruby, and then with no target.
 	 */
-	void (*renew)(struct rbp_engine *engine, struct image *image, struct rbp_copier *copier);
-	/* Frees what it keeps for the image, which may never have been adopted. */
-	void (*drop)(struct rbp_engine *engine, struct image *image);
+	void (*renew)(struct rbp_engine *engine, struct target *target, struct rbp_copier *copier);
+	/* Frees what it keeps for the target, which may never have been adopted. */
+	void (*drop)(struct rbp_engine *engine, struct target *target);
 	/* Adds its comments to a period's profile, or to a checkpoint's sheet. */
 	void (*describe)(const struct rbp_engine *engine, struct rbp_profile *profile);
 	/* At the end of each period, after that: warns, and starts its counts afresh. */

@@ -1,8 +1,8 @@
 /* The stacks of fibers that hold a Mutex while their threads run others, which the kernel therefore never walks. */
 #include "ruby/vm/fibers.h"
+#include "cruby/structs.h"
 #include "engine/internal.h"
 #include "features/memory/vm/pages.h"
-#include "cruby/structs.h"
 
 /* A search of the heap gives up after this long, and the next waits until searching has taken one part in so many. */
 #define SEARCH_NS (100 * RBP_MS)
@@ -64,21 +64,22 @@ static uint64_t find_owner(const struct rbp_ruby *ruby, struct rbp_suspended_hol
 		       : 0;
 }
 
-void rbp_sweep_fibers(struct rbp_engine *engine, struct image *image, uint64_t now)
+void rbp_poll_fibers(struct rbp_engine *engine, struct target *target, uint64_t now)
 {
-	struct rbp_record header = { RBP_RECORD_SPAN_START, 0, image->id, now };
+	struct rbp_record header = { RBP_RECORD_OFFCPU_START, 0, target->id, now };
 
-	RBP_TABLE_EACH(struct rbp_suspended_hold, hold, rbp_account_suspended_holds(image->account)) {
-		uint64_t ec = find_owner(image->ruby, hold, now);
+	RBP_TABLE_EACH(struct rbp_suspended_hold, hold, rbp_account_suspended_holds(target->account)) {
+		uint64_t ec = find_owner(target->ruby, hold, now);
 		const struct rbp_walk_record *record =
-			is_owner(image->ruby, hold, ec) ? rbp_reader_walk_fiber(engine->reader, image->ruby, header, ec)
-							: NULL;
+			is_owner(target->ruby, hold, ec)
+				? rbp_reader_walk_fiber(engine->reader, target->ruby, header, ec)
+				: NULL;
 		bool whole;
 
 		/* One that was resumed meanwhile may have changed its stack under the walk. */
-		if (!record || !record->gc.flags || !is_owner(image->ruby, hold, ec))
+		if (!record || !record->gc.flags || !is_owner(target->ruby, hold, ec))
 			continue;
-		hold->stack = rbp_resolve(&engine->resolver, image->ruby, &image->names, record, &whole);
+		hold->stack = rbp_resolve(&engine->resolver, target->ruby, &target->names, record, &whole);
 		hold->ec = ec;
 	}
 }

@@ -24,28 +24,28 @@ static bool starts_programs(const char *method)
 	return false;
 }
 
-struct image *rbp_fork_parent(const struct rbp_engine *engine, const struct image *image)
+struct target *rbp_fork_parent(const struct rbp_engine *engine, const struct target *target)
 {
-	const struct image_entry *entry = rbp_table_find(&engine->images, &image->parent);
+	const struct target_entry *entry = rbp_table_find(&engine->targets, &target->parent);
 
-	return entry && entry->image->ruby ? entry->image : NULL;
+	return entry && entry->target->ruby ? entry->target : NULL;
 }
 
-static void set_spawning(struct rbp_engine *engine, struct image *image, bool spawning)
+static void set_spawning(struct rbp_engine *engine, struct target *target, bool spawning)
 {
-	struct rbp_vm *vm = &image->ruby->vm, current;
+	struct rbp_vm *vm = &target->ruby->vm, current;
 
-	if (spawning == !!(vm->flags & RBP_VM_SPAWNING) || !rbp_capture_get_vm(engine->capture, image->id, &current))
+	if (spawning == !!(vm->flags & RBP_VM_SPAWNING) || !rbp_capture_get_vm(engine->capture, target->id, &current))
 		return;
 	vm->flags ^= RBP_VM_SPAWNING;
 	current.flags = vm->flags;
-	rbp_capture_set_vm(engine->capture, image->id, &current);
+	rbp_capture_set_vm(engine->capture, target->id, &current);
 }
 
 /* With --alloc a fork's heap must be followed from its first moment. */
-static void tell_parent(struct rbp_engine *engine, const struct image *image, bool spawned)
+static void tell_parent(struct rbp_engine *engine, const struct target *target, bool spawned)
 {
-	struct image *parent = rbp_fork_parent(engine, image);
+	struct target *parent = rbp_fork_parent(engine, target);
 
 	if (!parent || engine->options.alloc)
 		return;
@@ -54,35 +54,35 @@ static void tell_parent(struct rbp_engine *engine, const struct image *image, bo
 }
 
 /* A single tick may be chance. */
-static bool has_run_ruby(const struct rbp_engine *engine, const struct image *image)
+static bool has_run_ruby(const struct rbp_engine *engine, const struct target *target)
 {
-	return image->fork.ruby_ticks > 1 + MOST_RUBY_NS / engine->books.tick_ns;
+	return target->fork.ruby_ticks > 1 + MOST_RUBY_NS / engine->accounting.tick_ns;
 }
 
-void rbp_fork_ticked(struct rbp_engine *engine, struct image *image, const struct rbp_sighting *sighting)
+void rbp_fork_ticked(struct rbp_engine *engine, struct target *target, const struct rbp_observation *observation)
 {
-	if (!image->parent || has_run_ruby(engine, image))
+	if (!target->parent || has_run_ruby(engine, target))
 		return;
-	const char *leaf = rbp_profile_leaf_name(engine->books.profile, sighting->stack);
+	const char *leaf = rbp_profile_leaf_name(engine->accounting.profile, observation->stack);
 
-	image->fork.ticks++;
+	target->fork.ticks++;
 	/* A collection that is due in the parent comes in each of its copies, and in an exec there is no stack to read.
 	 */
-	image->fork.ruby_ticks +=
-		!(sighting->record->gc.flags & RBP_GC_ACTIVE) && *leaf != '[' && !starts_programs(leaf);
-	if (has_run_ruby(engine, image))
-		tell_parent(engine, image, false);
+	target->fork.ruby_ticks +=
+		!(observation->record->gc.flags & RBP_GC_ACTIVE) && *leaf != '[' && !starts_programs(leaf);
+	if (has_run_ruby(engine, target))
+		tell_parent(engine, target, false);
 }
 
-void rbp_fork_ended(struct rbp_engine *engine, struct image *image, const struct rbp_thread *last)
+void rbp_fork_ended(struct rbp_engine *engine, struct target *target, const struct rbp_thread *last)
 {
 	uint64_t blocked_ns = 0;
 
 	for (int group = RBP_GVL_WAIT; group < RBP_GROUPS; group++)
 		blocked_ns += last->wall_ns[group];
-	image->only_spawned = image->parent && (last->flags & (RBP_THREAD_EXECS | RBP_THREAD_EXEC_FAILED)) &&
-			      !has_run_ruby(engine, image) && blocked_ns < MOST_BLOCKED_NS && !image->was_cut;
-	if (image->parent && image->ruby)
-		tell_parent(engine, image, image->only_spawned);
-	engine->spawning_forks += image->only_spawned && rbp_fork_parent(engine, image);
+	target->only_spawned = target->parent && (last->flags & (RBP_THREAD_EXECS | RBP_THREAD_EXEC_FAILED)) &&
+			       !has_run_ruby(engine, target) && blocked_ns < MOST_BLOCKED_NS && !target->was_cut;
+	if (target->parent && target->ruby)
+		tell_parent(engine, target, target->only_spawned);
+	engine->spawning_forks += target->only_spawned && rbp_fork_parent(engine, target);
 }

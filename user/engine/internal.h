@@ -5,8 +5,8 @@
 #include "engine/engine.h"
 #include "engine/feature.h"
 #include "engine/governor.h"
-#include "ruby/vm/reader.h"
 #include "ruby/frames/resolver.h"
+#include "ruby/vm/reader.h"
 
 struct probe_slot {
 	struct rbp_probe *probe;
@@ -16,7 +16,7 @@ struct probe_slot {
 };
 
 /* One program in one process. Until it is recognised as Ruby, `ruby` and `account` are NULL. */
-struct image {
+struct target {
 	uint64_t id;
 	int pid;
 	uint32_t family; /* the same in all forks of one program */
@@ -45,7 +45,7 @@ struct image {
 	bool launched; /* by the command that rbperf runs, or as that command */
 	bool was_cut; /* a period has had some of its samples */
 	bool only_spawned; /* it has ended, and was a fork that did nothing but start a program */
-	uint64_t parent; /* the image that it is a fork of, or 0 */
+	uint64_t parent; /* the target that it is a fork of, or 0 */
 	struct {
 		uint32_t ticks,
 			ruby_ticks; /* its own first ones; and of those, the ones outside the start of a program */
@@ -65,18 +65,18 @@ struct image {
 	} timer; /* the VM's timer thread */
 
 	bool has_mn; /* it may have M:N threads */
-	uint64_t parked_swept_ns, mn_look_ns; /* the second is when to see again whether it has */
+	uint64_t parked_polled_ns, mn_look_ns; /* the second is when to see again whether it has */
 
 	/* Each is its feature's own. */
-	struct image_context *context;
-	struct image_native *native;
-	struct image_allocations *allocations;
-	struct image_heap *heap;
+	struct target_context *context;
+	struct target_native *native;
+	struct target_allocations *allocations;
+	struct target_heap *heap;
 };
 
-struct image_entry {
+struct target_entry {
 	uint64_t id;
-	struct image *image;
+	struct target *target;
 };
 
 enum warning {
@@ -103,7 +103,7 @@ struct rbp_engine {
 	struct rbp_prober *prober; /* NULL without probes */
 	struct rbp_reader *reader;
 	struct rbp_resolver resolver;
-	struct rbp_books books;
+	struct rbp_accounting accounting;
 	struct rbp_governor governor;
 
 	RBP_VEC(const struct feature *) features; /* that are on */
@@ -112,19 +112,19 @@ struct rbp_engine {
 	struct engine_allocations *allocations;
 	struct engine_heap *heap;
 
-	struct rbp_table images;
+	struct rbp_table targets;
 	RBP_VEC(int) roots; /* that are still alive */
 	uint64_t scope; /* the same in every recording of these roots */
-	struct rbp_census census;
-	struct rbp_census totals; /* only during a cut */
+	struct rbp_thread_table thread_table;
+	struct rbp_thread_table totals; /* only during a cut */
 	struct rbp_counters counters;
-	struct rbp_table processes; /* statistics by PID, of this period's settled images */
+	struct rbp_table processes; /* statistics by PID, of this period's settled targets */
 	struct {
 		uint64_t start_ns, ticks, own_cpu_ns;
 		struct rbp_counters counters;
 	} period; /* running totals as it began */
 	struct {
-		struct rbp_books books;
+		struct rbp_accounting accounting;
 		struct rbp_table processes; /* as above, but of every checkpoint so far */
 		uint64_t pooled_threads;
 		struct rbp_profile *given; /* the last checkpoint's sheet */
@@ -134,15 +134,15 @@ struct rbp_engine {
 	struct rbp_table loaders; /* discovery.c's */
 	struct rbp_table candidates; /* selection.c's */
 	uint32_t next_candidate, lost_moves;
-	uint32_t rubies; /* images that are recognised */
-	uint32_t crowded_out; /* images that were closed in this period while they waited for room */
+	uint32_t rubies; /* targets that are recognised */
+	uint32_t crowded_out; /* targets that were closed in this period while they waited for room */
 
-	uint64_t created_ns, started_ns, swept_ns, first_tick_ns, next_sweep_ns, next_retry_ns;
+	uint64_t created_ns, started_ns, polled_ns, first_tick_ns, next_poll_ns, next_retry_ns;
 	uint64_t start_cpu_ns, probe_cost_ns, drain_ns, records, wait_records;
 	bool prompt; /* its scheduling priority is raised */
-	uint32_t censuses_due;
+	uint32_t thread_table_reads_due;
 	uint32_t lowest_hz;
-	uint64_t swept_stacks, walked_spans, refused, missed, pooled_threads, spawning_forks; /* in this period */
+	uint64_t polled_stacks, walked_offcpu, refused, missed, pooled_threads, spawning_forks; /* in this period */
 	uint32_t warned; /* a bit for each enum warning */
 	struct rbp_error last_refusal;
 };
@@ -159,13 +159,13 @@ static inline bool first_warning(struct rbp_engine *engine, unsigned int warning
 /* Looks that seldom find anything share one budget: among many processes, each gets them this many times less often. */
 static inline uint32_t crowding(const struct rbp_engine *engine)
 {
-	return RBP_MAX(engine->images.count / 8, 1);
+	return RBP_MAX(engine->targets.count / 8, 1);
 }
 
 /* engine.c */
 /* Looks for what no record has told. `least_ns` is how long a thread must have been off CPU for its stack to be read.
  */
-void rbp_engine_sweep(struct rbp_engine *engine, uint64_t least_ns);
+void rbp_engine_poll(struct rbp_engine *engine, uint64_t least_ns);
 /* Gives each account its collector's figures as of now. */
 void rbp_engine_note_gc(struct rbp_engine *engine);
 
@@ -174,8 +174,8 @@ void rbp_engine_note_gc(struct rbp_engine *engine);
 bool rbp_discovery_may_be_ruby(struct rbp_engine *engine, int pid, bool if_young);
 /* Starts to follow execs, and lists the running processes that are Ruby or may be about to be. */
 int rbp_discovery_start(struct rbp_engine *engine, rbp_pids *pids, struct rbp_error *err);
-/* Lets go of the images that were found not to be Ruby, or were left out. */
-void rbp_discovery_sweep(struct rbp_engine *engine, uint64_t now);
+/* Lets go of the targets that were found not to be Ruby, or were left out. */
+void rbp_discovery_poll(struct rbp_engine *engine, uint64_t now);
 /* Closes the files of Rubies that no process runs any more. */
 void rbp_discovery_prune(struct rbp_engine *engine);
 
@@ -185,34 +185,34 @@ void rbp_discovery_code_changed(struct rbp_engine *engine, int pid);
 /* selection.c. Without `discover` every process is admitted. */
 void rbp_selection_start(struct rbp_engine *engine);
 bool rbp_selection_admits(struct rbp_engine *engine, int pid);
-bool rbp_selection_admits_image(struct rbp_engine *engine, struct image *image);
-/* `parent` is the image that it is a fork of, while that is known; or NULL. */
-void rbp_selection_announced(struct rbp_engine *engine, struct image *image, const struct image *parent);
+bool rbp_selection_admits_target(struct rbp_engine *engine, struct target *target);
+/* `parent` is the target that it is a fork of, while that is known; or NULL. */
+void rbp_selection_announced(struct rbp_engine *engine, struct target *target, const struct target *parent);
 /* The process may have changed. Returns whether it is a Ruby that was not selected. */
 bool rbp_selection_hint(struct rbp_engine *engine, int pid);
 /* Judges a Ruby anew, whose thread may have failed to report a change. If it is refused, it has no account after this.
  */
-bool rbp_selection_holds(struct rbp_engine *engine, struct image *image, uint32_t tid);
+bool rbp_selection_holds(struct rbp_engine *engine, struct target *target, uint32_t tid);
 /* Appends the processes that have come to be selected. */
-void rbp_selection_sweep(struct rbp_engine *engine, uint64_t now, rbp_pids *found);
+void rbp_selection_poll(struct rbp_engine *engine, uint64_t now, rbp_pids *found);
 
 /* shares.c */
-/* May the image, which has `held` of the `used` places of a table, take another? */
-bool rbp_shares_allow(const struct rbp_engine *engine, const struct image *image, uint64_t limit, uint64_t used,
+/* May the target, which has `held` of the `used` places of a table, take another? */
+bool rbp_shares_allow(const struct rbp_engine *engine, const struct target *target, uint64_t limit, uint64_t used,
 		      uint64_t held);
 /* Is there room for it as another Ruby? If not, it is counted and set to try again. */
-bool rbp_shares_admit(struct rbp_engine *engine, struct image *image, uint64_t now);
+bool rbp_shares_admit(struct rbp_engine *engine, struct target *target, uint64_t now);
 
 /* forks.c */
-/* The Ruby that the image is a fork of, while that is known; or NULL. */
-struct image *rbp_fork_parent(const struct rbp_engine *engine, const struct image *image);
-void rbp_fork_ticked(struct rbp_engine *engine, struct image *image, const struct rbp_sighting *sighting);
-/* Sets the image's `only_spawned`, given its last thread. It need not be a fork. */
-void rbp_fork_ended(struct rbp_engine *engine, struct image *image, const struct rbp_thread *last);
+/* The Ruby that the target is a fork of, while that is known; or NULL. */
+struct target *rbp_fork_parent(const struct rbp_engine *engine, const struct target *target);
+void rbp_fork_ticked(struct rbp_engine *engine, struct target *target, const struct rbp_observation *observation);
+/* Sets the target's `only_spawned`, given its last thread. It need not be a fork. */
+void rbp_fork_ended(struct rbp_engine *engine, struct target *target, const struct rbp_thread *last);
 
 /* periods.c */
-/* Writes the image's part of the period to the profile, or hands it to the watcher. `last`: it has no more. */
-void rbp_period_settle(struct rbp_engine *engine, struct image *image, bool last);
+/* Writes the target's part of the period to the profile, or hands it to the watcher. `last`: it has no more. */
+void rbp_period_flush(struct rbp_engine *engine, struct target *target, bool last);
 
 /* Hands each live thread's totals to its account through `give`. Returns the time of those. */
 uint64_t rbp_period_read_totals(struct rbp_engine *engine,
@@ -222,57 +222,57 @@ uint64_t rbp_period_read_totals(struct rbp_engine *engine,
 /* After the features have added their sample types. */
 void rbp_checkpoints_open(struct rbp_engine *engine);
 void rbp_checkpoints_close(struct rbp_engine *engine);
-/* Adds the image's account to the next checkpoint. `last`: it has been closed. */
-void rbp_checkpoint_account(struct rbp_engine *engine, struct image *image, bool last);
+/* Adds the target's account to the next checkpoint. `last`: it has been closed. */
+void rbp_checkpoint_account(struct rbp_engine *engine, struct target *target, bool last);
 
 /* images.c */
-struct image *rbp_image_get(struct rbp_engine *engine, uint64_t id);
-void rbp_image_announced(struct rbp_engine *engine, const struct rbp_image_record *record);
+struct target *rbp_target_get(struct rbp_engine *engine, uint64_t id);
+void rbp_target_announced(struct rbp_engine *engine, const struct rbp_target_record *record);
 /* It is not known to be Ruby, and has mapped more code. */
-void rbp_image_code_changed(struct rbp_engine *engine, uint64_t id);
-void rbp_image_thread_ended(struct rbp_engine *engine, const struct rbp_thread *thread, uint64_t end_ns);
-/* Looks for a VM in each image whose turn it is. */
-void rbp_images_recognise(struct rbp_engine *engine, uint64_t now);
-/* Settles a Ruby that goes on as if it had ended, and leaves an image that is not recognised. */
-void rbp_image_end_ruby(struct rbp_engine *engine, struct image *image);
-/* Closes the images that ended by this time; all of them for UINT64_MAX. */
-void rbp_images_reap(struct rbp_engine *engine, uint64_t ended_by_ns);
+void rbp_target_code_changed(struct rbp_engine *engine, uint64_t id);
+void rbp_target_thread_ended(struct rbp_engine *engine, const struct rbp_thread *thread, uint64_t end_ns);
+/* Looks for a VM in each target whose turn it is. */
+void rbp_targets_recognise(struct rbp_engine *engine, uint64_t now);
+/* Settles a Ruby that goes on as if it had ended, and leaves a target that is not recognised. */
+void rbp_target_end_ruby(struct rbp_engine *engine, struct target *target);
+/* Closes the targets that ended by this time; all of them for UINT64_MAX. */
+void rbp_targets_reap(struct rbp_engine *engine, uint64_t ended_by_ns);
 
 /* sighting.c */
-struct rbp_table rbp_sighting_names(void);
-struct rbp_sighting rbp_sighting_make(struct rbp_engine *engine, struct image *image,
-				      const struct rbp_walk_record *record, enum rbp_state state);
+struct rbp_table rbp_observation_names(void);
+struct rbp_observation rbp_observation_make(struct rbp_engine *engine, struct target *target,
+					    const struct rbp_walk_record *record, enum rbp_state state);
 
 /* probes.c */
-void rbp_probes_update(struct rbp_engine *engine, struct image *image, uint64_t now);
+void rbp_probes_update(struct rbp_engine *engine, struct target *target, uint64_t now);
 /* Removes the GVL probe while it is hit so often that it slows the process. */
-void rbp_probes_limit(struct rbp_engine *engine, struct image *image, uint64_t now, uint64_t interval_ns);
+void rbp_probes_limit(struct rbp_engine *engine, struct target *target, uint64_t now, uint64_t interval_ns);
 /* Adds the traps' cost to the engine's. */
 void rbp_probes_charge(struct rbp_engine *engine, uint64_t hits, uint64_t interval_ns);
-void rbp_probes_release(struct rbp_engine *engine, struct image *image);
+void rbp_probes_release(struct rbp_engine *engine, struct target *target);
 
 /* sweep.c */
 /* Reads the stack of each thread that has been off CPU for `least_ns` and has none yet. */
-void rbp_sweep_threads(struct rbp_engine *engine, uint64_t least_ns);
+void rbp_poll_threads(struct rbp_engine *engine, uint64_t least_ns);
 /* Has the thread stayed off CPU since the census that this copy of it is from? */
-bool rbp_sweep_has_slept(const struct rbp_engine *engine, uint64_t key, const struct rbp_thread *thread);
-void rbp_sweep_parked(struct rbp_engine *engine, struct image *image, uint64_t now);
+bool rbp_poll_has_slept(const struct rbp_engine *engine, uint64_t key, const struct rbp_thread *thread);
+void rbp_poll_parked(struct rbp_engine *engine, struct target *target, uint64_t now);
 
 /* fibers.c */
 /* Gives the account the stacks of the suspended fibers that hold a Mutex. */
-void rbp_sweep_fibers(struct rbp_engine *engine, struct image *image, uint64_t now);
+void rbp_poll_fibers(struct rbp_engine *engine, struct target *target, uint64_t now);
 
 /* statistics.c */
 struct rbp_table rbp_statistics_new(void);
-void rbp_statistics_add(struct rbp_engine *engine, const struct image *image,
+void rbp_statistics_add(struct rbp_engine *engine, const struct target *target,
 			const struct rbp_account_summary *summary);
 /* Likewise for checkpoints, each of which has the statistics of the recording so far. */
-void rbp_statistics_add_unsaved(struct rbp_engine *engine, const struct image *image,
+void rbp_statistics_add_unsaved(struct rbp_engine *engine, const struct target *target,
 				const struct rbp_account_summary *summary);
 void rbp_statistics_write_unsaved(struct rbp_engine *engine, uint64_t end_ns);
-/* The comments of a profile that has this image alone. */
-void rbp_statistics_write_image(struct rbp_profile *profile, const struct image *image,
-				const struct rbp_account_summary *summary);
+/* The comments of a profile that has this target alone. */
+void rbp_statistics_write_target(struct rbp_profile *profile, const struct target *target,
+				 const struct rbp_account_summary *summary);
 /* Writes the period's, and starts those of the next. */
 void rbp_statistics_write(struct rbp_engine *engine, uint64_t end_ns);
 /* Says why a recording has nothing to show, if so. */

@@ -15,48 +15,49 @@ static bool is_of_process(const struct rbp_profile *profile, const struct rbp_sa
 }
 
 /* Other processes have samples here only if they wrote some ahead of their time. */
-static void deliver(struct rbp_engine *engine, struct image *image, const struct rbp_account_summary *summary,
+static void deliver(struct rbp_engine *engine, struct target *target, const struct rbp_account_summary *summary,
 		    bool last)
 {
 	const struct rbp_watcher *watcher = &engine->options.watcher;
-	struct rbp_profile *profile = engine->books.profile;
+	struct rbp_profile *profile = engine->accounting.profile;
 	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *part = rbp_profile_new_like(profile);
 
-	rbp_profile_copy(part, profile, is_of_process, &image->pid);
+	rbp_profile_copy(part, profile, is_of_process, &target->pid);
 	for (uint32_t i = profile->samples.count; i--;) {
 		const struct rbp_sample *sample = rbp_profile_sample_at(profile, i);
 		struct rbp_sample_key key = sample->key;
 
-		if (is_of_process(profile, sample, &image->pid))
+		if (is_of_process(profile, sample, &target->pid))
 			rbp_table_remove(&profile->samples, &key);
 	}
 	part->duration_ns = (int64_t)(rbp_capture_now(engine->capture) - engine->period.start_ns);
 	if (summary)
-		rbp_statistics_write_image(part, image, summary);
-	image->unwanted = !watcher->deliver(watcher->context, image->tag, part, last);
+		rbp_statistics_write_target(part, target, summary);
+	target->unwanted = !watcher->deliver(watcher->context, target->tag, part, last);
 }
 
-void rbp_period_settle(struct rbp_engine *engine, struct image *image, bool last)
+void rbp_period_flush(struct rbp_engine *engine, struct target *target, bool last)
 {
-	if (image->only_spawned) {
-		engine->period.ticks += image->fork.ticks;
-		image->fork.ticks = 0;
+	if (target->only_spawned) {
+		engine->period.ticks += target->fork.ticks;
+		target->fork.ticks = 0;
 		/* The watcher still needs to hear of its end. */
 		if (last && engine->options.watcher.deliver)
-			deliver(engine, image, NULL, true);
+			deliver(engine, target, NULL, true);
 		return;
 	}
-	image->was_cut = true;
-	if (engine->books.unsaved && image->ended_ns)
-		EACH_FEATURE(engine, checkpoint, image);
-	EACH_FEATURE(engine, settle, image);
-	struct rbp_account_summary summary = last ? rbp_account_close(image->account) : rbp_account_cut(image->account);
+	target->was_cut = true;
+	if (engine->accounting.unsaved && target->ended_ns)
+		EACH_FEATURE(engine, checkpoint, target);
+	EACH_FEATURE(engine, flush, target);
+	struct rbp_account_summary summary =
+		last ? rbp_account_close(target->account) : rbp_account_cut(target->account);
 
-	rbp_statistics_add(engine, image, &summary);
-	if (engine->books.unsaved)
-		rbp_checkpoint_account(engine, image, true);
+	rbp_statistics_add(engine, target, &summary);
+	if (engine->accounting.unsaved)
+		rbp_checkpoint_account(engine, target, true);
 	if (engine->options.watcher.deliver)
-		deliver(engine, image, &summary, last);
+		deliver(engine, target, &summary, last);
 }
 
 uint64_t rbp_period_read_totals(struct rbp_engine *engine,
@@ -69,10 +70,10 @@ uint64_t rbp_period_read_totals(struct rbp_engine *engine,
 	/* Whatever led to these totals must be in the accounts. A thread that ends meanwhile is struck off. */
 	rbp_capture_drain(engine->capture);
 	RBP_VEC_EACH(thread, &engine->totals.threads) {
-		const struct image_entry *entry = rbp_table_find(&engine->images, &thread->image);
+		const struct target_entry *entry = rbp_table_find(&engine->targets, &thread->target);
 
-		if (entry && entry->image->account && !entry->image->ended_ns)
-			give(entry->image->account, thread, cut_ns);
+		if (entry && entry->target->account && !entry->target->ended_ns)
+			give(entry->target->account, thread, cut_ns);
 	}
 	engine->totals.threads.count = 0;
 	return cut_ns;
@@ -91,7 +92,7 @@ static struct rbp_profile *take_period(struct rbp_profile *profile)
 
 static size_t name_bytes(const struct rbp_engine *engine)
 {
-	const struct rbp_profile *profile = engine->books.profile;
+	const struct rbp_profile *profile = engine->accounting.profile;
 
 	return profile->strings.bytes + engine->resolver.line_tables.bytes +
 	       ENTRY_BYTES * (profile->strings.entries.count + profile->locations.count + profile->stacks.count);
@@ -99,21 +100,21 @@ static size_t name_bytes(const struct rbp_engine *engine)
 
 static void renew(struct rbp_engine *engine)
 {
-	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *old = engine->books.profile;
+	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *old = engine->accounting.profile;
 	RBP_CLEANUP(rbp_copier_clear) struct rbp_copier copier = rbp_copier_new(rbp_profile_new_like(old), old);
 	RBP_VEC(struct rbp_table *) caches = { 0 };
 
-	engine->books.profile = copier.to;
-	RBP_TABLE_EACH(struct image_entry, entry, &engine->images) {
-		struct image *image = entry->image;
+	engine->accounting.profile = copier.to;
+	RBP_TABLE_EACH(struct target_entry, entry, &engine->targets) {
+		struct target *target = entry->target;
 
-		if (!image->account)
+		if (!target->account)
 			continue;
-		RBP_VEC_PUSH(&caches, &image->names);
-		rbp_table_clear(&image->thread_names);
-		image->thread_name_count = 0;
-		rbp_account_renew(image->account, &copier);
-		EACH_FEATURE(engine, renew, image, &copier);
+		RBP_VEC_PUSH(&caches, &target->names);
+		rbp_table_clear(&target->thread_names);
+		target->thread_name_count = 0;
+		rbp_account_renew(target->account, &copier);
+		EACH_FEATURE(engine, renew, target, &copier);
 	}
 	EACH_FEATURE(engine, renew, NULL, &copier);
 	rbp_resolver_renew(&engine->resolver, caches.items, caches.count, &copier);
@@ -126,16 +127,16 @@ static void renew(struct rbp_engine *engine)
 struct rbp_profile *rbp_engine_cut(struct rbp_engine *engine)
 {
 	rbp_capture_drain(engine->capture);
-	rbp_engine_sweep(engine, engine->books.long_span_ns);
+	rbp_engine_poll(engine, engine->accounting.long_offcpu_ns);
 	uint64_t cut_ns = rbp_period_read_totals(engine, rbp_account_thread_cut);
 
-	RBP_TABLE_EACH(struct image_entry, entry, &engine->images)
-		if (entry->image->account)
-			rbp_period_settle(engine, entry->image, false);
+	RBP_TABLE_EACH(struct target_entry, entry, &engine->targets)
+		if (entry->target->account)
+			rbp_period_flush(engine, entry->target, false);
 	rbp_statistics_write(engine, cut_ns);
-	struct rbp_profile *period = take_period(engine->books.profile);
+	struct rbp_profile *period = take_period(engine->accounting.profile);
 
-	engine->books.profile->start_ns = (int64_t)cut_ns + engine->books.wall_offset_ns;
+	engine->accounting.profile->start_ns = (int64_t)cut_ns + engine->accounting.wall_offset_ns;
 	if (name_bytes(engine) > 2 * engine->renewed_bytes + MIN_GROWTH_BYTES)
 		renew(engine);
 	if (engine->options.discover)

@@ -1,4 +1,4 @@
-/* Which probes each image has. Whatever goes wrong with one turns off only what it would have given. */
+/* Which probes each target has. Whatever goes wrong with one turns off only what it would have given. */
 #include <errno.h>
 #include <string.h>
 
@@ -17,82 +17,82 @@ static const struct {
 } kinds[RBP_PROBE_KINDS] = {
 	[RBP_PROBE_GC] = { "GC", "collections are counted, but have no stack", rbp_sites_gc },
 	[RBP_PROBE_HANDOFF] = { "GVL", "GVL wait is a lower bound", rbp_sites_handoff },
-	[RBP_PROBE_SWEEP] = { "heap", "it has no live objects in the profile", rbp_sites_sweep },
+	[RBP_PROBE_GC_SWEEP] = { "heap", "it has no live objects in the profile", rbp_sites_gc_sweep },
 };
 
-static void give_up(struct rbp_engine *engine, struct image *image, enum rbp_probe_kind kind, const char *why)
+static void give_up(struct rbp_engine *engine, struct target *target, enum rbp_probe_kind kind, const char *why)
 {
-	image->probes[kind].given_up = true;
-	rbp_probe_release(engine->prober, &image->probes[kind].probe);
+	target->probes[kind].given_up = true;
+	rbp_probe_release(engine->prober, &target->probes[kind].probe);
 	if (why && first_warning(engine, WARNED_PROBE + kind))
-		rbp_warn(kind == RBP_PROBE_SWEEP
+		rbp_warn(kind == RBP_PROBE_GC_SWEEP
 				 ? "go by the growth by class, or by `rbperf snapshot --heap`: they need no probe"
 				 : "`rbperf doctor -p PID` says more; --no-probes does without and is silent",
-			 "no %s probe in PID %d (%s): %s", kinds[kind].name, image->pid, why, kinds[kind].loss);
+			 "no %s probe in PID %d (%s): %s", kinds[kind].name, target->pid, why, kinds[kind].loss);
 }
 
-static void set_attached(struct rbp_engine *engine, struct image *image, enum rbp_probe_kind kind, bool attached)
+static void set_attached(struct rbp_engine *engine, struct target *target, enum rbp_probe_kind kind, bool attached)
 {
-	struct rbp_vm *vm = &image->ruby->vm;
+	struct rbp_vm *vm = &target->ruby->vm;
 
-	image->probes[kind].attached = attached;
-	image->probes[kind].has_been_attached |= attached;
+	target->probes[kind].attached = attached;
+	target->probes[kind].has_been_attached |= attached;
 	if (kind != RBP_PROBE_HANDOFF)
 		return;
 	vm->flags = attached ? vm->flags & ~RBP_VM_SCAN_QUEUE : vm->flags | RBP_VM_SCAN_QUEUE;
-	image->handoffs = 0;
-	rbp_capture_set_vm(engine->capture, image->id, vm);
+	target->handoffs = 0;
+	rbp_capture_set_vm(engine->capture, target->id, vm);
 }
 
-static bool is_wanted(const struct image *image, enum rbp_probe_kind kind)
+static bool is_wanted(const struct target *target, enum rbp_probe_kind kind)
 {
-	if (kind == RBP_PROBE_SWEEP)
-		return image->heap;
-	return kind == RBP_PROBE_GC ? image->ruby->vm.gc_minor : rbp_sites_handoff_needed(image->ruby);
+	if (kind == RBP_PROBE_GC_SWEEP)
+		return target->heap;
+	return kind == RBP_PROBE_GC ? target->ruby->vm.gc_minor : rbp_sites_handoff_needed(target->ruby);
 }
 
-static void request(struct rbp_engine *engine, struct image *image, enum rbp_probe_kind kind)
+static void request(struct rbp_engine *engine, struct target *target, enum rbp_probe_kind kind)
 {
-	const struct rbp_ruby *ruby = image->ruby;
+	const struct rbp_ruby *ruby = target->ruby;
 
-	if (!is_wanted(image, kind)) {
-		give_up(engine, image, kind, NULL);
+	if (!is_wanted(target, kind)) {
+		give_up(engine, target, kind, NULL);
 		return;
 	}
 	const struct rbp_sites *sites = kinds[kind].sites(ruby);
 	/* The kernel would accept the probe, and never set it. */
 	if (rbp_process_is_leaderless(&ruby->process))
-		give_up(engine, image, kind, rbp_threads_main(ruby) ? "its first thread has ended" : NULL);
+		give_up(engine, target, kind, rbp_threads_main(ruby) ? "its first thread has ended" : NULL);
 	else if (ruby->gc_is_loaded && kind != RBP_PROBE_HANDOFF)
-		give_up(engine, image, kind, "its collector is a library of its own");
+		give_up(engine, target, kind, "its collector is a library of its own");
 	else if (!sites->count)
-		give_up(engine, image, kind, "its code has no place that is sure to be right");
+		give_up(engine, target, kind, "its code has no place that is sure to be right");
 	else
-		image->probes[kind].probe =
-			rbp_probe_request(engine->prober, kind, image->pid, image->family, ruby->binary, sites);
-	if (image->probes[kind].probe || image->probes[kind].given_up)
+		target->probes[kind].probe =
+			rbp_probe_request(engine->prober, kind, target->pid, target->family, ruby->binary, sites);
+	if (target->probes[kind].probe || target->probes[kind].given_up)
 		return;
-	image->lacks.probes = true;
-	give_up(engine, image, kind, "too many probes at once");
+	target->lacks.probes = true;
+	give_up(engine, target, kind, "too many probes at once");
 }
 
-void rbp_probes_update(struct rbp_engine *engine, struct image *image, uint64_t now)
+void rbp_probes_update(struct rbp_engine *engine, struct target *target, uint64_t now)
 {
-	for (int kind = 0; engine->prober && image->ruby && !image->ended_ns && kind < RBP_PROBE_KINDS; kind++) {
-		const struct probe_slot *slot = &image->probes[kind];
+	for (int kind = 0; engine->prober && target->ruby && !target->ended_ns && kind < RBP_PROBE_KINDS; kind++) {
+		const struct probe_slot *slot = &target->probes[kind];
 		int error;
 
 		if (slot->attached || slot->given_up || now < slot->not_before_ns)
 			continue;
 		if (!slot->probe) {
-			request(engine, image, kind);
+			request(engine, target, kind);
 			continue;
 		}
 		enum rbp_probe_status status = rbp_probe_status(engine->prober, slot->probe, &error);
 		if (status == RBP_PROBE_ATTACHED)
-			set_attached(engine, image, kind, true);
+			set_attached(engine, target, kind, true);
 		else if (status == RBP_PROBE_FAILED)
-			give_up(engine, image, kind,
+			give_up(engine, target, kind,
 				error == ESRCH	  ? NULL
 				: error == EMFILE ? "ulimit -n is too low"
 						  : strerror(error));
@@ -110,30 +110,30 @@ void rbp_probes_charge(struct rbp_engine *engine, uint64_t hits, uint64_t interv
 	engine->probe_cost_ns += TRAP_NS * RBP_MIN(hits, affordable_hits(engine, interval_ns));
 }
 
-void rbp_probes_limit(struct rbp_engine *engine, struct image *image, uint64_t now, uint64_t interval_ns)
+void rbp_probes_limit(struct rbp_engine *engine, struct target *target, uint64_t now, uint64_t interval_ns)
 {
-	struct probe_slot *slot = &image->probes[RBP_PROBE_HANDOFF];
+	struct probe_slot *slot = &target->probes[RBP_PROBE_HANDOFF];
 	struct rbp_vm vm;
 
-	if (!slot->attached || !rbp_capture_get_vm(engine->capture, image->id, &vm))
+	if (!slot->attached || !rbp_capture_get_vm(engine->capture, target->id, &vm))
 		return;
-	uint64_t hits = vm.handoffs - image->handoffs, since_ns = RBP_MAX(now - image->handoffs_ns, interval_ns);
+	uint64_t hits = vm.handoffs - target->handoffs, since_ns = RBP_MAX(now - target->handoffs_ns, interval_ns);
 
-	image->handoffs = vm.handoffs;
-	image->handoffs_ns = now;
+	target->handoffs = vm.handoffs;
+	target->handoffs_ns = now;
 	if (hits <= affordable_hits(engine, since_ns))
 		return;
 	rbp_probe_release(engine->prober, &slot->probe);
-	set_attached(engine, image, RBP_PROBE_HANDOFF, false);
+	set_attached(engine, target, RBP_PROBE_HANDOFF, false);
 	/* Each try costs the process, so they get rarer. */
-	slot->not_before_ns = now + (HANDOFF_PAUSE_NS << RBP_MIN(image->handoff_pauses, 5));
-	image->handoff_pauses++;
+	slot->not_before_ns = now + (HANDOFF_PAUSE_NS << RBP_MIN(target->handoff_pauses, 5));
+	target->handoff_pauses++;
 }
 
-void rbp_probes_release(struct rbp_engine *engine, struct image *image)
+void rbp_probes_release(struct rbp_engine *engine, struct target *target)
 {
 	for (int kind = 0; kind < RBP_PROBE_KINDS; kind++) {
-		struct probe_slot *slot = &image->probes[kind];
+		struct probe_slot *slot = &target->probes[kind];
 		int error;
 
 		slot->has_been_attached |=

@@ -12,7 +12,7 @@
 #define FIRST_LOOK_NS (20 * RBP_MS)
 #define SLOWEST_LOOK_NS (2 * RBP_SECOND)
 #define LOOK_SPACING_NS (250 * RBP_MS) /* among all candidates that are at rest */
-#define LOOKS_PER_SWEEP 32
+#define LOOKS_PER_POLL 32
 
 struct candidate {
 	int pid;
@@ -53,12 +53,12 @@ static void forget(struct rbp_engine *engine, int pid)
 		rbp_table_remove(&engine->candidates, &pid);
 }
 
-/* It is soon let go. Should it be selected later, it starts afresh as another image. */
-static void set_left_out(struct rbp_engine *engine, struct image *image)
+/* It is soon let go. Should it be selected later, it starts afresh as another target. */
+static void set_left_out(struct rbp_engine *engine, struct target *target)
 {
-	image->left_out = true;
-	image->retry_ns = 0;
-	rbp_capture_set_vm(engine->capture, image->id, NULL);
+	target->left_out = true;
+	target->retry_ns = 0;
+	rbp_capture_set_vm(engine->capture, target->id, NULL);
 }
 
 bool rbp_selection_admits(struct rbp_engine *engine, int pid)
@@ -71,14 +71,14 @@ bool rbp_selection_admits(struct rbp_engine *engine, int pid)
 	return false;
 }
 
-bool rbp_selection_admits_image(struct rbp_engine *engine, struct image *image)
+bool rbp_selection_admits_target(struct rbp_engine *engine, struct target *target)
 {
-	bool admitted = rbp_selection_admits(engine, image->pid);
+	bool admitted = rbp_selection_admits(engine, target->pid);
 
 	if (admitted)
-		forget(engine, image->pid);
-	else if (find_candidate(engine, image->pid))
-		set_left_out(engine, image);
+		forget(engine, target->pid);
+	else if (find_candidate(engine, target->pid))
+		set_left_out(engine, target);
 	return admitted;
 }
 
@@ -90,14 +90,14 @@ static void tell_beginning(const struct rbp_engine *engine, int pid, int parent,
 		watcher->begin(watcher->context, pid, parent, exec);
 }
 
-void rbp_selection_announced(struct rbp_engine *engine, struct image *image, const struct image *parent)
+void rbp_selection_announced(struct rbp_engine *engine, struct target *target, const struct target *parent)
 {
-	tell_beginning(engine, image->pid, (int)rbp_image_pid(image->parent), NULL);
-	if (parent && parent->left_out && !image->ruby) {
-		add_candidate(engine, image->pid);
-		set_left_out(engine, image);
-	} else if (image->from_exec && !image->left_out) {
-		forget(engine, image->pid);
+	tell_beginning(engine, target->pid, (int)rbp_target_pid(target->parent), NULL);
+	if (parent && parent->left_out && !target->ruby) {
+		add_candidate(engine, target->pid);
+		set_left_out(engine, target);
+	} else if (target->from_exec && !target->left_out) {
+		forget(engine, target->pid);
 	}
 }
 
@@ -107,7 +107,7 @@ bool rbp_selection_hint(struct rbp_engine *engine, int pid)
 
 	if (candidate && ask(engine, (struct rbp_applicant){ .pid = pid })) {
 		candidate->admitted = true;
-		engine->next_sweep_ns = RBP_MIN(engine->next_sweep_ns, engine->swept_ns + FIRST_LOOK_NS);
+		engine->next_poll_ns = RBP_MIN(engine->next_poll_ns, engine->polled_ns + FIRST_LOOK_NS);
 	}
 	return candidate;
 }
@@ -116,46 +116,47 @@ bool rbp_selection_hint(struct rbp_engine *engine, int pid)
  * The kernel's totals go on past the change, so they are good only for threads that have slept since before it. The
  * time of the others, since the last period, is what their samples stand for.
  */
-static void leave_out(struct rbp_engine *engine, struct image *image, uint32_t changed_tid, uint64_t change_ns)
+static void leave_out(struct rbp_engine *engine, struct target *target, uint32_t changed_tid, uint64_t change_ns)
 {
-	struct rbp_census census = { 0 };
+	struct rbp_thread_table thread_table = { 0 };
 
-	rbp_debug("PID %d has changed, and is no longer selected", image->pid);
-	rbp_capture_census(engine->capture, &census);
-	RBP_VEC_EACH(thread, &census.threads)
-		if (thread->image == image->id && thread->tid != changed_tid && thread->span.start_ns &&
-		    thread->span.start_ns < change_ns && !(thread->span.flags & RBP_SPAN_STRETCH) && !thread->flags)
-			rbp_account_thread_end(image->account, thread, change_ns);
-	RBP_VEC_FREE(&census.keys);
-	RBP_VEC_FREE(&census.threads);
-	rbp_image_end_ruby(engine, image);
-	add_candidate(engine, image->pid);
-	set_left_out(engine, image);
+	rbp_debug("PID %d has changed, and is no longer selected", target->pid);
+	rbp_capture_thread_table(engine->capture, &thread_table);
+	RBP_VEC_EACH(thread, &thread_table.threads)
+		if (thread->target == target->id && thread->tid != changed_tid && thread->offcpu.start_ns &&
+		    thread->offcpu.start_ns < change_ns && !(thread->offcpu.flags & RBP_OFFCPU_STRETCH) &&
+		    !thread->flags)
+			rbp_account_thread_end(target->account, thread, change_ns);
+	RBP_VEC_FREE(&thread_table.keys);
+	RBP_VEC_FREE(&thread_table.threads);
+	rbp_target_end_ruby(engine, target);
+	add_candidate(engine, target->pid);
+	set_left_out(engine, target);
 }
 
-static bool judge(struct rbp_engine *engine, struct image *image, const struct rbp_change_record *change)
+static bool judge(struct rbp_engine *engine, struct target *target, const struct rbp_change_record *change)
 {
-	return ask(engine, (struct rbp_applicant){ image->pid, change, image->tag });
+	return ask(engine, (struct rbp_applicant){ target->pid, change, target->tag });
 }
 
-bool rbp_selection_holds(struct rbp_engine *engine, struct image *image, uint32_t tid)
+bool rbp_selection_holds(struct rbp_engine *engine, struct target *target, uint32_t tid)
 {
-	if (!engine->options.watcher.selects_by || judge(engine, image, NULL))
+	if (!engine->options.watcher.selects_by || judge(engine, target, NULL))
 		return true;
-	if (!rbp_process_is_gone(image->pid))
-		leave_out(engine, image, tid, rbp_capture_now(engine->capture));
+	if (!rbp_process_is_gone(target->pid))
+		leave_out(engine, target, tid, rbp_capture_now(engine->capture));
 	return false;
 }
 
 static bool is_profiled(const struct rbp_engine *engine, int pid)
 {
-	RBP_TABLE_EACH(struct image_entry, entry, &engine->images)
-		if (entry->image->pid == pid && entry->image->ruby && !entry->image->ended_ns)
+	RBP_TABLE_EACH(struct target_entry, entry, &engine->targets)
+		if (entry->target->pid == pid && entry->target->ruby && !entry->target->ended_ns)
 			return true;
 	return false;
 }
 
-/* Returns whether it stays a candidate. One that is admitted does until its image is admitted too. */
+/* Returns whether it stays a candidate. One that is admitted does until its target is admitted too. */
 static bool look_at(struct rbp_engine *engine, struct candidate *candidate, uint64_t now, rbp_pids *found)
 {
 	uint64_t slowest_ns = RBP_MAX(SLOWEST_LOOK_NS, engine->candidates.count * LOOK_SPACING_NS);
@@ -173,7 +174,7 @@ static bool look_at(struct rbp_engine *engine, struct candidate *candidate, uint
 	return true;
 }
 
-void rbp_selection_sweep(struct rbp_engine *engine, uint64_t now, rbp_pids *found)
+void rbp_selection_poll(struct rbp_engine *engine, uint64_t now, rbp_pids *found)
 {
 	uint32_t count = engine->candidates.count, first = engine->next_candidate, looks = 0;
 	rbp_pids gone = { 0 };
@@ -181,12 +182,12 @@ void rbp_selection_sweep(struct rbp_engine *engine, uint64_t now, rbp_pids *foun
 	for (uint32_t i = 0; i < count; i++) {
 		struct candidate *candidate = rbp_table_at(&engine->candidates, (first + i) % count);
 
-		if (!candidate->admitted && (now < candidate->look_ns || looks == LOOKS_PER_SWEEP))
+		if (!candidate->admitted && (now < candidate->look_ns || looks == LOOKS_PER_POLL))
 			continue;
 		/* Those that have ended cost next to nothing, and must go as fast as they come. */
 		if (!look_at(engine, candidate, now, found))
 			RBP_VEC_PUSH(&gone, candidate->pid);
-		else if (looks < LOOKS_PER_SWEEP && ++looks == LOOKS_PER_SWEEP)
+		else if (looks < LOOKS_PER_POLL && ++looks == LOOKS_PER_POLL)
 			engine->next_candidate = (first + i + 1) % count;
 	}
 	RBP_VEC_EACH(pid, &gone)
@@ -195,12 +196,12 @@ void rbp_selection_sweep(struct rbp_engine *engine, uint64_t now, rbp_pids *foun
 	if (engine->lost_moves == rbp_capture_lost_moves(engine->capture))
 		return;
 	engine->lost_moves = rbp_capture_lost_moves(engine->capture);
-	RBP_TABLE_EACH(struct image_entry, entry, &engine->images)
-		if (entry->image->ruby && !entry->image->ended_ns)
-			rbp_selection_holds(engine, entry->image, 0);
+	RBP_TABLE_EACH(struct target_entry, entry, &engine->targets)
+		if (entry->target->ruby && !entry->target->ended_ns)
+			rbp_selection_holds(engine, entry->target, 0);
 }
 
-static void take_record(struct rbp_engine *engine, struct image *image, const struct rbp_record *record)
+static void take_record(struct rbp_engine *engine, struct target *target, const struct rbp_record *record)
 {
 	const struct rbp_change_record *change =
 		record->kind == RBP_RECORD_CHANGE ? (const struct rbp_change_record *)record : NULL;
@@ -208,18 +209,18 @@ static void take_record(struct rbp_engine *engine, struct image *image, const st
 	if (record->kind == RBP_RECORD_FORK) {
 		int parent = (int)((const struct rbp_fork_record *)record)->parent_pid;
 
-		tell_beginning(engine, image->pid, parent, NULL);
-		/* The kernel does not follow it, so nothing else will be heard of this image. */
-		image->retry_ns = 0;
-		image->ended_ns = record->time_ns;
+		tell_beginning(engine, target->pid, parent, NULL);
+		/* The kernel does not follow it, so nothing else will be heard of this target. */
+		target->retry_ns = 0;
+		target->ended_ns = record->time_ns;
 		if (find_candidate(engine, parent))
-			add_candidate(engine, image->pid);
+			add_candidate(engine, target->pid);
 	} else if (change && (change->flags & RBP_CHANGE_EXEC)) {
-		tell_beginning(engine, image->pid, 0, change);
-	} else if (change && !image->ruby) {
-		rbp_selection_hint(engine, image->pid);
-	} else if (change && !image->ended_ns && !judge(engine, image, change)) {
-		leave_out(engine, image, record->tid, record->time_ns);
+		tell_beginning(engine, target->pid, 0, change);
+	} else if (change && !target->ruby) {
+		rbp_selection_hint(engine, target->pid);
+	} else if (change && !target->ended_ns && !judge(engine, target, change)) {
+		leave_out(engine, target, record->tid, record->time_ns);
 	}
 }
 

@@ -31,33 +31,33 @@ struct rbp_table rbp_statistics_new(void)
 	return RBP_TABLE(struct process, pid);
 }
 
-static const char *gvl_method(const struct image *image, bool mn_threads)
+static const char *gvl_method(const struct target *target, bool mn_threads)
 {
-	if (!(image->ruby->vm.flags & RBP_VM_STATES))
+	if (!(target->ruby->vm.flags & RBP_VM_STATES))
 		return "none";
-	if (!rbp_sites_handoff_needed(image->ruby))
+	if (!rbp_sites_handoff_needed(target->ruby))
 		return "scheduler";
-	return image->probes[RBP_PROBE_HANDOFF].has_been_attached && !image->handoff_pauses && !mn_threads
+	return target->probes[RBP_PROBE_HANDOFF].has_been_attached && !target->handoff_pauses && !mn_threads
 		       ? "scheduler+uprobe"
 		       : "lower-bound";
 }
 
-static const char *gc_method(const struct image *image)
+static const char *gc_method(const struct target *target)
 {
-	if (!image->probes[RBP_PROBE_GC].has_been_attached)
+	if (!target->probes[RBP_PROBE_GC].has_been_attached)
 		return "counted";
-	return image->ruby->binary->gc_sites.usdt ? "usdt" : "uprobe";
+	return target->ruby->binary->gc_sites.usdt ? "usdt" : "uprobe";
 }
 
-static void add_image(struct process *process, const struct image *image, const struct rbp_account_summary *summary)
+static void add_target(struct process *process, const struct target *target, const struct rbp_account_summary *summary)
 {
 	struct rbp_account_summary *sums = &process->sums;
 
-	process->instance = image->instance;
-	process->version = image->ruby->binary->version;
-	process->gvl_method = rbp_weaker_method(process->gvl_method, gvl_method(image, summary->mn_threads));
-	process->launched |= image->launched;
-	process->gc_method = rbp_weaker_method(process->gc_method, gc_method(image));
+	process->instance = target->instance;
+	process->version = target->ruby->binary->version;
+	process->gvl_method = rbp_weaker_method(process->gvl_method, gvl_method(target, summary->mn_threads));
+	process->launched |= target->launched;
+	process->gc_method = rbp_weaker_method(process->gc_method, gc_method(target));
 	sums->gvl_wait_ns += summary->gvl_wait_ns;
 	for (int i = 0; i < RBP_WAIT_BUCKETS; i++)
 		sums->gvl_waits[i] += summary->gvl_waits[i];
@@ -69,26 +69,27 @@ static void add_image(struct process *process, const struct image *image, const 
 	sums->mn_threads |= summary->mn_threads;
 }
 
-void rbp_statistics_add(struct rbp_engine *engine, const struct image *image, const struct rbp_account_summary *summary)
+void rbp_statistics_add(struct rbp_engine *engine, const struct target *target,
+			const struct rbp_account_summary *summary)
 {
-	add_image(rbp_table_get(&engine->processes, &image->pid, NULL), image, summary);
+	add_target(rbp_table_get(&engine->processes, &target->pid, NULL), target, summary);
 	engine->pooled_threads += summary->pooled_threads;
-	if (!engine->prober && rbp_sites_handoff_needed(image->ruby) &&
+	if (!engine->prober && rbp_sites_handoff_needed(target->ruby) &&
 	    first_warning(engine, WARNED_PROBE + RBP_PROBE_HANDOFF))
 		rbp_info("With --no-probes, GVL wait on Ruby 3.3 and later is a lower bound.");
 	if (summary->mn_threads && first_warning(engine, WARNED_MN))
 		rbp_info("PID %d has M:N threads: their waits come from periodic looks, and their GVL wait is a "
 			 "lower bound.",
-			 image->pid);
-	if ((summary->storm_ns >= NOTABLE_STORM_NS || image->handoff_pauses) && first_warning(engine, WARNED_STORM))
+			 target->pid);
+	if ((summary->storm_ns >= NOTABLE_STORM_NS || target->handoff_pauses) && first_warning(engine, WARNED_STORM))
 		rbp_warn(NULL, "threads of PID %d switch so often that only a share of their waits was classified%s",
-			 image->pid, image->handoff_pauses ? ", and its GVL wait is a lower bound" : "");
+			 target->pid, target->handoff_pauses ? ", and its GVL wait is a lower bound" : "");
 }
 
-void rbp_statistics_add_unsaved(struct rbp_engine *engine, const struct image *image,
+void rbp_statistics_add_unsaved(struct rbp_engine *engine, const struct target *target,
 				const struct rbp_account_summary *summary)
 {
-	add_image(rbp_table_get(&engine->unsaved.processes, &image->pid, NULL), image, summary);
+	add_target(rbp_table_get(&engine->unsaved.processes, &target->pid, NULL), target, summary);
 	engine->unsaved.pooled_threads += summary->pooled_threads;
 }
 
@@ -121,12 +122,12 @@ static void write_process(struct rbp_profile *profile, const struct process *pro
 	rbp_profile_comment(profile, "#process.%d.gc_time_source=%s", pid, sums->gc_scaled ? "counter" : "ticks");
 }
 
-void rbp_statistics_write_image(struct rbp_profile *profile, const struct image *image,
-				const struct rbp_account_summary *summary)
+void rbp_statistics_write_target(struct rbp_profile *profile, const struct target *target,
+				 const struct rbp_account_summary *summary)
 {
-	struct process process = { .pid = image->pid };
+	struct process process = { .pid = target->pid };
 
-	add_image(&process, image, summary);
+	add_target(&process, target, summary);
 	write_process(profile, &process);
 	rbp_profile_comment(profile, "#gvl_wait_ns=%" PRIu64, summary->gvl_wait_ns);
 }
@@ -144,14 +145,14 @@ static void warn_of_losses(struct rbp_engine *engine)
 	if (engine->counters.untracked_threads && first_warning(engine, WARNED_UNTRACKED))
 		rbp_warn("record fewer processes at once", "%s threads are missing: at most %d can be followed at once",
 			 rbp_count_text(engine->counters.untracked_threads).text, RBP_MAX_THREADS);
-	if (engine->books.timeline_rows >= RBP_MAX_TIMELINE_ROWS && first_warning(engine, WARNED_TIMELINE))
+	if (engine->accounting.timeline_rows >= RBP_MAX_TIMELINE_ROWS && first_warning(engine, WARNED_TIMELINE))
 		rbp_warn("record for less time, or lower -F",
 			 "the timeline is full at %s samples: later ones are summed by stack",
 			 rbp_count_text(RBP_MAX_TIMELINE_ROWS).text);
-	if (engine->books.spans_left_out && first_warning(engine, WARNED_SPANS))
+	if (engine->accounting.spans_left_out && first_warning(engine, WARNED_SPANS))
 		rbp_warn("record for less time, or pass --no-trace-context",
 			 "the room for span ids is full: the last %s samples in a span have an endpoint, but no ids",
-			 rbp_count_text(engine->books.spans_left_out).text);
+			 rbp_count_text(engine->accounting.spans_left_out).text);
 	if (engine->refused > 1 && !engine->options.discover)
 		rbp_warn(NULL, "%s Ruby processes in all were left out", rbp_count_text(engine->refused).text);
 }
@@ -163,7 +164,7 @@ void rbp_statistics_warn_if_empty(const struct rbp_engine *engine)
 	else if (!engine->processes.count)
 		rbp_warn("check that the command runs CRuby, and for more than a few milliseconds",
 			 "the profile is empty: no CRuby process ran during the recording");
-	else if (!engine->books.ticks)
+	else if (!engine->accounting.ticks)
 		rbp_warn("look at where they waited with `rbperf report --type wall`, or record under load or for "
 			 "longer",
 			 "no CPU samples: the Ruby threads were idle, or ran too briefly for %u Hz",
@@ -184,12 +185,12 @@ static void start_period(struct rbp_engine *engine, uint64_t start_ns, uint64_t 
 {
 	engine->period.start_ns = start_ns;
 	engine->period.own_cpu_ns = own_cpu_ns;
-	engine->period.ticks = engine->books.ticks;
+	engine->period.ticks = engine->accounting.ticks;
 	engine->period.counters = engine->counters;
 	engine->resolver.counts = (struct rbp_resolver_counts){ 0 };
-	engine->walked_spans = engine->swept_stacks = engine->refused = engine->missed = 0;
+	engine->walked_offcpu = engine->polled_stacks = engine->refused = engine->missed = 0;
 	engine->pooled_threads = engine->spawning_forks = 0;
-	engine->books.timeline_rows = engine->books.span_entries = engine->books.spans_left_out = 0;
+	engine->accounting.timeline_rows = engine->accounting.span_entries = engine->accounting.spans_left_out = 0;
 	engine->lowest_hz = rbp_engine_status(engine).frequency_hz;
 	rbp_table_clear(&engine->processes);
 }
@@ -214,11 +215,11 @@ static void write_figures(struct rbp_engine *engine, struct rbp_profile *profile
 		{ "lowest_frequency_hz", engine->lowest_hz },
 		{ "processes", processes->count },
 		{ "refused_processes", engine->refused },
-		{ "ticks", engine->books.ticks - engine->period.ticks },
-		{ "walked_spans", engine->walked_spans },
-		{ "swept_spans", engine->swept_stacks },
-		{ "unwalked_spans", counters->unwalked_spans - before->unwalked_spans },
-		{ "unclassified_spans", counters->storm_spans - before->storm_spans },
+		{ "ticks", engine->accounting.ticks - engine->period.ticks },
+		{ "walked_spans", engine->walked_offcpu },
+		{ "swept_spans", engine->polled_stacks },
+		{ "unwalked_spans", counters->unwalked_offcpu - before->unwalked_offcpu },
+		{ "unclassified_spans", counters->storm_offcpu - before->storm_offcpu },
 		{ "lost_records", counters->lost_records - before->lost_records },
 		{ "malformed_records", counters->malformed_records - before->malformed_records },
 		{ "untracked_threads", counters->untracked_threads - before->untracked_threads },
@@ -234,7 +235,7 @@ static void write_figures(struct rbp_engine *engine, struct rbp_profile *profile
 		{ "unknown_frames.unreadable", names->unreadable },
 		{ "unknown_frames.collected", names->collected },
 		{ "unknown_frames.process_gone", names->gone },
-		{ "spans_left_out", engine->books.spans_left_out },
+		{ "spans_left_out", engine->accounting.spans_left_out },
 		{ "gvl_wait_ns", gvl_wait_ns },
 		{ "first_tick_ns", rbp_excess(engine->first_tick_ns, engine->created_ns) },
 		{ "probe_hits", counters->probe_hits - before->probe_hits },
@@ -257,7 +258,7 @@ static void write_figures(struct rbp_engine *engine, struct rbp_profile *profile
 		rbp_profile_comment(profile, "#missed_processes=%" PRIu64, engine->missed);
 	else
 		rbp_comments_count(profile, "brief_programs", engine->missed);
-	rbp_comments_count(profile, "full_timelines", engine->books.timeline_rows >= RBP_MAX_TIMELINE_ROWS);
+	rbp_comments_count(profile, "full_timelines", engine->accounting.timeline_rows >= RBP_MAX_TIMELINE_ROWS);
 	if (!engine->options.watcher.deliver)
 		rbp_comments_count(profile, "unlisted_processes", processes->count - listed);
 	for (uint32_t i = 0; i < listed; i++)
@@ -269,7 +270,7 @@ void rbp_statistics_write(struct rbp_engine *engine, uint64_t end_ns)
 {
 	uint64_t own_cpu_ns = rbp_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 
-	write_figures(engine, engine->books.profile, &engine->processes, engine->pooled_threads, end_ns);
+	write_figures(engine, engine->accounting.profile, &engine->processes, engine->pooled_threads, end_ns);
 	warn_of_losses(engine);
 	EACH_FEATURE(engine, report);
 	start_period(engine, end_ns, own_cpu_ns);
@@ -277,6 +278,6 @@ void rbp_statistics_write(struct rbp_engine *engine, uint64_t end_ns)
 
 void rbp_statistics_write_unsaved(struct rbp_engine *engine, uint64_t end_ns)
 {
-	write_figures(engine, engine->unsaved.books.sheet, &engine->unsaved.processes, engine->unsaved.pooled_threads,
-		      end_ns);
+	write_figures(engine, engine->unsaved.accounting.sheet, &engine->unsaved.processes,
+		      engine->unsaved.pooled_threads, end_ns);
 }

@@ -1,4 +1,4 @@
-/* The life of an image: heard of, recognised as Ruby or not, ended, closed. */
+/* The life of a target: heard of, recognised as Ruby or not, ended, closed. */
 #include <errno.h>
 
 #include "engine/internal.h"
@@ -36,272 +36,273 @@ static uint64_t unlikely_delay(const struct rbp_engine *engine)
 	return engine->options.discover ? DISCOVERED_DELAY_NS : UNLIKELY_DELAY_NS;
 }
 
-struct image *rbp_image_get(struct rbp_engine *engine, uint64_t id)
+struct target *rbp_target_get(struct rbp_engine *engine, uint64_t id)
 {
-	struct image_entry *entry = rbp_table_get(&engine->images, &id, NULL);
+	struct target_entry *entry = rbp_table_get(&engine->targets, &id, NULL);
 
-	if (!entry->image) {
+	if (!entry->target) {
 		uint64_t now = rbp_capture_now(engine->capture);
 
-		entry->image = rbp_alloc(1, sizeof(*entry->image));
-		*entry->image = (struct image){ .id = id,
-						.pid = (int)rbp_image_pid(id),
-						.names = rbp_resolver_cache(),
-						.thread_names = rbp_sighting_names(),
-						.unlikely = engine->options.discover,
-						.seen_ns = now,
-						.parked_swept_ns = now,
-						.retry_ns = now };
+		entry->target = rbp_alloc(1, sizeof(*entry->target));
+		*entry->target = (struct target){ .id = id,
+						  .pid = (int)rbp_target_pid(id),
+						  .names = rbp_resolver_cache(),
+						  .thread_names = rbp_observation_names(),
+						  .unlikely = engine->options.discover,
+						  .seen_ns = now,
+						  .parked_polled_ns = now,
+						  .retry_ns = now };
 		engine->next_retry_ns = now;
 	}
-	return entry->image;
+	return entry->target;
 }
 
-static void warn_of_limits(struct rbp_engine *engine, const struct image *image)
+static void warn_of_limits(struct rbp_engine *engine, const struct target *target)
 {
 	static const char fix[] = "install this Ruby's debug symbols, or pass --layout";
 
-	if (!(image->ruby->vm.flags & RBP_VM_STATES) && first_warning(engine, WARNED_STATES))
+	if (!(target->ruby->vm.flags & RBP_VM_STATES) && first_warning(engine, WARNED_STATES))
 		rbp_warn(fix, "the GVL of PID %d is not where the layout says: its waits are `unknown`, with no blame",
-			 image->pid);
-	if (!image->ruby->vm.gc_minor && first_warning(engine, WARNED_GC))
+			 target->pid);
+	if (!target->ruby->vm.gc_minor && first_warning(engine, WARNED_GC))
 		rbp_warn("upgrade rbperf",
-			 "the GC counters of PID %d failed their check: its collections have no gc_type", image->pid);
+			 "the GC counters of PID %d failed their check: its collections have no gc_type", target->pid);
 }
 
-/* `original` is the image whose present state this one has a copy of, or NULL. */
-static void adopt(struct rbp_engine *engine, struct image *image, const struct image *original, struct rbp_ruby *ruby,
-		  const struct rbp_gc *gc)
+/* `original` is the target whose present state this one has a copy of, or NULL. */
+static void adopt(struct rbp_engine *engine, struct target *target, const struct target *original,
+		  struct rbp_ruby *ruby, const struct rbp_gc *gc)
 {
-	const struct image *parent = rbp_fork_parent(engine, image);
+	const struct target *parent = rbp_fork_parent(engine, target);
 
 	engine->rubies++;
-	image->ruby = ruby;
-	image->instance = rbp_identity_of_process(&ruby->process, image->id);
-	image->retry_ns = 0;
-	image->account = rbp_account_new(&engine->books, image->pid, gc);
-	image->timer.sought_ns = rbp_capture_now(engine->capture);
-	image->timer.pointer = original ? original->timer.pointer : 0;
-	rbp_account_set_timer(image->account, image->timer.pointer);
+	target->ruby = ruby;
+	target->instance = rbp_identity_of_process(&ruby->process, target->id);
+	target->retry_ns = 0;
+	target->account = rbp_account_new(&engine->accounting, target->pid, gc);
+	target->timer.sought_ns = rbp_capture_now(engine->capture);
+	target->timer.pointer = original ? original->timer.pointer : 0;
+	rbp_account_set_timer(target->account, target->timer.pointer);
 	if (rbp_sites_handoff_needed(ruby))
 		ruby->vm.flags |= RBP_VM_SCAN_QUEUE;
 	if (engine->options.watcher.tag)
-		image->tag =
+		target->tag =
 			engine->options.watcher.tag(engine->options.watcher.context, ruby, parent ? parent->tag : NULL);
-	EACH_FEATURE(engine, adopt, image, original);
+	EACH_FEATURE(engine, adopt, target, original);
 	ruby->vm.flags &= ~RBP_VM_SPAWNING;
-	engine->refused -= image->refused && engine->refused;
-	image->refused = image->crowded_out = false;
-	image->lacks.vm = !rbp_capture_set_vm(engine->capture, image->id, &ruby->vm);
-	warn_of_limits(engine, image);
+	engine->refused -= target->refused && engine->refused;
+	target->refused = target->crowded_out = false;
+	target->lacks.vm = !rbp_capture_set_vm(engine->capture, target->id, &ruby->vm);
+	warn_of_limits(engine, target);
 	/* Its threads may have fallen asleep before it was recognised. */
-	engine->censuses_due = 2;
+	engine->thread_table_reads_due = 2;
 }
 
-static void refuse(struct rbp_engine *engine, struct image *image, const struct rbp_error *why)
+static void refuse(struct rbp_engine *engine, struct target *target, const struct rbp_error *why)
 {
-	if (image->refused)
+	if (target->refused)
 		return;
-	image->refused = true;
+	target->refused = true;
 	if (!engine->refused++ || engine->options.discover)
 		rbp_warn(why->fix, "%s; it is left out", why->cause);
 	engine->last_refusal = *why;
 }
 
-static void recognise(struct rbp_engine *engine, struct image *image, uint64_t now)
+static void recognise(struct rbp_engine *engine, struct target *target, uint64_t now)
 {
 	struct rbp_ruby *ruby = NULL;
 	struct rbp_error err;
-	uint64_t age = now - image->seen_ns;
+	uint64_t age = now - target->seen_ns;
 
-	if (image->crowded_out && !rbp_shares_admit(engine, image, now))
+	if (target->crowded_out && !rbp_shares_admit(engine, target, now))
 		return;
-	int ret = rbp_selection_admits_image(engine, image) ? rbp_ruby_attach(image->pid, engine->binaries, &ruby, &err)
-							    : -ESRCH;
+	int ret = rbp_selection_admits_target(engine, target)
+			  ? rbp_ruby_attach(target->pid, engine->binaries, &ruby, &err)
+			  : -ESRCH;
 
-	if (!ret && !rbp_shares_admit(engine, image, now)) {
+	if (!ret && !rbp_shares_admit(engine, target, now)) {
 		rbp_ruby_free(&ruby);
 		return;
 	}
 	/* In 2.x the GVL is the last thing that a starting VM sets up. */
-	if (!ret && image->from_exec && !(ruby->vm.flags & RBP_VM_STATES) && age < GVL_PATIENCE_NS) {
+	if (!ret && target->from_exec && !(ruby->vm.flags & RBP_VM_STATES) && age < GVL_PATIENCE_NS) {
 		rbp_ruby_free(&ruby);
-		image->retry_ns = now + retry_step(engine);
+		target->retry_ns = now + retry_step(engine);
 		return;
 	}
-	image->retry_ns = 0;
-	image->looked_ns = now;
+	target->retry_ns = 0;
+	target->looked_ns = now;
 	if (!ret) {
 		struct rbp_gc gc = rbp_ruby_gc(ruby);
 
-		rbp_debug("PID %d is Ruby, with the layout from %s", image->pid, ruby->binary->layout_source);
+		rbp_debug("PID %d is Ruby, with the layout from %s", target->pid, ruby->binary->layout_source);
 		/* Its collections so far are part of the recording, but no tick of them is. */
-		if (image->from_exec)
+		if (target->from_exec)
 			gc.count = gc.major_count = 0;
-		adopt(engine, image, NULL, ruby, &gc);
-		rbp_probes_update(engine, image, now);
-	} else if (ret == -ENOEXEC && image->unlikely) {
-		image->retry_ns = age < UNLIKELY_PATIENCE_NS ? now + RBP_MAX(4 * age, unlikely_delay(engine)) : 0;
+		adopt(engine, target, NULL, ruby, &gc);
+		rbp_probes_update(engine, target, now);
+	} else if (ret == -ENOEXEC && target->unlikely) {
+		target->retry_ns = age < UNLIKELY_PATIENCE_NS ? now + RBP_MAX(4 * age, unlikely_delay(engine)) : 0;
 	} else if (ret == -ENOEXEC && age < LOAD_PATIENCE_NS) {
-		image->retry_ns = now + retry_step(engine) + age / 2;
-	} else if (ret == -EAGAIN && (!image->failing_ns || now - image->failing_ns < BOOT_PATIENCE_NS)) {
-		image->failing_ns = image->failing_ns ? image->failing_ns : now;
-		image->retry_ns = now + retry_step(engine) + (now - image->failing_ns) / 8;
-		image->failure = image->failure ? image->failure : rbp_alloc(1, sizeof(err));
-		*image->failure = err;
+		target->retry_ns = now + retry_step(engine) + age / 2;
+	} else if (ret == -EAGAIN && (!target->failing_ns || now - target->failing_ns < BOOT_PATIENCE_NS)) {
+		target->failing_ns = target->failing_ns ? target->failing_ns : now;
+		target->retry_ns = now + retry_step(engine) + (now - target->failing_ns) / 8;
+		target->failure = target->failure ? target->failure : rbp_alloc(1, sizeof(err));
+		*target->failure = err;
 	} else if (ret != -ENOEXEC && ret != -ESRCH) {
-		refuse(engine, image, &err);
+		refuse(engine, target, &err);
 	}
 }
 
-void rbp_images_recognise(struct rbp_engine *engine, uint64_t now)
+void rbp_targets_recognise(struct rbp_engine *engine, uint64_t now)
 {
 	engine->next_retry_ns = UINT64_MAX;
-	RBP_TABLE_EACH(struct image_entry, entry, &engine->images) {
-		struct image *image = entry->image;
+	RBP_TABLE_EACH(struct target_entry, entry, &engine->targets) {
+		struct target *target = entry->target;
 
-		if (image->retry_ns && image->retry_ns <= now)
-			recognise(engine, image, now);
-		if (image->retry_ns)
-			engine->next_retry_ns = RBP_MIN(engine->next_retry_ns, image->retry_ns);
+		if (target->retry_ns && target->retry_ns <= now)
+			recognise(engine, target, now);
+		if (target->retry_ns)
+			engine->next_retry_ns = RBP_MIN(engine->next_retry_ns, target->retry_ns);
 	}
 }
 
-void rbp_image_announced(struct rbp_engine *engine, const struct rbp_image_record *record)
+void rbp_target_announced(struct rbp_engine *engine, const struct rbp_target_record *record)
 {
-	struct image *image = rbp_image_get(engine, record->header.image);
-	const struct image_entry *parent = rbp_table_find(&engine->images, &record->parent);
+	struct target *target = rbp_target_get(engine, record->header.target);
+	const struct target_entry *parent = rbp_table_find(&engine->targets, &record->parent);
 
-	image->from_exec = !record->parent;
-	image->parent = record->parent;
-	image->family = record->family;
-	image->launched = image->from_exec && engine->options.launching;
-	image->unlikely = !record->likely;
-	image->named_ruby = record->is_ruby;
-	if (image->unlikely && image->retry_ns)
-		image->retry_ns =
-			(engine->options.discover ? image->seen_ns : record->header.time_ns) + unlikely_delay(engine);
-	else if (engine->options.discover && image->retry_ns)
-		image->retry_ns = image->seen_ns + retry_step(engine);
+	target->from_exec = !record->parent;
+	target->parent = record->parent;
+	target->family = record->family;
+	target->launched = target->from_exec && engine->options.launching;
+	target->unlikely = !record->likely;
+	target->named_ruby = record->is_ruby;
+	if (target->unlikely && target->retry_ns)
+		target->retry_ns =
+			(engine->options.discover ? target->seen_ns : record->header.time_ns) + unlikely_delay(engine);
+	else if (engine->options.discover && target->retry_ns)
+		target->retry_ns = target->seen_ns + retry_step(engine);
 	if (engine->options.discover)
-		image->probes[RBP_PROBE_GC].not_before_ns = image->probes[RBP_PROBE_HANDOFF].not_before_ns =
+		target->probes[RBP_PROBE_GC].not_before_ns = target->probes[RBP_PROBE_HANDOFF].not_before_ns =
 			record->header.time_ns + DISCOVERED_PROBE_DELAY_NS;
-	rbp_selection_announced(engine, image, parent ? parent->image : NULL);
-	if (image->ruby || image->left_out || !parent)
+	rbp_selection_announced(engine, target, parent ? parent->target : NULL);
+	if (target->ruby || target->left_out || !parent)
 		return;
-	if ((record->is_ruby || parent->image->crowded_out) && !rbp_shares_admit(engine, image, image->seen_ns))
+	if ((record->is_ruby || parent->target->crowded_out) && !rbp_shares_admit(engine, target, target->seen_ns))
 		return;
-	if (!parent->image->ruby) {
+	if (!parent->target->ruby) {
 		/* The copy of a program that is known not to be Ruby is not Ruby either, until it maps more code. */
-		image->retry_ns = parent->image->retry_ns || parent->image->refused ? image->retry_ns : 0;
+		target->retry_ns = parent->target->retry_ns || parent->target->refused ? target->retry_ns : 0;
 		return;
 	}
-	if (!record->is_ruby && (parent->image->ruby->vm.flags & RBP_VM_SPAWNING))
+	if (!record->is_ruby && (parent->target->ruby->vm.flags & RBP_VM_SPAWNING))
 		return;
-	image->names = rbp_table_copy(&parent->image->names);
-	adopt(engine, image, parent->image, rbp_ruby_fork(parent->image->ruby, image->pid), &record->gc);
+	target->names = rbp_table_copy(&parent->target->names);
+	adopt(engine, target, parent->target, rbp_ruby_fork(parent->target->ruby, target->pid), &record->gc);
 	for (int kind = 0; kind < RBP_PROBE_KINDS; kind++)
-		image->probes[kind].not_before_ns =
-			RBP_MAX(image->probes[kind].not_before_ns, record->header.time_ns + FORK_PROBE_DELAY_NS);
+		target->probes[kind].not_before_ns =
+			RBP_MAX(target->probes[kind].not_before_ns, record->header.time_ns + FORK_PROBE_DELAY_NS);
 }
 
-void rbp_image_code_changed(struct rbp_engine *engine, uint64_t id)
+void rbp_target_code_changed(struct rbp_engine *engine, uint64_t id)
 {
-	struct image *image = rbp_image_get(engine, id);
-	uint64_t step_ns = RBP_MIN(rbp_excess(image->looked_ns, image->seen_ns) / 8, MAX_CODE_LOOK_STEP_NS);
-	uint64_t due_ns = RBP_MAX(image->looked_ns + step_ns,
-				  image->seen_ns + (engine->options.discover ? DISCOVERED_DELAY_NS : 0));
+	struct target *target = rbp_target_get(engine, id);
+	uint64_t step_ns = RBP_MIN(rbp_excess(target->looked_ns, target->seen_ns) / 8, MAX_CODE_LOOK_STEP_NS);
+	uint64_t due_ns = RBP_MAX(target->looked_ns + step_ns,
+				  target->seen_ns + (engine->options.discover ? DISCOVERED_DELAY_NS : 0));
 
-	if (image->left_out) {
-		rbp_selection_hint(engine, image->pid);
+	if (target->left_out) {
+		rbp_selection_hint(engine, target->pid);
 		return;
 	}
 	/* A program can load libruby long before it starts the VM, which loads more. */
-	if (image->ruby || (image->refused && !image->failure) || image->ended_ns)
+	if (target->ruby || (target->refused && !target->failure) || target->ended_ns)
 		return;
-	image->failing_ns = image->refused ? 0 : image->failing_ns;
-	image->retry_ns = image->retry_ns ? RBP_MIN(image->retry_ns, due_ns) : due_ns;
-	engine->next_retry_ns = RBP_MIN(engine->next_retry_ns, image->retry_ns);
+	target->failing_ns = target->refused ? 0 : target->failing_ns;
+	target->retry_ns = target->retry_ns ? RBP_MIN(target->retry_ns, due_ns) : due_ns;
+	engine->next_retry_ns = RBP_MIN(engine->next_retry_ns, target->retry_ns);
 }
 
-/* The image or the recording ends while it may still have turned out to be Ruby. */
-static void count_unrecognised(struct rbp_engine *engine, struct image *image)
+/* The target or the recording ends while it may still have turned out to be Ruby. */
+static void count_unrecognised(struct rbp_engine *engine, struct target *target)
 {
-	if (image->ruby || image->refused || image->only_spawned || image->left_out)
+	if (target->ruby || target->refused || target->only_spawned || target->left_out)
 		return;
-	if (image->failure && image->looked_ns - image->failing_ns >= BOOT_NS) {
-		refuse(engine, image, image->failure);
-	} else if (image->failure || (image->retry_ns && image->named_ruby)) {
+	if (target->failure && target->looked_ns - target->failing_ns >= BOOT_NS) {
+		refuse(engine, target, target->failure);
+	} else if (target->failure || (target->retry_ns && target->named_ruby)) {
 		/* Any check can fail while a VM starts or shuts down, so only a failure that lasts is told. */
 		engine->missed++;
 		if (!engine->last_refusal.cause[0])
 			rbp_error_set(&engine->last_refusal, "see the command's own output, or give it more to do",
-				      "PID %d ran Ruby too briefly to be read", image->pid);
+				      "PID %d ran Ruby too briefly to be read", target->pid);
 	}
 }
 
-void rbp_image_thread_ended(struct rbp_engine *engine, const struct rbp_thread *thread, uint64_t end_ns)
+void rbp_target_thread_ended(struct rbp_engine *engine, const struct rbp_thread *thread, uint64_t end_ns)
 {
-	struct image *image = rbp_image_get(engine, thread->image);
+	struct target *target = rbp_target_get(engine, thread->target);
 
 	RBP_VEC_EACH(listed, &engine->totals.threads)
-		if (listed->image == thread->image && listed->tid == thread->tid)
-			listed->image = 0;
-	if (image->account)
-		rbp_account_thread_end(image->account, thread, end_ns);
-	if (thread->tid == image->timer.tid)
-		image->timer.tid = 0;
+		if (listed->target == thread->target && listed->tid == thread->tid)
+			listed->target = 0;
+	if (target->account)
+		rbp_account_thread_end(target->account, thread, end_ns);
+	if (thread->tid == target->timer.tid)
+		target->timer.tid = 0;
 	if (!(thread->flags & RBP_THREAD_LAST))
 		return;
-	rbp_fork_ended(engine, image, thread);
-	count_unrecognised(engine, image);
-	image->ended_ns = rbp_capture_now(engine->capture);
-	image->retry_ns = 0;
-	rbp_probes_release(engine, image);
+	rbp_fork_ended(engine, target, thread);
+	count_unrecognised(engine, target);
+	target->ended_ns = rbp_capture_now(engine->capture);
+	target->retry_ns = 0;
+	rbp_probes_release(engine, target);
 	RBP_VEC_EACH(root, &engine->roots)
-		if (*root == image->pid && !(thread->flags & RBP_THREAD_EXECS))
+		if (*root == target->pid && !(thread->flags & RBP_THREAD_EXECS))
 			*root = engine->roots.items[--engine->roots.count];
 }
 
-static void close_ruby(struct rbp_engine *engine, struct image *image)
+static void close_ruby(struct rbp_engine *engine, struct target *target)
 {
-	if (image->account)
-		rbp_period_settle(engine, image, true);
-	rbp_probes_release(engine, image);
-	EACH_FEATURE(engine, drop, image);
-	if (image->ruby)
-		rbp_capture_set_vm(engine->capture, image->id, NULL);
-	engine->rubies -= image->ruby != NULL;
-	rbp_account_free(&image->account);
-	rbp_ruby_free(&image->ruby);
-	rbp_table_clear(&image->names);
-	rbp_table_clear(&image->thread_names);
+	if (target->account)
+		rbp_period_flush(engine, target, true);
+	rbp_probes_release(engine, target);
+	EACH_FEATURE(engine, drop, target);
+	if (target->ruby)
+		rbp_capture_set_vm(engine->capture, target->id, NULL);
+	engine->rubies -= target->ruby != NULL;
+	rbp_account_free(&target->account);
+	rbp_ruby_free(&target->ruby);
+	rbp_table_clear(&target->names);
+	rbp_table_clear(&target->thread_names);
 }
 
-void rbp_image_end_ruby(struct rbp_engine *engine, struct image *image)
+void rbp_target_end_ruby(struct rbp_engine *engine, struct target *target)
 {
 	/* While it is settled nothing more is read from it. But the kernel has yet to let it go. */
-	image->ended_ns = rbp_capture_now(engine->capture);
-	close_ruby(engine, image);
-	image->ended_ns = 0;
+	target->ended_ns = rbp_capture_now(engine->capture);
+	close_ruby(engine, target);
+	target->ended_ns = 0;
 }
 
-static void close_image(struct rbp_engine *engine, struct image *image)
+static void close_target(struct rbp_engine *engine, struct target *target)
 {
-	if (!image->ended_ns)
-		count_unrecognised(engine, image);
-	close_ruby(engine, image);
-	rbp_table_remove(&engine->images, &image->id);
-	free(image->failure);
-	free(image);
+	if (!target->ended_ns)
+		count_unrecognised(engine, target);
+	close_ruby(engine, target);
+	rbp_table_remove(&engine->targets, &target->id);
+	free(target->failure);
+	free(target);
 }
 
-void rbp_images_reap(struct rbp_engine *engine, uint64_t ended_by_ns)
+void rbp_targets_reap(struct rbp_engine *engine, uint64_t ended_by_ns)
 {
-	for (uint32_t i = engine->images.count; i--;) {
-		struct image *image = ((struct image_entry *)rbp_table_at(&engine->images, i))->image;
+	for (uint32_t i = engine->targets.count; i--;) {
+		struct target *target = ((struct target_entry *)rbp_table_at(&engine->targets, i))->target;
 
-		if (ended_by_ns == UINT64_MAX || (image->ended_ns && image->ended_ns <= ended_by_ns))
-			close_image(engine, image);
+		if (ended_by_ns == UINT64_MAX || (target->ended_ns && target->ended_ns <= ended_by_ns))
+			close_target(engine, target);
 	}
 }

@@ -5,13 +5,13 @@
 #include <string.h>
 #include <sys/eventfd.h>
 
-#include "store/disk.h"
+#include "base/threads.h"
 #include "export/metrics.h"
 #include "export/routes.h"
 #include "export/sender.h"
-#include "base/threads.h"
 #include "format/pprof.h"
 #include "profile/comments.h"
+#include "store/disk.h"
 
 #define MAX_QUEUED 16
 #define DRAIN_NS (5 * RBP_SECOND)

@@ -3,8 +3,8 @@
  * on threads of its own, with every signal blocked. Call these functions from one thread.
  */
 #pragma once
-#include "export/identity.h"
 #include "config/options.h"
+#include "export/identity.h"
 #include "profile/profile.h"
 
 struct rbp_backends;

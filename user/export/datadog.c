@@ -6,9 +6,9 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/text.h"
 #include "export/identity.h"
 #include "export/protocol.h"
-#include "base/text.h"
 
 #define MAX_TAG_BYTES 200
 #define ID_CHARACTERS "0123456789abcdef-"

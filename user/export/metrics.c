@@ -6,8 +6,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "export/protocol.h"
 #include "base/text.h"
+#include "export/protocol.h"
 
 /* Processes name themselves, so their number of names needs a bound. */
 #define MAX_SERVICES 1000

@@ -1,7 +1,7 @@
 /* What differs between the back ends that are pushed to: how a period becomes requests, and what each refuses. */
 #pragma once
-#include "http/client.h"
 #include "export/period.h"
+#include "http/client.h"
 
 struct rbp_requests {
 	struct rbp_request *items;

@@ -4,9 +4,9 @@
 #include <string.h>
 #include <sys/eventfd.h>
 
+#include "base/shell.h"
 #include "base/threads.h"
 #include "export/totals.h"
-#include "base/shell.h"
 
 #define MAX_WAITING 48 /* fewer than the server's connections, so that /metrics and /healthz still answer */
 #define MAX_PAUSED MAX_WAITING

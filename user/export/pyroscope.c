@@ -1,10 +1,10 @@
 /* Grafana Pyroscope's push API: one request for each identity and kind of profile. */
 #include <string.h>
 
+#include "base/text.h"
 #include "export/identity.h"
 #include "export/protocol.h"
 #include "export/views.h"
-#include "base/text.h"
 #include "format/pprof.h"
 #include "pyroscope.pb-c.h"
 

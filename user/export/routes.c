@@ -4,11 +4,11 @@
 #include <string.h>
 #include <strings.h>
 
-#include "http/secret.h"
 #include "base/shell.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "format/pprof.h"
+#include "http/secret.h"
 #include "profile/comments.h"
 #include "profile/names.h"
 

@@ -5,10 +5,10 @@
 #include <time.h>
 #include <zlib.h>
 
-#include "store/directory.h"
-#include "export/protocol.h"
 #include "base/threads.h"
+#include "export/protocol.h"
 #include "format/pprof.h"
+#include "store/directory.h"
 
 /* After so many answers such as 500, a request may itself be at fault, and would hold up all that follows. */
 #define SUSPECT_TRIES 10
@@ -250,7 +250,7 @@ static bool prepare(struct rbp_sender *sender, struct batch *batch)
 		if (ret || rbp_pprof_read(&file, "a period", &period, &err)) {
 			rbp_warn(NULL, "output %s: dropped a period whose file in the spool is damaged or gone",
 				 sender->options->name);
-			rbp_spool_settle(sender->spool, i, 1, RBP_DROPPED_DAMAGED);
+			rbp_spool_finish(sender->spool, i, 1, RBP_DROPPED_DAMAGED);
 			batch->progress = (struct rbp_progress){ .periods = batch->progress.periods - 1 };
 			continue;
 		}
@@ -307,7 +307,7 @@ static bool send_batch(struct rbp_sender *sender, struct rbp_progress taken)
 	if (result == STOPPED)
 		return false;
 	enum rbp_fate fate = progress->requests_rejected ? RBP_DROPPED_REJECTED : RBP_DELIVERED;
-	rbp_spool_settle(sender->spool, 0, progress->periods, result == EXPIRED ? RBP_DROPPED_EXPIRED : fate);
+	rbp_spool_finish(sender->spool, 0, progress->periods, result == EXPIRED ? RBP_DROPPED_EXPIRED : fate);
 	return true;
 }
 

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "export/protocol.h"
 #include "base/text.h"
+#include "export/protocol.h"
 #include "profile/names.h"
 
 #define MAX_COLUMNS 4

@@ -45,10 +45,10 @@ static void close_reader(struct reader *reader)
 }
 
 /* The end of the line, where the count should be. */
-static struct rbp_span quoted(const struct rbp_folded_line *line)
+static struct rbp_offcpu quoted(const struct rbp_folded_line *line)
 {
-	return (struct rbp_span){ line->text.end - RBP_MIN(line->text.end - line->text.start, QUOTED_BYTES),
-				  line->text.end };
+	return (struct rbp_offcpu){ line->text.end - RBP_MIN(line->text.end - line->text.start, QUOTED_BYTES),
+				    line->text.end };
 }
 
 static int refuse(const struct reader *reader, const struct rbp_folded_line *line, const char *fault,
@@ -70,19 +70,19 @@ static bool is_whole(long double number)
 	return fabsl(number - roundl(number)) <= 2 * LDBL_EPSILON * number;
 }
 
-static bool same_text(struct rbp_span a, struct rbp_span b)
+static bool same_text(struct rbp_offcpu a, struct rbp_offcpu b)
 {
 	return a.end - a.start == b.end - b.start && memcmp(a.start, b.start, a.end - a.start) == 0;
 }
 
 /* The start of a mark, up to its total. */
-static struct rbp_span type_in(const struct rbp_folded_line *mark)
+static struct rbp_offcpu type_in(const struct rbp_folded_line *mark)
 {
-	struct rbp_span text = mark->stack;
+	struct rbp_offcpu text = mark->stack;
 
-	return (struct rbp_span){ text.start,
-				  memmem(text.start, text.end - text.start, RBP_FOLDED_TOTAL, strlen(RBP_FOLDED_TOTAL))
-					  ?: text.end };
+	return (struct rbp_offcpu){ text.start, memmem(text.start, text.end - text.start, RBP_FOLDED_TOTAL,
+						       strlen(RBP_FOLDED_TOTAL))
+							?: text.end };
 }
 
 static int survey_line(struct reader *reader, const struct rbp_folded_line *line, struct rbp_error *err)
@@ -124,7 +124,7 @@ static int survey(struct reader *reader, struct rbp_error *err)
 	if (ret)
 		return ret;
 	if (reader->strays > reader->stacks ||
-	    (reader->strays && reader->strays == reader->stacks && rbp_span_has_frames(reader->first_stray.text)))
+	    (reader->strays && reader->strays == reader->stacks && rbp_offcpu_has_frames(reader->first_stray.text)))
 		return refuse(reader, &reader->first_stray, "is not a stack, a space and a count", err);
 	if (!reader->stacks)
 		return rbp_fail(err, -ENODATA, PASS_A_PROFILE, "%s is empty: it has no stacks", reader->name);
@@ -186,7 +186,7 @@ static struct rbp_function function_of(struct reader *reader, uint32_t name)
 				      has_line ? atoi(colon + 1) : 0 };
 }
 
-static struct frame *frame_of(struct reader *reader, struct rbp_span text)
+static struct frame *frame_of(struct reader *reader, struct rbp_offcpu text)
 {
 	uint32_t name = rbp_profile_bytes(reader->profile, text.start, text.end - text.start);
 
@@ -214,7 +214,7 @@ static const char *read_stack(struct reader *reader, const struct rbp_folded_lin
 			continue;
 		if (++depth > RBP_INPUT_MAX_DEPTH)
 			return "is deeper than the limit of 65,536 frames";
-		struct frame *frame = frame_of(reader, (struct rbp_span){ start, stop });
+		struct frame *frame = frame_of(reader, (struct rbp_offcpu){ start, stop });
 
 		frame->calls |= stop < line->stack.end;
 		stack = rbp_profile_push(reader->profile, stack, frame->location);
@@ -238,7 +238,8 @@ static int check_for_two_counts(struct reader *reader, struct rbp_error *err)
 			continue;
 		const char *semicolon = memrchr(line.stack.start, ';', line.stack.end - line.stack.start);
 
-		if (!frame_of(reader, (struct rbp_span){ semicolon ? semicolon + 1 : line.stack.start, line.stack.end })
+		if (!frame_of(reader,
+			      (struct rbp_offcpu){ semicolon ? semicolon + 1 : line.stack.start, line.stack.end })
 			     ->calls &&
 		    !doubtful++)
 			first = line;

@@ -6,11 +6,11 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "base/table.h"
+#include "base/text.h"
 #include "http/library.h"
 #include "http/secret.h"
 #include "http/url.h"
-#include "base/table.h"
-#include "base/text.h"
 
 #undef curl_easy_setopt
 #undef curl_easy_getinfo

@@ -7,9 +7,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "http/library.h"
-#include "config/options.h"
 #include "base/threads.h"
+#include "config/options.h"
+#include "http/library.h"
 
 #define FUNCTIONS(X) \
 	X(MHD_start_daemon) \

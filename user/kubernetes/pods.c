@@ -4,8 +4,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "http/client.h"
 #include "base/threads.h"
+#include "http/client.h"
 #include "kubernetes/cache.h"
 
 /* A parsed page takes several times its size, so pages are small. */

@@ -1,7 +1,7 @@
 /* The pods of this node, kept current by a thread that lists and watches them. */
 #pragma once
-#include "export/identity.h"
 #include "config/options.h"
+#include "export/identity.h"
 
 struct rbp_pods;
 

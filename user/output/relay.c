@@ -6,8 +6,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "base/threads.h"
 #include "base/privileges.h"
+#include "base/threads.h"
 
 #define QUEUE_BYTES (1 << 20)
 

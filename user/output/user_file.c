@@ -224,6 +224,6 @@ void rbp_user_file_mark_copy(struct rbp_profile *profile)
 	if (!is_recording(profile))
 		return;
 	/* A file of 0.1.0 is known by its statistics, so it needs its identity before they change. */
-	rbp_parts_stamp(profile);
+	rbp_parts_infer(profile);
 	rbp_comments_count(profile, "copies", 1);
 }

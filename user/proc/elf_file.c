@@ -78,14 +78,14 @@ void rbp_elf_trim(struct rbp_elf *elf)
 	elf->handle = has_modest_counts(elf->fd) ? elf_begin(elf->fd, ELF_C_READ, NULL) : NULL;
 }
 
-struct rbp_elf_stamp rbp_elf_stamp(const struct rbp_elf *elf)
+struct rbp_elf_file_id rbp_elf_file_id(const struct rbp_elf *elf)
 {
 	struct stat status = { 0 };
 
 	if (elf)
 		fstat(elf->fd, &status);
-	return (struct rbp_elf_stamp){ (int64_t)status.st_dev, (int64_t)status.st_ino, status.st_ctim.tv_sec,
-				       status.st_ctim.tv_nsec };
+	return (struct rbp_elf_file_id){ (int64_t)status.st_dev, (int64_t)status.st_ino, status.st_ctim.tv_sec,
+					 status.st_ctim.tv_nsec };
 }
 
 /* Steps to the next section of a type, and gives its data. */

@@ -2,9 +2,9 @@
 #pragma once
 #include <libelf.h>
 
+#include "abi/machine.h"
 #include "base/file.h"
 #include "base/vec.h"
-#include "abi/machine.h"
 
 #define RBP_ELF_MACHINE (RBP_ARM64 ? EM_AARCH64 : EM_X86_64)
 
@@ -29,11 +29,11 @@ void rbp_elf_free(struct rbp_elf **elf);
 void rbp_elf_trim(struct rbp_elf *elf);
 
 /* Tells a file from any other, and from what it was before a change. All zeros for NULL. */
-struct rbp_elf_stamp {
+struct rbp_elf_file_id {
 	int64_t device, inode, changed_s, changed_ns;
 };
 
-struct rbp_elf_stamp rbp_elf_stamp(const struct rbp_elf *elf);
+struct rbp_elf_file_id rbp_elf_file_id(const struct rbp_elf *elf);
 
 /* The section's bytes, decompressed; or NULL. */
 const Elf_Data *rbp_elf_section(const struct rbp_elf *elf, const char *name);

@@ -1,7 +1,7 @@
 /* The kernel threads of another process. */
 #pragma once
-#include "base/table.h"
 #include "abi/machine.h"
+#include "base/table.h"
 #include "proc/process.h"
 
 struct rbp_task {

@@ -427,7 +427,7 @@ static bool run_round(struct rbp_overlaps *overlaps, struct input **order, size_
 	return solved;
 }
 
-bool rbp_overlaps_settle(struct rbp_overlaps *overlaps, struct rbp_interval range)
+bool rbp_overlaps_choose(struct rbp_overlaps *overlaps, struct rbp_interval range)
 {
 	RBP_CLEANUP(rbp_free) struct input **order = rbp_alloc(overlaps->count, sizeof(struct input *));
 	size_t count = 0;

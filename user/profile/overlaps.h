@@ -29,5 +29,5 @@ void rbp_overlaps_free(struct rbp_overlaps **overlaps);
 /* The profile must be stamped. `found` says that the user named only its directory. */
 void rbp_overlaps_add(struct rbp_overlaps *overlaps, uint32_t input, const struct rbp_profile *profile, bool found);
 /* Judges all that were added, for a merge of this time, whatever their order. Returns whether each is kept. */
-bool rbp_overlaps_settle(struct rbp_overlaps *overlaps, struct rbp_interval range);
+bool rbp_overlaps_choose(struct rbp_overlaps *overlaps, struct rbp_interval range);
 const struct rbp_verdict *rbp_overlaps_verdict(const struct rbp_overlaps *overlaps, uint32_t input);

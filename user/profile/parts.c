@@ -215,7 +215,7 @@ uint32_t rbp_form_of_type(const struct rbp_profile *profile, uint32_t type)
 	return (hash & RBP_FORM_TYPE) ?: RBP_FORM_TYPE;
 }
 
-void rbp_parts_stamp(struct rbp_profile *profile)
+void rbp_parts_infer(struct rbp_profile *profile)
 {
 	RBP_CLEANUP(rbp_parts_clear) struct rbp_parts parts = { 0 };
 	RBP_CLEANUP(rbp_intervals_free) rbp_intervals times = { 0 };

@@ -44,7 +44,7 @@ struct rbp_parts {
 /* Says that the profile, with its start and duration, is all of a recording from that time of the monotonic clock. */
 void rbp_parts_begin(struct rbp_profile *profile, uint64_t recording, uint64_t monotonic_ns);
 /* Gives a file that names no parts some, by what else it holds, so that its copies and selections have the same. */
-void rbp_parts_stamp(struct rbp_profile *profile);
+void rbp_parts_infer(struct rbp_profile *profile);
 /* Joins the parts of periods whose comments were put together. */
 void rbp_parts_join(struct rbp_profile *profile);
 /* For a profile that is made of all of another's time, without its comments. */

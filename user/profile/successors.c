@@ -87,7 +87,7 @@ static void sweep_up(struct rbp_profile *profile)
  * A successor has live objects too, began in the later half of the other's life or after it, and had most of its own
  * still to come when that ended. Workers that start together and stop together are not each other's successors.
  */
-void rbp_successors_settle(struct rbp_profile *profile, rbp_heap_lives *lives)
+void rbp_successors_choose(struct rbp_profile *profile, rbp_heap_lives *lives)
 {
 	RBP_CLEANUP(rbp_table_clear) struct rbp_table programs = RBP_TABLE(struct program, pid);
 	RBP_CLEANUP(rbp_free) uint64_t *latest_middle = rbp_alloc(lives->count + 1, sizeof(*latest_middle));

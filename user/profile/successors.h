@@ -19,4 +19,4 @@ typedef RBP_VEC(struct rbp_heap_life) rbp_heap_lives;
 void rbp_successors_begin(rbp_heap_lives *lives, const struct rbp_profile *profile, struct rbp_heap_life life);
 void rbp_successors_end(rbp_heap_lives *lives, struct rbp_profile *profile);
 /* Takes out the counts of those that have a successor, and empties the list. */
-void rbp_successors_settle(struct rbp_profile *profile, rbp_heap_lives *lives);
+void rbp_successors_choose(struct rbp_profile *profile, rbp_heap_lives *lives);

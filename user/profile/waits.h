@@ -1,7 +1,7 @@
 /* Tells waits apart that look the same in the VM's thread struct, by the methods that they happen in. */
 #pragma once
-#include "profile/profile.h"
 #include "abi/records.h"
+#include "profile/profile.h"
 
 /* The state of a thread that the VM says is in `state`. */
 enum rbp_state rbp_wait_refine(const struct rbp_profile *profile, uint32_t stack, enum rbp_state state);

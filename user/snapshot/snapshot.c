@@ -7,11 +7,11 @@
 
 #include "base/redact.h"
 #include "proc/tasks.h"
-#include "snapshot/blockers.h"
-#include "ruby/vm/reader.h"
-#include "snapshot/steady.h"
-#include "ruby/vm/threads.h"
 #include "profile/waits.h"
+#include "ruby/vm/reader.h"
+#include "ruby/vm/threads.h"
+#include "snapshot/blockers.h"
+#include "snapshot/steady.h"
 
 #define MAX_PASSES 8
 #define PATIENCE_NS RBP_SECOND /* after this, nothing is read again in the hope of a better result */

@@ -45,7 +45,7 @@ void rbp_steady_free(struct rbp_steady **steady)
 static const struct rbp_walk_record *walk(struct rbp_steady *steady, uint64_t thread)
 {
 	return rbp_reader_walk_thread(steady->reader, steady->ruby,
-				      (struct rbp_record){ .kind = RBP_RECORD_SPAN_START }, thread, 0);
+				      (struct rbp_record){ .kind = RBP_RECORD_OFFCPU_START }, thread, 0);
 }
 
 /* How many frames from the root, up to `most`, both have. The last of them may be at different lines. */

@@ -4,9 +4,9 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
-#include "store/disk.h"
 #include "base/threads.h"
 #include "base/vec.h"
+#include "store/disk.h"
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static RBP_VEC(int) claims;

@@ -18,7 +18,7 @@ struct line {
 	uint64_t *value;
 };
 
-static void list_lines(struct rbp_ledger *ledger, struct line lines[LINES])
+static void list_lines(struct rbp_spool_counters *ledger, struct line lines[LINES])
 {
 	*lines++ = (struct line){ "accepted", &ledger->accepted };
 	for (int fate = 0; fate < RBP_FATES; fate++)
@@ -30,7 +30,7 @@ static void list_lines(struct rbp_ledger *ledger, struct line lines[LINES])
 	*lines = (struct line){ "counted_up_to", &ledger->counted_up_to };
 }
 
-bool rbp_ledger_exists(const char *path)
+bool rbp_spool_counters_exist(const char *path)
 {
 	RBP_CLEANUP(rbp_close) int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	char start[sizeof(MAGIC)] = "";
@@ -38,12 +38,12 @@ bool rbp_ledger_exists(const char *path)
 	return pread(fd, start, sizeof(start) - 1, 0) > 0 && strcmp(start, MAGIC) == 0;
 }
 
-int rbp_ledger_read(int fd, const char *directory, struct rbp_ledger *ledger, struct rbp_error *err)
+int rbp_spool_counters_read(int fd, const char *directory, struct rbp_spool_counters *ledger, struct rbp_error *err)
 {
 	char text[1024] = "", start[64];
 	struct line lines[LINES];
 
-	*ledger = (struct rbp_ledger){ 0 };
+	*ledger = (struct rbp_spool_counters){ 0 };
 	if (pread(fd, text, sizeof(text) - 1, 0) <= 0 || !rbp_starts_with(text, MAGIC))
 		return 0;
 	unsigned long version = strtoul(text + strlen(MAGIC), NULL, 10);
@@ -61,9 +61,9 @@ int rbp_ledger_read(int fd, const char *directory, struct rbp_ledger *ledger, st
 	return 0;
 }
 
-bool rbp_ledger_write(int fd, const struct rbp_ledger *ledger)
+bool rbp_spool_counters_write(int fd, const struct rbp_spool_counters *ledger)
 {
-	struct rbp_ledger copy = *ledger;
+	struct rbp_spool_counters copy = *ledger;
 	struct line lines[LINES];
 	char text[1024];
 	int size = snprintf(text, sizeof(text), MAGIC "%d\n", VERSION);

@@ -23,14 +23,14 @@ struct rbp_progress {
 	uint64_t checksum; /* of the requests done */
 };
 
-struct rbp_ledger {
+struct rbp_spool_counters {
 	uint64_t accepted, fates[RBP_FATES];
 	struct rbp_progress progress;
 	uint64_t counted_up_to; /* every period up to this number has its fate, even if its file is still there */
 };
 
 /* Is that file a ledger, and not something else of that name? */
-bool rbp_ledger_exists(const char *path);
+bool rbp_spool_counters_exist(const char *path);
 /* An empty or damaged file reads as zeros. Fails for another version's. */
-int rbp_ledger_read(int fd, const char *directory, struct rbp_ledger *ledger, struct rbp_error *err);
-bool rbp_ledger_write(int fd, const struct rbp_ledger *ledger);
+int rbp_spool_counters_read(int fd, const char *directory, struct rbp_spool_counters *ledger, struct rbp_error *err);
+bool rbp_spool_counters_write(int fd, const struct rbp_spool_counters *ledger);

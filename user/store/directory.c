@@ -8,9 +8,9 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/units.h"
 #include "store/claim.h"
 #include "store/disk.h"
-#include "base/units.h"
 
 #define D "[0-9]"
 #define OUR_FILES "rbperf-" D D D D D D D D "T" D D D D D D "." D D D "Z.@(?(piece-+(" D ").)pb.gz|partial)"

@@ -1,7 +1,7 @@
 #include "store/pieces.h"
 
-#include "store/lulls.h"
 #include "format/pprof.h"
+#include "store/lulls.h"
 
 #define MAX_WHOLE_NS (10 * RBP_SECOND)
 #define MAX_PIECE_NS (9 * RBP_SECOND)

@@ -7,13 +7,13 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "store/claim.h"
-#include "store/disk.h"
 #include "base/threads.h"
-#include "store/unfinished.h"
 #include "base/units.h"
 #include "base/vec.h"
 #include "format/pprof.h"
+#include "store/claim.h"
+#include "store/disk.h"
+#include "store/unfinished.h"
 
 /* What a spool whose disk is full may hold in memory. */
 #define MAX_STRANDED_BYTES (8 << 20)
@@ -28,7 +28,7 @@ struct rbp_spool {
 	pthread_mutex_t mutex;
 	char *name, *root, *path;
 	int claim, directory, ledger_file;
-	struct rbp_ledger ledger;
+	struct rbp_spool_counters ledger;
 	RBP_VEC(struct entry) entries;
 	struct rbp_unfinished unfinished;
 	uint64_t bytes, memory_bytes, retries, removed[RBP_REMOVALS];
@@ -50,7 +50,7 @@ static struct file_name file_name(const struct entry *entry)
 
 static void save(struct rbp_spool *spool)
 {
-	if (spool->ledger_file >= 0 && !rbp_ledger_write(spool->ledger_file, &spool->ledger))
+	if (spool->ledger_file >= 0 && !rbp_spool_counters_write(spool->ledger_file, &spool->ledger))
 		rbp_debug("cannot write the ledger in %s: %m", spool->path);
 }
 
@@ -75,7 +75,7 @@ static void adopt_file(void *context, const char *name, const struct stat *statu
 /* A period that was accepted, and has neither a fate nor a file, was in memory when the last run ended. */
 static void reconcile(struct rbp_spool *spool)
 {
-	struct rbp_ledger *ledger = &spool->ledger;
+	struct rbp_spool_counters *ledger = &spool->ledger;
 	uint64_t known = spool->entries.count;
 
 	for (int fate = 0; fate < RBP_FATES; fate++)
@@ -188,7 +188,7 @@ static int open_directory(struct rbp_spool *spool, struct rbp_error *err)
 	if (ret == -EBUSY)
 		return rbp_fail(err, ret, "stop it, or give this one another path",
 				"another agent is using the spool in %s", spool->root);
-	if (!ret && rbp_ledger_read(spool->ledger_file, spool->path, &spool->ledger, err))
+	if (!ret && rbp_spool_counters_read(spool->ledger_file, spool->path, &spool->ledger, err))
 		return -EPROTO;
 	if (!ret)
 		ret = rbp_disk_list(spool->directory, adopt_file, spool);
@@ -424,7 +424,7 @@ void rbp_spool_advance(struct rbp_spool *spool, const struct rbp_progress *progr
 	save(spool);
 }
 
-void rbp_spool_settle(struct rbp_spool *spool, size_t index, size_t count, enum rbp_fate fate)
+void rbp_spool_finish(struct rbp_spool *spool, size_t index, size_t count, enum rbp_fate fate)
 {
 	RBP_LOCK(&spool->mutex);
 

@@ -3,14 +3,14 @@
  * Every period pushed meets exactly one fate, even across a kill. Thread-safe, with one thread taking.
  */
 #pragma once
-#include "store/directory.h"
 #include "store/counters.h"
+#include "store/directory.h"
 #include "store/pieces.h"
 
 struct rbp_spool;
 
 struct rbp_spool_counts {
-	struct rbp_ledger ledger;
+	struct rbp_spool_counters ledger;
 	uint64_t waiting, waiting_bytes, retries;
 	bool disk_failing; /* the last period could not be written to the spool */
 	uint64_t removed[RBP_REMOVALS];
@@ -54,7 +54,7 @@ void rbp_spool_note_ahead(struct rbp_spool *spool, uint64_t number, struct rbp_a
 struct rbp_ahead rbp_spool_ahead(struct rbp_spool *spool);
 void rbp_spool_advance(struct rbp_spool *spool, const struct rbp_progress *progress);
 /* Removes `count` of the periods taken, from `index` on. */
-void rbp_spool_settle(struct rbp_spool *spool, size_t index, size_t count, enum rbp_fate fate);
+void rbp_spool_finish(struct rbp_spool *spool, size_t index, size_t count, enum rbp_fate fate);
 void rbp_spool_count_retry(struct rbp_spool *spool);
 /* Keeps the figures of a directory output, which a reload makes anew. */
 void rbp_spool_count_write(struct rbp_spool *spool, const uint64_t removed[RBP_REMOVALS], bool failed);

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "store/disk.h"
 #include "format/pprof.h"
+#include "store/disk.h"
 
 #define MAX_PIECES 100000 /* far more than a period has */
 

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * What features/memory/bpf/alloc.h and user space tell each other. Ruby hands out slots from one page for each slot size, and takes
- * another page when that is used up: a refill. The object that needed it has a stack, and stands for that page.
- * Some of the page's free slots are chosen at random, and later tell how many objects came from it, of which classes.
+ * What features/memory/bpf/alloc.h and user space tell each other. Ruby hands out slots from one page for each slot
+ * size, and takes another page when that is used up: a refill. The object that needed it has a stack, and stands for
+ * that page. Some of the page's free slots are chosen at random, and later tell how many objects came from it, of which
+ * classes.
  */
 #pragma once
 #include "abi/records.h"

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * What features/memory/bpf/malloc.h and user space tell each other. A buffer is a block that Ruby takes from malloc. A small one is
- * counted with the object that owns it. Larger ones are too rare among objects for that, so probes sample them by
- * their bytes. Each kind has a probe of its own, so that a common kind does not put a rare one into windows.
+ * What features/memory/bpf/malloc.h and user space tell each other. A buffer is a block that Ruby takes from malloc. A
+ * small one is counted with the object that owns it. Larger ones are too rare among objects for that, so probes sample
+ * them by their bytes. Each kind has a probe of its own, so that a common kind does not put a rare one into windows.
  */
 #pragma once
 #include "features/memory/abi/allocator.h"

@@ -16,7 +16,7 @@ enum rbp_pulse_kind {
 #define RBP_BUFFER_PULSES RBP_PULSE_REFILLS
 
 struct rbp_pulse_key {
-	__u64 image, kind;
+	__u64 target, kind;
 };
 
 /* Written by user space. */

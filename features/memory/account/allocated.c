@@ -39,16 +39,16 @@ struct shares {
 	uint64_t written;
 };
 
-struct rbp_allocation_books rbp_allocation_books_new(struct rbp_books *books)
+struct rbp_allocation_accounting rbp_allocation_accounting_new(struct rbp_accounting *accounting)
 {
-	struct rbp_allocation_books shared = { .books = books };
+	struct rbp_allocation_accounting shared = { .accounting = accounting };
 
-	shared.objects_type = rbp_profile_add_type(books->profile, "alloc_objects", "count");
-	shared.space_type = rbp_profile_add_type(books->profile, "alloc_space", "bytes");
+	shared.objects_type = rbp_profile_add_type(accounting->profile, "alloc_objects", "count");
+	shared.space_type = rbp_profile_add_type(accounting->profile, "alloc_space", "bytes");
 	return shared;
 }
 
-struct rbp_allocated rbp_allocated_new(struct rbp_allocation_books *shared, struct rbp_account *account, int pid,
+struct rbp_allocated rbp_allocated_new(struct rbp_allocation_accounting *shared, struct rbp_account *account, int pid,
 				       bool counter_for_each_size, const struct rbp_alloc_totals *start)
 {
 	return (struct rbp_allocated){ .shared = shared,
@@ -116,7 +116,7 @@ static bool has_room(const struct rbp_allocated *allocated, uint64_t limit)
 
 static struct allocated_row *row_for(struct rbp_allocated *allocated, struct rbp_allocated_key key)
 {
-	struct rbp_allocation_books *shared = allocated->shared;
+	struct rbp_allocation_accounting *shared = allocated->shared;
 	struct allocated_row *row = rbp_table_find(&allocated->rows, &key);
 	bool added;
 
@@ -127,7 +127,7 @@ static struct allocated_row *row_for(struct rbp_allocated *allocated, struct rbp
 		key.origin = (struct rbp_origin){ 0 };
 	}
 	if (!has_room(allocated, 2ULL * RBP_MAX_ALLOCATION_ROWS) && key.group == BUFFERS)
-		key.stack = rbp_profile_push_name(shared->books->profile, 0, RBP_FRAME_UNSAMPLED);
+		key.stack = rbp_profile_push_name(shared->accounting->profile, 0, RBP_FRAME_UNSAMPLED);
 	else if (!has_room(allocated, 2ULL * RBP_MAX_ALLOCATION_ROWS))
 		return rbp_table_find(&allocated->rows, &key);
 	row = rbp_table_get(&allocated->rows, &key, &added);
@@ -167,7 +167,7 @@ void rbp_allocated_buffer(struct rbp_allocated *allocated, struct rbp_origin ori
 			  const struct rbp_alloc_sample *sample)
 {
 	struct rbp_allocation_figures *figures = &allocated->shared->figures;
-	struct rbp_profile *profile = allocated->shared->books->profile;
+	struct rbp_profile *profile = allocated->shared->accounting->profile;
 	struct rbp_allocated_key key = { .origin = origin,
 					 .stack = stack ? stack : rbp_profile_push_name(profile, 0, RBP_FRAME_LOST),
 					 .class_name = rbp_profile_string(profile, BUFFER_CLASS),
@@ -256,9 +256,9 @@ double rbp_allocated_scale(const struct rbp_allocated *allocated, struct rbp_cla
 static void write_sample(const struct rbp_allocated *allocated, const struct rbp_allocated_key *key, uint64_t objects,
 			 double bytes)
 {
-	struct rbp_allocation_books *shared = allocated->shared;
-	const struct rbp_profile *names = shared->books->profile;
-	struct rbp_profile *profile = rbp_books_sheet(shared->books);
+	struct rbp_allocation_accounting *shared = allocated->shared;
+	const struct rbp_profile *names = shared->accounting->profile;
+	struct rbp_profile *profile = rbp_accounting_sheet(shared->accounting);
 	struct rbp_labels labels = { .count = 0 };
 	int64_t whole_bytes = llround(fmin(bytes, 0x1p60));
 
@@ -303,7 +303,8 @@ static void write_rest(const struct rbp_allocated *allocated, const char *frame,
 {
 	if (!objects)
 		return;
-	struct rbp_allocated_key key = { .stack = rbp_profile_push_name(allocated->shared->books->profile, 0, frame) };
+	struct rbp_allocated_key key = { .stack = rbp_profile_push_name(allocated->shared->accounting->profile, 0,
+									frame) };
 
 	write_sample(allocated, &key, objects, (double)(objects * RBP_SMALLEST_SLOT << size));
 }
@@ -369,7 +370,7 @@ static void add_gains(struct rbp_allocated *gains, struct rbp_allocated *allocat
 }
 
 void rbp_allocated_checkpoint(struct rbp_allocated *allocated, const struct rbp_alloc_totals *totals,
-			      struct rbp_allocation_books *unsaved)
+			      struct rbp_allocation_accounting *unsaved)
 {
 	RBP_CLEANUP(rbp_allocated_free)
 	struct rbp_allocated gains = rbp_allocated_new(unsaved, allocated->account, allocated->pid,

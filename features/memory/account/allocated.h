@@ -20,8 +20,8 @@ struct rbp_allocation_figures {
 };
 
 /* Shared by the processes of one recording. */
-struct rbp_allocation_books {
-	struct rbp_books *books;
+struct rbp_allocation_accounting {
+	struct rbp_accounting *accounting;
 	uint32_t objects_type, space_type;
 	uint64_t rows;
 	struct rbp_allocation_figures figures;
@@ -42,7 +42,7 @@ struct rbp_allocated_key {
 };
 
 struct rbp_allocated {
-	struct rbp_allocation_books *shared;
+	struct rbp_allocation_accounting *shared;
 	struct rbp_account *account;
 	int pid;
 	bool counter_for_each_size;
@@ -60,10 +60,10 @@ struct rbp_allocated {
 };
 
 /* Adds the sample types to the profile. */
-struct rbp_allocation_books rbp_allocation_books_new(struct rbp_books *books);
+struct rbp_allocation_accounting rbp_allocation_accounting_new(struct rbp_accounting *accounting);
 
 /* `start` has the counts as the process's part in the recording begins. */
-struct rbp_allocated rbp_allocated_new(struct rbp_allocation_books *shared, struct rbp_account *account, int pid,
+struct rbp_allocated rbp_allocated_new(struct rbp_allocation_accounting *shared, struct rbp_account *account, int pid,
 				       bool counter_for_each_size, const struct rbp_alloc_totals *start);
 void rbp_allocated_free(struct rbp_allocated *allocated);
 
@@ -88,4 +88,4 @@ double rbp_allocated_scale(const struct rbp_allocated *allocated, struct rbp_cla
 void rbp_allocated_settle(struct rbp_allocated *allocated, const struct rbp_alloc_totals *totals);
 /* Likewise to other books, for what came since the last checkpoint. The rows stay, and are calibrated. */
 void rbp_allocated_checkpoint(struct rbp_allocated *allocated, const struct rbp_alloc_totals *totals,
-			      struct rbp_allocation_books *unsaved);
+			      struct rbp_allocation_accounting *unsaved);

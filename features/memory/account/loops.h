@@ -3,8 +3,8 @@
  * and on others never. A run of successive objects shows all its lines, and their true shares.
  */
 #pragma once
-#include "features/memory/account/weights.h"
 #include "base/vec.h"
+#include "features/memory/account/weights.h"
 
 struct rbp_loop {
 	RBP_VEC(struct rbp_site) sites; /* of each object of one turn */

@@ -3,7 +3,7 @@
 #include "features/memory/account/allocated.h"
 
 struct rbp_engine;
-struct image;
+struct target;
 
 /* One sampled object. */
 struct rbp_allocation {
@@ -17,9 +17,9 @@ struct rbp_allocation {
 	struct rbp_gc gc; /* at its birth */
 };
 
-/* For rbp_allocated_scale(). NULL if the image has no samples. */
-const struct rbp_allocated *rbp_allocations_of(const struct image *image);
+/* For rbp_allocated_scale(). NULL if the target has no samples. */
+const struct rbp_allocated *rbp_allocations_of(const struct target *target);
 
 /* heap.c. Called for each sample, and again when more is known of it. */
-void rbp_heap_track(struct rbp_engine *engine, struct image *image, const struct rbp_allocation *allocation);
-void rbp_heap_reweigh(struct image *image, uint64_t id, double weight);
+void rbp_heap_track(struct rbp_engine *engine, struct target *target, const struct rbp_allocation *allocation);
+void rbp_heap_reweigh(struct target *target, uint64_t id, double weight);

@@ -1,7 +1,7 @@
 #include "features/memory/alloc/births.h"
 
-#include "ruby/objects/classes.h"
 #include "features/memory/vm/object_names.h"
+#include "ruby/objects/classes.h"
 #include "ruby/vm/reader.h"
 
 #define MAX_CLASSES 65536

@@ -125,8 +125,8 @@ static void set_sizes(struct rbp_buffers *buffers)
 	}
 }
 
-int rbp_buffers_learn(struct rbp_buffers *buffers, uint64_t image, const struct rbp_ruby *ruby, struct rbp_table *files,
-		      struct rbp_error *err)
+int rbp_buffers_learn(struct rbp_buffers *buffers, uint64_t target, const struct rbp_ruby *ruby,
+		      struct rbp_table *files, struct rbp_error *err)
 {
 	struct file *file = file_of(files, ruby->binary->elf->fd);
 
@@ -136,7 +136,7 @@ int rbp_buffers_learn(struct rbp_buffers *buffers, uint64_t image, const struct 
 	file->has_mallocs = file->mallocs.new.count || !rbp_ruby_since(ruby, 3, 4);
 	const struct rbp_mallocs mallocs = file->mallocs;
 
-	*buffers = (struct rbp_buffers){ .image = image };
+	*buffers = (struct rbp_buffers){ .target = target };
 	if (!mallocs.new.count)
 		return rbp_fail(
 			err, -ENOTSUP, "use a GCC or clang build of Ruby 2.6 to 4.0 with the default collector",
@@ -156,9 +156,9 @@ int rbp_buffers_learn(struct rbp_buffers *buffers, uint64_t image, const struct 
 	return 0;
 }
 
-struct rbp_buffers rbp_buffers_fork(const struct rbp_buffers *parent, uint64_t image)
+struct rbp_buffers rbp_buffers_fork(const struct rbp_buffers *parent, uint64_t target)
 {
-	struct rbp_buffers buffers = { .image = image,
+	struct rbp_buffers buffers = { .target = target,
 				       .settings = parent->settings,
 				       .glibc_address = parent->glibc_address };
 
@@ -194,7 +194,7 @@ void rbp_buffers_start(struct rbp_buffers *buffers, const struct rbp_capture *ca
 	int glibc = buffers->glibc_address ? open_at(ruby, buffers->glibc_address, &(struct rbp_mapping){ 0 }) : -1;
 
 	set_sizes(buffers);
-	rbp_capture_buffers_set(capture, buffers->image, &buffers->settings);
+	rbp_capture_buffers_set(capture, buffers->target, &buffers->settings);
 	for (int kind = 0; kind < RBP_BUFFER_PULSES; kind++) {
 		struct rbp_buffer_pulse *own = &buffers->pulses[kind];
 		int file = buffers->settings.probes[kind].in_malloc ? glibc : ruby->binary->elf->fd;
@@ -202,7 +202,7 @@ void rbp_buffers_start(struct rbp_buffers *buffers, const struct rbp_capture *ca
 		/* A process that has ended has no files to open. */
 		if (own->sites.count && (file >= 0 || rbp_ruby_word(ruby, ruby->vm.address)))
 			own->pulse =
-				rbp_pulse_start(pulser, (struct rbp_pulse_key){ buffers->image, kind }, family, file,
+				rbp_pulse_start(pulser, (struct rbp_pulse_key){ buffers->target, kind }, family, file,
 						&own->sites, pace_of(buffers, kind, rbp_capture_now(capture), limit));
 	}
 }
@@ -229,7 +229,7 @@ int rbp_buffers_steer(struct rbp_buffers *buffers, const struct rbp_capture *cap
 	if (!buffers->crowded_ns && medium->pacing.pulsing && medium->pacing.load > CROWDED_LOAD) {
 		buffers->crowded_ns = now;
 		set_sizes(buffers);
-		rbp_capture_buffers_set(capture, buffers->image, &buffers->settings);
+		rbp_capture_buffers_set(capture, buffers->target, &buffers->settings);
 		rbp_pulse_release(pulser, &buffers->pulses[RBP_PULSE_MEDIUM].pulse);
 	}
 	return error;

@@ -14,7 +14,7 @@ struct rbp_buffer_pulse {
 };
 
 struct rbp_buffers {
-	uint64_t image;
+	uint64_t target;
 	struct rbp_buffer_settings settings;
 	uint64_t glibc_address; /* in the process, if some sites are there */
 	struct rbp_buffer_pulse pulses[RBP_BUFFER_PULSES];
@@ -27,9 +27,9 @@ struct rbp_buffers {
 struct rbp_table rbp_buffer_files_new(void);
 
 /* Returns -ENOTSUP if the process has no place for the probes. */
-int rbp_buffers_learn(struct rbp_buffers *buffers, uint64_t image, const struct rbp_ruby *ruby, struct rbp_table *files,
-		      struct rbp_error *err);
-struct rbp_buffers rbp_buffers_fork(const struct rbp_buffers *parent, uint64_t image);
+int rbp_buffers_learn(struct rbp_buffers *buffers, uint64_t target, const struct rbp_ruby *ruby,
+		      struct rbp_table *files, struct rbp_error *err);
+struct rbp_buffers rbp_buffers_fork(const struct rbp_buffers *parent, uint64_t target);
 
 /* `limit` is the cost allowed for all the probes together. */
 void rbp_buffers_start(struct rbp_buffers *buffers, const struct rbp_capture *capture, struct rbp_pulser *pulser,

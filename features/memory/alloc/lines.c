@@ -3,7 +3,7 @@
 #include "engine/internal.h"
 
 /* The resolver takes a pc to be past its instruction. The rest of the stack it has from the record before. */
-static uint32_t resolve_past_pc(struct rbp_engine *engine, struct image *image, const struct rbp_walk_record *record)
+static uint32_t resolve_past_pc(struct rbp_engine *engine, struct target *target, const struct rbp_walk_record *record)
 {
 	struct {
 		struct rbp_walk_record record;
@@ -15,26 +15,26 @@ static uint32_t resolve_past_pc(struct rbp_engine *engine, struct image *image, 
 	copy.record.shared += record->frame_count - 1;
 	copy.record.frame_count = 1;
 	copy.leaf.pc += 8;
-	uint32_t stack = rbp_resolve(&engine->resolver, image->ruby, &image->names, &copy.record, &whole);
+	uint32_t stack = rbp_resolve(&engine->resolver, target->ruby, &target->names, &copy.record, &whole);
 
 	engine->resolver.counts = counts;
 	return stack;
 }
 
-struct rbp_lines rbp_lines_find(struct rbp_engine *engine, struct image *image, struct rbp_instructions *instructions,
-				const struct rbp_sighting *sighting)
+struct rbp_lines rbp_lines_find(struct rbp_engine *engine, struct target *target, struct rbp_instructions *instructions,
+				const struct rbp_observation *observation)
 {
-	const struct rbp_walk_record *record = sighting->record;
+	const struct rbp_walk_record *record = observation->record;
 	const struct rbp_frame *leaf = rbp_record_frames(record);
-	const struct rbp_profile *profile = engine->books.profile;
-	struct rbp_lines lines = { .before = sighting->stack, .at = sighting->stack };
+	const struct rbp_profile *profile = engine->accounting.profile;
+	struct rbp_lines lines = { .before = observation->stack, .at = observation->stack };
 
 	if (!record->frame_count || record->failed || (leaf->kind != RBP_KIND_RUBY && leaf->kind != RBP_KIND_RESCUE) ||
-	    !rbp_profile_location_at(profile, rbp_profile_stack_at(profile, sighting->stack)->location)->line)
+	    !rbp_profile_location_at(profile, rbp_profile_stack_at(profile, observation->stack)->location)->line)
 		return lines;
-	lines.makers = rbp_instructions_at(instructions, image->ruby, leaf);
+	lines.makers = rbp_instructions_at(instructions, target->ruby, leaf);
 	if (lines.makers.at)
-		lines.at = resolve_past_pc(engine, image, record);
+		lines.at = resolve_past_pc(engine, target, record);
 	return lines;
 }
 

@@ -4,7 +4,7 @@
 #include "features/memory/vm/instructions.h"
 
 struct rbp_engine;
-struct image;
+struct target;
 
 /* Two stacks that differ only in their leaf's line, if at all. */
 struct rbp_lines {
@@ -12,9 +12,9 @@ struct rbp_lines {
 	struct rbp_makers makers;
 };
 
-/* Straight after the sighting's stack was resolved. */
-struct rbp_lines rbp_lines_find(struct rbp_engine *engine, struct image *image, struct rbp_instructions *instructions,
-				const struct rbp_sighting *sighting);
+/* Straight after the observation's stack was resolved. */
+struct rbp_lines rbp_lines_find(struct rbp_engine *engine, struct target *target, struct rbp_instructions *instructions,
+				const struct rbp_observation *observation);
 /* The stack for an object of one of these types. Where both instructions could have made it, the leaf has no line. */
 uint32_t rbp_lines_choose(struct rbp_profile *profile, const struct rbp_lines *lines, uint32_t types);
 /* Does the record show the thread that is collecting? */

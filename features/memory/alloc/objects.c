@@ -115,7 +115,7 @@ static void correct_weights(struct rbp_objects *objects, uint32_t counter)
 
 		rbp_allocated_weigh(&objects->allocated, samples[i].row, weight - weights[i].first,
 				    samples[i].buffer_bytes);
-		rbp_heap_reweigh(objects->image, samples[i].id, weight);
+		rbp_heap_reweigh(objects->target, samples[i].id, weight);
 	}
 	RBP_VEC_FREE(&recent->weighed);
 	RBP_VEC_FREE(&recent->details);
@@ -143,7 +143,7 @@ static void add_recent(struct rbp_objects *objects, const struct open_sample *op
 	if (!--recent->until_look) {
 		recent->until_look = LATER_LOOKS;
 		if (!sample->parallel)
-			rbp_runs_consider(&objects->runs, objects->runner, objects->engine, objects->image,
+			rbp_runs_consider(&objects->runs, objects->runner, objects->engine, objects->target,
 					  objects->allocator, counter, open->tid, recent->weighed.items,
 					  recent->weighed.count);
 	}
@@ -153,16 +153,16 @@ static void add_recent(struct rbp_objects *objects, const struct open_sample *op
 
 static void note_birth(struct rbp_objects *objects, struct open_sample *open, const struct rbp_birth_record *birth)
 {
-	struct rbp_profile *profile = objects->engine->books.profile;
+	struct rbp_profile *profile = objects->engine->accounting.profile;
 	struct rbp_allocation *allocation = &open->allocation;
 	uint32_t type = birth->slot.flags & RBP_T_MASK;
 
 	if (!type)
 		return;
-	rbp_births_name(&objects->births, profile, objects->image->ruby, birth, allocation);
+	rbp_births_name(&objects->births, profile, objects->target->ruby, birth, allocation);
 	allocation->group.class_key = rbp_class_key(birth->slot.flags, birth->slot.class);
 	allocation->stack = rbp_lines_choose(profile, &open->lines, RBP_TYPE_BIT(type));
-	open->buffer_bytes = rbp_small_buffer_bytes(objects->image->ruby, birth, open->small_limit);
+	open->buffer_bytes = rbp_small_buffer_bytes(objects->target->ruby, birth, open->small_limit);
 }
 
 /* The page's checked slots give the sample its weight, and each class its part of that. */
@@ -215,7 +215,7 @@ static void complete(struct rbp_objects *objects, struct open_sample open, const
 	sample.row = rbp_allocated_row(&objects->allocated, key, &open.sample, allocation->weight);
 	rbp_allocated_weigh(&objects->allocated, sample.row, allocation->weight, sample.buffer_bytes);
 	count_classes(&objects->allocated, &sample, 1, 1);
-	rbp_heap_track(objects->engine, objects->image, allocation);
+	rbp_heap_track(objects->engine, objects->target, allocation);
 	objects->uncalibrated++;
 	add_recent(objects, &open, &sample);
 }
@@ -229,10 +229,10 @@ static const struct open_sample *oldest_open(const struct rbp_objects *objects)
 	return oldest;
 }
 
-void rbp_objects_take(struct rbp_objects *objects, const struct rbp_sighting *sighting, const struct rbp_lines *lines,
-		      uint32_t small_limit)
+void rbp_objects_take(struct rbp_objects *objects, const struct rbp_observation *observation,
+		      const struct rbp_lines *lines, uint32_t small_limit)
 {
-	const struct rbp_walk_record *record = sighting->record;
+	const struct rbp_walk_record *record = observation->record;
 	const struct rbp_alloc_sample *sample = rbp_record_sample(record);
 	struct open_sample open = {
 		.id = record->header.time_ns,
@@ -240,8 +240,8 @@ void rbp_objects_take(struct rbp_objects *objects, const struct rbp_sighting *si
 				.time_ns = record->header.time_ns,
 				.group.size = sample->size,
 				.after_gc = sample->after_gc,
-				.stack = rbp_lines_choose(objects->engine->books.profile, lines, RBP_ANY_TYPE),
-				.origin = rbp_account_origin(objects->image->account, sighting),
+				.stack = rbp_lines_choose(objects->engine->accounting.profile, lines, RBP_ANY_TYPE),
+				.origin = rbp_account_origin(objects->target->account, observation),
 				.gc = record->gc },
 		.sample = *sample,
 		.lines = *lines,
@@ -255,7 +255,7 @@ void rbp_objects_take(struct rbp_objects *objects, const struct rbp_sighting *si
 	if (objects->open.count >= MAX_OPEN)
 		complete(objects, *oldest_open(objects), &(struct rbp_birth_record){ 0 });
 	if (sample->kind == RBP_SAMPLE_PAGE)
-		rbp_heap_track(objects->engine, objects->image, &open.allocation);
+		rbp_heap_track(objects->engine, objects->target, &open.allocation);
 	/* Without its class, a run's object may have another stack than the rest from its site. */
 	if (sample->object)
 		*(struct open_sample *)rbp_table_get(&objects->open, &open.id, NULL) = open;
@@ -271,16 +271,16 @@ void rbp_objects_take_birth(struct rbp_objects *objects, const struct rbp_birth_
 		complete(objects, *open, birth);
 }
 
-void rbp_objects_sweep(struct rbp_objects *objects, const struct rbp_alloc_totals *totals, uint64_t now)
+void rbp_objects_poll(struct rbp_objects *objects, const struct rbp_alloc_totals *totals, uint64_t now)
 {
 	/* The process may end with the page open. */
 	RBP_TABLE_EACH(struct open_sample, open, &objects->open) {
 		if (open->was_read || open->sample.kind != RBP_SAMPLE_PAGE || now < open->id + BIRTH_PATIENCE_NS)
 			continue;
-		struct rbp_birth_record birth = rbp_births_read(objects->image->ruby, &open->allocation, NULL, 0);
+		struct rbp_birth_record birth = rbp_births_read(objects->target->ruby, &open->allocation, NULL, 0);
 
 		note_birth(objects, open, &birth);
-		rbp_heap_track(objects->engine, objects->image, &open->allocation);
+		rbp_heap_track(objects->engine, objects->target, &open->allocation);
 		open->was_read = true;
 	}
 	if (rbp_watchpoint_is_idle(&objects->runner->watchpoint))
@@ -291,7 +291,7 @@ void rbp_objects_sweep(struct rbp_objects *objects, const struct rbp_alloc_total
 		if (recent->details.count >= RBP_WEIGHTS_BATCH && now >= recent->details.items->id + RECENT_NS)
 			correct_weights(objects, counter);
 	}
-	if (objects->image->heap && objects->uncalibrated >= SAMPLES_TO_CALIBRATE) {
+	if (objects->target->heap && objects->uncalibrated >= SAMPLES_TO_CALIBRATE) {
 		rbp_allocated_calibrate(&objects->allocated, totals);
 		objects->uncalibrated = 0;
 	}
@@ -304,7 +304,7 @@ void rbp_objects_flush(struct rbp_objects *objects)
 		objects->recent[counter].until_look = LATER_LOOKS;
 	while (objects->open.count) {
 		const struct open_sample *open = oldest_open(objects);
-		struct rbp_birth_record birth = rbp_births_read(objects->image->ruby, &open->allocation,
+		struct rbp_birth_record birth = rbp_births_read(objects->target->ruby, &open->allocation,
 								&open->sample.checked, objects->allocator->page_bytes);
 
 		complete(objects, *open, &birth);

@@ -12,7 +12,7 @@ struct rbp_recent_samples {
 
 struct rbp_objects {
 	struct rbp_engine *engine;
-	struct image *image;
+	struct target *target;
 	struct rbp_allocator *allocator; /* these four are borrowed */
 	struct rbp_runner *runner;
 	struct rbp_allocated allocated;
@@ -28,9 +28,9 @@ void rbp_objects_begin(struct rbp_objects *objects);
 void rbp_objects_free(struct rbp_objects *objects);
 
 /* Buffers from `small_limit` up are left to their own probes. */
-void rbp_objects_take(struct rbp_objects *objects, const struct rbp_sighting *sighting, const struct rbp_lines *lines,
-		      uint32_t small_limit);
+void rbp_objects_take(struct rbp_objects *objects, const struct rbp_observation *observation,
+		      const struct rbp_lines *lines, uint32_t small_limit);
 void rbp_objects_take_birth(struct rbp_objects *objects, const struct rbp_birth_record *birth);
-void rbp_objects_sweep(struct rbp_objects *objects, const struct rbp_alloc_totals *totals, uint64_t now);
+void rbp_objects_poll(struct rbp_objects *objects, const struct rbp_alloc_totals *totals, uint64_t now);
 /* Puts every sample in its row, with its final weight. */
 void rbp_objects_flush(struct rbp_objects *objects);

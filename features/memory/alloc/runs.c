@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "features/memory/probes/maps.h"
 #include "engine/internal.h"
+#include "features/memory/probes/maps.h"
 
 #define SHORT_RUN 128
 #define LONG_RUN 768
@@ -24,9 +24,9 @@ static bool is_explained(const struct rbp_runs *runs, uint32_t counter, const st
 	       rbp_loop_fits(&known->loop, samples + rbp_excess(count, FITTED_SAMPLES), RBP_MIN(count, FITTED_SAMPLES));
 }
 
-void rbp_runs_consider(struct rbp_runs *runs, struct rbp_runner *runner, struct rbp_engine *engine, struct image *image,
-		       struct rbp_allocator *allocator, uint32_t counter, int tid, const struct rbp_weighed *samples,
-		       size_t count)
+void rbp_runs_consider(struct rbp_runs *runs, struct rbp_runner *runner, struct rbp_engine *engine,
+		       struct target *target, struct rbp_allocator *allocator, uint32_t counter, int tid,
+		       const struct rbp_weighed *samples, size_t count)
 {
 	uint64_t now = rbp_capture_now(engine->capture);
 
@@ -43,7 +43,7 @@ void rbp_runs_consider(struct rbp_runs *runs, struct rbp_runner *runner, struct 
 	runner->paid_ns = RBP_MAX(runner->paid_ns, now) + (uint64_t)((double)(runs->length * OBJECT_COST_NS) * 100 /
 								     (RUN_SHARE * engine->options.overhead_percent));
 	engine->probe_cost_ns += runs->length * TRAP_NS;
-	rbp_capture_alloc_set(engine->capture, image->id, allocator);
+	rbp_capture_alloc_set(engine->capture, target->id, allocator);
 	rbp_watchpoint_start(&runner->watchpoint, rbp_capture_run_program(engine->capture), tid,
 			     allocator->counter_batch
 				     ? rbp_uncounted_at(allocator, counter)

@@ -12,7 +12,7 @@
 #define GC_BY_NEWOBJ 0x100
 #define RUN_PAGE RBP_OPEN_PAGES
 
-/* Both by image. User space sets their sizes. */
+/* Both by target. User space sets their sizes. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1);
@@ -29,12 +29,12 @@ struct {
 
 RBP_INLINE const struct rbp_allocator *allocator_of(const struct rbp_walker *walker)
 {
-	return bpf_map_lookup_elem(&allocators, &walker->record.header.image);
+	return bpf_map_lookup_elem(&allocators, &walker->record.header.target);
 }
 
 RBP_INLINE struct rbp_alloc_state *alloc_state_of(const struct rbp_walker *walker)
 {
-	return bpf_map_lookup_elem(&alloc_states, &walker->record.header.image);
+	return bpf_map_lookup_elem(&alloc_states, &walker->record.header.target);
 }
 
 RBP_INLINE void read_birth(struct rbp_walker *walker, __u64 object, __u32 super, struct rbp_birth_record *record)
@@ -82,7 +82,7 @@ RBP_STEP int rbp_close_page(rbp_walker_ref ref, __u64 index)
 	struct rbp_open_page *page = &state->pages[index];
 
 	__builtin_memset(&record, 0, sizeof(record));
-	record.header = (struct rbp_record){ RBP_RECORD_MEMORY, 0, walker->record.header.image, page->time_ns };
+	record.header = (struct rbp_record){ RBP_RECORD_MEMORY, 0, walker->record.header.target, page->time_ns };
 	page->time_ns = 0;
 	if (walker->record.gc.flags && rbp_gc_epoch(&walker->record.gc) == page->epoch) {
 		record.is_read = true;
@@ -249,7 +249,7 @@ RBP_STEP int rbp_weigh_refill(rbp_walker_ref ref, __u64 value, __u64 now)
 	struct rbp_walker *walker = walker_at(ref);
 	const struct rbp_allocator *allocator = walker ? allocator_of(walker) : 0;
 	struct rbp_alloc_state *state = allocator ? alloc_state_of(walker) : 0;
-	const struct rbp_window *window = state ? window_at(walker->record.header.image, RBP_PULSE_REFILLS, now) : 0;
+	const struct rbp_window *window = state ? window_at(walker->record.header.target, RBP_PULSE_REFILLS, now) : 0;
 
 	if (!window)
 		return false;
@@ -355,7 +355,7 @@ RBP_INLINE void turn_page(struct rbp_walker *walker, rbp_walker_ref ref, struct 
 			sample->object, now, rbp_gc_epoch(&walker->record.gc), cache, slots_of(allocator, sample),
 			sample->checked
 		};
-		heap_watch(thread->image, sample->object, now, &walker->record.gc);
+		heap_watch(thread->target, sample->object, now, &walker->record.gc);
 		return;
 	}
 	__u64 counter = rbp_counter_of(allocator, sample->size);
@@ -411,15 +411,15 @@ SEC("uprobe")
 int on_refill(struct pt_regs *ctx)
 {
 	struct rbp_thread *thread = find_thread(current_task());
-	const struct rbp_allocator *allocator = thread ? bpf_map_lookup_elem(&allocators, &thread->image) : 0;
-	struct rbp_alloc_state *state = allocator ? bpf_map_lookup_elem(&alloc_states, &thread->image) : 0;
+	const struct rbp_allocator *allocator = thread ? bpf_map_lookup_elem(&allocators, &thread->target) : 0;
+	struct rbp_alloc_state *state = allocator ? bpf_map_lookup_elem(&alloc_states, &thread->target) : 0;
 	rbp_walker_ref ref = walker_for(true);
 	struct rbp_walker *walker = walker_at(ref);
 
 	if (!state || !walker)
 		return 0;
 	__u64 now = bpf_ktime_get_ns(), value = site_register(ctx, allocator, state);
-	const struct rbp_window *window = window_at(thread->image, RBP_PULSE_REFILLS, now);
+	const struct rbp_window *window = window_at(thread->target, RBP_PULSE_REFILLS, now);
 
 	if (!value || !window || !walker_acquire(walker))
 		return 0;
@@ -483,7 +483,7 @@ SEC("perf_event")
 int on_object(struct bpf_perf_event_data *ctx)
 {
 	struct rbp_thread *thread = find_thread(current_task());
-	struct rbp_alloc_state *state = thread ? bpf_map_lookup_elem(&alloc_states, &thread->image) : 0;
+	struct rbp_alloc_state *state = thread ? bpf_map_lookup_elem(&alloc_states, &thread->target) : 0;
 	rbp_walker_ref ref = walker_for(true);
 	struct rbp_walker *walker = walker_at(ref);
 	__u64 now = bpf_ktime_get_ns();

@@ -13,7 +13,7 @@
 
 const volatile bool heap = false;
 
-/* By image. */
+/* By target. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, RBP_WITH_RESERVE(RBP_MAX_WATCHES));
@@ -22,9 +22,9 @@ struct {
 } watches SEC(".maps");
 
 /* Without --heap there is no map, and Linux 5.10 verifies even the steps that nothing calls. */
-RBP_INLINE struct rbp_watch *watch_of(__u64 image)
+RBP_INLINE struct rbp_watch *watch_of(__u64 target)
 {
-	return heap ? bpf_map_lookup_elem(&watches, &image) : 0;
+	return heap ? bpf_map_lookup_elem(&watches, &target) : 0;
 }
 
 enum heap_pass {
@@ -127,9 +127,9 @@ RBP_INLINE bool is_kept(struct rbp_watch *watch, struct rbp_watched *item, enum 
 }
 
 /* Returns whether the pass has more to do. */
-RBP_STEP int rbp_heap_step(__u64 image, __u32 pass)
+RBP_STEP int rbp_heap_step(__u64 target, __u32 pass)
 {
-	struct rbp_watch *watch = watch_of(image);
+	struct rbp_watch *watch = watch_of(target);
 
 	if (!watch || watch->cursor >= watch->count)
 		return false;
@@ -144,37 +144,37 @@ RBP_STEP int rbp_heap_step(__u64 image, __u32 pass)
 	return true;
 }
 
-RBP_STEP int rbp_heap_steps(__u64 image, __u32 pass)
+RBP_STEP int rbp_heap_steps(__u64 target, __u32 pass)
 {
 	for (int i = 0; i < PASS_BATCH; i++)
-		if (!rbp_heap_step(image, pass))
+		if (!rbp_heap_step(target, pass))
 			return false;
 	return true;
 }
 
-RBP_STEP int rbp_heap_pass(__u64 image, __u32 pass)
+RBP_STEP int rbp_heap_pass(__u64 target, __u32 pass)
 {
-	struct rbp_watch *watch = watch_of(image);
+	struct rbp_watch *watch = watch_of(target);
 
 	if (!watch)
 		return 0;
 	watch->cursor = 0;
 	for (int i = 0; i < RBP_MAX_WATCHED / PASS_BATCH; i++)
-		if (!rbp_heap_steps(image, pass))
+		if (!rbp_heap_steps(target, pass))
 			break;
 	return 0;
 }
 
-RBP_INLINE void drop_unjudged(struct rbp_watch *watch, __u64 image, const struct rbp_collections *now, bool all)
+RBP_INLINE void drop_unjudged(struct rbp_watch *watch, __u64 target, const struct rbp_collections *now, bool all)
 {
 	bool compacted = now->compactions != watch->seen.compactions;
 
 	watch->dropped_in_compactions += compacted ? watch->count : 0;
-	rbp_heap_pass(image, all || compacted ? PASS_DROP_ALL : PASS_DROP_YOUNG);
+	rbp_heap_pass(target, all || compacted ? PASS_DROP_ALL : PASS_DROP_YOUNG);
 }
 
 /* Collections that came before the probe was in cannot have freed an object that is yet to be sampled. */
-RBP_INLINE void catch_up(struct rbp_watch *watch, __u64 image, const struct rbp_gc *gc)
+RBP_INLINE void catch_up(struct rbp_watch *watch, __u64 target, const struct rbp_gc *gc)
 {
 	__u32 missed = rbp_gc_epoch(gc) - (__u32)(watch->seen.minor + watch->seen.major);
 	struct rbp_collections now = { rbp_gc_epoch(gc) - rbp_gc_old_epoch(gc), rbp_gc_old_epoch(gc), 0 };
@@ -184,19 +184,19 @@ RBP_INLINE void catch_up(struct rbp_watch *watch, __u64 image, const struct rbp_
 	if (watch->has_compaction)
 		now.compactions =
 			user_word(watch->collections + __builtin_offsetof(struct rbp_collections, compactions));
-	drop_unjudged(watch, image, &now, now.major != watch->seen.major);
+	drop_unjudged(watch, target, &now, now.major != watch->seen.major);
 	watch->unseen += missed;
 	watch->seen = now;
 }
 
 /* For each sampled allocation. Ruby lets one thread at a time take a page, and none while it collects. */
-RBP_INLINE void heap_watch(__u64 image, __u64 object, __u64 id, const struct rbp_gc *gc)
+RBP_INLINE void heap_watch(__u64 target, __u64 object, __u64 id, const struct rbp_gc *gc)
 {
-	struct rbp_watch *watch = watch_of(image);
+	struct rbp_watch *watch = watch_of(target);
 
 	if (!watch)
 		return;
-	catch_up(watch, image, gc);
+	catch_up(watch, target, gc);
 	struct rbp_watched item = { .id = id, .object = object, .level = watch->level };
 
 	if (!one_in_power_of_two(watch->level))
@@ -209,7 +209,7 @@ RBP_INLINE void heap_watch(__u64 image, __u64 object, __u64 id, const struct rbp
 	watch->last_id = id;
 }
 
-RBP_INLINE void read_marks(struct rbp_watch *watch, __u64 image, const struct rbp_collections *now)
+RBP_INLINE void read_marks(struct rbp_watch *watch, __u64 target, const struct rbp_collections *now)
 {
 	__u64 majors = now->major - watch->seen.major, missed = now->minor - watch->seen.minor + majors - 1;
 	__u64 root = user_word(watch->root);
@@ -218,9 +218,9 @@ RBP_INLINE void read_marks(struct rbp_watch *watch, __u64 image, const struct rb
 	watch->unseen += missed + !marked;
 	/* Which of several collections was the major one is not known. */
 	if (!marked || missed || now->compactions != watch->seen.compactions)
-		drop_unjudged(watch, image, now, !marked || majors);
+		drop_unjudged(watch, target, now, !marked || majors);
 	else
-		rbp_heap_pass(image, majors ? PASS_MAJOR : PASS_MINOR);
+		rbp_heap_pass(target, majors ? PASS_MAJOR : PASS_MINOR);
 	if (majors)
 		watch->last_major = now->minor + now->major;
 	if (watch->level && watch->count < RBP_MAX_WATCHED / 4)
@@ -232,8 +232,8 @@ SEC("uprobe")
 int on_sweep_start(struct pt_regs *ctx)
 {
 	const struct rbp_thread *thread = find_thread(current_task());
-	__u64 image = thread ? thread->image : 0, start = bpf_ktime_get_ns();
-	struct rbp_watch *watch = watch_of(image);
+	__u64 target = thread ? thread->target : 0, start = bpf_ktime_get_ns();
+	struct rbp_watch *watch = watch_of(target);
 	struct rbp_collections now;
 
 	/* The mode is in the low bits: 2 for sweeping, 3 for compacting. */
@@ -243,11 +243,11 @@ int on_sweep_start(struct pt_regs *ctx)
 	if (!watch->has_compaction)
 		now.compactions = 0;
 	if (now.minor != watch->seen.minor || now.major != watch->seen.major)
-		read_marks(watch, image, &now);
+		read_marks(watch, target, &now);
 	else if (now.compactions != watch->seen.compactions)
-		rbp_heap_pass(image, PASS_FOLLOW);
+		rbp_heap_pass(target, PASS_FOLLOW);
 	watch->seen = now;
-	watch->swept_ns = start;
+	watch->polled_ns = start;
 	watch->hits++;
 	watch->busy_ns += bpf_ktime_get_ns() - start;
 	COUNT(probe_hits, 1);

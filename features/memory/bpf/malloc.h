@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* With --alloc: the probes that sample buffers by their bytes. */
 #pragma once
-#include "features/memory/abi/buffers.h"
 #include "bpf/walker_host.h"
+#include "features/memory/abi/buffers.h"
 #include "features/memory/bpf/window.h"
 
 #define CHUNK_HEADER 8
@@ -10,7 +10,7 @@
 #define TRAP_NS 2000 /* what a hit takes from the process's time in a window, as near as is known */
 #define MOST_DILATION 4
 
-/* Both by image. User space sets their sizes. */
+/* Both by target. User space sets their sizes. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1);
@@ -44,9 +44,9 @@ RBP_INLINE __u64 stack_word(__u64 address)
 }
 
 /* In _int_malloc(): was malloc() called by Ruby's allocator? Else this is a library's, or part of a realloc(). */
-RBP_STEP int rbp_is_rubys_malloc(__u64 image, __u64 sp, __u64 fp)
+RBP_STEP int rbp_is_rubys_malloc(__u64 target, __u64 sp, __u64 fp)
 {
-	const struct rbp_buffer_settings *settings = bpf_map_lookup_elem(&buffer_settings, &image);
+	const struct rbp_buffer_settings *settings = bpf_map_lookup_elem(&buffer_settings, &target);
 	__u64 place = 0;
 
 	if (!settings)
@@ -66,9 +66,9 @@ RBP_STEP int rbp_is_rubys_malloc(__u64 image, __u64 sp, __u64 fp)
 }
 
 /* Numbers the sites of all probes in turn. Returns a number past them if none has this address. */
-RBP_STEP int rbp_buffer_site_at(__u64 image, __u64 ip)
+RBP_STEP int rbp_buffer_site_at(__u64 target, __u64 ip)
 {
-	const struct rbp_buffer_settings *settings = bpf_map_lookup_elem(&buffer_settings, &image);
+	const struct rbp_buffer_settings *settings = bpf_map_lookup_elem(&buffer_settings, &target);
 
 	for (int kind = 0; settings && kind < RBP_BUFFER_PULSES; kind++)
 		for (int i = 0; i < RBP_BUFFER_SITES; i++)
@@ -78,14 +78,14 @@ RBP_STEP int rbp_buffer_site_at(__u64 image, __u64 ip)
 }
 
 /* What the hit adds. A buffer that grows out of being small brings all its bytes, which no probe has counted. */
-RBP_INLINE __u64 new_bytes(const struct pt_regs *ctx, const struct rbp_buffer_probe *probe, __u64 site, __u64 image)
+RBP_INLINE __u64 new_bytes(const struct pt_regs *ctx, const struct rbp_buffer_probe *probe, __u64 site, __u64 target)
 {
 	__u64 size = register_value(ctx, probe->size_registers[site]) - (probe->in_malloc ? CHUNK_HEADER : 0);
 
 	if (size < probe->least_bytes || size > probe->most_bytes)
 		return 0;
 	if (probe->in_malloc)
-		return rbp_is_rubys_malloc(image, ctx->sp, frame_pointer(ctx)) ? size : 0;
+		return rbp_is_rubys_malloc(target, ctx->sp, frame_pointer(ctx)) ? size : 0;
 	__u64 old = register_value(ctx, probe->old_size_registers[site]);
 
 	return old < probe->least_bytes ? size : old < size ? size - old : 0;
@@ -148,14 +148,15 @@ SEC("uprobe")
 int on_buffer(struct pt_regs *ctx)
 {
 	struct rbp_thread *thread = find_thread(current_task());
-	const struct rbp_buffer_settings *settings = thread ? bpf_map_lookup_elem(&buffer_settings, &thread->image) : 0;
-	struct rbp_buffer_states *states = settings ? bpf_map_lookup_elem(&buffer_states, &thread->image) : 0;
+	const struct rbp_buffer_settings *settings =
+		thread ? bpf_map_lookup_elem(&buffer_settings, &thread->target) : 0;
+	struct rbp_buffer_states *states = settings ? bpf_map_lookup_elem(&buffer_states, &thread->target) : 0;
 
 	if (!states)
 		return 0;
-	__u64 now = bpf_ktime_get_ns(), site = (__u32)rbp_buffer_site_at(thread->image, ctx->ip);
+	__u64 now = bpf_ktime_get_ns(), site = (__u32)rbp_buffer_site_at(thread->target, ctx->ip);
 	__u64 kind = site / RBP_BUFFER_SITES;
-	const struct rbp_window *window = window_at(thread->image, kind, now);
+	const struct rbp_window *window = window_at(thread->target, kind, now);
 
 	RBP_OPAQUE(kind);
 	if (kind >= RBP_BUFFER_PULSES)
@@ -166,7 +167,7 @@ int on_buffer(struct pt_regs *ctx)
 	if (!window)
 		return 0;
 	__u64 scale = scale_of(window, state, now),
-	      bytes = new_bytes(ctx, &settings->probes[kind], site % RBP_BUFFER_SITES, thread->image);
+	      bytes = new_bytes(ctx, &settings->probes[kind], site % RBP_BUFFER_SITES, thread->target);
 	__u64 weight = bytes ? choose_buffer(window, state, bytes * scale / RBP_ALLOC_UNIT, now) : 0;
 
 	__sync_fetch_and_add(&state->totals.scaled_hits, scale);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* With --alloc: what the probes that may be in for windows only have in common. */
 #pragma once
-#include "features/memory/abi/allocator.h"
 #include "bpf/maps.h"
+#include "features/memory/abi/allocator.h"
 #include "features/memory/abi/pulse.h"
 
 #define STRIDE (1U << 22)
@@ -18,9 +18,9 @@ struct {
 } windows SEC(".maps");
 
 /* NULL unless it is open. */
-RBP_INLINE const struct rbp_window *window_at(__u64 image, __u64 kind, __u64 now)
+RBP_INLINE const struct rbp_window *window_at(__u64 target, __u64 kind, __u64 now)
 {
-	const struct rbp_window *window = bpf_map_lookup_elem(&windows, &(struct rbp_pulse_key){ image, kind });
+	const struct rbp_window *window = bpf_map_lookup_elem(&windows, &(struct rbp_pulse_key){ target, kind });
 
 	return window && now >= window->open_ns && now < window->close_ns ? window : 0;
 }

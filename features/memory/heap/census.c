@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <string.h>
 
+#include "features/memory/vm/object_names.h"
 #include "features/memory/vm/pages.h"
 #include "profile/names.h"
 #include "ruby/objects/classes.h"
-#include "features/memory/vm/object_names.h"
 #include "ruby/vm/reader.h"
 
 #define MAX_KINDS (1 << 20)

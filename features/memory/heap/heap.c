@@ -3,11 +3,11 @@
 #include <inttypes.h>
 
 #include "base/units.h"
-#include "features/memory/heap/watches.h"
-#include "features/memory/heap/growth.h"
 #include "engine/internal.h"
-#include "features/memory/probes/pacing.h"
+#include "features/memory/heap/growth.h"
 #include "features/memory/heap/survivors.h"
+#include "features/memory/heap/watches.h"
+#include "features/memory/probes/pacing.h"
 #include "features/memory/vm/pages.h"
 #include "profile/successors.h"
 
@@ -27,7 +27,7 @@ struct heap_counts {
 
 struct engine_heap {
 	struct rbp_watch watch[2]; /* the one last read */
-	uint32_t type, watched; /* the second counts images */
+	uint32_t type, watched; /* the second counts targets */
 	uint64_t sweep_ns, slice_end_ns;
 	uint64_t paid_ns; /* when the censuses so far are within their share */
 	struct heap_counts counts; /* in this period */
@@ -37,7 +37,7 @@ struct engine_heap {
 	bool warned_refused, warned_census, warned_dropped, warned_cost;
 };
 
-struct image_heap {
+struct target_heap {
 	struct survivors survivors;
 	struct growth growth;
 	struct heap_counts counted; /* the watch's, as of the last period */
@@ -51,15 +51,15 @@ struct image_heap {
 static void open_heap(struct rbp_engine *engine)
 {
 	engine->heap = rbp_alloc(1, sizeof(*engine->heap));
-	engine->heap->type = rbp_profile_add_type(engine->books.profile, "inuse_objects", "count");
-	rbp_profile_add_type(engine->books.profile, "inuse_space", "bytes");
+	engine->heap->type = rbp_profile_add_type(engine->accounting.profile, "inuse_objects", "count");
+	rbp_profile_add_type(engine->accounting.profile, "inuse_space", "bytes");
 }
 
-static const struct rbp_watch *read_watch(struct rbp_engine *engine, const struct image *image)
+static const struct rbp_watch *read_watch(struct rbp_engine *engine, const struct target *target)
 {
 	struct rbp_watch *watch = engine->heap->watch;
 
-	return rbp_watches_read(engine->capture, image->id, watch) && watch->count <= RBP_MAX_WATCHED ? watch : NULL;
+	return rbp_watches_read(engine->capture, target->id, watch) && watch->count <= RBP_MAX_WATCHED ? watch : NULL;
 }
 
 static struct heap_counts counts_of(const struct rbp_watch *watch)
@@ -70,24 +70,24 @@ static struct heap_counts counts_of(const struct rbp_watch *watch)
 	};
 }
 
-static bool refuse(struct rbp_engine *engine, const struct image *image, const char *fix, const char *why)
+static bool refuse(struct rbp_engine *engine, const struct target *target, const char *fix, const char *why)
 {
 	engine->heap->refused++;
 	if (!engine->heap->warned_refused)
-		rbp_warn(fix, "no live heap for PID %d: %s", image->pid, why);
+		rbp_warn(fix, "no live heap for PID %d: %s", target->pid, why);
 	engine->heap->warned_refused = true;
 	return false;
 }
 
-static bool refuse_for_room(struct rbp_engine *engine, struct image *image)
+static bool refuse_for_room(struct rbp_engine *engine, struct target *target)
 {
-	image->lacks.heap = true;
-	return refuse(engine, image, "record fewer processes at once", "there is no room for another process");
+	target->lacks.heap = true;
+	return refuse(engine, target, "record fewer processes at once", "there is no room for another process");
 }
 
-static bool start_watch(struct rbp_engine *engine, struct image *image)
+static bool start_watch(struct rbp_engine *engine, struct target *target)
 {
-	const struct rbp_ruby *ruby = image->ruby;
+	const struct rbp_ruby *ruby = target->ruby;
 	struct rbp_watch *watch = engine->heap->watch;
 	struct rbp_page page;
 
@@ -98,27 +98,27 @@ static bool start_watch(struct rbp_engine *engine, struct image *image)
 				     .has_compaction = rbp_ruby_since(ruby, 2, 7) };
 	if (!watch->collections || !rbp_page_of(ruby, rbp_heap_root(ruby), &page))
 		return rbp_heap_root(ruby) &&
-		       refuse(engine, image, "use a build with Ruby's default collector, or upgrade rbperf",
+		       refuse(engine, target, "use a build with Ruby's default collector, or upgrade rbperf",
 			      "its heap is not laid out as its Ruby version has it");
 	rbp_collections_read(ruby, &watch->seen);
 
-	int ret = rbp_watches_add(engine->capture, image->id, watch);
-	return !ret || ret == -EEXIST || refuse_for_room(engine, image);
+	int ret = rbp_watches_add(engine->capture, target->id, watch);
+	return !ret || ret == -EEXIST || refuse_for_room(engine, target);
 }
 
-static void adopt(struct rbp_engine *engine, struct image *image, const struct image *parent)
+static void adopt(struct rbp_engine *engine, struct target *target, const struct target *parent)
 {
-	if (!rbp_shares_allow(engine, image, RBP_MAX_WATCHES, engine->heap->watched, 0)) {
-		rbp_watches_remove(engine->capture, image->id);
-		refuse_for_room(engine, image);
+	if (!rbp_shares_allow(engine, target, RBP_MAX_WATCHES, engine->heap->watched, 0)) {
+		rbp_watches_remove(engine->capture, target->id);
+		refuse_for_room(engine, target);
 		return;
 	}
 	/* A fork has had its parent's watch since its first moment. */
-	const struct rbp_watch *watch = read_watch(engine, image);
+	const struct rbp_watch *watch = read_watch(engine, target);
 
-	if (!watch && (!start_watch(engine, image) || !(watch = read_watch(engine, image))))
+	if (!watch && (!start_watch(engine, target) || !(watch = read_watch(engine, target))))
 		return;
-	struct image_heap *heap = image->heap = rbp_alloc(1, sizeof(*heap));
+	struct target_heap *heap = target->heap = rbp_alloc(1, sizeof(*heap));
 
 	engine->heap->watched++;
 	heap->survivors = rbp_survivors_new();
@@ -126,13 +126,13 @@ static void adopt(struct rbp_engine *engine, struct image *image, const struct i
 	heap->counted = counts_of(watch);
 	heap->counted_ns = rbp_now_ns();
 	heap->began_ns = rbp_capture_now(engine->capture);
-	heap->was_running = !parent && !image->from_exec;
+	heap->was_running = !parent && !target->from_exec;
 	/* Sampling begins when this returns. Without the probe, what is sampled would be lost at the next collection.
 	 */
 	if (heap->was_running)
-		rbp_probes_update(engine, image, heap->began_ns);
+		rbp_probes_update(engine, target, heap->began_ns);
 	if (heap->was_running && engine->prober && !engine->options.discover)
-		rbp_prober_settle(engine->prober);
+		rbp_prober_wait(engine->prober);
 	if (!parent || !parent->heap)
 		return;
 	heap->first_epoch = parent->heap->first_epoch;
@@ -140,55 +140,55 @@ static void adopt(struct rbp_engine *engine, struct image *image, const struct i
 	heap->inherited_id = watch->last_id;
 	heap->survivors = parent->heap->survivors;
 	heap->survivors.objects = rbp_table_copy(&parent->heap->survivors.objects);
-	rbp_survivors_settle(&heap->survivors, parent->account, rbp_allocations_of(parent), engine->books.profile);
+	rbp_survivors_settle(&heap->survivors, parent->account, rbp_allocations_of(parent), engine->accounting.profile);
 }
 
-static const struct rbp_watch *update(struct rbp_engine *engine, struct image *image, uint32_t remeasured)
+static const struct rbp_watch *update(struct rbp_engine *engine, struct target *target, uint32_t remeasured)
 {
-	const struct rbp_watch *watch = read_watch(engine, image);
-	struct image_heap *heap = image->heap;
+	const struct rbp_watch *watch = read_watch(engine, target);
+	struct target_heap *heap = target->heap;
 
 	heap->added = 0;
 	if (!watch)
 		return NULL;
 	heap->updated_epoch = watch->seen.minor + watch->seen.major;
 	rbp_survivors_update(&heap->survivors, watch);
-	if (!image->ended_ns)
-		rbp_survivors_measure(&heap->survivors, watch, image->ruby, remeasured);
+	if (!target->ended_ns)
+		rbp_survivors_measure(&heap->survivors, watch, target->ruby, remeasured);
 	return watch;
 }
 
-void rbp_heap_track(struct rbp_engine *engine, struct image *image, const struct rbp_allocation *allocation)
+void rbp_heap_track(struct rbp_engine *engine, struct target *target, const struct rbp_allocation *allocation)
 {
 	(void)engine;
 	/* Should the watch be unreadable for long, the table stays bounded. */
-	if (!image->heap || image->heap->survivors.objects.count >= 64 * RBP_MAX_WATCHED)
+	if (!target->heap || target->heap->survivors.objects.count >= 64 * RBP_MAX_WATCHED)
 		return;
-	rbp_survivors_add(&image->heap->survivors, allocation);
-	image->heap->added++;
+	rbp_survivors_add(&target->heap->survivors, allocation);
+	target->heap->added++;
 }
 
-void rbp_heap_reweigh(struct image *image, uint64_t id, double weight)
+void rbp_heap_reweigh(struct target *target, uint64_t id, double weight)
 {
-	if (image->heap)
-		rbp_survivors_reweigh(&image->heap->survivors, id, weight);
+	if (target->heap)
+		rbp_survivors_reweigh(&target->heap->survivors, id, weight);
 }
 
-static void step_census(struct rbp_engine *engine, struct image *image, uint64_t now)
+static void step_census(struct rbp_engine *engine, struct target *target, uint64_t now)
 {
 	struct engine_heap *shared = engine->heap;
-	struct growth *growth = &image->heap->growth;
+	struct growth *growth = &target->heap->growth;
 	double share = CENSUS_SHARE * engine->options.overhead_percent / 100;
-	bool at_start = !growth->ended_ns && image->heap->was_running;
+	bool at_start = !growth->ended_ns && target->heap->was_running;
 
 	if (!growth->current && !at_start &&
-	    (shared->paid_ns > now || !rbp_growth_is_due(growth, share / engine->images.count)))
+	    (shared->paid_ns > now || !rbp_growth_is_due(growth, share / engine->targets.count)))
 		return;
 	if (shared->sweep_ns != now) {
 		shared->sweep_ns = now;
 		shared->slice_end_ns = rbp_now_ns() + CENSUS_SLICE_NS;
 	}
-	uint64_t cost_ns = rbp_growth_step(growth, image->ruby, shared->slice_end_ns);
+	uint64_t cost_ns = rbp_growth_step(growth, target->ruby, shared->slice_end_ns);
 
 	shared->census_ns += cost_ns;
 	if (!at_start)
@@ -203,35 +203,35 @@ static void step_census(struct rbp_engine *engine, struct image *image, uint64_t
 	}
 }
 
-static void sweep(struct rbp_engine *engine, struct image *image, uint64_t now)
+static void poll(struct rbp_engine *engine, struct target *target, uint64_t now)
 {
-	if (!image->heap)
+	if (!target->heap)
 		return;
-	struct image_heap *heap = image->heap;
-	struct rbp_gc gc = rbp_ruby_gc(image->ruby);
+	struct target_heap *heap = target->heap;
+	struct rbp_gc gc = rbp_ruby_gc(target->ruby);
 
 	if (heap->survivors.objects.count &&
 	    (rbp_gc_epoch(&gc) != heap->updated_epoch || heap->added > MAX_ADDED_PER_UPDATE)) {
 		heap->overdue = heap->earlier;
-		rbp_collections_read(image->ruby, &heap->earlier);
-		update(engine, image, REMEASURED_PER_UPDATE);
+		rbp_collections_read(target->ruby, &heap->earlier);
+		update(engine, target, REMEASURED_PER_UPDATE);
 	}
-	step_census(engine, image, now);
+	step_census(engine, target, now);
 }
 
 /* The probe cannot leave out a collection, whatever the limit. */
-static void judge_cost(struct rbp_engine *engine, struct image *image, uint64_t probe_ns)
+static void judge_cost(struct rbp_engine *engine, struct target *target, uint64_t probe_ns)
 {
-	uint64_t now = rbp_now_ns(), elapsed_ns = now - image->heap->counted_ns;
+	uint64_t now = rbp_now_ns(), elapsed_ns = now - target->heap->counted_ns;
 	double percent = 100.0 * (double)probe_ns / (double)RBP_MAX(elapsed_ns, SHORTEST_JUDGED_NS);
 
-	image->heap->counted_ns = now;
+	target->heap->counted_ns = now;
 	engine->heap->counts.probe_ns += probe_ns;
 	if (percent <= engine->options.overhead_percent || engine->heap->warned_cost)
 		return;
 	rbp_warn("use --alloc, or `rbperf snapshot --heap`; a larger Ruby heap would collect less often",
 		 "--heap alone took %.2f%% of the time of PID %d, over the limit of %g%%: it must see every collection",
-		 percent, image->pid, engine->options.overhead_percent);
+		 percent, target->pid, engine->options.overhead_percent);
 	engine->heap->warned_cost = true;
 }
 
@@ -239,7 +239,7 @@ static void judge_cost(struct rbp_engine *engine, struct image *image, uint64_t 
  * The probe learns of a missed collection only at the next, which may never come. One that was over a whole sweep ago,
  * and that the watch still lacks, was missed. This changes only the copy.
  */
-static void drop_overdue(const struct image_heap *heap, struct rbp_watch *watch, struct heap_counts *total)
+static void drop_overdue(const struct target_heap *heap, struct rbp_watch *watch, struct heap_counts *total)
 {
 	const struct rbp_collections *overdue = &heap->overdue;
 	bool compacted = overdue->compactions > watch->seen.compactions;
@@ -256,121 +256,123 @@ static void drop_overdue(const struct image_heap *heap, struct rbp_watch *watch,
 	}
 }
 
-static void write_survivors(const struct rbp_engine *engine, const struct image *image,
+static void write_survivors(const struct rbp_engine *engine, const struct target *target,
 			    const struct survivors *survivors, const struct rbp_watch *watch,
-			    const struct rbp_books *books)
+			    const struct rbp_accounting *accounting)
 {
-	struct rbp_profile *profile = rbp_books_sheet(books);
-	const struct image_heap *heap = image->heap;
+	struct rbp_profile *profile = rbp_accounting_sheet(accounting);
+	const struct target_heap *heap = target->heap;
 	uint32_t epoch = watch->seen.minor + watch->seen.major;
 
-	rbp_survivors_write(survivors, watch, image->pid, engine->heap->type, books);
+	rbp_survivors_write(survivors, watch, target->pid, engine->heap->type, accounting);
 	if (!watch->last_id)
 		return;
-	rbp_profile_comment(profile, "#process.%d.heap_samples=%u", image->pid, watch->count);
-	rbp_profile_comment(profile, "#process.%d.heap_collections=%u", image->pid, epoch - heap->first_epoch);
-	rbp_profile_comment(profile, "#process.%d.heap_judged_ms=%" PRIu64, image->pid,
-			    (uint64_t)(rbp_excess(watch->swept_ns, watch->first_id) / RBP_MS));
-	rbp_profile_comment(profile, "#process.%d.heap_watched_ms=%" PRIu64, image->pid,
+	rbp_profile_comment(profile, "#process.%d.heap_samples=%u", target->pid, watch->count);
+	rbp_profile_comment(profile, "#process.%d.heap_collections=%u", target->pid, epoch - heap->first_epoch);
+	rbp_profile_comment(profile, "#process.%d.heap_judged_ms=%" PRIu64, target->pid,
+			    (uint64_t)(rbp_excess(watch->polled_ns, watch->first_id) / RBP_MS));
+	rbp_profile_comment(profile, "#process.%d.heap_watched_ms=%" PRIu64, target->pid,
 			    (uint64_t)(rbp_excess(rbp_capture_now(engine->capture), heap->began_ns) / RBP_MS));
 	if (watch->last_major)
-		rbp_profile_comment(profile, "#process.%d.heap_major_age=%u", image->pid,
+		rbp_profile_comment(profile, "#process.%d.heap_major_age=%u", target->pid,
 				    epoch - (uint32_t)watch->last_major + 1);
 }
 
-static void write_watch(struct rbp_engine *engine, struct image *image, const struct rbp_watch *watch)
+static void write_watch(struct rbp_engine *engine, struct target *target, const struct rbp_watch *watch)
 {
 	struct heap_counts *total = &engine->heap->counts, counts = counts_of(watch);
-	struct image_heap *heap = image->heap;
+	struct target_heap *heap = target->heap;
 	uint32_t epoch = watch->seen.minor + watch->seen.major;
 
 	drop_overdue(heap, engine->heap->watch, total);
-	write_survivors(engine, image, &heap->survivors, watch, &engine->books);
+	write_survivors(engine, target, &heap->survivors, watch, &engine->accounting);
 	total->dropped_new += counts.dropped_new - heap->counted.dropped_new;
 	/* Every program that starts collects before its probe is in, and loses only what Ruby's own start-up made. */
 	engine->heap->has_dropped |=
-		!image->from_exec && counts.dropped_new - heap->counted.dropped_new > NOTABLE_DROPPED_NEW;
+		!target->from_exec && counts.dropped_new - heap->counted.dropped_new > NOTABLE_DROPPED_NEW;
 	total->dropped += counts.dropped - heap->counted.dropped;
 	total->dropped_in_compactions += counts.dropped_in_compactions - heap->counted.dropped_in_compactions;
 	total->unseen += counts.unseen - heap->counted.unseen;
 	total->followed += counts.followed - heap->counted.followed;
-	judge_cost(engine, image, counts.probe_ns - heap->counted.probe_ns);
+	judge_cost(engine, target, counts.probe_ns - heap->counted.probe_ns);
 	heap->counted = counts;
 	engine->heap->has_watched = true;
 	engine->heap->has_collected |= epoch != heap->first_epoch;
 }
 
-static void write_count(struct rbp_engine *engine, struct image *image)
+static void write_count(struct rbp_engine *engine, struct target *target)
 {
-	const struct rbp_watch *watch = update(engine, image, RBP_MAX_WATCHED);
+	const struct rbp_watch *watch = update(engine, target, RBP_MAX_WATCHED);
 
 	/* Or a server that forks for each job would seem to have its objects once for each. */
-	if (image->ended_ns)
-		rbp_survivors_forget(&image->heap->survivors, image->heap->inherited_id);
-	rbp_survivors_settle(&image->heap->survivors, image->account, rbp_allocations_of(image), engine->books.profile);
-	if (watch && !image->probes[RBP_PROBE_SWEEP].given_up)
-		write_watch(engine, image, watch);
-	else if (!image->ended_ns || image->heap->survivors.objects.count)
+	if (target->ended_ns)
+		rbp_survivors_forget(&target->heap->survivors, target->heap->inherited_id);
+	rbp_survivors_settle(&target->heap->survivors, target->account, rbp_allocations_of(target),
+			     engine->accounting.profile);
+	if (watch && !target->probes[RBP_PROBE_GC_SWEEP].given_up)
+		write_watch(engine, target, watch);
+	else if (!target->ended_ns || target->heap->survivors.objects.count)
 		engine->heap->refused++;
 	if (rbp_watches_stopped(engine->capture))
-		engine->heap->census_ns += rbp_growth_finish(&image->heap->growth, image->ruby);
-	rbp_growth_write(&image->heap->growth, image->pid, engine->books.profile);
-	rbp_growth_restart(&image->heap->growth);
+		engine->heap->census_ns += rbp_growth_finish(&target->heap->growth, target->ruby);
+	rbp_growth_write(&target->heap->growth, target->pid, engine->accounting.profile);
+	rbp_growth_restart(&target->heap->growth);
 }
 
 /* Like an agent's period, it has the heaps of the processes that are alive. */
-static void checkpoint(struct rbp_engine *engine, struct image *image)
+static void checkpoint(struct rbp_engine *engine, struct target *target)
 {
-	if (!image->heap || image->ended_ns || image->probes[RBP_PROBE_SWEEP].given_up || !update(engine, image, 0))
+	if (!target->heap || target->ended_ns || target->probes[RBP_PROBE_GC_SWEEP].given_up ||
+	    !update(engine, target, 0))
 		return;
-	struct survivors copy = image->heap->survivors;
+	struct survivors copy = target->heap->survivors;
 
 	copy.objects = rbp_table_copy(&copy.objects);
-	rbp_survivors_settle(&copy, image->account, rbp_allocations_of(image), engine->books.profile);
-	drop_overdue(image->heap, engine->heap->watch, &(struct heap_counts){ 0 });
-	write_survivors(engine, image, &copy, engine->heap->watch, &engine->unsaved.books);
+	rbp_survivors_settle(&copy, target->account, rbp_allocations_of(target), engine->accounting.profile);
+	drop_overdue(target->heap, engine->heap->watch, &(struct heap_counts){ 0 });
+	write_survivors(engine, target, &copy, engine->heap->watch, &engine->unsaved.accounting);
 	rbp_table_clear(&copy.objects);
-	rbp_growth_write(&image->heap->growth, image->pid, engine->unsaved.books.sheet);
+	rbp_growth_write(&target->heap->growth, target->pid, engine->unsaved.accounting.sheet);
 }
 
 /* An agent's period has the heaps of the processes that are alive at its end. */
-static void settle(struct rbp_engine *engine, struct image *image)
+static void flush(struct rbp_engine *engine, struct target *target)
 {
-	struct rbp_profile *profile = engine->books.profile;
+	struct rbp_profile *profile = engine->accounting.profile;
 
-	if (!image->heap)
+	if (!target->heap)
 		return;
 	if (!engine->options.watcher.deliver) {
 		rbp_successors_begin(&engine->heap->lives, profile,
-				     (struct rbp_heap_life){ .pid = image->pid,
-							     .was_running = image->heap->was_running,
-							     .start_ns = image->seen_ns,
-							     .end_ns = image->ended_ns });
-		write_count(engine, image);
+				     (struct rbp_heap_life){ .pid = target->pid,
+							     .was_running = target->heap->was_running,
+							     .start_ns = target->seen_ns,
+							     .end_ns = target->ended_ns });
+		write_count(engine, target);
 		rbp_successors_end(&engine->heap->lives, profile);
-	} else if (!image->ended_ns) {
-		write_count(engine, image);
-	} else if (image->heap->survivors.objects.count) {
-		rbp_profile_comment(profile, "#process.%d.heap_left_out=1", image->pid);
+	} else if (!target->ended_ns) {
+		write_count(engine, target);
+	} else if (target->heap->survivors.objects.count) {
+		rbp_profile_comment(profile, "#process.%d.heap_left_out=1", target->pid);
 	}
 }
 
-static void renew(struct rbp_engine *engine, struct image *image, struct rbp_copier *copier)
+static void renew(struct rbp_engine *engine, struct target *target, struct rbp_copier *copier)
 {
 	(void)engine;
-	if (image && image->heap)
-		rbp_survivors_renew(&image->heap->survivors, copier);
+	if (target && target->heap)
+		rbp_survivors_renew(&target->heap->survivors, copier);
 }
 
-static void drop(struct rbp_engine *engine, struct image *image)
+static void drop(struct rbp_engine *engine, struct target *target)
 {
-	rbp_watches_remove(engine->capture, image->id);
-	if (!image->heap)
+	rbp_watches_remove(engine->capture, target->id);
+	if (!target->heap)
 		return;
 	engine->heap->watched--;
-	rbp_table_clear(&image->heap->survivors.objects);
-	rbp_growth_free(&image->heap->growth);
-	rbp_free(&image->heap);
+	rbp_table_clear(&target->heap->survivors.objects);
+	rbp_growth_free(&target->heap->growth);
+	rbp_free(&target->heap);
 }
 
 static void describe(const struct rbp_engine *engine, struct rbp_profile *profile)
@@ -390,7 +392,7 @@ static void report(struct rbp_engine *engine)
 {
 	struct engine_heap *heap = engine->heap;
 
-	rbp_successors_settle(engine->books.profile, &heap->lives);
+	rbp_successors_choose(engine->accounting.profile, &heap->lives);
 	if (heap->has_watched && !heap->has_collected && rbp_watches_stopped(engine->capture) &&
 	    !engine->options.discover)
 		rbp_warn("record for longer, while the process works; `rbperf snapshot --heap` counts what it has now",
@@ -419,8 +421,8 @@ static void close_heap(struct rbp_engine *engine)
 
 const struct feature rbp_heap_feature = { .open = open_heap,
 					  .adopt = adopt,
-					  .sweep = sweep,
-					  .settle = settle,
+					  .poll = poll,
+					  .flush = flush,
 					  .renew = renew,
 					  .drop = drop,
 					  .checkpoint = checkpoint,

@@ -195,10 +195,10 @@ static double most_bytes_each(const struct survivors *survivors, const struct rb
 }
 
 void rbp_survivors_write(const struct survivors *survivors, const struct rbp_watch *watch, int pid, uint32_t type,
-			 const struct rbp_books *books)
+			 const struct rbp_accounting *accounting)
 {
-	const struct rbp_profile *names = books->profile;
-	struct rbp_profile *profile = rbp_books_sheet(books);
+	const struct rbp_profile *names = accounting->profile;
+	struct rbp_profile *profile = rbp_accounting_sheet(accounting);
 	double most_bytes = most_bytes_each(survivors, watch);
 
 	for (uint32_t i = 0; i < watch->count; i++) {

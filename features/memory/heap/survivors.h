@@ -1,9 +1,9 @@
 /* With --heap: what is known of each object that the kernel watches in one process. */
 #pragma once
+#include "features/memory/abi/watch.h"
 #include "features/memory/alloc/allocations.h"
 #include "profile/copy.h"
 #include "ruby/vm/ruby.h"
-#include "features/memory/abi/watch.h"
 
 struct survivors {
 	struct rbp_table objects;
@@ -26,5 +26,5 @@ void rbp_survivors_settle(struct survivors *survivors, struct rbp_account *accou
 void rbp_survivors_forget(struct survivors *survivors, uint64_t last_id);
 /* After settling. The sample types are `type` and the next. */
 void rbp_survivors_write(const struct survivors *survivors, const struct rbp_watch *watch, int pid, uint32_t type,
-			 const struct rbp_books *books);
+			 const struct rbp_accounting *accounting);
 void rbp_survivors_renew(struct survivors *survivors, struct rbp_copier *copier);

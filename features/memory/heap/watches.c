@@ -19,19 +19,19 @@ void rbp_watches_prepare(struct rbperf_bpf *bpf, const struct rbp_capture_option
 	bpf_program__set_autoload(bpf->progs.on_sweep_start, options->heap);
 }
 
-int rbp_watches_add(struct rbp_capture *capture, uint64_t image, const struct rbp_watch *watch)
+int rbp_watches_add(struct rbp_capture *capture, uint64_t target, const struct rbp_watch *watch)
 {
-	return bpf_map_update_elem(map_of(capture), &image, watch, BPF_NOEXIST);
+	return bpf_map_update_elem(map_of(capture), &target, watch, BPF_NOEXIST);
 }
 
-void rbp_watches_remove(struct rbp_capture *capture, uint64_t image)
+void rbp_watches_remove(struct rbp_capture *capture, uint64_t target)
 {
-	bpf_map_delete_elem(map_of(capture), &image);
+	bpf_map_delete_elem(map_of(capture), &target);
 }
 
-bool rbp_watches_read(const struct rbp_capture *capture, uint64_t image, struct rbp_watch copies[2])
+bool rbp_watches_read(const struct rbp_capture *capture, uint64_t target, struct rbp_watch copies[2])
 {
-	for (int i = 0; i < READ_ATTEMPTS && !bpf_map_lookup_elem(map_of(capture), &image, &copies[i % 2]); i++)
+	for (int i = 0; i < READ_ATTEMPTS && !bpf_map_lookup_elem(map_of(capture), &target, &copies[i % 2]); i++)
 		if (i && memcmp((const char *)&copies[0], (const char *)&copies[1], sizeof(*copies)) == 0)
 			return true;
 	return false;

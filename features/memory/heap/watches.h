@@ -1,4 +1,4 @@
-/* The tables of features/memory/bpf/heap.h, one for each image. */
+/* The tables of features/memory/bpf/heap.h, one for each target. */
 #pragma once
 #include "capture/capture.h"
 #include "features/memory/abi/watch.h"
@@ -7,9 +7,9 @@
 void rbp_watches_prepare(struct rbperf_bpf *bpf, const struct rbp_capture_options *options);
 
 /* Returns 0, -EEXIST, or another error if there is no room. */
-int rbp_watches_add(struct rbp_capture *capture, uint64_t image, const struct rbp_watch *watch);
-void rbp_watches_remove(struct rbp_capture *capture, uint64_t image);
+int rbp_watches_add(struct rbp_capture *capture, uint64_t target, const struct rbp_watch *watch);
+void rbp_watches_remove(struct rbp_capture *capture, uint64_t target);
 /* Fills both copies with the table as it was at one moment. False if there is none, or it would not hold still. */
-bool rbp_watches_read(const struct rbp_capture *capture, uint64_t image, struct rbp_watch copies[2]);
+bool rbp_watches_read(const struct rbp_capture *capture, uint64_t target, struct rbp_watch copies[2]);
 /* Has the recording ended, so that the tables change no more? */
 bool rbp_watches_stopped(const struct rbp_capture *capture);

@@ -2,9 +2,9 @@
 
 #include <bpf/bpf.h>
 
+#include "abi/shares.h"
 #include "capture/uprobe.h"
 #include "rbperf.skel.h"
-#include "abi/shares.h"
 
 #define MAP(capture, name) bpf_map__fd(rbp_capture_bpf(capture)->maps.name)
 
@@ -27,21 +27,21 @@ void rbp_capture_alloc_prepare(struct rbperf_bpf *bpf, const struct rbp_capture_
 	rbp_uprobe_prepare(bpf->progs.on_buffer);
 }
 
-bool rbp_capture_alloc_begin(const struct rbp_capture *capture, uint64_t image, const struct rbp_alloc_state *state)
+bool rbp_capture_alloc_begin(const struct rbp_capture *capture, uint64_t target, const struct rbp_alloc_state *state)
 {
-	return !bpf_map_update_elem(MAP(capture, alloc_states), &image, state, BPF_ANY) &&
-	       !bpf_map_update_elem(MAP(capture, buffer_states), &image, &(struct rbp_buffer_states){ 0 }, BPF_ANY);
+	return !bpf_map_update_elem(MAP(capture, alloc_states), &target, state, BPF_ANY) &&
+	       !bpf_map_update_elem(MAP(capture, buffer_states), &target, &(struct rbp_buffer_states){ 0 }, BPF_ANY);
 }
 
-void rbp_capture_alloc_set(const struct rbp_capture *capture, uint64_t image, const struct rbp_allocator *allocator)
+void rbp_capture_alloc_set(const struct rbp_capture *capture, uint64_t target, const struct rbp_allocator *allocator)
 {
-	bpf_map_update_elem(MAP(capture, allocators), &image, allocator, BPF_ANY);
+	bpf_map_update_elem(MAP(capture, allocators), &target, allocator, BPF_ANY);
 }
 
-void rbp_capture_buffers_set(const struct rbp_capture *capture, uint64_t image,
+void rbp_capture_buffers_set(const struct rbp_capture *capture, uint64_t target,
 			     const struct rbp_buffer_settings *settings)
 {
-	bpf_map_update_elem(MAP(capture, buffer_settings), &image, settings, BPF_ANY);
+	bpf_map_update_elem(MAP(capture, buffer_settings), &target, settings, BPF_ANY);
 }
 
 void rbp_capture_window_set(const struct rbp_capture *capture, struct rbp_pulse_key key,
@@ -50,33 +50,33 @@ void rbp_capture_window_set(const struct rbp_capture *capture, struct rbp_pulse_
 	bpf_map_update_elem(MAP(capture, windows), &key, window, BPF_ANY);
 }
 
-void rbp_capture_alloc_totals(const struct rbp_capture *capture, uint64_t image, struct rbp_alloc_totals *totals)
+void rbp_capture_alloc_totals(const struct rbp_capture *capture, uint64_t target, struct rbp_alloc_totals *totals)
 {
 	struct rbp_alloc_state state;
 
-	if (!bpf_map_lookup_elem(MAP(capture, alloc_states), &image, &state))
+	if (!bpf_map_lookup_elem(MAP(capture, alloc_states), &target, &state))
 		*totals = state.totals;
 }
 
-void rbp_capture_buffer_totals(const struct rbp_capture *capture, uint64_t image,
+void rbp_capture_buffer_totals(const struct rbp_capture *capture, uint64_t target,
 			       struct rbp_buffer_totals totals[RBP_BUFFER_PULSES])
 {
 	struct rbp_buffer_states states;
 
-	if (bpf_map_lookup_elem(MAP(capture, buffer_states), &image, &states))
+	if (bpf_map_lookup_elem(MAP(capture, buffer_states), &target, &states))
 		return;
 	for (int kind = 0; kind < RBP_BUFFER_PULSES; kind++)
 		totals[kind] = states.of[kind].totals;
 }
 
-void rbp_capture_alloc_end(const struct rbp_capture *capture, uint64_t image)
+void rbp_capture_alloc_end(const struct rbp_capture *capture, uint64_t target)
 {
 	for (uint64_t kind = 0; kind < RBP_PULSE_KINDS; kind++)
-		bpf_map_delete_elem(MAP(capture, windows), &(struct rbp_pulse_key){ image, kind });
-	bpf_map_delete_elem(MAP(capture, allocators), &image);
-	bpf_map_delete_elem(MAP(capture, alloc_states), &image);
-	bpf_map_delete_elem(MAP(capture, buffer_settings), &image);
-	bpf_map_delete_elem(MAP(capture, buffer_states), &image);
+		bpf_map_delete_elem(MAP(capture, windows), &(struct rbp_pulse_key){ target, kind });
+	bpf_map_delete_elem(MAP(capture, allocators), &target);
+	bpf_map_delete_elem(MAP(capture, alloc_states), &target);
+	bpf_map_delete_elem(MAP(capture, buffer_settings), &target);
+	bpf_map_delete_elem(MAP(capture, buffer_states), &target);
 }
 
 const struct bpf_program *rbp_capture_pulse_program(const struct rbp_capture *capture, enum rbp_pulse_kind kind)

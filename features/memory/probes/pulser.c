@@ -278,7 +278,7 @@ struct rbp_pulse *rbp_pulse_start(struct rbp_pulser *pulser, struct rbp_pulse_ke
 	struct rbp_pulse *pulse = rbp_alloc(1, sizeof(*pulse));
 
 	*pulse = (struct rbp_pulse){ .key = key,
-				     .pid = (int)rbp_image_pid(key.image),
+				     .pid = (int)rbp_target_pid(key.target),
 				     .family = family,
 				     .sites = *sites,
 				     .window = { .walk_interval_ns = pace.walk_interval_ns,

@@ -1,7 +1,7 @@
 /* The pages of Ruby's heap, which are private to its collector (gc.c; from 3.4, gc/default/default.c). */
 #pragma once
-#include "ruby/vm/ruby.h"
 #include "features/memory/abi/watch.h"
+#include "ruby/vm/ruby.h"
 
 #define RBP_MAX_BODY_BYTES 65536
 #define RBP_MAX_BITMAP_WORDS 26

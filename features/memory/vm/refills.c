@@ -4,9 +4,9 @@
 #include <errno.h>
 #include <string.h>
 
+#include "features/memory/vm/object_names.h"
 #include "machine/code.h"
 #include "ruby/layout/file.h"
-#include "features/memory/vm/object_names.h"
 
 #define SINGLE_COUNTER_AT 0x18
 #define HEAPS_WORDS 192 /* the five heaps lie within this much of objspace */

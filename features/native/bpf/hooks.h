@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* With --native: what user space needs to unwind the native stack. Each is called just before the walk is sent. */
 #pragma once
-#include "features/native/abi.h"
 #include "bpf/walker_host.h"
+#include "features/native/abi.h"
 
 #define CODE_SIZES 1024
 #define MAX_STACK_HOLE (2 * RBP_PAGE_BYTES)
@@ -45,7 +45,7 @@ RBP_INLINE struct rbp_native_record *begin_native(const struct rbp_thread *threa
 		return 0;
 
 	const struct task_struct *task = current_task();
-	__u32 *seen = &code_pages[rbp_image_pid(thread->image) & (CODE_SIZES - 1)];
+	__u32 *seen = &code_pages[rbp_target_pid(thread->target) & (CODE_SIZES - 1)];
 	__u32 mapped = BPF_CORE_READ(task, mm, exec_vm);
 
 	record->header = record_header(RBP_RECORD_NATIVE, thread, now);
@@ -82,10 +82,10 @@ RBP_INLINE void native_tick(struct bpf_perf_event_data *ctx, const struct rbp_th
 RBP_INLINE void native_leave(void *ctx, const struct task_struct *task, const struct rbp_thread *thread,
 			     rbp_walker_ref ref, __u64 now)
 {
-	struct rbp_native_record *record = begin_native(thread, ref, now, RBP_SPAN_PAGES);
+	struct rbp_native_record *record = begin_native(thread, ref, now, RBP_OFFCPU_PAGES);
 
 	if (record)
-		send_native(ctx, record, rbp_span_has_kernel_frames(thread->span.state, &record->registers));
+		send_native(ctx, record, rbp_offcpu_has_kernel_frames(thread->offcpu.state, &record->registers));
 }
 
 /* Attached to nothing: user space runs it, with the address of a sleeping task. */

@@ -1,8 +1,8 @@
 /* One output of an agent: the real spool and sender, between the fake clock, disk and server. */
 #pragma once
-#include "export/sender.h"
 #include "clock.h"
 #include "disk.h"
+#include "export/sender.h"
 #include "server.h"
 #include "unit/support.h"
 

@@ -106,7 +106,7 @@ static bool kill_at(int step, const struct scenario *scenario)
 
 	kill_agent();
 	start_agent();
-	struct rbp_ledger ledger = stop_agent(true).ledger;
+	struct rbp_spool_counters ledger = stop_agent(true).ledger;
 	uint64_t arrived = count_arrived();
 	int lost = ledger.fates[RBP_DROPPED_LOST];
 

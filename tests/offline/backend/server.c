@@ -2,9 +2,9 @@
 
 #include <zlib.h>
 
-#include "http/client.h"
 #include "clock.h"
 #include "disk.h"
+#include "http/client.h"
 #include "unit/support.h"
 
 struct rbp_client {

@@ -23,10 +23,10 @@ static int begin(void **state)
 	(void)state;
 	start_recording();
 	task = start_ruby(RBP_RUBY(3, 4, 0));
-	uint64_t image = image_of(task);
+	uint64_t target = target_of(task);
 
-	totals = &((struct rbp_buffer_states *)add_to_map("buffer_states", &image))->of[RBP_PULSE_GROWTH].totals;
-	settings = add_to_map("buffer_settings", &image);
+	totals = &((struct rbp_buffer_states *)add_to_map("buffer_states", &target))->of[RBP_PULSE_GROWTH].totals;
+	settings = add_to_map("buffer_settings", &target);
 	*settings = (struct rbp_buffer_settings){
 		.probes[RBP_PULSE_LARGE] = { { GLIBC_SITE },
 					     RBP_LARGE_BUFFER,

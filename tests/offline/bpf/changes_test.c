@@ -30,7 +30,7 @@ static const struct rbp_change_record *next_change(uint32_t flags, const char *c
 
 	assert_int_equal(record->size, offsetof(struct rbp_change_record, command) + bytes);
 	assert_int_equal(record->wakes, !(flags & RBP_CHANGE_EXEC));
-	assert_int_equal(change->header.image, image_of(task));
+	assert_int_equal(change->header.target, target_of(task));
 	assert_int_equal(change->flags, flags);
 	assert_int_equal(change->command_bytes, bytes);
 	assert_memory_equal(change->command, command, bytes);
@@ -56,7 +56,7 @@ TEST(a_new_user_is_told_once_ahead_of_the_next_sample)
 	task->process->user = 34;
 	block(task, RBP_IO);
 	assert_int_equal(next_change(RBP_CHANGE_USER, "", 0)->user, 34);
-	next_record(RBP_RECORD_SPAN_START);
+	next_record(RBP_RECORD_OFFCPU_START);
 }
 
 TEST(what_no_rule_selects_by_is_not_told)
@@ -142,7 +142,7 @@ TEST(a_fork_tells_what_its_parent_had_yet_to_even_if_it_only_exits)
 	start(RBP_BY_USER);
 	task->process->user = 33;
 	kernel_exit(kernel_fork(task, 0));
-	next_record(RBP_RECORD_IMAGE);
+	next_record(RBP_RECORD_TARGET);
 	assert_int_equal(((const struct rbp_change_record *)next_record(RBP_RECORD_CHANGE))->user, 33);
 	next_record(RBP_RECORD_THREAD_END);
 }
@@ -155,7 +155,7 @@ TEST(the_exec_of_a_ruby_tells_its_command_line)
 	assert_int_equal(count_records(RBP_RECORD_CHANGE), 0);
 	kernel_exec(task, "ruby");
 	next_record(RBP_RECORD_THREAD_END);
-	next_record(RBP_RECORD_IMAGE);
+	next_record(RBP_RECORD_TARGET);
 	next_change(RBP_CHANGE_EXEC, COMMAND, sizeof(COMMAND));
 
 	/* And its title, before it is recognised. */
@@ -184,7 +184,7 @@ static void expect_code_of(const struct kernel_task *stranger, bool wakes)
 	const struct rbp_record *header = record->data;
 
 	assert_int_equal(header->tid, stranger->process->pid);
-	assert_int_equal(header->image, 0);
+	assert_int_equal(header->target, 0);
 	assert_int_equal(record->wakes, wakes);
 	expect_no_record();
 }

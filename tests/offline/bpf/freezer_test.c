@@ -68,14 +68,14 @@ TEST(user_space_is_woken_by_a_freeze_and_by_a_thaw_but_not_after)
 	thaw();
 	skip_records();
 	resume(runner);
-	assert_true(next_in_ring(RBP_RECORD_SPAN_END)->wakes);
+	assert_true(next_in_ring(RBP_RECORD_OFFCPU_END)->wakes);
 
 	/* With no frames, there is nothing else to wake it for. */
 	vm_return(ruby_of(runner));
 	kernel_tick(runner);
 	assert_false(next_in_ring(RBP_RECORD_TICK)->wakes);
 	kernel_leave(runner, KERNEL_FROZEN_V1);
-	assert_true(next_in_ring(RBP_RECORD_SPAN_START)->wakes);
+	assert_true(next_in_ring(RBP_RECORD_OFFCPU_START)->wakes);
 }
 
 static bool blocks_again;
@@ -96,7 +96,7 @@ TEST(a_sleeper_that_runs_in_the_middle_of_its_thaw_has_its_time_once)
 {
 	for (int again = 0; again <= 1; again++) {
 		freeze(KERNEL_FROZEN_V1, KERNEL_FROZEN_V1);
-		kernel_advance(LONG_SPAN_NS);
+		kernel_advance(LONG_OFFCPU_NS);
 		thaw();
 		blocks_again = again;
 		kernel.on_record = run_the_sleeper;
@@ -106,7 +106,7 @@ TEST(a_sleeper_that_runs_in_the_middle_of_its_thaw_has_its_time_once)
 		kernel_advance(4 * MS);
 		resume(sleeper);
 		EXPECT_TIMES("the sleeper",
-			     thread_of(sleeper)->wall_ns, [RBP_IO] = 3 * MS, [RBP_STOPPED] = LONG_SPAN_NS,
+			     thread_of(sleeper)->wall_ns, [RBP_IO] = 3 * MS, [RBP_STOPPED] = LONG_OFFCPU_NS,
 			     [RBP_EARLY] = MS, [RBP_RUNNING] = 2 * MS, [RBP_SLEEP] = 4 * MS);
 	}
 }

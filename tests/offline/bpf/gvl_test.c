@@ -176,7 +176,7 @@ TEST(a_wait_is_split_where_its_waker_put_it_in_the_queue)
 		assert_int_equal(kernel_map("stamps")->count, 0);
 		assert_int_equal(counters().probe_hits, 1);
 		assert_int_equal(
-			((struct rbp_vm *)kernel_map_lookup(kernel_map("vms"), &thread_of(waiter)->image))->handoffs,
+			((struct rbp_vm *)kernel_map_lookup(kernel_map("vms"), &thread_of(waiter)->target))->handoffs,
 			1);
 	}
 }
@@ -195,7 +195,7 @@ TEST(a_thread_asleep_since_before_the_recording_has_its_wait_and_a_listing_shows
 	kernel_advance(6 * MS);
 
 	const struct rbp_thread *listed = list_tasks("reporting", NULL);
-	assert_int_equal(listed[1].span.ready_ns, KERNEL_BOOT_NS + 4 * MS);
+	assert_int_equal(listed[1].offcpu.ready_ns, KERNEL_BOOT_NS + 4 * MS);
 	resume(waiter);
 	EXPECT_TIMES("the sleeper", thread_of(waiter)->wall_ns, [RBP_EARLY] = 4 * MS, [RBP_GVL_WAIT] = 6 * MS);
 }

@@ -1,8 +1,9 @@
-/* Which sampled objects features/memory/bpf/heap.h takes to be alive. Objects are named by letters: 'a' is the first of the heap. */
+/* Which sampled objects features/memory/bpf/heap.h takes to be alive. Objects are named by letters: 'a' is the first of
+ * the heap. */
 #include <math.h>
 
-#include "pages.h"
 #include "features/memory/abi/watch.h"
+#include "pages.h"
 
 #define BODY_BYTES 16384
 #define SLOTS 409 /* of a page */
@@ -52,7 +53,7 @@ static struct rbp_collections *collections(void)
 
 static struct rbp_watch *watch_of(const struct kernel_task *owner)
 {
-	return kernel_map_lookup(kernel_map("watches"), &(uint64_t){ image_of(owner) });
+	return kernel_map_lookup(kernel_map("watches"), &(uint64_t){ target_of(owner) });
 }
 
 /* Every slot looks free, so that any can be sampled. */
@@ -67,7 +68,7 @@ static struct rbp_watch *start_heap(void)
 	for (int page = 0; page < PAGES; page++)
 		heap->bodies[page][0] = address_of(&heap->pages[page]);
 	heap->root = address_of(slot_of(ROOT));
-	struct rbp_watch *watch = add_to_map("watches", &(uint64_t){ image_of(task) });
+	struct rbp_watch *watch = add_to_map("watches", &(uint64_t){ target_of(task) });
 
 	*watch = (struct rbp_watch){ .pages = { .body_bytes = BODY_BYTES,
 						.mark_bits = offsetof(struct bitmaps, marked),
@@ -209,7 +210,7 @@ TEST(a_collection_keeps_what_it_marked_and_a_minor_one_also_the_old)
 		expect_table(watch, cases[i].table);
 		assert_int_equal(watch->last_major, cases[i].last_major);
 		assert_int_equal(watch->dropped + watch->dropped_new + watch->unseen, 0);
-		assert_int_equal(watch->swept_ns, kernel.now_ns);
+		assert_int_equal(watch->polled_ns, kernel.now_ns);
 		assert_int_equal(watch->hits, 2);
 		assert_int_equal(counters().probe_hits, 2);
 	}

@@ -9,9 +9,9 @@ static struct kernel_task *start(void)
 	return start_ruby(RUBY);
 }
 
-static bool has_vm(uint64_t image)
+static bool has_vm(uint64_t target)
 {
-	return kernel_map_lookup(kernel_map("vms"), &image);
+	return kernel_map_lookup(kernel_map("vms"), &target);
 }
 
 static const struct rbp_thread *next_end(const struct kernel_task *task, uint32_t flags, bool wakes)
@@ -29,20 +29,20 @@ TEST(a_listing_adopts_the_threads_of_a_process_and_of_its_descendants)
 {
 	for (int children = 0; children <= 1; children++) {
 		start_recording();
-		struct kernel_task *parent = kernel_spawn(0, "sh"), *target = kernel_fork(parent, 0);
-		struct kernel_task *thread = kernel_clone(target, 0), *ending = kernel_clone(target, 0);
+		struct kernel_task *parent = kernel_spawn(0, "sh"), *wanted = kernel_fork(parent, 0);
+		struct kernel_task *thread = kernel_clone(wanted, 0), *ending = kernel_clone(wanted, 0);
 		struct kernel_task *grandchild = kernel_fork(kernel_fork(thread, 0), 0);
-		struct kernel_task *rbperf = kernel_fork(target, 0), *under_rbperf = kernel_fork(rbperf, 0);
+		struct kernel_task *rbperf = kernel_fork(wanted, 0), *under_rbperf = kernel_fork(rbperf, 0);
 
 		KERNEL_GLOBAL(bool, follow_children) = children;
 		KERNEL_GLOBAL(__u32, own_pid) = rbperf->tid;
 		kernel_begin_exit(ending, 0);
-		follow(target);
-		assert_int_equal(rbp_image_pid(image_of(target)), target->tid);
-		assert_int_equal(image_of(thread), image_of(target));
+		follow(wanted);
+		assert_int_equal(rbp_target_pid(target_of(wanted)), wanted->tid);
+		assert_int_equal(target_of(thread), target_of(wanted));
 		assert_int_equal(thread_of(grandchild) != NULL, children);
 		assert_false(thread_of(parent) || thread_of(ending) || thread_of(rbperf) || thread_of(under_rbperf));
-		assert_int_equal(thread_of(kernel_fork(target, 0)) != NULL, children);
+		assert_int_equal(thread_of(kernel_fork(wanted, 0)) != NULL, children);
 	}
 }
 
@@ -88,7 +88,7 @@ TEST(a_new_thread_waits_for_a_core_and_ends_at_its_last_switch_with_its_last_nam
 {
 	struct kernel_task *leader = start(), *task = kernel_clone(leader, 0);
 
-	assert_int_equal(image_of(task), image_of(leader));
+	assert_int_equal(target_of(task), target_of(leader));
 	kernel_advance(50 * US);
 	kernel_run(task);
 	kernel_advance(300 * US);
@@ -104,7 +104,7 @@ TEST(a_new_thread_waits_for_a_core_and_ends_at_its_last_switch_with_its_last_nam
 	assert_int_equal(last->cpu_ns, 320 * US);
 	assert_string_equal(last->comm, "worker");
 	assert_null(thread_of(task));
-	assert_true(has_vm(image_of(leader)));
+	assert_true(has_vm(target_of(leader)));
 }
 
 TEST(the_last_thread_has_what_its_cpu_clock_lags_by_up_to_a_jiffy)
@@ -126,13 +126,13 @@ TEST(the_last_thread_has_what_its_cpu_clock_lags_by_up_to_a_jiffy)
 TEST(when_a_process_exits_each_thread_ends_at_once_and_the_last_takes_the_vm_along)
 {
 	struct kernel_task *leader = start(), *other = start_thread(leader);
-	uint64_t image = image_of(leader);
+	uint64_t target = target_of(leader);
 
 	kernel_exit_group(other, 127 << 8);
 	next_end(other, 0, false);
 	next_end(leader, RBP_THREAD_LAST | RBP_THREAD_EXEC_FAILED, true);
 	expect_no_record();
-	assert_false(has_vm(image));
+	assert_false(has_vm(target));
 	assert_int_equal(kernel_map("threads")->count, 0);
 	assert_memory_equal(&KERNEL_GLOBAL(struct rbp_shares, shares), &(struct rbp_shares){ 0 },
 			    sizeof(struct rbp_shares));
@@ -173,17 +173,17 @@ TEST(only_a_fork_that_goes_on_as_ruby_gets_the_vm_and_wakes_user_space)
 		vm_collect(vm, true);
 		struct kernel_task *child = cases[i].fork(parent, 0);
 
-		assert_int_equal(image_of(child), rbp_image_id(child->tid, kernel.now_ns));
-		assert_int_equal(has_vm(image_of(child)), cases[i].is_ruby);
+		assert_int_equal(target_of(child), rbp_target_id(child->tid, kernel.now_ns));
+		assert_int_equal(has_vm(target_of(child)), cases[i].is_ruby);
 		if (cases[i].is_announced) {
-			const struct kernel_record *record = next_in_ring(RBP_RECORD_IMAGE);
-			const struct rbp_image_record *image = record->data;
+			const struct kernel_record *record = next_in_ring(RBP_RECORD_TARGET);
+			const struct rbp_target_record *target = record->data;
 
-			assert_int_equal(image->header.image, image_of(child));
-			assert_int_equal(image->parent, image_of(parent));
-			assert_int_equal(image->family, thread_of(parent)->family);
-			assert_int_equal(image->gc.count, cases[i].is_ruby ? 2 : 0);
-			assert_int_equal(image->is_ruby, cases[i].is_ruby);
+			assert_int_equal(target->header.target, target_of(child));
+			assert_int_equal(target->parent, target_of(parent));
+			assert_int_equal(target->family, thread_of(parent)->family);
+			assert_int_equal(target->gc.count, cases[i].is_ruby ? 2 : 0);
+			assert_int_equal(target->is_ruby, cases[i].is_ruby);
 			assert_int_equal(record->wakes, cases[i].is_ruby);
 		}
 		kernel_exit(child);
@@ -191,7 +191,7 @@ TEST(only_a_fork_that_goes_on_as_ruby_gets_the_vm_and_wakes_user_space)
 	}
 }
 
-TEST(an_exec_ends_one_image_and_starts_another_on_the_same_cpu_clock)
+TEST(an_exec_ends_one_target_and_starts_another_on_the_same_cpu_clock)
 {
 	static const struct {
 		const char *file;
@@ -200,7 +200,7 @@ TEST(an_exec_ends_one_image_and_starts_another_on_the_same_cpu_clock)
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		struct kernel_task *task = kernel_fork(start(), 0);
-		uint64_t old = image_of(task);
+		uint64_t old = target_of(task);
 
 		kernel_run(task);
 		kernel_advance(3 * MS);
@@ -210,13 +210,13 @@ TEST(an_exec_ends_one_image_and_starts_another_on_the_same_cpu_clock)
 		assert_int_equal(next_end(task, RBP_THREAD_LAST | RBP_THREAD_EXECS, true)->cpu_ns, 2 * MS);
 		assert_false(has_vm(old));
 
-		const struct kernel_record *record = next_in_ring(RBP_RECORD_IMAGE);
-		const struct rbp_image_record *image = record->data;
-		assert_int_equal(image->header.image, rbp_image_id(task->tid, kernel.now_ns));
-		assert_int_equal(image->parent, 0);
-		assert_int_equal(image->is_ruby, cases[i].is_ruby);
+		const struct kernel_record *record = next_in_ring(RBP_RECORD_TARGET);
+		const struct rbp_target_record *target = record->data;
+		assert_int_equal(target->header.target, rbp_target_id(task->tid, kernel.now_ns));
+		assert_int_equal(target->parent, 0);
+		assert_int_equal(target->is_ruby, cases[i].is_ruby);
 		assert_int_equal(record->wakes, cases[i].is_ruby);
-		assert_int_equal(image_of(task), image->header.image);
+		assert_int_equal(target_of(task), target->header.target);
 		assert_int_equal(thread_of(task)->cpu_base_ns, 2 * MS);
 	}
 }
@@ -228,7 +228,7 @@ TEST(a_thread_that_execs_goes_on_under_the_pid)
 	kernel_exec(task, "sh");
 	assert_int_equal(kernel_map("threads")->count, 1);
 	assert_int_equal(thread_of(task)->tid, leader->tid);
-	assert_int_equal(rbp_image_pid(image_of(task)), leader->tid);
+	assert_int_equal(rbp_target_pid(target_of(task)), leader->tid);
 }
 
 TEST(a_stranger_is_followed_from_its_exec_only_on_a_whole_host_and_in_the_namespace)
@@ -243,14 +243,14 @@ TEST(a_stranger_is_followed_from_its_exec_only_on_a_whole_host_and_in_the_namesp
 		task->process->hidden = hidden;
 		kernel_exec(task, "ruby");
 		assert_int_equal(thread_of(task) != NULL, whole_host && !hidden);
-		assert_int_equal(count_records(RBP_RECORD_IMAGE), whole_host && !hidden);
+		assert_int_equal(count_records(RBP_RECORD_TARGET), whole_host && !hidden);
 	}
 }
 
-TEST(a_process_that_is_disowned_and_followed_again_is_a_new_image)
+TEST(a_process_that_is_disowned_and_followed_again_is_a_new_target)
 {
 	struct kernel_task *task = start(), *kept = start_ruby(RUBY);
-	uint64_t old = image_of(task);
+	uint64_t old = target_of(task);
 
 	start_thread(task);
 	kernel_map_update(kernel_map("unwanted"), &old, &(bool){ true }, 0);
@@ -262,7 +262,7 @@ TEST(a_process_that_is_disowned_and_followed_again_is_a_new_image)
 
 	KERNEL_GLOBAL(__u64, adoptions)++;
 	follow(task);
-	assert_int_not_equal(image_of(task), old);
+	assert_int_not_equal(target_of(task), old);
 }
 
 TEST(a_report_has_the_latest_of_each_living_thread_and_changes_none)
@@ -281,7 +281,7 @@ TEST(a_report_has_the_latest_of_each_living_thread_and_changes_none)
 	assert_int_equal(size, 2 * sizeof(*listed));
 	assert_int_equal(listed[0].cpu_ns, 3 * MS);
 	assert_string_equal(listed[0].comm, "renamed");
-	assert_int_equal(listed[1].span.woken_ns, KERNEL_BOOT_NS + 2 * MS);
+	assert_int_equal(listed[1].offcpu.woken_ns, KERNEL_BOOT_NS + 2 * MS);
 	assert_int_equal(thread_of(runner)->cpu_ns, 0);
 }
 
@@ -315,10 +315,10 @@ int main(void)
 		cmocka_unit_test(when_a_process_exits_each_thread_ends_at_once_and_the_last_takes_the_vm_along),
 		cmocka_unit_test(a_new_thread_at_the_address_of_one_whose_end_was_missed_starts_afresh),
 		cmocka_unit_test(only_a_fork_that_goes_on_as_ruby_gets_the_vm_and_wakes_user_space),
-		cmocka_unit_test(an_exec_ends_one_image_and_starts_another_on_the_same_cpu_clock),
+		cmocka_unit_test(an_exec_ends_one_target_and_starts_another_on_the_same_cpu_clock),
 		cmocka_unit_test(a_thread_that_execs_goes_on_under_the_pid),
 		cmocka_unit_test(a_stranger_is_followed_from_its_exec_only_on_a_whole_host_and_in_the_namespace),
-		cmocka_unit_test(a_process_that_is_disowned_and_followed_again_is_a_new_image),
+		cmocka_unit_test(a_process_that_is_disowned_and_followed_again_is_a_new_target),
 		cmocka_unit_test(a_report_has_the_latest_of_each_living_thread_and_changes_none),
 		cmocka_unit_test(after_the_stop_one_listing_brings_the_totals_up_to_date_and_nothing_else_changes_them),
 	};

@@ -61,16 +61,16 @@ static struct model *model_of(uint32_t tid)
 static void read_records(void)
 {
 	for (const struct kernel_record *record; (record = kernel_ring_next());) {
-		const struct rbp_span_record *end = record->data;
+		const struct rbp_offcpu_record *end = record->data;
 		struct model *model = model_of(end->header.tid);
 
 		if (end->header.kind == RBP_RECORD_THREAD_END)
 			model->last = ((const struct rbp_thread_record *)record->data)->thread;
-		if (end->header.kind != RBP_RECORD_SPAN_END || !(end->span.flags & RBP_SPAN_WALKED))
+		if (end->header.kind != RBP_RECORD_OFFCPU_END || !(end->offcpu.flags & RBP_OFFCPU_WALKED))
 			continue;
-		model->walked[end->span.group] += end->span.ready_ns - end->span.start_ns;
-		model->walked[RBP_GVL_WAIT] += end->span.woken_ns - end->span.ready_ns;
-		model->walked[RBP_RUNNABLE] += end->header.time_ns - end->span.woken_ns;
+		model->walked[end->offcpu.group] += end->offcpu.ready_ns - end->offcpu.start_ns;
+		model->walked[RBP_GVL_WAIT] += end->offcpu.woken_ns - end->offcpu.ready_ns;
+		model->walked[RBP_RUNNABLE] += end->header.time_ns - end->offcpu.woken_ns;
 	}
 }
 

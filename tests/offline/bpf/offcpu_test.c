@@ -31,17 +31,17 @@ TEST(a_span_is_in_the_state_that_the_vm_shows_until_it_is_woken)
 		expected[waits] = 5 * MS;
 		expect_times("a wait", thread_of(task)->wall_ns, expected);
 
-		const struct rbp_walk_record *walk = next_record(RBP_RECORD_SPAN_START);
+		const struct rbp_walk_record *walk = next_record(RBP_RECORD_OFFCPU_START);
 		assert_int_equal(walk->header.tid, task->tid);
-		assert_int_equal(walk->span.state, waits);
+		assert_int_equal(walk->offcpu.state, waits);
 		assert_int_equal(walk->frame_count, 1);
 		assert_int_equal(rbp_record_frames(walk)->iseq, address_of(&ruby_of(task)->vm->iseqs[0]));
 
-		const struct rbp_span_record *end = next_record(RBP_RECORD_SPAN_END);
-		assert_int_equal(end->span.start_ns, KERNEL_BOOT_NS + 3 * MS);
-		assert_int_equal(end->span.woken_ns, KERNEL_BOOT_NS + 8 * MS);
+		const struct rbp_offcpu_record *end = next_record(RBP_RECORD_OFFCPU_END);
+		assert_int_equal(end->offcpu.start_ns, KERNEL_BOOT_NS + 3 * MS);
+		assert_int_equal(end->offcpu.woken_ns, KERNEL_BOOT_NS + 8 * MS);
 		assert_int_equal(end->header.time_ns, KERNEL_BOOT_NS + 10 * MS);
-		assert_true(end->span.flags & RBP_SPAN_WALKED);
+		assert_true(end->offcpu.flags & RBP_OFFCPU_WALKED);
 	}
 }
 
@@ -157,7 +157,7 @@ TEST(the_time_around_a_missed_switch_out_has_no_state)
 static uint32_t scale_of_next(struct kernel_task *task, enum rbp_state state)
 {
 	block(task, state);
-	uint32_t scale = thread_of(task)->span.scale;
+	uint32_t scale = thread_of(task)->offcpu.scale;
 
 	resume(task);
 	return scale;
@@ -224,11 +224,12 @@ TEST(a_span_that_stands_for_ten_is_walked_for_one_random_number_in_ten)
 		wait_for(task, RBP_IO, MS);
 	}
 	for (int i = 0; i < 3; i++) {
-		next_record(RBP_RECORD_SPAN_START);
-		assert_int_equal(((const struct rbp_span_record *)next_record(RBP_RECORD_SPAN_END))->span.scale, 10);
+		next_record(RBP_RECORD_OFFCPU_START);
+		assert_int_equal(((const struct rbp_offcpu_record *)next_record(RBP_RECORD_OFFCPU_END))->offcpu.scale,
+				 10);
 	}
 	expect_no_record();
-	assert_int_equal(counters().unwalked_spans, 27);
+	assert_int_equal(counters().unwalked_offcpu, 27);
 	EXPECT_TIMES("all spans", thread_of(task)->wall_ns, [RBP_IO] = 31 * MS);
 }
 
@@ -243,11 +244,11 @@ TEST(a_lost_record_leaves_the_weight_that_it_would_have_had)
 		{ "short", true, false, false, MS, 0, 1 },
 		{ "short, start lost", true, true, false, MS, 10 * MS, 0 },
 		{ "short, end lost", true, false, true, MS, 10 * MS, 0 },
-		{ "short and not walked", false, true, true, LONG_SPAN_NS - 1, 0, 0 },
-		{ "long and not walked", false, false, false, LONG_SPAN_NS, 0, 1 },
-		{ "long, start lost", true, true, false, LONG_SPAN_NS, 10 * LONG_SPAN_NS, 1 },
-		{ "long, end lost", true, false, true, LONG_SPAN_NS, LONG_SPAN_NS, 0 },
-		{ "long and not walked, end lost", false, false, true, LONG_SPAN_NS, LONG_SPAN_NS, 0 },
+		{ "short and not walked", false, true, true, LONG_OFFCPU_NS - 1, 0, 0 },
+		{ "long and not walked", false, false, false, LONG_OFFCPU_NS, 0, 1 },
+		{ "long, start lost", true, true, false, LONG_OFFCPU_NS, 10 * LONG_OFFCPU_NS, 1 },
+		{ "long, end lost", true, false, true, LONG_OFFCPU_NS, LONG_OFFCPU_NS, 0 },
+		{ "long and not walked, end lost", false, false, true, LONG_OFFCPU_NS, LONG_OFFCPU_NS, 0 },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -262,7 +263,7 @@ TEST(a_lost_record_leaves_the_weight_that_it_would_have_had)
 		resume(task);
 		EXPECT_TIMES(cases[i].title, thread_of(task)->lost_ns, [RBP_IO] = cases[i].lost_ns);
 		EXPECT_TIMES(cases[i].title, thread_of(task)->wall_ns, [RBP_IO] = MS + cases[i].ns);
-		EXPECT(count_records(RBP_RECORD_SPAN_END) == cases[i].ends, "%s: its end", cases[i].title);
+		EXPECT(count_records(RBP_RECORD_OFFCPU_END) == cases[i].ends, "%s: its end", cases[i].title);
 	}
 }
 
@@ -284,12 +285,12 @@ TEST(walked_spans_weigh_as_much_as_all_spans_of_their_state)
 
 		kernel_advance(100 * US);
 		wait_for(task, site->state, ns);
-		variances[site->state] += ns * ns * (thread_of(task)->span.scale - 1);
+		variances[site->state] += ns * ns * (thread_of(task)->offcpu.scale - 1);
 		if (kernel_ring_next()) {
-			const struct rbp_span_record *end = next_record(RBP_RECORD_SPAN_END);
+			const struct rbp_offcpu_record *end = next_record(RBP_RECORD_OFFCPU_END);
 
-			weights[end->span.state] +=
-				(double)(end->header.time_ns - end->span.start_ns) * end->span.scale;
+			weights[end->offcpu.state] +=
+				(double)(end->header.time_ns - end->offcpu.start_ns) * end->offcpu.scale;
 		}
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(sites); i++) {

@@ -15,7 +15,7 @@ void *add_to_map(const char *name, const void *key)
 
 struct rbp_window *open_window(const struct kernel_task *task, enum rbp_pulse_kind kind)
 {
-	struct rbp_window *window = add_to_map("windows", &(struct rbp_pulse_key){ image_of(task), kind });
+	struct rbp_window *window = add_to_map("windows", &(struct rbp_pulse_key){ target_of(task), kind });
 
 	*window = (struct rbp_window){ .open_ns = kernel.now_ns, .close_ns = UINT64_MAX, .scale = RBP_ALLOC_UNIT };
 	return window;
@@ -25,13 +25,13 @@ struct allocator *allocator_new(struct kernel_task *task)
 {
 	struct allocator *allocator = kernel_user_memory(sizeof(*allocator), 8);
 	uint32_t ruby = ruby_of(task)->vm->settings.layout.ruby;
-	uint64_t image = image_of(task);
+	uint64_t target = target_of(task);
 
 	KERNEL_GLOBAL(bool, allocations) = true;
 	allocator->task = task;
-	allocator->state = add_to_map("alloc_states", &image);
+	allocator->state = add_to_map("alloc_states", &target);
 	allocator->window = open_window(task, RBP_PULSE_REFILLS);
-	allocator->settings = add_to_map("allocators", &image);
+	allocator->settings = add_to_map("allocators", &target);
 	*allocator->settings = (struct rbp_allocator){
 		.counters = address_of(allocator->counts),
 		.caches = address_of(allocator->caches),

@@ -4,7 +4,7 @@ void start_recording(void)
 {
 	kernel_reset();
 	KERNEL_GLOBAL(__u64, wake_at_bytes) = KERNEL_RING_BYTES / 4;
-	KERNEL_GLOBAL(__u64, long_span_ns) = LONG_SPAN_NS;
+	KERNEL_GLOBAL(__u64, long_offcpu_ns) = LONG_OFFCPU_NS;
 	KERNEL_GLOBAL(__u64, jiffy_ns) = KERNEL_JIFFY_NS;
 	KERNEL_GLOBAL(__u64, tick_ns) = TICK_NS;
 	for (uint32_t cpu = 0; cpu < KERNEL_CPUS; cpu++)
@@ -31,7 +31,7 @@ void follow(const struct kernel_task *task)
 
 void recognise(const struct kernel_task *task, const struct vm *vm)
 {
-	assert_int_equal(kernel_map_update(kernel_map("vms"), &(uint64_t){ image_of(task) }, &vm->settings, 0), 0);
+	assert_int_equal(kernel_map_update(kernel_map("vms"), &(uint64_t){ target_of(task) }, &vm->settings, 0), 0);
 }
 
 struct kernel_task *start_ruby(uint32_t ruby)
@@ -81,10 +81,10 @@ struct rbp_thread *thread_of(const struct kernel_task *task)
 	return kernel_map_lookup(kernel_map("threads"), &task->key);
 }
 
-uint64_t image_of(const struct kernel_task *task)
+uint64_t target_of(const struct kernel_task *task)
 {
 	EXPECT(thread_of(task), "task %d is not followed", task->tid);
-	return thread_of(task)->image;
+	return thread_of(task)->target;
 }
 
 struct rbp_counters counters(void)

@@ -8,7 +8,7 @@
 #define US 1000ULL
 #define MS 1000000ULL
 #define TICK_NS (10 * MS)
-#define LONG_SPAN_NS (20 * MS)
+#define LONG_OFFCPU_NS (20 * MS)
 
 /* Resets the kernel, and sets up the programs as `rbperf record` does. Every span is walked. */
 void start_recording(void);
@@ -28,9 +28,9 @@ void block(struct kernel_task *task, enum rbp_state state);
 /* It gets a CPU, and then the GVL. */
 void resume(struct kernel_task *task);
 
-/* The task's entry in the map `threads`, or NULL; and its image, which fails the test if it has no entry. */
+/* The task's entry in the map `threads`, or NULL; and its target, which fails the test if it has no entry. */
 struct rbp_thread *thread_of(const struct kernel_task *task);
-uint64_t image_of(const struct kernel_task *task);
+uint64_t target_of(const struct kernel_task *task);
 /* Summed over CPUs. */
 struct rbp_counters counters(void);
 /* Lists the tasks with one of the iterator's switches on: "adopting" and so on. Returns what kernel_list_tasks() does.

@@ -63,11 +63,11 @@ TEST(what_a_thread_that_was_left_out_starts_is_counted_too)
 	expect_no_record();
 }
 
-TEST(an_image_has_its_end_though_its_last_thread_was_left_out)
+TEST(an_target_has_its_end_though_its_last_thread_was_left_out)
 {
 	for (int execs = 0; execs <= 1; execs++) {
 		struct kernel_task *leader = start();
-		uint64_t image = image_of(leader);
+		uint64_t target = target_of(leader);
 
 		use_up_the_reserve();
 		struct kernel_task *extra = kernel_clone(leader, 0);
@@ -80,7 +80,7 @@ TEST(an_image_has_its_end_though_its_last_thread_was_left_out)
 			kernel_exit(extra);
 		const struct rbp_thread_record *end = next_record(RBP_RECORD_THREAD_END);
 
-		assert_int_equal(end->header.image, image);
+		assert_int_equal(end->header.target, target);
 		assert_true(end->thread.flags & RBP_THREAD_LAST);
 		assert_int_equal(kernel_map("vms")->count, 0);
 		/* There is no room for the next program either. */
@@ -129,7 +129,7 @@ TEST(last_totals_that_find_the_ring_buffer_full_stay_in_the_table)
 	assert_int_equal(KERNEL_GLOBAL(struct rbp_shares, shares).threads, 3);
 }
 
-TEST(past_its_share_a_process_keeps_only_the_totals_that_end_its_image)
+TEST(past_its_share_a_process_keeps_only_the_totals_that_end_its_target)
 {
 	struct kernel_task *leader = start(), *other = start_thread(leader);
 
@@ -170,10 +170,10 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(one_process_gets_the_limit_and_another_still_gets_its_threads),
 		cmocka_unit_test(what_a_thread_that_was_left_out_starts_is_counted_too),
-		cmocka_unit_test(an_image_has_its_end_though_its_last_thread_was_left_out),
+		cmocka_unit_test(an_target_has_its_end_though_its_last_thread_was_left_out),
 		cmocka_unit_test(listings_count_a_thread_that_is_left_out_once_and_adopt_it_when_there_is_room),
 		cmocka_unit_test(last_totals_that_find_the_ring_buffer_full_stay_in_the_table),
-		cmocka_unit_test(past_its_share_a_process_keeps_only_the_totals_that_end_its_image),
+		cmocka_unit_test(past_its_share_a_process_keeps_only_the_totals_that_end_its_target),
 		cmocka_unit_test(one_process_leaves_a_fifth_of_the_ring_buffer_to_the_others),
 	};
 

@@ -22,7 +22,7 @@ static int switches_until(bool storm, uint64_t interval_ns, int most)
 		kernel_advance(interval_ns);
 		wait_for(task, RBP_IO, 0);
 		skip_records();
-		if ((thread_of(task)->span.group == RBP_STORM) == storm)
+		if ((thread_of(task)->offcpu.group == RBP_STORM) == storm)
 			return i;
 	}
 	return 0;
@@ -63,18 +63,18 @@ TEST(between_two_walks_the_cpu_clock_parts_running_from_waiting)
 	start_before_storm(512);
 	kernel_force_random(9);
 	switch_quickly(10);
-	const struct rbp_walk_record *walk = next_record(RBP_RECORD_SPAN_START);
+	const struct rbp_walk_record *walk = next_record(RBP_RECORD_OFFCPU_START);
 
-	assert_int_equal(walk->span.scale, 512);
-	assert_int_equal(walk->span.state, RBP_IO);
-	next_record(RBP_RECORD_SPAN_END);
+	assert_int_equal(walk->offcpu.scale, 512);
+	assert_int_equal(walk->offcpu.state, RBP_IO);
+	next_record(RBP_RECORD_OFFCPU_END);
 	expect_no_record();
 
 	switch_quickly(1);
-	assert_int_equal(count_records(RBP_RECORD_SPAN_START), 1);
+	assert_int_equal(count_records(RBP_RECORD_OFFCPU_START), 1);
 	EXPECT_TIMES("11 switches", thread_of(task)->wall_ns, [RBP_RUNNING] = 11 * RUN_NS, [RBP_STORM] = 11 * WAIT_NS);
 	/* The first of the nine opened the stretch. */
-	assert_int_equal(counters().storm_spans, 8);
+	assert_int_equal(counters().storm_offcpu, 8);
 }
 
 TEST(over_all_random_numbers_a_walk_stands_for_as_many_spans_as_it_says)
@@ -83,9 +83,9 @@ TEST(over_all_random_numbers_a_walk_stands_for_as_many_spans_as_it_says)
 	for (uint32_t value = 0; value < 30; value++)
 		kernel_force_random(value);
 	switch_quickly(30 * 8);
-	assert_int_equal(count_records(RBP_RECORD_SPAN_START), 30);
+	assert_int_equal(count_records(RBP_RECORD_OFFCPU_START), 30);
 	switch_quickly(1);
-	assert_int_equal(count_records(RBP_RECORD_SPAN_START), 1);
+	assert_int_equal(count_records(RBP_RECORD_OFFCPU_START), 1);
 }
 
 TEST(the_totals_of_a_storm_are_at_most_two_jiffies_behind)
@@ -96,7 +96,7 @@ TEST(the_totals_of_a_storm_are_at_most_two_jiffies_behind)
 		switch_quickly(1);
 		assert_in_range(kernel.now_ns - thread_of(task)->since_ns, 0, 2 * KERNEL_JIFFY_NS);
 	}
-	assert_int_equal(count_records(RBP_RECORD_SPAN_START), 1);
+	assert_int_equal(count_records(RBP_RECORD_OFFCPU_START), 1);
 }
 
 TEST(a_long_span_in_a_storm_is_not_taken_for_quick_ones)
@@ -122,7 +122,7 @@ TEST(a_long_span_in_a_storm_is_not_taken_for_quick_ones)
 		switch_quickly(3);
 		skip_records();
 		wait_for(task, cases[i].state, 500 * MS);
-		assert_int_equal(count_records(RBP_RECORD_SPAN_END), 1);
+		assert_int_equal(count_records(RBP_RECORD_OFFCPU_END), 1);
 		block(task, RBP_RUNNABLE);
 		expected[cases[i].group] = 500 * MS + cases[i].with_it_ns;
 		expect_times(cases[i].title, thread_of(task)->wall_ns, expected);
@@ -138,7 +138,7 @@ static void sleep_after(int switches, uint64_t ns)
 		kernel_force_random(999);
 	switch_quickly(switches);
 	wait_for(task, RBP_SLEEP, ns);
-	assert_int_equal(thread_of(task)->span.group, RBP_EARLY);
+	assert_int_equal(thread_of(task)->offcpu.group, RBP_EARLY);
 }
 
 TEST(a_long_span_that_is_under_a_tenth_of_a_storm_does_not_end_it_and_halves_what_the_next_takes)
@@ -157,7 +157,7 @@ TEST(a_sweep_can_tell_whether_a_thread_in_a_stretch_is_on_a_cpu)
 	start_before_storm(512);
 	kernel_force_random(100);
 	switch_quickly(3);
-	assert_true(thread_of(task)->span.flags & RBP_SPAN_STRETCH);
+	assert_true(thread_of(task)->offcpu.flags & RBP_OFFCPU_STRETCH);
 	assert_true(thread_of(task)->on_cpu);
 	block(task, RBP_IO);
 	assert_false(thread_of(task)->on_cpu);
@@ -167,7 +167,7 @@ TEST(the_gvl_waits_of_a_storm_are_not_in_the_histogram)
 {
 	start_before_storm(1);
 	wait_for(task, RBP_GVL_WAIT, WAIT_NS);
-	assert_int_equal(((const struct rbp_walk_record *)next_record(RBP_RECORD_SPAN_START))->span.state,
+	assert_int_equal(((const struct rbp_walk_record *)next_record(RBP_RECORD_OFFCPU_START))->offcpu.state,
 			 RBP_GVL_WAIT);
 	assert_memory_equal(thread_of(task)->gvl_waits, (__u32[RBP_WAIT_BUCKETS]){ 0 },
 			    sizeof(__u32[RBP_WAIT_BUCKETS]));

@@ -31,7 +31,7 @@ static bool tick_wakes(void)
 /* As user space does once it has the method's name. */
 static void make_known(int method)
 {
-	uint64_t salt = rbp_known_salt(image_of(task), &tick()->gc, false);
+	uint64_t salt = rbp_known_salt(target_of(task), &tick()->gc, false);
 	uint64_t hash = rbp_known_hash(salt, address_of(&vm->iseqs[method]), address_of(&vm->methods[method]));
 
 	KERNEL_GLOBAL(__u64[RBP_KNOWN_WORDS], known)[rbp_known_word(hash)] |= rbp_known_bits(hash);
@@ -70,7 +70,7 @@ TEST(a_tick_without_a_vm_or_without_room_leaves_its_weight)
 	kernel_ring_fill(0);
 	kernel_tick(task);
 	kernel_tick(task);
-	kernel_map_delete(kernel_map("vms"), &(uint64_t){ image_of(task) });
+	kernel_map_delete(kernel_map("vms"), &(uint64_t){ target_of(task) });
 	kernel_tick(task);
 	EXPECT_TIMES("lost", thread_of(task)->lost_ns, [RBP_RUNNING] = 2 * TICK_NS);
 	assert_int_equal(thread_of(task)->lost_ticks, 2);
@@ -148,10 +148,10 @@ TEST(before_ruby_3_4_a_walk_has_the_registers_of_the_interrupted_user_code)
 		const struct rbp_walk_record *walk = next_record(RBP_RECORD_TICK);
 		assert_int_equal(walk->registers.ip, ip);
 		assert_int_equal(walk->registers.values[3], ip ? 33 : 0);
-		walk = next_record(RBP_RECORD_SPAN_START);
+		walk = next_record(RBP_RECORD_OFFCPU_START);
 		assert_int_equal(walk->registers.ip, ip);
-		next_record(RBP_RECORD_SPAN_END);
-		walk = next_record(RBP_RECORD_SPAN_START);
+		next_record(RBP_RECORD_OFFCPU_END);
+		walk = next_record(RBP_RECORD_OFFCPU_START);
 		assert_int_equal(walk->registers.ip, 0);
 	}
 }

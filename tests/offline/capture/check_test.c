@@ -56,14 +56,14 @@ TEST(each_kind_passes_at_its_size_and_at_no_other)
 	static const struct example examples[] = {
 		{ "a tick without frames", RBP_RECORD_TICK, WALK_BYTES(0), { 0 }, 0 },
 		{ "a tick", RBP_RECORD_TICK, WALK_BYTES(3), WALK(frame_count), 3 },
-		{ "a span's start", RBP_RECORD_SPAN_START, WALK_BYTES(3), WALK(frame_count), 3 },
+		{ "a span's start", RBP_RECORD_OFFCPU_START, WALK_BYTES(3), WALK(frame_count), 3 },
 		{ "a collection", RBP_RECORD_GC, WALK_BYTES(3), WALK(frame_count), 3 },
 		{ "an allocation", RBP_RECORD_ALLOCATION, WALK_BYTES(3), WALK(frame_count), 3 },
-		{ "a span's end", RBP_RECORD_SPAN_END, sizeof(struct rbp_span_record), { 0 }, 0 },
+		{ "a span's end", RBP_RECORD_OFFCPU_END, sizeof(struct rbp_offcpu_record), { 0 }, 0 },
 		{ "a thread's end", RBP_RECORD_THREAD_END, sizeof(struct rbp_thread_record), { 0 }, 0 },
-		{ "an image", RBP_RECORD_IMAGE, sizeof(struct rbp_image_record), { 0 }, 0 },
+		{ "an image", RBP_RECORD_TARGET, sizeof(struct rbp_target_record), { 0 }, 0 },
 		{ "a tick's machine stack", RBP_RECORD_NATIVE, RBP_NATIVE_BYTES(RBP_TICK_PAGES), { 0 }, 0 },
-		{ "a span's machine stack", RBP_RECORD_NATIVE, RBP_NATIVE_BYTES(RBP_SPAN_PAGES), { 0 }, 0 },
+		{ "a span's machine stack", RBP_RECORD_NATIVE, RBP_NATIVE_BYTES(RBP_OFFCPU_PAGES), { 0 }, 0 },
 		{ "a sampled object", RBP_RECORD_MEMORY, sizeof(struct rbp_birth_record), { 0 }, 0 },
 		{ "too many refills", RBP_RECORD_REFILLS, sizeof(struct rbp_record), { 0 }, 0 },
 		{ "new code", RBP_RECORD_CODE, sizeof(struct rbp_record), { 0 }, 0 },
@@ -87,28 +87,29 @@ TEST(each_kind_passes_at_its_size_and_at_no_other)
 
 TEST(a_count_or_an_index_passes_up_to_its_limit)
 {
-	const size_t tick = RBP_NATIVE_BYTES(RBP_TICK_PAGES), span = RBP_NATIVE_BYTES(RBP_SPAN_PAGES);
+	const size_t tick = RBP_NATIVE_BYTES(RBP_TICK_PAGES), offcpu = RBP_NATIVE_BYTES(RBP_OFFCPU_PAGES);
 	const struct example limits[] = {
 		{ "frames that follow", RBP_RECORD_TICK, WALK_BYTES(2), WALK(frame_count), 2 },
 		{ "shared frames", RBP_RECORD_TICK, WALK_BYTES(0), WALK(shared), MAX_FRAMES + 1 },
 		{ "walker", RBP_RECORD_GC, WALK_BYTES(0), WALK(walker), WALKERS - 1 },
-		{ "state", RBP_RECORD_SPAN_START, WALK_BYTES(0), WALK(span.state), RBP_UNKNOWN },
+		{ "state", RBP_RECORD_OFFCPU_START, WALK_BYTES(0), WALK(offcpu.state), RBP_UNKNOWN },
 		{ "first mark", RBP_RECORD_TICK, WALK_BYTES(0), WALK(context.marks[0]), RBP_MARKS },
 		{ "second mark", RBP_RECORD_TICK, WALK_BYTES(0), WALK(context.marks[1]), RBP_MARKS },
 		{ "action", RBP_RECORD_TICK, WALK_BYTES(0), WALK(context.action_length), RBP_ACTION_BYTES + 1 },
 		{ "mailer", RBP_RECORD_TICK, WALK_BYTES(0), WALK(context.mailer_length), RBP_ACTION_BYTES + 1 },
 		{ "resource", RBP_RECORD_TICK, WALK_BYTES(0), WALK(context.resource_length), RBP_TEXT_BYTES + 1 },
 		{ "slot size", RBP_RECORD_ALLOCATION, WALK_BYTES(0), SAMPLE_SIZE, RBP_SLOT_SIZES - 1 },
-		{ "a span's group", RBP_RECORD_SPAN_END, sizeof(struct rbp_span_record),
-		  FIELD(rbp_span_record, span.group), RBP_STORM },
+		{ "a span's group", RBP_RECORD_OFFCPU_END, sizeof(struct rbp_offcpu_record),
+		  FIELD(rbp_offcpu_record, offcpu.group), RBP_STORM },
 		{ "a thread's group", RBP_RECORD_THREAD_END, sizeof(struct rbp_thread_record),
-		  FIELD(rbp_thread_record, thread.span.group), RBP_STORM },
+		  FIELD(rbp_thread_record, thread.offcpu.group), RBP_STORM },
 		{ "a tick's stack", RBP_RECORD_NATIVE, tick, FIELD(rbp_native_record, stack_bytes),
 		  RBP_RED_ZONE_BYTES + RBP_TICK_PAGES * RBP_PAGE_BYTES },
-		{ "a span's stack", RBP_RECORD_NATIVE, span, FIELD(rbp_native_record, stack_bytes),
-		  RBP_RED_ZONE_BYTES + RBP_SPAN_PAGES * RBP_PAGE_BYTES },
-		{ "kernel frames", RBP_RECORD_NATIVE, span, FIELD(rbp_native_record, kernel_count), RBP_KERNEL_FRAMES },
-		{ "a stack's walker", RBP_RECORD_NATIVE, span, FIELD(rbp_native_record, walker), WALKERS - 1 },
+		{ "a span's stack", RBP_RECORD_NATIVE, offcpu, FIELD(rbp_native_record, stack_bytes),
+		  RBP_RED_ZONE_BYTES + RBP_OFFCPU_PAGES * RBP_PAGE_BYTES },
+		{ "kernel frames", RBP_RECORD_NATIVE, offcpu, FIELD(rbp_native_record, kernel_count),
+		  RBP_KERNEL_FRAMES },
+		{ "a stack's walker", RBP_RECORD_NATIVE, offcpu, FIELD(rbp_native_record, walker), WALKERS - 1 },
 		{ "command", RBP_RECORD_CHANGE, CHANGE_BYTES(9), FIELD(rbp_change_record, command_bytes), 9 },
 	};
 
@@ -182,7 +183,7 @@ TEST(the_task_iterator_must_write_whole_threads)
 
 TEST(a_thread_with_an_unknown_state_or_an_endless_name_is_left_out)
 {
-	struct rbp_thread threads[] = { { .tid = 1, .span.state = RBP_STATES },
+	struct rbp_thread threads[] = { { .tid = 1, .offcpu.state = RBP_STATES },
 					{ .tid = 2, .comm = "fifteen letters" },
 					{ .tid = 3 },
 					{ .tid = 4 } };

@@ -3,10 +3,10 @@
 #include <sys/resource.h>
 
 #include "features/memory/vm/glibc.h"
-#include "offline/engine/allocating.h"
-#include "offline/host/internal.h"
 #include "features/memory/vm/mallocs.h"
 #include "features/memory/vm/refills.h"
+#include "offline/engine/allocating.h"
+#include "offline/host/internal.h"
 
 /* What the puppet's build is to lack. */
 static enum lack {
@@ -115,8 +115,8 @@ TEST(each_trap_counts_towards_rbperfs_cost)
 	begin(NOTHING);
 	make_buffer(&maker, IN_FEW, 0, 5000);
 	make_pages(&maker, 19, &many, 1);
-	host_pass(HOST_SWEEP_NS - 19 * maker.page_ns);
-	assert_float_equal(rbp_engine_status(host.engine).cost_percent, 100.0 * 20 * 2500 / HOST_SWEEP_NS, 1e-6);
+	host_pass(HOST_POLL_NS - 19 * maker.page_ns);
+	assert_float_equal(rbp_engine_status(host.engine).cost_percent, 100.0 * 20 * 2500 / HOST_POLL_NS, 1e-6);
 }
 
 TEST(while_rbperf_is_over_its_limit_walks_get_rarer_by_up_to_six_times)
@@ -124,8 +124,8 @@ TEST(while_rbperf_is_over_its_limit_walks_get_rarer_by_up_to_six_times)
 	begin(NOTHING);
 	assert_in_range(maker_window(&maker, RBP_PULSE_REFILLS)->walk_interval_ns, 2500 * RBP_US - 1, 2500 * RBP_US);
 	for (int sweep = 0; sweep < 80; sweep++) {
-		host.own_cpu_ns += HOST_SWEEP_NS / 2;
-		host_pass(HOST_SWEEP_NS);
+		host.own_cpu_ns += HOST_POLL_NS / 2;
+		host_pass(HOST_POLL_NS);
 	}
 	assert_in_range(maker_window(&maker, RBP_PULSE_REFILLS)->walk_interval_ns, 15 * RBP_MS - 1, 15 * RBP_MS);
 }
@@ -147,7 +147,7 @@ TEST(without_a_probe_objects_are_counted_but_unsampled_and_one_warning_says_why)
 		host.no_ticks = true;
 		host_record(maker.ruby);
 		make_pages(&maker, 300, &many, 1);
-		host_pass(HOST_SWEEP_NS);
+		host_pass(HOST_POLL_NS);
 		puppet_exit(maker.ruby, 0);
 		profile = host_finish();
 		EXPECT_SUM(profile, 300 * PAGE, OBJECTS, .leaf = "[unsampled]");
@@ -161,7 +161,7 @@ TEST(a_ruby_with_no_known_count_is_left_out_with_a_warning)
 {
 	begin(COUNTERS);
 	puppet_run(maker.ruby, "1000.times { Small.new }");
-	host_pass(HOST_SWEEP_NS);
+	host_pass(HOST_POLL_NS);
 	EXPECT_SUM(host_finish(), 0, OBJECTS);
 	assert_int_equal(host_logged("no count: its allocations are left out"), 1);
 }
@@ -171,14 +171,14 @@ TEST(a_probe_that_finds_no_free_slots_or_whose_pages_get_no_objects_is_removed)
 	for (int misses = 0; misses < 2; misses++) {
 		begin(NOTHING);
 		for (int hit = 0; hit < 66 - misses; hit++) {
-			host_pass(HOST_SWEEP_NS);
+			host_pass(HOST_POLL_NS);
 			assert_int_not_equal(host_probe_count("on_refill", 0), 0);
 			if (misses)
 				maker_refill(&maker, maker.leaf_at);
 			else
 				make_pages(&maker, 1, &(struct site){ 0 }, 1);
 		}
-		host_pass(HOST_SWEEP_NS);
+		host_pass(HOST_POLL_NS);
 		assert_int_equal(host_probe_count("on_refill", 0), 0);
 		assert_int_equal(host_logged("does not see what it should"), 1);
 	}
@@ -198,7 +198,7 @@ TEST(forks_that_take_all_the_probes_leave_a_reserve_to_another_program)
 		host_pass(RBP_MS);
 		if (i == 8)
 			puppet_exec_ruby(forks[i], "");
-		host_pass(3 * HOST_SWEEP_NS);
+		host_pass(3 * HOST_POLL_NS);
 	}
 	setrlimit(RLIMIT_NOFILE, &files);
 	for (size_t i = 0; i < ARRAY_SIZE(forks); i++) {

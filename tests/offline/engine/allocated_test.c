@@ -3,13 +3,13 @@
 
 #include "unit/support.h"
 
-#define EXPECT_OBJECTS(text) expect_folded(books.profile, shared.objects_type, text)
-#define EXPECT_BYTES(text) expect_folded(books.profile, shared.space_type, text)
+#define EXPECT_OBJECTS(text) expect_folded(accounting.profile, shared.objects_type, text)
+#define EXPECT_BYTES(text) expect_folded(accounting.profile, shared.space_type, text)
 #define SETTLE(...) rbp_allocated_settle(&process->allocated, &(struct rbp_alloc_totals){ __VA_ARGS__ })
 #define SAMPLE(...) add_sample(process, (struct sample){ __VA_ARGS__ })
 
-static struct rbp_books books;
-static struct rbp_allocation_books shared;
+static struct rbp_accounting accounting;
+static struct rbp_allocation_accounting shared;
 static struct process {
 	struct rbp_account *account;
 	struct rbp_allocated allocated;
@@ -25,27 +25,27 @@ struct sample {
 };
 
 /* The last process has one count for all sizes, as Ruby 3.2 does. */
-static int open_books(void **state)
+static int open_accounting(void **state)
 {
 	(void)state;
-	books = (struct rbp_books){ .profile = rbp_books_new_profile() };
-	shared = rbp_allocation_books_new(&books);
+	accounting = (struct rbp_accounting){ .profile = rbp_accounting_new_profile() };
+	shared = rbp_allocation_accounting_new(&accounting);
 	for (int i = 0; i < (int)ARRAY_SIZE(processes); i++) {
-		processes[i].account = rbp_account_new(&books, 100 + i, &(struct rbp_gc){ 0 });
+		processes[i].account = rbp_account_new(&accounting, 100 + i, &(struct rbp_gc){ 0 });
 		processes[i].allocated = rbp_allocated_new(&shared, processes[i].account, 100 + i, i < 2,
 							   &(struct rbp_alloc_totals){ 0 });
 	}
 	return 0;
 }
 
-static int close_books(void **state)
+static int close_accounting(void **state)
 {
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(processes); i++) {
 		rbp_allocated_free(&processes[i].allocated);
 		rbp_account_free(&processes[i].account);
 	}
-	rbp_profile_free(&books.profile);
+	rbp_profile_free(&accounting.profile);
 	return shared.rows != 0;
 }
 
@@ -53,7 +53,7 @@ static struct rbp_origin origin_in(struct process *owner)
 {
 	struct rbp_walk_record record = { .header.tid = 7, .view.thread = 0x1000 };
 
-	return rbp_account_origin(owner->account, &(struct rbp_sighting){ .record = &record });
+	return rbp_account_origin(owner->account, &(struct rbp_observation){ .record = &record });
 }
 
 static void add_sample(struct process *owner, struct sample sample)
@@ -62,8 +62,8 @@ static void add_sample(struct process *owner, struct sample sample)
 	struct rbp_allocated *allocated = &owner->allocated;
 	struct rbp_allocated_key key = {
 		.origin = origin_in(owner),
-		.stack = stack_of(books.profile, sample.stack),
-		.class_name = sample.class ? rbp_profile_string(books.profile, name) : 0,
+		.stack = stack_of(accounting.profile, sample.stack),
+		.class_name = sample.class ? rbp_profile_string(accounting.profile, name) : 0,
 		.group = rbp_allocated_group(
 			allocated, (struct rbp_class_group){ sample.class ? 2 * sample.class + 1 : 0, sample.size }),
 		.after_gc = sample.after_gc,
@@ -173,7 +173,7 @@ TEST(the_samples_of_parallel_ractors_stand_where_they_are_clearly_above_the_coun
 
 TEST(buffers_have_bytes_and_no_objects_and_are_not_scaled)
 {
-	rbp_allocated_buffer(&process->allocated, origin_in(process), stack_of(books.profile, "a"), 50000,
+	rbp_allocated_buffer(&process->allocated, origin_in(process), stack_of(accounting.profile, "a"), 50000,
 			     &(struct rbp_alloc_sample){ .bytes = 10000, .in_window = true });
 	rbp_allocated_buffer(&process->allocated, (struct rbp_origin){ 0 }, 0, 4000, NULL);
 	SAMPLE("a", 1, .class = 1);
@@ -187,20 +187,20 @@ TEST(buffers_have_bytes_and_no_objects_and_are_not_scaled)
 
 TEST(a_checkpoint_has_what_came_since_the_last_and_changes_nothing)
 {
-	struct rbp_books sheet_books = { .profile = books.profile, .sheet = rbp_profile_new() };
-	struct rbp_allocation_books unsaved = shared;
+	struct rbp_accounting sheet_accounting = { .profile = accounting.profile, .sheet = rbp_profile_new() };
+	struct rbp_allocation_accounting unsaved = shared;
 
-	unsaved.books = &sheet_books;
+	unsaved.accounting = &sheet_accounting;
 	for (uint32_t type = 0; type <= shared.space_type; type++)
-		rbp_profile_add_type(sheet_books.sheet, "any", "count");
+		rbp_profile_add_type(sheet_accounting.sheet, "any", "count");
 	SAMPLE("a", 100, .class = 1);
 	rbp_allocated_checkpoint(&process->allocated, &(struct rbp_alloc_totals){ .counts = { 300 } }, &unsaved);
 	SAMPLE("b", 100, .class = 1);
 	rbp_allocated_checkpoint(&process->allocated, &(struct rbp_alloc_totals){ .counts = { 400 } }, &unsaved);
-	assert_int_equal(sheet_books.sheet->samples.count, 2);
-	assert_int_equal(rbp_profile_sample_at(sheet_books.sheet, 0)->values[shared.objects_type], 300);
-	assert_int_equal(rbp_profile_sample_at(sheet_books.sheet, 1)->values[shared.objects_type], 100);
-	rbp_profile_free(&sheet_books.sheet);
+	assert_int_equal(sheet_accounting.sheet->samples.count, 2);
+	assert_int_equal(rbp_profile_sample_at(sheet_accounting.sheet, 0)->values[shared.objects_type], 300);
+	assert_int_equal(rbp_profile_sample_at(sheet_accounting.sheet, 1)->values[shared.objects_type], 100);
+	rbp_profile_free(&sheet_accounting.sheet);
 
 	assert_true(rbp_allocated_scale(&process->allocated, (struct rbp_class_group){ 3, 0 }, false) == 2);
 	SETTLE(.counts = { 400 });
@@ -210,7 +210,7 @@ TEST(a_checkpoint_has_what_came_since_the_last_and_changes_nothing)
 /* With `bare`, only of the samples that have no thread. */
 static int64_t objects_of(int pid, const char *leaf, bool bare)
 {
-	const struct rbp_profile *profile = books.profile;
+	const struct rbp_profile *profile = accounting.profile;
 	int64_t sum = 0;
 
 	for (uint32_t i = 0; i < profile->samples.count; i++) {
@@ -254,12 +254,12 @@ static void add_sites(struct process *owner, int count)
 {
 	struct rbp_allocated *allocated = &owner->allocated;
 	struct rbp_allocated_key key = { .origin = origin_in(owner),
-					 .stack = stack_of(books.profile, "site"),
+					 .stack = stack_of(accounting.profile, "site"),
 					 .group = rbp_allocated_group(allocated, (struct rbp_class_group){ 0 }) };
 
 	for (int i = 0; i < count; i++) {
-		key.stack = rbp_profile_push(books.profile, key.stack,
-					     rbp_profile_stack_at(books.profile, key.stack)->location);
+		key.stack = rbp_profile_push(accounting.profile, key.stack,
+					     rbp_profile_stack_at(accounting.profile, key.stack)->location);
 		rbp_allocated_weigh(allocated, rbp_allocated_row(allocated, key, NULL, 1), 1, 0);
 	}
 	rbp_allocated_count(allocated, key.group, count, 0);
@@ -284,13 +284,13 @@ TEST(past_twice_the_limit_of_rows_new_sites_are_unsampled)
 	rbp_account_set_family(process->account, 1 << 18);
 	shared.rows += 2 * RBP_MAX_ALLOCATION_ROWS - 3;
 	add_sites(process, 10);
-	rbp_allocated_buffer(&process->allocated, origin_in(process), stack_of(books.profile, "a"), 5000, NULL);
+	rbp_allocated_buffer(&process->allocated, origin_in(process), stack_of(accounting.profile, "a"), 5000, NULL);
 	SETTLE(.counts = { 10 });
 	EXPECT_BYTES("[unsampled] 5280\nsite;site 40\nsite;site;site 40\nsite;site;site;site 40\n");
 	shared.rows -= 2 * RBP_MAX_ALLOCATION_ROWS - 3;
 }
 
-#define CASE(name) cmocka_unit_test_setup_teardown(name, open_books, close_books)
+#define CASE(name) cmocka_unit_test_setup_teardown(name, open_accounting, close_accounting)
 
 int main(void)
 {

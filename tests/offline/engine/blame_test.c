@@ -13,7 +13,7 @@ TEST(a_wait_for_the_gvl_is_blamed_on_what_its_holder_did_meanwhile)
 	struct kernel_task *hog = puppet_thread(ruby, "hog");
 
 	/* After a long span the kernel walks every one at that place. */
-	host_pass(HOST_SWEEP_NS);
+	host_pass(HOST_POLL_NS);
 	host_wake(hog);
 	host_wake(puppet_thread(ruby, "bystander"));
 	host_run(ruby->main, 0);

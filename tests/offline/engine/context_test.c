@@ -64,13 +64,13 @@ TEST(telling_the_kernel_of_a_framework_keeps_its_count_of_gvl_handoffs)
 {
 	reset();
 	struct puppet *ruby = host_record_code(RAILS);
-	uint64_t image;
+	uint64_t target;
 
-	assert_int_equal(kernel_map_next_key(kernel_map("vms"), NULL, &image), 0);
-	((struct rbp_vm *)kernel_map_lookup(kernel_map("vms"), &image))->handoffs = 7;
+	assert_int_equal(kernel_map_next_key(kernel_map("vms"), NULL, &target), 0);
+	((struct rbp_vm *)kernel_map_lookup(kernel_map("vms"), &target))->handoffs = 7;
 	puppet_run(ruby, "thread('worker') { action(:show) }");
-	host_pass(HOST_SWEEP_NS);
-	const struct rbp_vm *vm = kernel_map_lookup(kernel_map("vms"), &image);
+	host_pass(HOST_POLL_NS);
+	const struct rbp_vm *vm = kernel_map_lookup(kernel_map("vms"), &target);
 
 	assert_int_equal(vm->generation, 1);
 	assert_int_equal(vm->handoffs, 7);

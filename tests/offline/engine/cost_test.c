@@ -90,16 +90,16 @@ TEST(a_tick_weighs_the_period_that_its_clock_had)
 /* rbperf takes so much of a core for something other than records. */
 static void spend(double percent, uint64_t ns)
 {
-	for (uint64_t spent_ns = 0; spent_ns < ns; spent_ns += HOST_SWEEP_NS) {
-		host.own_cpu_ns += (uint64_t)(percent * HOST_SWEEP_NS / 100);
-		host_pass(HOST_SWEEP_NS);
+	for (uint64_t spent_ns = 0; spent_ns < ns; spent_ns += HOST_POLL_NS) {
+		host.own_cpu_ns += (uint64_t)(percent * HOST_POLL_NS / 100);
+		host_pass(HOST_POLL_NS);
 	}
 }
 
 TEST(a_cost_that_is_not_the_ticks_slows_the_sweeps_to_one_a_second_and_warns)
 {
 	record_worker();
-	assert_int_equal(rbp_engine_step(host.engine), HOST_SWEEP_NS);
+	assert_int_equal(rbp_engine_step(host.engine), HOST_POLL_NS);
 	host_wake(worker);
 	spend(50, 10 * RBP_SECOND);
 	assert_true(rbp_engine_status(host.engine).cost_percent == 50);

@@ -97,7 +97,7 @@ TEST(a_ruby_that_starts_later_has_its_time_from_the_exec_whatever_its_name)
 		assert_int_equal(watcher_rubies(), 1);
 		host_pass(RBP_SECOND - cases[i].found_ns);
 		puppet_exit(ruby, 0);
-		host_pass(2 * HOST_SWEEP_NS);
+		host_pass(2 * HOST_POLL_NS);
 		assert_int_equal(watched(ruby->pid)->ends, 1);
 		assert_int_equal(watched(ruby->pid)->cpu_ns, RBP_SECOND);
 		assert_int_equal(watched(ruby->pid)->wall_ns, RBP_SECOND);
@@ -173,7 +173,7 @@ TEST(up_to_1024_processes_that_map_code_wait_their_turn_for_four_looks_a_second)
 		pids[i] = start_compiler()->tid;
 		/* A tenth of a second later rbperf has read all the records. */
 		if (i == 3)
-			host_pass(HOST_SWEEP_NS);
+			host_pass(HOST_POLL_NS);
 	}
 	host_pass(RBP_SECOND);
 	for (size_t i = 0; i < ARRAY_SIZE(pids); i++)
@@ -191,7 +191,7 @@ TEST(a_ruby_that_is_no_longer_wanted_is_let_go_and_the_last_one_takes_its_file_a
 	watcher_start(0);
 	watched(first->pid)->unwanted = true;
 	host_cut();
-	host_pass(RBP_SECOND + HOST_SWEEP_NS);
+	host_pass(RBP_SECOND + HOST_POLL_NS);
 	assert_false(is_followed(first->main));
 	assert_int_equal(watched(first->pid)->ends, 1);
 	host_run(first->main, 50 * MS);
@@ -202,7 +202,7 @@ TEST(a_ruby_that_is_no_longer_wanted_is_let_go_and_the_last_one_takes_its_file_a
 	assert_int_equal(host.binaries.list.count, 1);
 
 	puppet_exit(second, 0);
-	host_pass(2 * HOST_SWEEP_NS);
+	host_pass(2 * HOST_POLL_NS);
 	host_cut();
 	assert_int_equal(host.binaries.list.count, 0);
 }

@@ -65,7 +65,7 @@ void *filler_entry(const struct filler *filler, const char *map)
 {
 	const struct rbp_thread *thread = kernel_map_lookup(kernel_map("threads"), &filler->puppet->main->key);
 
-	return thread ? kernel_map_lookup(kernel_map(map), &thread->image) : NULL;
+	return thread ? kernel_map_lookup(kernel_map(map), &thread->target) : NULL;
 }
 
 int64_t filler_statistic(const struct filler *filler, const struct rbp_profile *profile, const char *key)
@@ -201,7 +201,7 @@ void filler_collect_unseen(struct filler *filler, enum filler_collection kind)
 		filler->pages[i].age++;
 }
 
-void filler_hit_sweep(struct filler *filler)
+void filler_hit_gc_sweep(struct filler *filler)
 {
 	const struct rbp_watch *watch = filler_entry(filler, "watches");
 
@@ -223,7 +223,7 @@ void filler_collect(struct filler *filler, enum filler_collection kind)
 {
 	host_hit("on_gc_start", 0, filler->puppet->main, NULL);
 	filler_collect_unseen(filler, kind);
-	filler_hit_sweep(filler);
+	filler_hit_gc_sweep(filler);
 }
 
 void filler_move(struct filler *filler, const struct filled_page *from, const struct filled_page *to)
@@ -233,5 +233,5 @@ void filler_move(struct filler *filler, const struct filled_page *from, const st
 
 	puppet_write_word(filler->puppet, count, puppet_read_word(filler->puppet, count) + 1);
 	change(filler, from->object, (uint64_t[]){ RBP_T_MOVED, 0, to->object }, 3 * sizeof(uint64_t));
-	filler_hit_sweep(filler);
+	filler_hit_gc_sweep(filler);
 }

@@ -55,11 +55,11 @@ void filler_collect(struct filler *filler, enum filler_collection kind);
 /* One that hits no probe. */
 void filler_collect_unseen(struct filler *filler, enum filler_collection kind);
 /* Just the hit at the sweep. */
-void filler_hit_sweep(struct filler *filler);
+void filler_hit_gc_sweep(struct filler *filler);
 /* A compaction ends. To the probe it has moved the first object of one page to the first slot of the other. */
 void filler_move(struct filler *filler, const struct filled_page *from, const struct filled_page *to);
 
-/* The entry of the process in one of the kernel's maps by image. */
+/* The entry of the process in one of the kernel's maps by target. */
 void *filler_entry(const struct filler *filler, const char *map);
 /* The number process.PID.KEY of the profile; -1 if it has none. */
 int64_t filler_statistic(const struct filler *filler, const struct rbp_profile *profile, const char *key);

@@ -1,8 +1,8 @@
 /* With --heap: which objects a profile has as alive, and what it says of them. See docs/heap.md. */
 #include <stdlib.h>
 
-#include "offline/engine/filler.h"
 #include "features/memory/abi/watch.h"
+#include "offline/engine/filler.h"
 
 #define SLOT 40
 #define SITES "def keep(pages) = fill(pages) { Item.new }; def churn(pages) = fill(pages) { Item.new }\n"
@@ -94,7 +94,7 @@ TEST(sizes_include_buffers_as_they_are_at_the_end)
 	filler_make(&ruby, "texts");
 	filler_make(&ruby, "lists");
 	filler_collect(&ruby, FILLER_MINOR);
-	host_pass(HOST_SWEEP_NS);
+	host_pass(HOST_POLL_NS);
 	int64_t text = atoi(filler_run(&ruby, "say ObjectSpace.memsize_of($pages[0][0])"));
 	int64_t list = atoi(filler_run(&ruby, "say ObjectSpace.memsize_of($pages[1][0].fill(0, 0, 500))"));
 	const struct rbp_profile *profile = host_finish();
@@ -155,7 +155,7 @@ TEST(samples_that_an_unseen_collection_could_have_freed_are_dropped_with_a_warni
 		filler_run(&ruby, cases[i].code);
 		if (!cases[i].is_last)
 			filler_collect(&ruby, FILLER_MINOR);
-		host_pass(2 * HOST_SWEEP_NS);
+		host_pass(2 * HOST_POLL_NS);
 		const struct rbp_profile *profile = host_finish();
 
 		EXPECT_SUM(profile, (2 - cases[i].dropped) * PAGE, LIVE, .under = "Object#keep");
@@ -240,7 +240,7 @@ TEST(the_probe_at_each_collection_stays_and_says_when_it_is_over_the_limit)
 
 	for (int hits = 125; hits <= 250; hits += 125) {
 		for (int i = 0; i < hits; i++)
-			filler_hit_sweep(&ruby);
+			filler_hit_gc_sweep(&ruby);
 		host_pass(RBP_SECOND);
 		assert_int_equal(rbp_profile_statistic(host_cut(), "heap_probe_ns"), hits * 8 * RBP_US);
 		assert_int_equal(host_logged("--heap alone took"), hits > 125);
@@ -257,7 +257,7 @@ TEST(a_checkpoint_has_the_live_objects_and_leaves_the_recording_as_it_was)
 
 	filler_make(&ruby, "keep(2)");
 	filler_collect(&ruby, FILLER_MINOR);
-	host_pass(HOST_SWEEP_NS);
+	host_pass(HOST_POLL_NS);
 	for (int i = 0; i < 2; i++)
 		EXPECT_SUM(rbp_engine_checkpoint(host.engine).sheet, 3 * PAGE, LIVE, .thread = "main");
 	hoard->is_garbage = true;

@@ -10,7 +10,7 @@ static struct filler start_worker(struct filler *parent)
 	struct filler worker = filler_fork(parent);
 
 	host_run(worker.puppet->main, 0);
-	host_pass(3 * HOST_SWEEP_NS);
+	host_pass(3 * HOST_POLL_NS);
 	return worker;
 }
 
@@ -146,7 +146,7 @@ TEST(growth_by_class_is_that_of_old_objects_between_the_ends_of_each_period)
 {
 	struct filler ruby = filler_record(CLASSES);
 
-	host_pass(HOST_SWEEP_NS);
+	host_pass(HOST_POLL_NS);
 	filler_run(&ruby, "grow(Gained, 3000); $held[Lost].fill(nil)");
 	age(&ruby);
 	filler_run(&ruby, "grow(Young, 5000)");
@@ -217,7 +217,7 @@ TEST(a_sample_has_the_nearest_class_with_a_name_at_that_time)
 					   "def early = fill(2) { $type.new }; def late = fill(2) { $type.new }");
 
 	keep(&ruby, "early");
-	host_pass(HOST_SWEEP_NS);
+	host_pass(HOST_POLL_NS);
 	filler_run(&ruby, "Named = $type");
 	keep(&ruby, "late");
 	const struct rbp_profile *profile = host_finish();
@@ -236,8 +236,8 @@ TEST(the_class_of_the_last_sample_is_read_unless_a_collection_has_come_first)
 	} cases[] = {
 		{ 0, "", "allocation_class=Item" },
 		{ 0, "GC.start", "allocation_class=[unknown]" },
-		{ HOST_SWEEP_NS, "GC.start", "allocation_class=Item" },
-		{ HOST_SWEEP_NS, NULL, "allocation_class=Item" },
+		{ HOST_POLL_NS, "GC.start", "allocation_class=Item" },
+		{ HOST_POLL_NS, NULL, "allocation_class=Item" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {

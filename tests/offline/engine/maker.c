@@ -50,17 +50,17 @@ struct site maker_site(const struct maker *maker, uint32_t frame, const char *ex
 	return site;
 }
 
-static uint64_t image_of(const struct maker *maker)
+static uint64_t target_of(const struct maker *maker)
 {
 	const struct rbp_thread *thread = kernel_map_lookup(kernel_map("threads"), &maker->task->key);
 
 	EXPECT(thread, "the maker is not followed");
-	return thread->image;
+	return thread->target;
 }
 
 void *maker_settings(const struct maker *maker, const char *map)
 {
-	void *value = kernel_map_lookup(kernel_map(map), &(uint64_t){ image_of(maker) });
+	void *value = kernel_map_lookup(kernel_map(map), &(uint64_t){ target_of(maker) });
 
 	EXPECT(value, "the maker has no entry in %s", map);
 	return value;
@@ -68,7 +68,7 @@ void *maker_settings(const struct maker *maker, const char *map)
 
 const struct rbp_window *maker_window(const struct maker *maker, enum rbp_pulse_kind kind)
 {
-	return kernel_map_lookup(kernel_map("windows"), &(struct rbp_pulse_key){ image_of(maker), kind });
+	return kernel_map_lookup(kernel_map("windows"), &(struct rbp_pulse_key){ target_of(maker), kind });
 }
 
 static void enter(const struct maker *maker, uint32_t frame)

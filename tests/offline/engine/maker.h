@@ -42,7 +42,7 @@ void maker_run(const struct maker *maker, const char *code);
 /* Hits the refill probe, if it is there, as for a page with this first free slot. */
 bool maker_refill(struct maker *maker, uint64_t slot);
 
-/* What user space has put in a map for the maker's process, by image. Fails the test if there is nothing. */
+/* What user space has put in a map for the maker's process, by target. Fails the test if there is nothing. */
 void *maker_settings(const struct maker *maker, const char *map);
 const struct rbp_window *maker_window(const struct maker *maker, enum rbp_pulse_kind kind);
 /* Adds to a word of the puppet's memory. */

@@ -48,7 +48,7 @@ TEST(each_period_has_its_own_objects_and_a_class_that_gets_a_name_goes_by_it)
 
 	make_pages(&maker, 2, &later, 1);
 	make_pages(&maker, 1, &many, 1);
-	host_pass(HOST_SWEEP_NS);
+	host_pass(HOST_POLL_NS);
 	maker_run(&maker, "Invoice = $later");
 	make_pages(&maker, 2, &later, 1);
 	profile = host_finish();
@@ -87,7 +87,7 @@ TEST(lost_samples_are_lost_and_a_page_that_could_not_be_read_has_no_class)
 	kernel_ring_fill(0);
 	make_pages(&maker, 5, &many, 1);
 	host.stalled = false;
-	host_pass(HOST_SWEEP_NS);
+	host_pass(HOST_POLL_NS);
 	make_pages(&maker, 1, &few, 1);
 	maker_add(&maker, ((const struct rbp_vm *)maker_settings(&maker, "vms"))->gc_block + RBP_GC_COUNT_AT, 2);
 	profile = host_finish();
@@ -144,9 +144,9 @@ TEST(a_fork_has_none_of_its_parents_objects_and_gets_probes_only_if_it_lasts)
 	struct maker child = maker_start(puppet_fork(maker.ruby), "few");
 
 	/* At the first sweep it is 10 ms old. */
-	host_pass(HOST_SWEEP_NS / 2);
+	host_pass(HOST_POLL_NS / 2);
 	assert_int_equal(host_probe_count("on_refill", child.ruby->pid), 0);
-	host_pass(2 * HOST_SWEEP_NS);
+	host_pass(2 * HOST_POLL_NS);
 	assert_int_equal(host_probe_count("on_buffer", child.ruby->pid),
 			 host_probe_count("on_buffer", maker.ruby->pid));
 	profile = host_cut();
@@ -165,7 +165,7 @@ TEST(a_new_program_has_every_object_since_its_start)
 	begin();
 	host_pass(RBP_MS);
 	puppet_exec_ruby(maker.ruby, "");
-	host_pass(2 * HOST_SWEEP_NS);
+	host_pass(2 * HOST_POLL_NS);
 	assert_int_not_equal(host_probe_count("on_refill", maker.ruby->pid), 0);
 	int64_t count = puppet_number(maker.ruby, "GC.stat[:total_allocated_objects]");
 
@@ -181,9 +181,9 @@ TEST(a_process_that_ends_has_the_count_of_its_last_tick_and_what_was_read_of_its
 	begin();
 	make_pages(&maker, 3, &many, 1);
 	kernel_tick(maker.task);
-	host_pass(2 * HOST_SWEEP_NS);
+	host_pass(2 * HOST_POLL_NS);
 	puppet_exit(maker.ruby, 0);
-	host_pass(3 * HOST_SWEEP_NS);
+	host_pass(3 * HOST_POLL_NS);
 	assert_int_equal(host_probe_count("on_refill", 0) + host_probe_count("on_buffer", 0), 0);
 	for (size_t i = 0; i < ARRAY_SIZE(maps); i++)
 		assert_int_equal(kernel_map(maps[i])->count, 0);

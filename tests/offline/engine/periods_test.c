@@ -78,7 +78,7 @@ TEST(a_process_that_has_ended_is_in_the_next_checkpoint_only)
 
 	host_run(child->main, 30 * RBP_MS);
 	puppet_exit(child, 0);
-	host_pass(3 * HOST_SWEEP_NS);
+	host_pass(3 * HOST_POLL_NS);
 	for (int i = 0; i < 2; i++) {
 		struct rbp_checkpoint saved = rbp_engine_checkpoint(host.engine);
 
@@ -142,7 +142,7 @@ TEST(a_thread_that_ends_while_a_period_is_cut_counts_once)
 	host_pass(50 * RBP_MS);
 	exits_after_listing = worker;
 	EXPECT_SUM(host_cut(), 50 * RBP_MS, "cpu");
-	host_pass(HOST_SWEEP_NS);
+	host_pass(HOST_POLL_NS);
 	EXPECT_SUM(host_finish(), 0, "cpu");
 }
 
@@ -192,7 +192,7 @@ TEST(a_watcher_gets_each_process_apart_and_hears_of_its_end)
 
 	host_run(child->main, 40 * RBP_MS);
 	puppet_exit(child, 0);
-	host_pass(3 * HOST_SWEEP_NS);
+	host_pass(3 * HOST_POLL_NS);
 	const struct delivery expected[] = { { puppet->pid, 1, NULL, 20 * RBP_MS, 20 * RBP_MS, false, true },
 					     { child->pid, 2, deliveries, 70 * RBP_MS, 70 * RBP_MS, true, true },
 					     { spawn->pid, 1, deliveries, 0, 0, true, false } };
@@ -221,7 +221,7 @@ TEST(names_stay_right_when_the_table_of_them_is_renewed)
 			   "names.each_cons(2) { |name, callee| eval(\"def #{name} = #{callee}\") }\n"
 			   "send(names[0])");
 	host_run(puppet->main, HOST_TICK_NS);
-	host_pass(HOST_SWEEP_NS);
+	host_pass(HOST_POLL_NS);
 	puppet_resume(puppet);
 	host_run(puppet->main, 0);
 	host_run(worker, 0);

@@ -69,10 +69,10 @@ TEST(a_span_that_is_too_young_for_one_sweep_is_found_by_the_next)
 	record_worker();
 	host_run(worker, RBP_SECOND - RBP_MS);
 	sleep_unwalked();
-	host_pass(2 * HOST_SWEEP_NS);
+	host_pass(2 * HOST_POLL_NS);
 	host_wake(worker);
 
-	EXPECT_SUM(host_finish(), 2 * HOST_SWEEP_NS, "wall", .under = "Object#first", .state = "sleep");
+	EXPECT_SUM(host_finish(), 2 * HOST_POLL_NS, "wall", .under = "Object#first", .state = "sleep");
 }
 
 TEST(the_end_of_the_recording_sweeps_spans_of_any_age)
@@ -183,14 +183,14 @@ TEST(the_vms_timer_thread_has_a_name_and_a_state_in_a_parent_and_its_fork)
 	puppet = host_record_code("");
 	if (puppet->version < RBP_RUBY(3, 3, 0))
 		skip();
-	host_pass(HOST_SWEEP_NS);
+	host_pass(HOST_POLL_NS);
 	struct puppet *child = puppet_fork(puppet);
 
 	host_pass(RBP_SECOND);
 	const struct rbp_profile *profile = host_finish();
 
 	EXPECT_SUM(profile, RBP_SECOND, "wall", .pid = child->pid, .thread = "(VM timer)", .state = "wait");
-	EXPECT_SUM(profile, HOST_SWEEP_NS + RBP_SECOND, "wall", .pid = puppet->pid, .thread = "(VM timer)",
+	EXPECT_SUM(profile, HOST_POLL_NS + RBP_SECOND, "wall", .pid = puppet->pid, .thread = "(VM timer)",
 		   .state = "wait");
 }
 

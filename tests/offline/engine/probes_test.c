@@ -26,7 +26,7 @@ static void collect(struct puppet *ruby, bool full)
 {
 	puppet_run(ruby, "collect(%s)", full ? "true" : "false");
 	host_hit(GC_PROBE, 0, ruby->main, NULL);
-	host_pass(HOST_SWEEP_NS);
+	host_pass(HOST_POLL_NS);
 	puppet_resume(ruby);
 }
 
@@ -41,7 +41,7 @@ static void expect_collections(const struct rbp_profile *profile, const struct p
 
 static const struct rbp_profile *record_collections(struct puppet *ruby)
 {
-	host_pass(HOST_SWEEP_NS);
+	host_pass(HOST_POLL_NS);
 	collect(ruby, false);
 	collect(ruby, true);
 	collect(ruby, false);
@@ -115,7 +115,7 @@ TEST(a_fork_gets_probes_at_the_first_sweep_after_20_ms_and_loses_them_at_its_end
 {
 	struct puppet *parent = host_record_code("");
 
-	host_pass(HOST_SWEEP_NS - 20 * RBP_MS);
+	host_pass(HOST_POLL_NS - 20 * RBP_MS);
 	struct puppet *older = puppet_fork(parent);
 
 	host_pass(1);
@@ -124,7 +124,7 @@ TEST(a_fork_gets_probes_at_the_first_sweep_after_20_ms_and_loses_them_at_its_end
 	host_pass(20 * RBP_MS);
 	assert_int_equal(host_probe_count(GVL_PROBE, older->pid), 1);
 	assert_int_equal(host_probe_count(GVL_PROBE, younger->pid), 0);
-	host_pass(HOST_SWEEP_NS);
+	host_pass(HOST_POLL_NS);
 	assert_int_equal(host_probe_count(GVL_PROBE, younger->pid), 1);
 	puppet_exit(older, 0);
 	host_pass(0);
@@ -136,16 +136,16 @@ static bool survives(const struct puppet *ruby, int hits)
 {
 	for (int i = 0; i < hits; i++)
 		assert_true(host_hit(GVL_PROBE, 0, ruby->main, NULL));
-	host_pass(HOST_SWEEP_NS);
+	host_pass(HOST_POLL_NS);
 	return host_probe_count(GVL_PROBE, ruby->pid);
 }
 
 static bool ticks_scan_the_queue(void)
 {
-	uint64_t image;
+	uint64_t target;
 
-	assert_int_equal(kernel_map_next_key(kernel_map("vms"), NULL, &image), 0);
-	return ((const struct rbp_vm *)kernel_map_lookup(kernel_map("vms"), &image))->flags & RBP_VM_SCAN_QUEUE;
+	assert_int_equal(kernel_map_next_key(kernel_map("vms"), NULL, &target), 0);
+	return ((const struct rbp_vm *)kernel_map_lookup(kernel_map("vms"), &target))->flags & RBP_VM_SCAN_QUEUE;
 }
 
 TEST(the_gvl_probe_is_removed_while_its_hits_cost_too_much_and_tried_at_doubling_intervals)
@@ -153,7 +153,7 @@ TEST(the_gvl_probe_is_removed_while_its_hits_cost_too_much_and_tried_at_doubling
 	struct puppet *ruby = host_record_code("");
 
 	for (uint64_t pause_ns = 10 * RBP_SECOND; pause_ns <= 40 * RBP_SECOND; pause_ns *= 2) {
-		host_pass(HOST_SWEEP_NS);
+		host_pass(HOST_POLL_NS);
 		assert_false(ticks_scan_the_queue());
 		assert_true(survives(ruby, AFFORDABLE_HITS));
 		assert_true(survives(ruby, AFFORDABLE_HITS));

@@ -101,11 +101,11 @@ TEST(what_a_program_did_before_it_was_recognised_is_caught_up_with)
 
 	host_pass(RBP_SECOND);
 	puppet_exec_ruby(ruby, "def early = sleep; 3.times { GC.start }; thread('sleeper') { early }");
-	host_pass(3 * HOST_SWEEP_NS);
+	host_pass(3 * HOST_POLL_NS);
 	host_wake(puppet_thread(ruby, "sleeper"));
 	const struct rbp_profile *profile = host_finish();
 
-	EXPECT_SUM(profile, 3 * HOST_SWEEP_NS, "wall", .under = "Object#early");
+	EXPECT_SUM(profile, 3 * HOST_POLL_NS, "wall", .under = "Object#early");
 	EXPECT_SUM(profile, puppet_number(ruby, "GC.stat(:major_gc_count)"), "gc_count", .labels = { "gc_type=major" });
 }
 
@@ -201,7 +201,7 @@ static int64_t ticks_of_worker(struct puppet *parent, int spawns)
 
 		host_pass(0);
 		puppet_exit(child, 127);
-		host_pass(HOST_SWEEP_NS);
+		host_pass(HOST_POLL_NS);
 	}
 	struct puppet *worker = puppet_fork(parent);
 

@@ -129,9 +129,9 @@ TEST(a_move_that_the_ring_buffer_had_no_room_for_is_noticed_at_the_next_sweep)
 
 	kernel_ring_fill(0);
 	set_excluded(ruby, RBP_BY_CGROUP, true);
-	host_pass(HOST_SWEEP_NS);
+	host_pass(HOST_POLL_NS);
 	assert_int_equal(watched(ruby->pid)->ends, 1);
-	assert_int_equal(watched(ruby->pid)->wall_ns, HOST_SWEEP_NS * (1 + ruby->timer_threads));
+	assert_int_equal(watched(ruby->pid)->wall_ns, HOST_POLL_NS * (1 + ruby->timer_threads));
 }
 
 TEST(a_thread_that_could_not_report_its_change_is_judged_before_its_stack_is_read)
@@ -143,10 +143,10 @@ TEST(a_thread_that_could_not_report_its_change_is_judged_before_its_stack_is_rea
 	kernel_ring_fill(0);
 	set_excluded(ruby, RBP_BY_USER, true);
 	kernel_leave(ruby->main, KERNEL_ASLEEP);
-	host_pass(HOST_SWEEP_NS);
+	host_pass(HOST_POLL_NS);
 	assert_int_equal(watched(ruby->pid)->ends, 1);
 	/* A thread that sleeps throughout counts until the sweep, where rbperf learns of the change. */
-	assert_int_equal(watched(ruby->pid)->wall_ns, 30 * MS + HOST_SWEEP_NS * ruby->timer_threads);
+	assert_int_equal(watched(ruby->pid)->wall_ns, 30 * MS + HOST_POLL_NS * ruby->timer_threads);
 }
 
 TEST(a_worker_that_comes_to_be_selected_is_found_though_its_master_is_not_and_it_only_sleeps)
@@ -165,9 +165,9 @@ TEST(a_worker_that_comes_to_be_selected_is_found_though_its_master_is_not_and_it
 		struct puppet *worker = puppet_fork(master);
 
 		host_run(worker->main, 0);
-		host_pass(HOST_SWEEP_NS);
+		host_pass(HOST_POLL_NS);
 		set_excluded(worker, RBP_BY_USER, false);
-		host_pass(2 * HOST_SWEEP_NS);
+		host_pass(2 * HOST_POLL_NS);
 		assert_int_equal(watcher_rubies(), round);
 		host_pass(2 * RBP_SECOND);
 		assert_int_equal(watched(worker->pid)->tags, 1);
@@ -201,12 +201,12 @@ TEST(a_sweep_judges_32_processes_and_the_next_goes_on_from_there)
 	struct puppet *master = start(RBP_BY_USER, true, "");
 	int pids[64];
 
-	host_pass(HOST_SWEEP_NS);
+	host_pass(HOST_POLL_NS);
 	for (size_t i = 0; i < ARRAY_SIZE(pids); i++)
 		pids[i] = kernel_fork(master->main, 0)->tid;
-	host_pass(HOST_SWEEP_NS);
+	host_pass(HOST_POLL_NS);
 	for (size_t sweeps = 1; sweeps <= 2; sweeps++) {
-		host_pass(HOST_SWEEP_NS);
+		host_pass(HOST_POLL_NS);
 		for (size_t i = 0; i < ARRAY_SIZE(pids); i++)
 			assert_int_equal(watched(pids[i])->asks, i < 32 * sweeps);
 	}
@@ -232,7 +232,7 @@ TEST(the_watcher_hears_of_each_fork_and_of_the_command_line_at_an_exec)
 	assert_false(is_followed(child->main));
 	int grandchild = kernel_fork(child->main, 0)->tid;
 
-	host_pass(HOST_SWEEP_NS);
+	host_pass(HOST_POLL_NS);
 	assert_int_equal(watched(grandchild)->forked_by, child->pid);
 }
 

@@ -1,6 +1,6 @@
 /*
- * Past a table's limit lies a reserve, which closes first to whoever has most (include/abi/shares.h). The large tables are
- * not filled here: most of their places count as taken by processes that have gone.
+ * Past a table's limit lies a reserve, which closes first to whoever has most (include/abi/shares.h). The large tables
+ * are not filled here: most of their places count as taken by processes that have gone.
  */
 #include "abi/shares.h"
 
@@ -15,17 +15,17 @@
 #define MAX_NATIVE_PAIRS 250000
 
 static rlim_t open_files;
-static struct rbp_books *books;
+static struct rbp_accounting *accounting;
 static uint64_t taken_pairs;
 static uint32_t serial;
 static void (*host_on_record)(const struct kernel_record *record);
 
 int __real_getrlimit(int resource, struct rlimit *limit);
 int __wrap_getrlimit(int resource, struct rlimit *limit);
-struct rbp_account *__real_rbp_account_new(struct rbp_books *shared, int pid, const struct rbp_gc *gc);
-struct rbp_account *__wrap_rbp_account_new(struct rbp_books *shared, int pid, const struct rbp_gc *gc);
-bool __real_rbp_shares_allow(const void *engine, const void *image, uint64_t limit, uint64_t used, uint64_t held);
-bool __wrap_rbp_shares_allow(const void *engine, const void *image, uint64_t limit, uint64_t used, uint64_t held);
+struct rbp_account *__real_rbp_account_new(struct rbp_accounting *shared, int pid, const struct rbp_gc *gc);
+struct rbp_account *__wrap_rbp_account_new(struct rbp_accounting *shared, int pid, const struct rbp_gc *gc);
+bool __real_rbp_shares_allow(const void *engine, const void *target, uint64_t limit, uint64_t used, uint64_t held);
+bool __wrap_rbp_shares_allow(const void *engine, const void *target, uint64_t limit, uint64_t used, uint64_t held);
 bool __wrap_rbp_kernel_read(struct rbp_kernel *symbols);
 
 int __wrap_getrlimit(int resource, struct rlimit *limit)
@@ -37,14 +37,14 @@ int __wrap_getrlimit(int resource, struct rlimit *limit)
 	return ret;
 }
 
-struct rbp_account *__wrap_rbp_account_new(struct rbp_books *shared, int pid, const struct rbp_gc *gc)
+struct rbp_account *__wrap_rbp_account_new(struct rbp_accounting *shared, int pid, const struct rbp_gc *gc)
 {
-	return __real_rbp_account_new(books = shared, pid, gc);
+	return __real_rbp_account_new(accounting = shared, pid, gc);
 }
 
-bool __wrap_rbp_shares_allow(const void *engine, const void *image, uint64_t limit, uint64_t used, uint64_t held)
+bool __wrap_rbp_shares_allow(const void *engine, const void *target, uint64_t limit, uint64_t used, uint64_t held)
 {
-	return __real_rbp_shares_allow(engine, image, limit, used + (limit == MAX_NATIVE_PAIRS ? taken_pairs : 0),
+	return __real_rbp_shares_allow(engine, target, limit, used + (limit == MAX_NATIVE_PAIRS ? taken_pairs : 0),
 				       held);
 }
 
@@ -147,7 +147,7 @@ TEST(each_process_has_a_share_of_the_span_ids_in_each_period)
 	reset();
 	record_three();
 	for (int period = 0; period < 2; period++) {
-		books->span_entries += closed_at_32(RBP_MAX_SPAN_ENTRIES);
+		accounting->span_entries += closed_at_32(RBP_MAX_SPAN_ENTRIES);
 		const struct rbp_profile *profile = tick_each_40_times();
 
 		/* A span takes two places: one for its ids, and one for its row. */
@@ -168,7 +168,7 @@ TEST(each_process_has_a_share_of_the_timeline_in_each_period)
 	host.options.trace_context = false;
 	record_three();
 	for (int period = 0; period < 2; period++) {
-		books->timeline_rows += closed_at_32(RBP_MAX_TIMELINE_ROWS);
+		accounting->timeline_rows += closed_at_32(RBP_MAX_TIMELINE_ROWS);
 		const struct rbp_profile *profile = tick_each_40_times();
 
 		/* The rest of each one's ticks are one more row. */
@@ -287,8 +287,8 @@ TEST(a_ruby_that_the_kernel_had_no_room_to_hear_of_is_walked_from_the_next_sweep
 	host_record(master);
 	struct kernel_map *vms = kernel_map("vms");
 
-	for (uint64_t image = 1; !kernel_map_update(vms, &image, &(struct rbp_vm){ 0 }, 0);)
-		image++;
+	for (uint64_t target = 1; !kernel_map_update(vms, &target, &(struct rbp_vm){ 0 }, 0);)
+		target++;
 	worker = puppet_fork(master);
 	host_wake(worker->main);
 	host_pass(150 * MS);

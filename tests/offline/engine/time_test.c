@@ -74,17 +74,17 @@ TEST(a_sleeper_is_stopped_while_its_cgroup_v1_is_frozen)
 {
 	record_worker();
 	host_wake(puppet->main);
-	host_pass(HOST_SWEEP_NS);
+	host_pass(HOST_POLL_NS);
 	puppet->main->process->in_freezer = true;
 	kernel_leave(puppet->main, KERNEL_FROZEN_V1);
-	host_pass(3 * HOST_SWEEP_NS - 1);
+	host_pass(3 * HOST_POLL_NS - 1);
 	/* A thaw is no event either, and is seen at the next step. */
 	puppet->main->process->in_freezer = false;
-	host_pass(1 + HOST_SWEEP_NS);
+	host_pass(1 + HOST_POLL_NS);
 	const struct rbp_profile *profile = host_finish();
 
-	EXPECT_SUM(profile, 3 * HOST_SWEEP_NS, "wall", .under = "Object#first", .state = "stopped");
-	EXPECT_SUM(profile, 2 * HOST_SWEEP_NS, "wall", .under = "Object#first", .state = "sleep");
+	EXPECT_SUM(profile, 3 * HOST_POLL_NS, "wall", .under = "Object#first", .state = "stopped");
+	EXPECT_SUM(profile, 2 * HOST_POLL_NS, "wall", .under = "Object#first", .state = "sleep");
 }
 
 TEST(a_thread_that_starts_and_ends_has_its_own_lifetime_and_name)
@@ -151,7 +151,7 @@ TEST(a_thread_whose_last_record_is_lost_keeps_its_totals)
 	lose_records();
 	kernel_exit(worker);
 	host.stalled = false;
-	host_pass(3 * HOST_SWEEP_NS);
+	host_pass(3 * HOST_POLL_NS);
 	/* Its place in the kernel's table is given back. */
 	assert_int_equal(kernel_map("threads")->count, puppet->main->process->live_threads);
 	assert_int_equal(KERNEL_GLOBAL(struct rbp_shares, shares).threads, puppet->main->process->live_threads);
@@ -226,7 +226,7 @@ TEST(a_cpu_that_comes_back_online_ticks_within_two_seconds)
 {
 	record_worker();
 	host.offline_cpus = 1;
-	host_pass(HOST_SWEEP_NS);
+	host_pass(HOST_POLL_NS);
 	host.offline_cpus = 0;
 	host_run(worker, 100 * RBP_MS);
 	host_pass(1900 * RBP_MS);

@@ -23,7 +23,7 @@
 
 #define HOST_EPOCH_NS (1700000000 * RBP_SECOND) /* CLOCK_REALTIME at KERNEL_BOOT_NS */
 #define HOST_TICK_NS (10 * RBP_MS)
-#define HOST_SWEEP_NS (100 * RBP_MS)
+#define HOST_POLL_NS (100 * RBP_MS)
 
 /* Begins a function that replaces another throughout the program, and declares that one as __real_NAME. */
 #define WRAP(type, name, ...) \
@@ -42,7 +42,7 @@ extern struct host {
 	int64_t wall_offset_ns; /* CLOCK_REALTIME less the kernel's clock */
 	uint64_t own_cpu_ns; /* rbperf's CPU clock, and that of each of its threads */
 	uint64_t record_cost_ns; /* each record that rbperf reads takes so much of that clock, and as much time */
-	double chance; /* what erand48() gives. At first 0.5, so sweeps are HOST_SWEEP_NS apart; negative: real draws */
+	double chance; /* what erand48() gives. At first 0.5, so sweeps are HOST_POLL_NS apart; negative: real draws */
 	int nice; /* its scheduling priority */
 	bool stalled; /* rbperf's main thread gets no CPU: host_pass() does not step the engine */
 	bool no_ticks; /* host_pass() leaves them to kernel_tick() */

@@ -2,8 +2,8 @@
 #include <jansson.h>
 #include <math.h>
 
-#include "format/pprof.h"
 #include "abi/machine.h"
+#include "format/pprof.h"
 #include "offline/replay/replay.h"
 #include "unit/support.h"
 

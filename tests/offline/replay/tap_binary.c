@@ -10,10 +10,10 @@
 
 #include "features/memory/vm/glibc.h"
 #include "features/memory/vm/instructions.h"
-#include "ruby/layout/dwarf.h"
-#include "ruby/layout/file.h"
 #include "features/memory/vm/mallocs.h"
 #include "features/memory/vm/refills.h"
+#include "ruby/layout/dwarf.h"
+#include "ruby/layout/file.h"
 #include "ruby/vm/sites.h"
 #include "tap.h"
 
@@ -141,9 +141,9 @@ TAP(const struct rbp_sites *, rbp_sites_handoff, const struct rbp_ruby *ruby)
 	return sites_of(ruby, __real_rbp_sites_handoff, "handoffs");
 }
 
-TAP(const struct rbp_sites *, rbp_sites_sweep, const struct rbp_ruby *ruby)
+TAP(const struct rbp_sites *, rbp_sites_gc_sweep, const struct rbp_ruby *ruby)
 {
-	return sites_of(ruby, __real_rbp_sites_sweep, "sweeps");
+	return sites_of(ruby, __real_rbp_sites_gc_sweep, "sweeps");
 }
 
 /* The first call makes the search. The second finds its result in the binary. */

@@ -1,11 +1,11 @@
 /* Taps on the BPF programs: their records and their maps. A replay has no capture, and drops what is written to one. */
 #include <string.h>
 
-#include "features/memory/probes/maps.h"
 #include "capture/check.h"
-#include "features/context/facts.h"
 #include "capture/room.h"
+#include "features/context/facts.h"
 #include "features/memory/heap/watches.h"
+#include "features/memory/probes/maps.h"
 #include "tap.h"
 
 #define MAX_WALKERS 16384
@@ -107,18 +107,18 @@ TAP(int, rbp_capture_follow, struct rbp_capture *capture, const int *pids, size_
 			memmove((vec)->items, all_.data, (vec)->count *one_); \
 	} while (0)
 
-TAP(void, rbp_capture_census, const struct rbp_capture *capture, struct rbp_census *census)
+TAP(void, rbp_capture_thread_table, const struct rbp_capture *capture, struct rbp_thread_table *thread_table)
 {
-	LIVE(__real_rbp_capture_census(capture, census));
-	EXCHANGE_ITEMS(&census->keys, "the threads' keys");
-	EXCHANGE_ITEMS(&census->threads, "the threads");
-	census->threads.count = RBP_MIN(census->threads.count, census->keys.count);
+	LIVE(__real_rbp_capture_thread_table(capture, thread_table));
+	EXCHANGE_ITEMS(&thread_table->keys, "the threads' keys");
+	EXCHANGE_ITEMS(&thread_table->threads, "the threads");
+	thread_table->threads.count = RBP_MIN(thread_table->threads.count, thread_table->keys.count);
 }
 
-TAP(void, rbp_capture_totals, struct rbp_capture *capture, struct rbp_census *census)
+TAP(void, rbp_capture_totals, struct rbp_capture *capture, struct rbp_thread_table *thread_table)
 {
-	LIVE(__real_rbp_capture_totals(capture, census));
-	EXCHANGE_ITEMS(&census->threads, "the threads' totals");
+	LIVE(__real_rbp_capture_totals(capture, thread_table));
+	EXCHANGE_ITEMS(&thread_table->threads, "the threads' totals");
 }
 
 TAP(bool, rbp_capture_get_thread, const struct rbp_capture *capture, uint64_t key, struct rbp_thread *thread)
@@ -130,37 +130,37 @@ TAP(bool, rbp_capture_get_thread, const struct rbp_capture *capture, uint64_t ke
 }
 
 /* The rest of a VM is as user space wrote it, and is only read to be written back. */
-TAP(bool, rbp_capture_get_vm, const struct rbp_capture *capture, uint64_t image, struct rbp_vm *vm)
+TAP(bool, rbp_capture_get_vm, const struct rbp_capture *capture, uint64_t target, struct rbp_vm *vm)
 {
 	*vm = (struct rbp_vm){ 0 };
-	if (!ASK(__real_rbp_capture_get_vm(capture, image, vm), "whether image %" PRIx64 " has a VM", image))
+	if (!ASK(__real_rbp_capture_get_vm(capture, target, vm), "whether image %" PRIx64 " has a VM", target))
 		return false;
-	EXCHANGE(vm->handoffs, "the handoffs of image %" PRIx64, image);
+	EXCHANGE(vm->handoffs, "the handoffs of image %" PRIx64, target);
 	return true;
 }
 
-TAP(void, rbp_capture_alloc_totals, const struct rbp_capture *capture, uint64_t image, struct rbp_alloc_totals *totals)
+TAP(void, rbp_capture_alloc_totals, const struct rbp_capture *capture, uint64_t target, struct rbp_alloc_totals *totals)
 {
-	LIVE(__real_rbp_capture_alloc_totals(capture, image, totals));
-	EXCHANGE(*totals, "the allocations of image %" PRIx64, image);
+	LIVE(__real_rbp_capture_alloc_totals(capture, target, totals));
+	EXCHANGE(*totals, "the allocations of image %" PRIx64, target);
 }
 
-TAP(void, rbp_capture_buffer_totals, const struct rbp_capture *capture, uint64_t image,
+TAP(void, rbp_capture_buffer_totals, const struct rbp_capture *capture, uint64_t target,
     struct rbp_buffer_totals totals[RBP_BUFFER_PULSES])
 {
-	LIVE(__real_rbp_capture_buffer_totals(capture, image, totals));
-	exchange(totals, RBP_BUFFER_PULSES * sizeof(*totals), "the buffers of image %" PRIx64, image);
+	LIVE(__real_rbp_capture_buffer_totals(capture, target, totals));
+	exchange(totals, RBP_BUFFER_PULSES * sizeof(*totals), "the buffers of image %" PRIx64, target);
 }
 
 /* Most of the table is not in use, and is left out. */
-TAP(bool, rbp_watches_read, const struct rbp_capture *capture, uint64_t image, struct rbp_watch copies[2])
+TAP(bool, rbp_watches_read, const struct rbp_capture *capture, uint64_t target, struct rbp_watch copies[2])
 {
-	if (!ASK(__real_rbp_watches_read(capture, image, copies), "whether image %" PRIx64 " has a watch", image))
+	if (!ASK(__real_rbp_watches_read(capture, target, copies), "whether image %" PRIx64 " has a watch", target))
 		return false;
-	exchange(copies, offsetof(struct rbp_watch, items), "the watch of image %" PRIx64, image);
+	exchange(copies, offsetof(struct rbp_watch, items), "the watch of image %" PRIx64, target);
 	size_t count = RBP_MIN(copies->count, RBP_MAX_WATCHED);
 
-	exchange(copies->items, count * sizeof(*copies->items), "the watched objects of image %" PRIx64, image);
+	exchange(copies->items, count * sizeof(*copies->items), "the watched objects of image %" PRIx64, target);
 	memset(copies->items + count, 0, (RBP_MAX_WATCHED - count) * sizeof(*copies->items));
 	copies[1] = copies[0];
 	return true;
@@ -182,30 +182,30 @@ TAP_QUESTION(uint64_t, rbp_capture_vary, (struct rbp_capture *capture, uint64_t 
 	     "the random time until the next sweep")
 TAP_QUESTION(struct rbp_counters, rbp_capture_counters, (const struct rbp_capture *capture), (capture), "the counters")
 TAP_QUESTION(uint64_t, rbp_capture_map_bytes, (const struct rbp_capture *capture), (capture), "the size of the maps")
-TAP_QUESTION(bool, rbp_capture_set_vm, (struct rbp_capture *capture, uint64_t image, const struct rbp_vm *vm),
-	     (capture, image, vm), "whether the VM of image %" PRIx64 " could be %s", image, vm ? "set" : "removed")
+TAP_QUESTION(bool, rbp_capture_set_vm, (struct rbp_capture *capture, uint64_t target, const struct rbp_vm *vm),
+	     (capture, target, vm), "whether the VM of image %" PRIx64 " could be %s", target, vm ? "set" : "removed")
 TAP_QUESTION(uint32_t, rbp_capture_family_size, (const struct rbp_capture *capture, uint32_t family), (capture, family),
 	     "the size of family %x", family)
-TAP_QUESTION(struct rbp_left_out, rbp_capture_left_out, (const struct rbp_capture *capture, uint64_t image),
-	     (capture, image), "what is left out of image %" PRIx64, image)
+TAP_QUESTION(struct rbp_left_out, rbp_capture_left_out, (const struct rbp_capture *capture, uint64_t target),
+	     (capture, target), "what is left out of image %" PRIx64, target)
 TAP_QUESTION(bool, rbp_capture_alloc_begin,
-	     (const struct rbp_capture *capture, uint64_t image, const struct rbp_alloc_state *state),
-	     (capture, image, state), "whether the allocations of image %" PRIx64 " have room", image)
+	     (const struct rbp_capture *capture, uint64_t target, const struct rbp_alloc_state *state),
+	     (capture, target, state), "whether the allocations of image %" PRIx64 " have room", target)
 TAP_QUESTION(int, rbp_capture_run_program, (const struct rbp_capture *capture), (capture), "the watchpoint's program")
-TAP_QUESTION(int, rbp_watches_add, (struct rbp_capture *capture, uint64_t image, const struct rbp_watch *watch),
-	     (capture, image, watch), "the result of adding a watch for image %" PRIx64, image)
+TAP_QUESTION(int, rbp_watches_add, (struct rbp_capture *capture, uint64_t target, const struct rbp_watch *watch),
+	     (capture, target, watch), "the result of adding a watch for image %" PRIx64, target)
 TAP_QUESTION(bool, rbp_watches_stopped, (const struct rbp_capture *capture), (capture), "whether the watches stopped")
 
 TAP_ORDER(rbp_capture_follow_freezer, (struct rbp_capture *capture), (capture))
 TAP_ORDER(rbp_capture_set_rates, (struct rbp_capture *capture, struct rbp_rates rates), (capture, rates))
 TAP_ORDER(rbp_capture_remove_thread, (struct rbp_capture *capture, uint64_t key), (capture, key))
 TAP_ORDER(rbp_capture_give_back, (struct rbp_capture *capture, const struct rbp_thread *thread), (capture, thread))
-TAP_ORDER(rbp_capture_forget_left_out, (struct rbp_capture *capture, uint64_t image), (capture, image))
-TAP_ORDER(rbp_capture_alloc_set, (const struct rbp_capture *capture, uint64_t image, const struct rbp_allocator *value),
-	  (capture, image, value))
+TAP_ORDER(rbp_capture_forget_left_out, (struct rbp_capture *capture, uint64_t target), (capture, target))
+TAP_ORDER(rbp_capture_alloc_set, (const struct rbp_capture *capture, uint64_t target, const struct rbp_allocator *value),
+	  (capture, target, value))
 TAP_ORDER(rbp_capture_buffers_set,
-	  (const struct rbp_capture *capture, uint64_t image, const struct rbp_buffer_settings *value),
-	  (capture, image, value))
-TAP_ORDER(rbp_capture_alloc_end, (const struct rbp_capture *capture, uint64_t image), (capture, image))
-TAP_ORDER(rbp_watches_remove, (struct rbp_capture *capture, uint64_t image), (capture, image))
+	  (const struct rbp_capture *capture, uint64_t target, const struct rbp_buffer_settings *value),
+	  (capture, target, value))
+TAP_ORDER(rbp_capture_alloc_end, (const struct rbp_capture *capture, uint64_t target), (capture, target))
+TAP_ORDER(rbp_watches_remove, (struct rbp_capture *capture, uint64_t target), (capture, target))
 /* clang-format on */

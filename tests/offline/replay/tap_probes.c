@@ -7,7 +7,7 @@
 /* What the engine holds in place of a probe or a pulse. */
 struct handle {
 	void *real;
-	uint64_t owner; /* a PID or an image */
+	uint64_t owner; /* a PID or a target */
 	int kind;
 };
 
@@ -73,7 +73,7 @@ TAP(struct rbp_pulse *, rbp_pulse_start, struct rbp_pulser *pulser, struct rbp_p
 	struct rbp_pulse *real = NULL;
 
 	LIVE(real = __real_rbp_pulse_start(pulser, key, family, file, sites, pace));
-	return handle_for(real, key.image, (int)key.kind);
+	return handle_for(real, key.target, (int)key.kind);
 }
 
 TAP(int, rbp_pulse_steer, struct rbp_pulser *pulser, struct rbp_pulse *pulse, struct rbp_pace pace)
@@ -94,7 +94,7 @@ TAP(void, rbp_pulse_release, struct rbp_pulser *pulser, struct rbp_pulse **pulse
 TAP_QUESTION(bool, rbp_watchpoint_is_idle, (struct rbp_watchpoint *watchpoint), (watchpoint),
 	     "whether the watchpoint is idle")
 
-TAP_ORDER(rbp_prober_settle, (struct rbp_prober *prober), (prober))
+TAP_ORDER(rbp_prober_wait, (struct rbp_prober *prober), (prober))
 TAP_ORDER(rbp_prober_free, (struct rbp_prober **prober), (prober))
 TAP_ORDER(rbp_pulse_settle, (struct rbp_pulser *pulser, const struct rbp_pulse *pulse),
 	  (pulser, ((const struct handle *)pulse)->real))

@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "format/gzip.h"
 #include "abi/machine.h"
+#include "format/gzip.h"
 #include "tape.h"
 
 #define KIND "rbperf capture"

@@ -2,8 +2,8 @@
 #include <limits.h>
 #include <unistd.h>
 
-#include "format/gzip.h"
 #include "abi/machine.h"
+#include "format/gzip.h"
 #include "offline/replay/replay.h"
 #include "offline/replay/tap.h"
 #include "proc/process.h"

@@ -1,7 +1,7 @@
 /* What the resolver makes of each kind of frame, and of records that share frames. */
+#include "features/context/endpoints.h"
 #include "machine/code.h"
 #include "profile/names.h"
-#include "features/context/endpoints.h"
 #include "vm.h"
 
 #define ACTION "ActionController::Metal#dispatch"
@@ -29,8 +29,8 @@ static struct rbp_walk_record *sharing(uint32_t shared, struct rbp_walk_record *
 
 static struct rbp_walk_record *off_cpu(enum rbp_state state, struct rbp_walk_record *record)
 {
-	record->header.kind = RBP_RECORD_SPAN_START;
-	record->span.state = state;
+	record->header.kind = RBP_RECORD_OFFCPU_START;
+	record->offcpu.state = state;
 	return record;
 }
 
@@ -171,7 +171,7 @@ TEST(a_record_that_shares_frames_which_never_came_is_a_failed_walk)
 	struct rbp_walk_record *failed = SAMPLE(price), *foreign = sharing(1, SAMPLE(price, price));
 
 	failed->failed = true;
-	foreign->header.image++;
+	foreign->header.target++;
 	const struct rbp_walk_record *records[] = { failed, foreign, sharing(3, SAMPLE(price, price, price, price)) };
 
 	for (size_t i = 0; i < ARRAY_SIZE(records); i++) {

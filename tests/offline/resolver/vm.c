@@ -1,9 +1,9 @@
 #include "vm.h"
 
+#include "cruby/structs.h"
 #include "ruby/layout/file.h"
 #include "ruby/objects/methods.h"
 #include "ruby/vm/reader.h"
-#include "cruby/structs.h"
 
 #define BASE 0x1000000
 #define MEMORY_BYTES (16 << 20)
@@ -63,15 +63,15 @@ uint64_t __wrap_rbp_now_ns(void)
 
 bool __wrap_rbp_process_read(const struct rbp_process *process, uint64_t address, void *to, size_t size)
 {
-	struct vm *target = &vms[process->pid - 1];
+	struct vm *owner = &vms[process->pid - 1];
 
-	if (is_resolving && target->before_read)
-		target->before_read();
-	target->reads += is_resolving;
-	if (target->has_ended || address == target->unreadable || address - BASE > target->used ||
-	    size > target->used - (address - BASE))
+	if (is_resolving && owner->before_read)
+		owner->before_read();
+	owner->reads += is_resolving;
+	if (owner->has_ended || address == owner->unreadable || address - BASE > owner->used ||
+	    size > owner->used - (address - BASE))
 		return false;
-	memcpy(to, target->memory + (address - BASE), size);
+	memcpy(to, owner->memory + (address - BASE), size);
 	return true;
 }
 
@@ -305,7 +305,7 @@ static void add_vm(void)
 	int pid = (int)++vm_count;
 
 	vm = &vms[pid - 1];
-	vm->image = rbp_image_id(pid, now_ns);
+	vm->target = rbp_target_id(pid, now_ns);
 	vm->memory = rbp_alloc(1, MEMORY_BYTES);
 	vm->names = rbp_resolver_cache();
 	vm->ruby.process = (struct rbp_process){ pid, -1, -1 };
@@ -421,7 +421,7 @@ struct rbp_walk_record *sample(const struct call *calls, size_t count)
 
 	build_stack(calls, count);
 	const struct rbp_walk_record *record =
-		rbp_reader_walk_thread(reader, &vm->ruby, (struct rbp_record){ .image = vm->image }, AT(thread), 0);
+		rbp_reader_walk_thread(reader, &vm->ruby, (struct rbp_record){ .target = vm->target }, AT(thread), 0);
 
 	EXPECT(record, "the thread cannot be read");
 	return memcpy(&copies[next++ % ARRAY_SIZE(copies)], record,

@@ -17,7 +17,7 @@
 struct vm {
 	struct rbp_ruby ruby;
 	struct rbp_table names;
-	uint64_t image;
+	uint64_t target;
 	char *memory;
 	uint64_t used, symbols;
 	bool has_ended;

@@ -2,14 +2,14 @@
 
 #include <string.h>
 
-#include "profile/names.h"
-#include "ruby/objects/classes.h"
+#include "abi/shares.h"
 #include "features/context/endpoints.h"
+#include "profile/names.h"
 #include "ruby/frames/half_built.h"
 #include "ruby/frames/iseq.h"
+#include "ruby/objects/classes.h"
 #include "ruby/objects/objects.h"
 #include "ruby/vm/reader.h"
-#include "abi/shares.h"
 
 #define MAX_CACHED 131072 /* in one process */
 #define MAX_KNOWN RBP_KNOWN_WORDS /* beyond this the filter errs too often */
@@ -47,7 +47,7 @@ struct step {
 /* The next record of the same walker may start from any of these. */
 struct trail {
 	uint32_t walker;
-	uint64_t image;
+	uint64_t target;
 	uint64_t named_ns; /* when the frames of anonymous classes were last looked up */
 	RBP_VEC(struct rbp_frame) frames; /* the root first */
 	RBP_VEC(struct step) steps;
@@ -116,7 +116,7 @@ static void forget_known(struct rbp_resolver *resolver)
 static void mark_known(const struct job *job, const struct name *name)
 {
 	struct rbp_resolver *resolver = job->resolver;
-	uint64_t salt = rbp_known_salt(job->record->header.image, &job->record->gc,
+	uint64_t salt = rbp_known_salt(job->record->header.target, &job->record->gc,
 				       name->old && name->old_epoch == job->old_epoch);
 	uint64_t hash = rbp_known_hash(salt, name->key.iseq, name->key.method);
 
@@ -342,7 +342,7 @@ static void push_frame(const struct job *job, struct step *step, const struct rb
 		return;
 	}
 
-	bool interrupted = record->header.kind == RBP_RECORD_TICK || record->span.state == RBP_RUNNABLE;
+	bool interrupted = record->header.kind == RBP_RECORD_TICK || record->offcpu.state == RBP_RUNNABLE;
 	enum outcome outcome = leaf && rbp_leaf_is_half_built(job->ruby, record)
 				       ? UNREADABLE
 				       : locate(job, frame, leaf, &location, step);
@@ -382,14 +382,14 @@ uint32_t rbp_resolve(struct rbp_resolver *resolver, struct rbp_ruby *ruby, struc
 		resolver->trails = RBP_TABLE(struct trail, walker);
 	struct trail *trail = rbp_table_get(&resolver->trails, &record->walker, NULL);
 	if (record->failed ||
-	    (record->shared && (trail->image != record->header.image || record->shared > trail->steps.count))) {
+	    (record->shared && (trail->target != record->header.target || record->shared > trail->steps.count))) {
 		counts->failed_walks++;
 		trail->steps.count = 0;
 		*whole = false;
 		return rbp_profile_push_name(resolver->profile, 0, RBP_FRAME_UNKNOWN);
 	}
 
-	trail->image = record->header.image;
+	trail->target = record->header.target;
 	trail->frames.count = record->shared;
 	for (uint32_t i = record->frame_count; i--;)
 		RBP_VEC_PUSH(&trail->frames, rbp_record_frames(record)[i]);

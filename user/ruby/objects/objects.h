@@ -1,7 +1,7 @@
 /* Ruby's core objects, read from a live process. Any value may be garbage: each reader checks, and fails softly. */
 #pragma once
-#include "ruby/vm/ruby.h"
 #include "cruby/structs.h"
+#include "ruby/vm/ruby.h"
 
 #define RBP_MAX_NAME_BYTES 4096
 

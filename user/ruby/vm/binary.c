@@ -141,7 +141,7 @@ static void refuse_if_newer(struct rbp_binary *binary, bool standing)
 
 /* An open file keeps its inode number from being used again, so that and its device name it for good. */
 static struct rbp_binary *find_known(const struct rbp_binaries *binaries, uint64_t device, uint64_t inode,
-				     const struct rbp_elf_stamp debug_files[2])
+				     const struct rbp_elf_file_id debug_files[2])
 {
 	RBP_VEC_EACH(known, &binaries->list)
 		if ((*known)->device == device && (*known)->inode == inode &&
@@ -153,7 +153,7 @@ static struct rbp_binary *find_known(const struct rbp_binaries *binaries, uint64
 static int binary_of(struct rbp_binaries *binaries, const struct rbp_process *process,
 		     const struct rbp_mapping *mapping, struct rbp_binary **out)
 {
-	*out = find_known(binaries, mapping->device, mapping->inode, (struct rbp_elf_stamp[2]){ 0 });
+	*out = find_known(binaries, mapping->device, mapping->inode, (struct rbp_elf_file_id[2]){ 0 });
 	if (*out)
 		return 0;
 	int fd = rbp_mapping_open(process, mapping);
@@ -213,7 +213,7 @@ struct rbp_binary *rbp_binaries_describe(struct rbp_binaries *binaries, struct r
 		return plain;
 	RBP_CLEANUP(rbp_elf_free) struct rbp_elf *debug = rbp_debug_store_open(process, plain->elf);
 	RBP_CLEANUP(rbp_elf_free) struct rbp_elf *supplement = rbp_debug_supplement_open(process, debug ?: plain->elf);
-	const struct rbp_elf_stamp stamps[] = { rbp_elf_stamp(debug), rbp_elf_stamp(supplement) };
+	const struct rbp_elf_file_id stamps[] = { rbp_elf_file_id(debug), rbp_elf_file_id(supplement) };
 	struct rbp_binary *binary =
 		debug || supplement ? find_known(binaries, plain->device, plain->inode, stamps) : plain;
 

@@ -29,7 +29,7 @@ struct rbp_refill_sites {
 struct rbp_binary {
 	struct rbp_elf *elf;
 	uint64_t device, inode;
-	struct rbp_elf_stamp debug_files[2]; /* that the layout is from: one, and its supplement */
+	struct rbp_elf_file_id debug_files[2]; /* that the layout is from: one, and its supplement */
 	uint32_t version;
 	uint64_t gc_count, during_gc, object_class, late_class; /* addresses of exported symbols */
 

@@ -1,11 +1,11 @@
 #define RBP_WALKER_HOST
 #include "ruby/vm/reader.h"
 
-#include "proc/tasks.h"
 #include "features/context/ivars.h"
+#include "proc/tasks.h"
 
-#include "walker/blocked.h"
 #include "features/context/walker/trace.h"
+#include "walker/blocked.h"
 #include "walker/view.h"
 #include "walker/walk.h"
 
@@ -92,7 +92,7 @@ struct rbp_walk_record *rbp_reader_walk_native(struct rbp_reader *reader, const 
 					       struct rbp_record header, uint64_t thread_pointer)
 {
 	struct rbp_walker *walker = begin(reader, ruby, header);
-	uint64_t spare = rbp_view_spare_pointer(&ruby->vm, header.image, header.tid);
+	uint64_t spare = rbp_view_spare_pointer(&ruby->vm, header.target, header.tid);
 
 	if (!rbp_view_current(walker, thread_pointer) && spare)
 		rbp_view_current(walker, spare);

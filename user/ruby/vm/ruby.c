@@ -6,13 +6,13 @@
 
 #include "machine/code.h"
 #include "proc/descriptors.h"
-#include "ruby/objects/classes.h"
-#include "ruby/vm/current.h"
 #include "ruby/frames/iseq.h"
 #include "ruby/layout/file.h"
+#include "ruby/objects/classes.h"
 #include "ruby/objects/objects.h"
-#include "ruby/vm/reader.h"
 #include "ruby/objects/symbols.h"
+#include "ruby/vm/current.h"
+#include "ruby/vm/reader.h"
 
 #define JUMP_BUFFER_DIFFERENCE (RBP_ARM64 ? 272 : 160)
 #define MAX_THREADS 100000

@@ -251,7 +251,7 @@ const struct rbp_sites *rbp_sites_handoff(const struct rbp_ruby *ruby)
 	return sites;
 }
 
-const struct rbp_sites *rbp_sites_sweep(const struct rbp_ruby *ruby)
+const struct rbp_sites *rbp_sites_gc_sweep(const struct rbp_ruby *ruby)
 {
 	return collector_sites(ruby, search_sweep);
 }

@@ -10,4 +10,4 @@ const struct rbp_sites *rbp_sites_handoff(const struct rbp_ruby *ruby);
 /* Does this Ruby queue threads for the GVL without waking them, so that the scheduler alone misses those waits? */
 bool rbp_sites_handoff_needed(const struct rbp_ruby *ruby);
 /* Where a sweep is about to begin and, from 3.1, where a compaction has just moved its objects. */
-const struct rbp_sites *rbp_sites_sweep(const struct rbp_ruby *ruby);
+const struct rbp_sites *rbp_sites_gc_sweep(const struct rbp_ruby *ruby);
