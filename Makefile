@@ -11,18 +11,20 @@ say = $(if $(V),,@printf '  %-6s %s\n' $(1) $(2))
 PACKAGES := libbpf libdw libelf libprotobuf-c zlib libdeflate capstone jansson ncursesw
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wno-format-nonliteral -Wstrict-prototypes
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
-USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -DRBP_VERSION='"$(VERSION)"' -Iuser -Iinclude -iquote . -isystem $(BUILD)/gen $(WARNINGS) \
+USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -DRBP_VERSION='"$(VERSION)"' -Iuser -Iinclude -I$(BUILD)/include -iquote . -isystem $(BUILD)/gen $(WARNINGS) \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
 USER_LIBS = $(shell pkg-config --libs $(PACKAGES)) -lm -pthread
-BPF_FLAGS := -target bpf -mcpu=v2 -std=gnu11 -O2 -g -D__TARGET_ARCH_$(ARCH:x86_64=x86) -Iinclude -Ivmlinux -Ibpf -iquote . \
+BPF_FLAGS := -target bpf -mcpu=v2 -std=gnu11 -O2 -g -D__TARGET_ARCH_$(ARCH:x86_64=x86) -Iinclude -I$(BUILD)/include -Ivmlinux -Ibpf -iquote . \
 	-Wall -Wextra -Werror -Wno-unused-parameter
 
-ALL_SOURCES := $(sort $(shell find user features -name '*.c'))
+FEATURES := $(shell sed 's/\#.*//' features/list)
+FEATURE_HEADERS := $(patsubst %,$(BUILD)/include/all_features/%.h,settings)
+ALL_SOURCES := $(sort $(shell find user $(FEATURES:%=features/%) -name '*.c'))
 SOURCES := $(filter-out user/machine/$(filter-out $(ARCH),x86_64 arm64).c,$(ALL_SOURCES))
 PROTOS := $(wildcard user/format/*.proto)
 PROTO_SOURCES := $(PROTOS:user/format/%.proto=$(BUILD)/gen/%.pb-c.c)
 LAYOUTS := $(sort $(wildcard user/ruby/layouts/*.layout))
-GENERATED := $(PROTO_SOURCES) $(BUILD)/gen/rbperf.skel.h $(BUILD)/gen/layouts.inc
+GENERATED := $(FEATURE_HEADERS) $(PROTO_SOURCES) $(BUILD)/gen/rbperf.skel.h $(BUILD)/gen/layouts.inc
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(PROTO_SOURCES:.c=.o)
 LIBRARY_OBJECTS := $(filter-out $(BUILD)/user/cmd/%,$(OBJECTS))
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
@@ -53,7 +55,12 @@ $(BUILD)/gen/%.pb-c.c: user/format/%.proto
 	@mkdir -p $(@D)
 	$(Q)protoc-c --proto_path=user/format --c_out=$(@D) $<
 
-$(BUILD)/%.bpf.o: %.bpf.c
+# all_features/NAME.h includes NAME.h of each feature that has one, and lists those as RBP_FEATURES_WITH_NAME(F).
+$(BUILD)/include/all_features/%.h: features/list
+	@mkdir -p $(@D)
+	$(Q)scripts/list-features $* $(FEATURES) > $@
+
+$(BUILD)/%.bpf.o: %.bpf.c | $(FEATURE_HEADERS)
 	$(call say,BPF,$<)
 	@mkdir -p $(@D)
 	$(Q)$(CLANG) $(BPF_FLAGS) -MMD -MP -c -o $@ $<

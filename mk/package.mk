@@ -7,7 +7,7 @@ DEB_TREE := $(BUILD)/deb/rbperf-$(VERSION)
 deb: ## build a Debian package in build/deb
 	@scripts/install-packages build deb
 	$(Q)rm -rf $(BUILD)/deb && mkdir -p $(DEB_TREE)
-	$(Q)cp -r Makefile *.md bpf debian docs examples features include manual mk user vmlinux $(DEB_TREE)
+	$(Q)cp -r Makefile *.md bpf debian docs examples features include manual mk scripts user vmlinux $(DEB_TREE)
 	$(Q)cd $(DEB_TREE) && env -u MAKEFLAGS -u BUILD dpkg-buildpackage --build=binary --no-sign
 
 static: ## build build/rbperf-static, which needs no libraries

@@ -35,9 +35,9 @@ static void open_context(struct rbp_engine *engine)
 
 	engine->context = rbp_alloc(1, sizeof(*engine->context));
 	engine->context->reader = rbp_reader_new(0, NULL);
-	engine->resolver.marks = options->endpoints;
-	for (size_t i = 0; i < options->endpoint_frame_count; i++)
-		RBP_VEC_PUSH(&engine->resolver.chosen, { options->endpoint_frames[i], false });
+	engine->resolver.marks = options->context.endpoints;
+	for (size_t i = 0; i < options->context.endpoint_frame_count; i++)
+		RBP_VEC_PUSH(&engine->resolver.chosen, { options->context.endpoint_frames[i], false });
 }
 
 static void adopt(struct rbp_engine *engine, struct target *target, const struct target *parent)
@@ -45,7 +45,7 @@ static void adopt(struct rbp_engine *engine, struct target *target, const struct
 	target->context = rbp_alloc(1, sizeof(*target->context));
 	target->context->classes = rbp_endpoint_cache();
 	target->context->generation = target->ruby->vm.generation;
-	if (engine->options.trace_context || engine->options.endpoints)
+	if (engine->options.context.trace_context || engine->options.context.endpoints)
 		target->ruby->ivars =
 			rbp_ivars_new(rbp_capture_facts(engine->capture), parent ? parent->ruby->ivars : NULL);
 }
@@ -169,7 +169,7 @@ static void observe(struct rbp_engine *engine, struct target *target, struct rbp
 	find_endpoint(engine, target, observation);
 	if (observation->record->context.flags & RBP_CAPTURE_JOB_UNLEARNED)
 		rbp_ivars_learn_job(target->ruby, observation->record);
-	if (engine->options.trace_context)
+	if (engine->options.context.trace_context)
 		find_span(engine, target, observation);
 	count_other(engine, &observation->context);
 	if (target->context->generation != target->ruby->vm.generation) {

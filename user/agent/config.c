@@ -39,13 +39,13 @@ static const struct key {
 	{ "max_frames", COUNT, AT(engine.max_frames), 4, RBP_MAX_FRAMES, "a whole number from 4 to 8192" },
 	{ "buffer", SIZE, AT(engine.buffer_bytes), 1, 1 << 30, "a size from 1K to 1G, such as 8M" },
 	{ "probes", SWITCH, AT(engine.probes), 0, 0, "yes or no" },
-	{ "native", SWITCH, AT(engine.native), 0, 0, "yes or no" },
-	{ "alloc", SWITCH, AT(engine.alloc), 0, 0, "yes or no" },
-	{ "heap", SWITCH, AT(engine.heap), 0, 0, "yes or no" },
+	{ "native", SWITCH, AT(engine.native.enabled), 0, 0, "yes or no" },
+	{ "alloc", SWITCH, AT(engine.memory.alloc), 0, 0, "yes or no" },
+	{ "heap", SWITCH, AT(engine.memory.heap), 0, 0, "yes or no" },
 	{ "timeline", SWITCH, AT(engine.timeline), 0, 0, "yes or no" },
 	{ "gvl_threshold", TIME, AT(engine.gvl_threshold_ns), 1, UINT64_MAX, "a time such as 10ms" },
-	{ "endpoints", SWITCH, AT(engine.endpoints), 0, 0, "yes or no" },
-	{ "trace_context", SWITCH, AT(engine.trace_context), 0, 0, "yes or no" },
+	{ "endpoints", SWITCH, AT(engine.context.endpoints), 0, 0, "yes or no" },
+	{ "trace_context", SWITCH, AT(engine.context.trace_context), 0, 0, "yes or no" },
 	{ "endpoint_frame", METHODS, AT(endpoint_frames), 0, 0, "a method such as Shop#price or Shop.open" },
 	{ "layout", TEXT, AT(layout_path), 0, 0, "a text without control characters" },
 	{ "patched_kernel", SWITCH, AT(patched_kernel), 0, 0, "yes or no" },
@@ -140,11 +140,11 @@ static int finish(struct rbp_config *config, const struct rbp_ini *ini, int *lin
 	const char *section = NULL;
 	struct utsname system;
 
-	config->engine.alloc |= config->engine.heap;
-	config->engine.endpoint_frames = (const char *const *)config->endpoint_frames.items;
-	config->engine.endpoint_frame_count = config->endpoint_frames.count;
+	config->engine.memory.alloc |= config->engine.memory.heap;
+	config->engine.context.endpoint_frames = (const char *const *)config->endpoint_frames.items;
+	config->engine.context.endpoint_frame_count = config->endpoint_frames.count;
 	*line = line_of(ini, "agent", "probes");
-	if (config->engine.alloc && !config->engine.probes)
+	if (config->engine.memory.alloc && !config->engine.probes)
 		return rbp_fail(err, -EINVAL, "set probes = yes, or turn off alloc and heap",
 				"alloc and heap need a probe");
 

@@ -88,7 +88,7 @@ static int check(struct recording *recording, struct rbp_error *err)
 	recording->binaries.given = options->layout ? &recording->layout : NULL;
 	if (ret || (ret = rbp_host_check(options->patched_kernel, err)) || (ret = open_output(recording, err)))
 		return ret;
-	if (options->engine.alloc && !rbp_host_has_uprobes())
+	if (options->engine.memory.alloc && !rbp_host_has_uprobes())
 		return rbp_fail(err, -ENOTSUP, "boot a kernel built with CONFIG_UPROBE_EVENTS=y, and mount /sys",
 				"--alloc and --heap need uprobes, and the kernel offers none");
 	for (size_t i = 0; i < options->pids.count && !ret; i++) {
@@ -96,7 +96,7 @@ static int check(struct recording *recording, struct rbp_error *err)
 
 		ret = rbp_ruby_locate(options->pids.items[i], options->engine.children, &recording->binaries, &ruby,
 				      err);
-		if (!ret && options->engine.alloc)
+		if (!ret && options->engine.memory.alloc)
 			ret = rbp_refills_check(ruby, err);
 	}
 	return ret;

@@ -105,8 +105,8 @@ static bool take_endpoint_frame(const char *value, struct rbp_record_options *op
 	size_t owner = strcspn(value, "#.");
 
 	RBP_VEC_PUSH(&options->endpoint_frames, value);
-	options->engine.endpoint_frames = options->endpoint_frames.items;
-	options->engine.endpoint_frame_count = options->endpoint_frames.count;
+	options->engine.context.endpoint_frames = options->endpoint_frames.items;
+	options->engine.context.endpoint_frame_count = options->endpoint_frames.count;
 	return rbp_option_checked(owner && value[owner] && value[owner + 1] ? 0 : -EINVAL, "--endpoint-frame", value,
 				  "a method as a profile names it, such as 'Shop#price' or 'Shop.open'", err);
 }
@@ -152,21 +152,21 @@ static bool take(void *context, int option, const char *value, struct rbp_error 
 		engine->timeline = true;
 		break;
 	case NATIVE:
-		engine->native = true;
+		engine->native.enabled = true;
 		break;
 	case HEAP:
-		engine->heap = engine->alloc = true;
+		engine->memory.heap = engine->memory.alloc = true;
 		break;
 	case ALLOC:
-		engine->alloc = true;
+		engine->memory.alloc = true;
 		break;
 	case ENDPOINT_FRAME:
 		return take_endpoint_frame(value, options, err);
 	case NO_ENDPOINTS:
-		engine->endpoints = false;
+		engine->context.endpoints = false;
 		break;
 	case NO_TRACE_CONTEXT:
-		engine->trace_context = false;
+		engine->context.trace_context = false;
 		break;
 	case NO_CHILDREN:
 		engine->children = false;
@@ -215,7 +215,7 @@ int rbp_record_options_parse(const struct rbp_command *command, int argc, char *
 	if (status >= 0)
 		return status;
 
-	if (options->engine.alloc && !options->engine.probes)
+	if (options->engine.memory.alloc && !options->engine.probes)
 		return rbp_usage_error(command,
 				       "leave out --no-probes, or use `rbperf snapshot --heap`, which needs none",
 				       "--alloc and --heap need a probe");

@@ -59,7 +59,7 @@ static int parse(const struct rbp_command *command, int argc, char **argv, struc
 				names[i] = *name;
 	options->engine = rbp_engine_defaults;
 	/* No table shows them, and each id would be a sample of its own. */
-	options->engine.trace_context = false;
+	options->engine.context.trace_context = false;
 	int status =
 		rbp_parse_options(command, &(struct rbp_option_set){ "p:F:", names, rbp_record_option_set.take, false },
 				  options, argc, argv);

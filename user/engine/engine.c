@@ -18,17 +18,6 @@
 #define NOTABLE_SLOWDOWN 5 /* of waits, whose rate adapts anyway; long ones are all seen at any rate */
 #define LONG_OFFCPU_NS (20 * RBP_MS)
 
-const struct rbp_engine_options rbp_engine_defaults = {
-	.frequency_hz = 99,
-	.max_frames = 1024,
-	.overhead_percent = 2,
-	.gvl_threshold_ns = 10 * RBP_MS,
-	.children = true,
-	.probes = true,
-	.endpoints = true,
-	.trace_context = true,
-};
-
 static void on_walk(struct rbp_engine *engine, const struct rbp_walk_record *record)
 {
 	struct target *target = rbp_target_get(engine, record->header.target);
@@ -103,7 +92,7 @@ static uint32_t buffer_bytes_of(const struct rbp_engine_options *options)
 	uint32_t bytes = MIN_BUFFER_BYTES;
 
 	/* With --native a sample has a copy of the machine's stack, and a quarter of a second must do. */
-	uint64_t share = options->native ? 8192 : 4096, least = options->native ? 8 << 20 : 2 << 20;
+	uint64_t share = options->native.enabled ? 8192 : 4096, least = options->native.enabled ? 8 << 20 : 2 << 20;
 
 	if (!wanted)
 		wanted = RBP_MIN(RBP_MAX(share * options->frequency_hz * get_nprocs(), least), 8 * least);
@@ -126,11 +115,11 @@ static void open_features(struct rbp_engine *engine)
 {
 	RBP_VEC_PUSH(&engine->features, &rbp_shares_feature);
 	RBP_VEC_PUSH(&engine->features, &rbp_context_feature);
-	if (engine->options.native)
+	if (engine->options.native.enabled)
 		RBP_VEC_PUSH(&engine->features, &rbp_native_feature);
-	if (engine->options.alloc)
+	if (engine->options.memory.alloc)
 		RBP_VEC_PUSH(&engine->features, &rbp_allocations_feature);
-	if (engine->options.heap)
+	if (engine->options.memory.heap)
 		RBP_VEC_PUSH(&engine->features, &rbp_heap_feature);
 	EACH_FEATURE(engine, open);
 }
@@ -146,9 +135,9 @@ int rbp_engine_new(const struct rbp_engine_options *options, struct rbp_binaries
 					       .long_offcpu_ns = long_offcpu_ns,
 					       .follow_children = options->children,
 					       .discover = options->discover,
-					       .native = options->native,
-					       .alloc = options->alloc,
-					       .heap = options->heap,
+					       .native = options->native.enabled,
+					       .alloc = options->memory.alloc,
+					       .heap = options->memory.heap,
 					       .on_record = on_record,
 					       .context = engine };
 
@@ -327,7 +316,7 @@ static void govern(struct rbp_engine *engine)
 		 first_warning(engine, WARNED_WALKS))
 		rbp_warn("raise --overhead to keep the rate; totals are right either way",
 			 "lowered the rate at which waits%s are sampled to hold the overhead limit of %g%%",
-			 engine->options.alloc ? " and allocations" : "", engine->options.overhead_percent);
+			 engine->options.memory.alloc ? " and allocations" : "", engine->options.overhead_percent);
 }
 
 /* Sweeps get rarer with the ticks, whether the cost limit or the user has lowered the rate. */

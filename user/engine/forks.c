@@ -47,7 +47,7 @@ static void tell_parent(struct rbp_engine *engine, const struct target *target, 
 {
 	struct target *parent = rbp_fork_parent(engine, target);
 
-	if (!parent || engine->options.alloc)
+	if (!parent || engine->options.memory.alloc)
 		return;
 	parent->fork.spawns = spawned ? parent->fork.spawns + 1 : 0;
 	set_spawning(engine, parent, parent->fork.spawns >= SPAWNS_IN_A_ROW);

@@ -29,7 +29,7 @@ bool rbp_shares_admit(struct rbp_engine *engine, struct target *target, uint64_t
 	target->refused = true;
 	/* A fork has had these since its first moment. */
 	rbp_capture_set_vm(engine->capture, target->id, NULL);
-	if (engine->options.heap)
+	if (engine->options.memory.heap)
 		rbp_watches_remove(engine->capture, target->id);
 	if (first_warning(engine, WARNED_ROOM))
 		rbp_warn(limit < RBP_MAX_PROCESSES ? RBP_FIX_DESCRIPTORS : "record fewer processes at once",

@@ -167,7 +167,7 @@ static void learn(struct rbp_engine *engine, struct target *target, const struct
 	else if (rbp_buffers_learn(&own->buffers, target->id, target->ruby, &engine->allocations->files, &why))
 		give_up_buffers(engine, own, &why);
 	/* The heap needs these before the first sample, and objects made during the search would be [unsampled]. */
-	if (engine->options.heap && !parents && !target->from_exec) {
+	if (engine->options.memory.heap && !parents && !target->from_exec) {
 		rbp_sites_gc(target->ruby);
 		rbp_sites_gc_sweep(target->ruby);
 	}

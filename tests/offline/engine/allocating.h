@@ -21,7 +21,7 @@ static const struct rbp_profile *profile;
 static inline void prepare(void)
 {
 	host_reset();
-	host.options.alloc = true;
+	host.options.memory.alloc = true;
 	maker = maker_start(puppet_start("class Small; end; class Other; end; def few = sleep; def many = few"),
 			    "many");
 	many = maker_site(&maker, IN_MANY, "Small.new");

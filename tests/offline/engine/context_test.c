@@ -125,8 +125,8 @@ TEST(a_job_is_not_given_the_time_of_an_action_that_may_have_been_cut_out)
 TEST(a_chosen_frame_outranks_a_root_span_and_that_an_action)
 {
 	reset();
-	host.options.endpoint_frames = (const char *[]){ "Object#import", "Object#absent" };
-	host.options.endpoint_frame_count = 2;
+	host.options.context.endpoint_frames = (const char *[]){ "Object#import", "Object#absent" };
+	host.options.context.endpoint_frame_count = 2;
 	struct puppet *ruby = host_record_code(
 		RAILS TRACERS "def import = sleep;"
 			      "thread('chosen') { datadog(0xab, 'GET /orders'); action(:index) { import } };"
@@ -147,8 +147,8 @@ TEST(endpoints_and_spans_can_each_be_turned_off)
 {
 	for (int endpoints = 0; endpoints < 2; endpoints++) {
 		reset();
-		host.options.endpoints = endpoints;
-		host.options.trace_context = !endpoints;
+		host.options.context.endpoints = endpoints;
+		host.options.context.trace_context = !endpoints;
 		run(host_record_code(RAILS TRACERS "thread('worker') { datadog(0xab, ''); action(:show) }"), "worker");
 		EXPECT_SUM(host_finish(), 50 * MS, "cpu",
 			   .labels = { endpoints ? SHOW : "endpoint=", endpoints ? "span_id=" : SPAN });

@@ -107,7 +107,7 @@ struct filler filler_start(const char *code)
 	struct puppet *puppet = puppet_start(all);
 
 	filler_page_slots = puppet_number(puppet, "SLOTS");
-	host.options.alloc = host.options.heap = true;
+	host.options.memory.alloc = host.options.memory.heap = true;
 	return (struct filler){ .puppet = puppet, .pid = puppet->pid };
 }
 

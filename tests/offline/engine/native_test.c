@@ -63,7 +63,7 @@ static void add_kernel_frames(const struct kernel_record *record)
 static struct puppet *start(const char *code)
 {
 	host_reset();
-	host.options.native = true;
+	host.options.native.enabled = true;
 	host.options.probes = false;
 	SET_KERNEL_FRAMES(0);
 	return puppet_start(code);

@@ -252,7 +252,7 @@ static int64_t sum_on_line(const char *type, int line)
 TEST(up_to_ruby_3_2_an_object_is_on_the_line_of_the_instruction_that_can_make_its_type)
 {
 	host_reset();
-	host.options.alloc = true;
+	host.options.memory.alloc = true;
 	maker = maker_start(puppet_start("def text = [sleep,\n 'text']\n"
 					 "def list = [text,\n []]\n"
 					 "def other = (list\n 'text')"),

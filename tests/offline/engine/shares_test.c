@@ -165,7 +165,7 @@ TEST(each_process_has_a_share_of_the_timeline_in_each_period)
 {
 	reset();
 	host.options.timeline = true;
-	host.options.trace_context = false;
+	host.options.context.trace_context = false;
 	record_three();
 	for (int period = 0; period < 2; period++) {
 		accounting->timeline_rows += closed_at_32(RBP_MAX_TIMELINE_ROWS);
@@ -185,8 +185,8 @@ TEST(each_process_has_a_share_of_the_timeline_in_each_period)
 TEST(each_process_has_a_share_of_the_native_stacks_in_each_period_and_may_repeat_those)
 {
 	reset();
-	host.options.native = true;
-	host.options.trace_context = false;
+	host.options.native.enabled = true;
+	host.options.context.trace_context = false;
 	record_three();
 	taken_pairs = closed_at_32(MAX_NATIVE_PAIRS);
 	for (int period = 0; period < 2; period++) {

@@ -48,19 +48,22 @@ static void leave(const void *unused)
 static const char **exchange_options(struct rbp_engine_options *options)
 {
 #define OPTION(name) EXCHANGE(options->name, "the option " #name)
+#define OPTION_OF(feature, name) EXCHANGE(options->feature.name, "the option " #name)
 	OPTION(frequency_hz), OPTION(max_frames), OPTION(buffer_bytes), OPTION(overhead_percent);
-	OPTION(gvl_threshold_ns), OPTION(children), OPTION(probes), OPTION(timeline), OPTION(alloc), OPTION(heap);
-	OPTION(endpoints), OPTION(trace_context), OPTION(endpoint_frame_count), OPTION(checkpoints), OPTION(launching);
-	options->endpoint_frame_count = RBP_MIN(options->endpoint_frame_count, MAX_LISTED);
-	const char **frames = rbp_alloc(options->endpoint_frame_count, sizeof(*frames));
+	OPTION(gvl_threshold_ns), OPTION(children), OPTION(probes), OPTION(timeline);
+	OPTION_OF(memory, alloc), OPTION_OF(memory, heap), OPTION_OF(context, endpoints);
+	OPTION_OF(context, trace_context), OPTION_OF(context, endpoint_frame_count);
+	OPTION(checkpoints), OPTION(launching);
+	options->context.endpoint_frame_count = RBP_MIN(options->context.endpoint_frame_count, MAX_LISTED);
+	const char **frames = rbp_alloc(options->context.endpoint_frame_count, sizeof(*frames));
 
-	for (size_t i = 0; i < options->endpoint_frame_count; i++) {
-		char *live = saving ? (char *)options->endpoint_frames[i] : "";
+	for (size_t i = 0; i < options->context.endpoint_frame_count; i++) {
+		char *live = saving ? (char *)options->context.endpoint_frames[i] : "";
 
 		frames[i] =
 			exchange_bytes((struct rbp_bytes){ live, strlen(live) }, "endpoint frame %zu", i).data ?: "";
 	}
-	options->endpoint_frames = frames;
+	options->context.endpoint_frames = frames;
 	return frames;
 }
 
@@ -71,9 +74,9 @@ TAP(int, rbp_engine_new, const struct rbp_engine_options *options, struct rbp_bi
 {
 	struct rbp_engine_options same = *options;
 
-	if (options->native || given->given)
+	if (options->native.enabled || given->given)
 		return rbp_fail(err, -ENOTSUP, "record without it", "a capture with %s cannot be saved",
-				options->native ? "--native" : "--layout");
+				options->native.enabled ? "--native" : "--layout");
 	IN_CALL(EVENT_NEW);
 	endpoint_frames = exchange_options(&same);
 	if (!same.frequency_hz || same.max_frames > RBP_MAX_FRAMES)
