@@ -7,7 +7,7 @@ KERNELS ?= 5.10 6.1 6.12 5.10-arm64 6.1-arm64 6.12-arm64
 WIDE ?= --wide
 SYSROOT := $(or $(RBPERF_TEST_CACHE),/var/cache/rbperf-test)/arm64-libraries
 ARM64_LIBRARIES := libbpf-dev libdw-dev libbz2-dev libcapstone-dev libprotobuf-c-dev libdeflate-dev libjansson-dev \
-	libncurses-dev libinih-dev libcurl4-openssl-dev libmicrohttpd-dev
+	libncurses-dev libinih-dev libcurl4-openssl-dev libmicrohttpd-dev libunistring-dev
 
 test-kernels: $(KERNELS:%=test-kernel-%) ## record under other kernels and on arm64, in QEMU; narrow with KERNELS="5.10 6.1-arm64"
 
@@ -22,7 +22,7 @@ kernel-tools:
 
 arm64: ## cross-compile build-arm64/rbperf-static
 	@scripts/install-packages build arm64
-	@[ -d $(SYSROOT) ] || scripts/unpack-arm64 bookworm $(SYSROOT) $(ARM64_LIBRARIES)
+	@scripts/unpack-arm64 bookworm $(SYSROOT) $(ARM64_LIBRARIES)
 	@PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) PKG_CONFIG_LIBDIR=$(SYSROOT)/usr/lib/aarch64-linux-gnu/pkgconfig \
 		$(MAKE) --no-print-directory BUILD=build-arm64 CC='aarch64-linux-gnu-gcc --sysroot=$(SYSROOT)' \
 		build-arm64/rbperf-static

@@ -17,4 +17,4 @@ static: ## build build/rbperf-static, which needs no libraries
 # glibc warns of the calls that load its modules. docs/install.md says what works without them.
 $(BUILD)/rbperf-static: $(OBJECTS)
 	$(call say,LINK,$@)
-	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -static -s -o $@ $^ $(shell pkg-config --static --libs $(PACKAGES)) -lm -pthread
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -static -s -o $@ $^ $(shell pkg-config --static --libs $(PACKAGES)) $(UNISTRING_LIBS) -lm -pthread

@@ -16,12 +16,12 @@ static int write_period(struct rbp_directory *directory, int number, size_t size
 	return rbp_directory_write(directory, &period, number * PERIOD_NS, PERIOD_NS, removed, &err);
 }
 
-static struct rbp_directory *open_directory(const struct rbp_output_options *options)
+static struct rbp_directory *open_directory(const struct rbp_directory_options *options)
 {
 	struct rbp_directory *directory;
 	struct rbp_error err;
 
-	EXPECT_OK(rbp_directory_new(options, &directory, &err), err);
+	EXPECT_OK(rbp_directory_new(options->path, options, &directory, &err), err);
 	return directory;
 }
 
@@ -40,7 +40,7 @@ static size_t count_files(const char *pattern, bool age)
 
 TEST(a_period_above_max_size_removes_nothing)
 {
-	struct rbp_output_options options = { .name = "a", .path = "a", .max_bytes = 3000, .max_age_ns = UINT64_MAX };
+	struct rbp_directory_options options = { .path = "a", .max_bytes = 3000, .max_age_ns = UINT64_MAX };
 	RBP_CLEANUP(rbp_directory_free) struct rbp_directory *directory = open_directory(&options);
 	uint64_t removed[RBP_REMOVALS] = { 0 };
 
@@ -53,7 +53,7 @@ TEST(a_period_above_max_size_removes_nothing)
 
 TEST(a_period_written_again_counts_once)
 {
-	struct rbp_output_options options = { .name = "b", .path = "b", .max_bytes = 3000, .max_age_ns = UINT64_MAX };
+	struct rbp_directory_options options = { .path = "b", .max_bytes = 3000, .max_age_ns = UINT64_MAX };
 	RBP_CLEANUP(rbp_directory_free) struct rbp_directory *directory = open_directory(&options);
 	uint64_t removed[RBP_REMOVALS] = { 0 };
 
@@ -65,9 +65,7 @@ TEST(a_period_written_again_counts_once)
 
 TEST(files_beyond_what_max_age_holds_go_at_once_and_the_rest_one_by_one)
 {
-	struct rbp_output_options options = {
-		.name = "c", .path = "c", .max_bytes = 1 << 20, .max_age_ns = 4 * PERIOD_NS
-	};
+	struct rbp_directory_options options = { .path = "c", .max_bytes = 1 << 20, .max_age_ns = 4 * PERIOD_NS };
 	RBP_CLEANUP(rbp_directory_free) struct rbp_directory *directory = open_directory(&options);
 	uint64_t removed[RBP_REMOVALS] = { 0 };
 

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "export/slice.h"
 #include "format/pprof.h"
 #include "store/spool.h"
 #include "support.h"
@@ -136,13 +137,13 @@ TEST(ticks_stand_for_their_thread_in_pieces_without_any_but_not_for_its_start)
 
 TEST(a_period_replaces_its_pieces_in_a_directory_and_no_history)
 {
-	struct rbp_output_options options = { .name = "d", .path = "d", .max_bytes = 4000, .max_age_ns = UINT64_MAX };
+	struct rbp_directory_options options = { .path = "d", .max_bytes = 4000, .max_age_ns = UINT64_MAX };
 	RBP_CLEANUP(rbp_directory_free) struct rbp_directory *directory = NULL;
 	static char data[2000];
 	uint64_t removed[RBP_REMOVALS] = { 0 };
 	struct rbp_error err;
 
-	EXPECT_OK(rbp_directory_new(&options, &directory, &err), err);
+	EXPECT_OK(rbp_directory_new("d", &options, &directory, &err), err);
 	EXPECT_OK(rbp_directory_write(directory, &(struct rbp_bytes){ data, 2000 }, 1, PIECE_NS, removed, &err), err);
 	for (uint32_t i = 0; i < 3; i++)
 		EXPECT_OK(rbp_directory_write_piece(directory, &(struct rbp_piece){ { data, 600 }, START_NS, i },

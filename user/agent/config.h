@@ -1,6 +1,7 @@
 /* The agent's settings. docs/agent.md describes each key. */
 #pragma once
 #include "agent/rules.h"
+#include "config/options.h"
 #include "engine/engine.h"
 
 struct rbp_config {

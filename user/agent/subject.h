@@ -1,6 +1,7 @@
 /* A profiled process as the agent knows it: what was read from it when it was found, and its pod. */
 #pragma once
 #include "agent/origins.h"
+#include "export/identity.h"
 #include "kubernetes/pods.h"
 #include "proc/cgroup.h"
 #include "ruby/layout/file.h"

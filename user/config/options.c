@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "config/values.h"
-#include "export/period.h"
 #include "http/url.h"
 
 #define MAX_OUTPUTS 16
@@ -40,9 +40,9 @@ static const struct key {
 	rbp_value_parser *parse;
 	size_t offset;
 } keys[] = {
-	{ "path", IN(DIRECTORY), rbp_parse_directory, OUTPUT(path) },
-	{ "max_size", IN(DIRECTORY), rbp_parse_size, OUTPUT(max_bytes) },
-	{ "max_age", IN(DIRECTORY), rbp_parse_duration, OUTPUT(max_age_ns) },
+	{ "path", IN(DIRECTORY), rbp_parse_directory, OUTPUT(directory.path) },
+	{ "max_size", IN(DIRECTORY), rbp_parse_size, OUTPUT(directory.max_bytes) },
+	{ "max_age", IN(DIRECTORY), rbp_parse_duration, OUTPUT(directory.max_age_ns) },
 	{ "url", PUSHED, rbp_parse_url, OUTPUT(server.url) },
 	{ "tenant", IN(PYROSCOPE), rbp_parse_text, OUTPUT(server.tenant) },
 	{ "api_key_file", IN(DATADOG), rbp_parse_secret_file, OUTPUT(server.api_key_file) },
@@ -78,13 +78,6 @@ static const struct key {
 	{ "cleartext_secrets", IN(KUBERNETES), rbp_parse_switch, SHARED(kubernetes.server.cleartext_secrets) },
 	{ "proxy", IN(KUBERNETES), rbp_parse_proxy, SHARED(kubernetes.server.proxy) },
 };
-
-void rbp_words_clear(struct rbp_words *words)
-{
-	RBP_VEC_EACH(word, words)
-		free(*word);
-	RBP_VEC_FREE(words);
-}
 
 static int find_output(struct rbp_backend_options *options, enum section kind, const char *suffix, void **output,
 		       struct rbp_error *err)
@@ -182,8 +175,8 @@ static int finish_output(struct rbp_output_options *output, struct rbp_error *er
 	const struct rbp_server_options *server = &output->server;
 	bool directory = output->kind == RBP_OUTPUT_DIRECTORY, datadog = output->kind == RBP_OUTPUT_DATADOG;
 
-	default_to(&output->max_bytes, 1ULL << 30);
-	default_to(&output->max_age_ns, 24 * 3600 * RBP_SECOND);
+	default_to(&output->directory.max_bytes, 1ULL << 30);
+	default_to(&output->directory.max_age_ns, 24 * 3600 * RBP_SECOND);
 	default_to(&output->server.timeout_ns, (datadog ? 30 : 10) * RBP_SECOND);
 	default_to(&output->interval_ns, datadog ? 60 * RBP_SECOND : 0);
 	/* Half of what Pyroscope takes in one burst, and what gRPC takes in one message beyond a collector. */
@@ -191,7 +184,7 @@ static int finish_output(struct rbp_output_options *output, struct rbp_error *er
 	default_to(&output->retry_max_ns, RBP_MAX(output->retry_min_ns, 60 * RBP_SECOND));
 	default_to(&output->retry_min_ns, RBP_MIN(output->retry_max_ns, 500 * RBP_MS));
 
-	if (directory ? !output->path : !server->url)
+	if (directory ? !output->directory.path : !server->url)
 		return rbp_fail(err, -EINVAL, examples[output->kind], "[%s] has no %s", output->section,
 				directory ? "path" : "url");
 	if (!server->username != !server->password_file || !server->cert_file != !server->key_file)
@@ -319,7 +312,7 @@ void rbp_backend_options_clear(struct rbp_backend_options *options)
 		clear_server(&output->server);
 		free(output->section);
 		free(output->name);
-		free(output->path);
+		free(output->directory.path);
 	}
 	RBP_VEC_FREE(&options->outputs);
 	clear_server(&options->kubernetes.server);

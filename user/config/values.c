@@ -1,6 +1,5 @@
 #include "config/values.h"
 
-#include <arpa/inet.h>
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -13,6 +12,7 @@
 #include "config/options.h"
 #include "export/identity.h"
 #include "http/secret.h"
+#include "http/url.h"
 
 #define MIN_SIZE 1024
 #define MAX_LABEL_KEY 317
@@ -82,27 +82,6 @@ int rbp_parse_proxy(const char *key, const char *text, void *field, struct rbp_e
 		return rbp_parse_text(key, "none", field, err);
 	return parse_address(key, text, schemes, "write it as http://host:port or socks5://host:port, or none", field,
 			     err);
-}
-
-socklen_t rbp_listen_address(const char *text, struct sockaddr_storage *address)
-{
-	struct sockaddr_in *v4 = (struct sockaddr_in *)address;
-	struct sockaddr_in6 *v6 = (struct sockaddr_in6 *)address;
-	const char *colon = strrchr(text, ':');
-	RBP_CLEANUP(rbp_free) char *host = rbp_format("%.*s", colon ? (int)(colon - text) : 0, text);
-	uint64_t port;
-
-	memset(address, 0, sizeof(*address));
-	if (rbp_integer_parse(colon ? colon + 1 : text, 0, UINT16_MAX, &port))
-		return 0;
-	if (*host == '[' && rbp_ends_with(host, "]")) {
-		host[strlen(host) - 1] = 0;
-		*v6 = (struct sockaddr_in6){ .sin6_family = AF_INET6, .sin6_port = htons(port) };
-		return inet_pton(AF_INET6, host + 1, &v6->sin6_addr) == 1 ? sizeof(*v6) : 0;
-	}
-	*v4 = (struct sockaddr_in){ .sin_family = AF_INET, .sin_port = htons(port) };
-	bool loopback = !*host || strcasecmp(host, "localhost") == 0;
-	return inet_pton(AF_INET, loopback ? "127.0.0.1" : host, &v4->sin_addr) == 1 ? sizeof(*v4) : 0;
 }
 
 int rbp_parse_listen(const char *key, const char *text, void *field, struct rbp_error *err)

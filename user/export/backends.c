@@ -270,13 +270,14 @@ static struct output *namesake(const output_list *outputs, const struct rbp_outp
 static int check_directories(const struct rbp_backend_options *options, struct rbp_error *err)
 {
 	RBP_VEC_EACH(output, &options->outputs) {
-		RBP_CLEANUP(rbp_close) int fd = output->path ? open(output->path, O_PATH | O_CLOEXEC) : -1;
+		RBP_CLEANUP(rbp_close)
+		int fd = output->directory.path ? open(output->directory.path, O_PATH | O_CLOEXEC) : -1;
 
 		for (const struct rbp_output_options *other = options->outputs.items; other < output; other++)
-			if (other->path && rbp_disk_is(fd, other->path))
+			if (other->directory.path && rbp_disk_is(fd, other->directory.path))
 				return rbp_fail(err, -EINVAL, "remove one, or give it another path",
 						"[%s] and [%s] both write to %s", other->section, output->section,
-						output->path);
+						output->directory.path);
 	}
 	return 0;
 }

@@ -3,8 +3,9 @@
  * on threads of its own, with every signal blocked. Call these functions from one thread.
  */
 #pragma once
-#include "config/options.h"
+#include "base/log.h"
 #include "export/identity.h"
+#include "export/options.h"
 #include "profile/profile.h"
 
 struct rbp_backends;

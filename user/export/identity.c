@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "export/period.h"
+#include "store/period.h"
 
 #define FIELD(name) offsetof(struct rbp_identity, name)
 

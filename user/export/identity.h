@@ -1,8 +1,7 @@
 /* Who a profiled process is. Outputs carry this as labels; docs/backends.md gives their names. */
 #pragma once
+#include "kubernetes/options.h"
 #include "profile/profile.h"
-
-#define RBP_MAX_POD_LABELS 8
 
 struct rbp_tag {
 	const char *key, *value;

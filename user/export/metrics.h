@@ -1,6 +1,6 @@
 /* The agent's figures in Prometheus's text format. docs/backends.md lists them. Not thread-safe. */
 #pragma once
-#include "export/period.h"
+#include "export/slice.h"
 #include "store/spool.h"
 
 struct rbp_metrics;

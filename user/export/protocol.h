@@ -1,6 +1,7 @@
 /* What differs between the back ends that are pushed to: how a period becomes requests, and what each refuses. */
 #pragma once
-#include "export/period.h"
+#include "export/options.h"
+#include "export/slice.h"
 #include "http/client.h"
 
 struct rbp_requests {

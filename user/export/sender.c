@@ -67,7 +67,7 @@ int rbp_sender_new(const struct rbp_output_options *options, struct rbp_spool *s
 				       .mutex = PTHREAD_MUTEX_INITIALIZER,
 				       .changed = PTHREAD_COND_INITIALIZER };
 	int ret = sender->protocol ? rbp_client_new(&options->server, &sender->client, err)
-				   : rbp_directory_new(options, &sender->directory, err);
+				   : rbp_directory_new(options->name, &options->directory, &sender->directory, err);
 	if (!ret)
 		*out = RBP_TAKE(sender);
 	return ret;

@@ -1,6 +1,6 @@
 /* One output's thread, which takes periods from its spool and delivers them, in order. */
 #pragma once
-#include "config/options.h"
+#include "export/options.h"
 #include "store/spool.h"
 
 struct rbp_sender;

@@ -1,6 +1,6 @@
 /* A period as the profiles of Go's runtime, one kind in each, which is what Pyroscope, Parca and Alloy expect. */
 #pragma once
-#include "export/period.h"
+#include "export/slice.h"
 
 enum rbp_view {
 	RBP_VIEW_CPU,

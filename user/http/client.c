@@ -8,6 +8,7 @@
 
 #include "base/table.h"
 #include "base/text.h"
+#include "base/words.h"
 #include "http/library.h"
 #include "http/secret.h"
 #include "http/url.h"

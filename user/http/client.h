@@ -1,7 +1,7 @@
 /* HTTP requests to one server, through libcurl. Certificates are always verified and redirects never followed. */
 #pragma once
 #include "base/file.h"
-#include "config/options.h"
+#include "http/options.h"
 
 struct rbp_client;
 

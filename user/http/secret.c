@@ -9,10 +9,9 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
-#include "base/file.h"
+#include "base/text_file.h"
 
 #define MAX_SECRET_BYTES 65536
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."
 
 /* Whether any user can pass through each directory above it. */
@@ -75,31 +74,25 @@ static bool is_one_line(const char *text)
 	return !*text;
 }
 
-static int read_text(const char *path, struct rbp_bytes *file, char **text, struct rbp_error *err)
+static int read_text(const char *path, struct rbp_bytes *file, struct rbp_error *err)
 {
 	struct stat status;
 
 	/* A pipe would block, and could be read only once. */
 	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
 		return rbp_fail(err, -EINVAL, "name the file that holds the secret", "%s is not a regular file", path);
-	int ret = rbp_file_read(path, MAX_SECRET_BYTES, file, err);
-	if (ret)
-		return ret;
-	if (strlen(file->data) != file->size)
-		return rbp_fail(err, -EINVAL, "save it as UTF-8", "%s is not UTF-8 text", path);
-	*text = file->data + (rbp_starts_with(file->data, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
-	return 0;
+	return rbp_text_file_read(path, MAX_SECRET_BYTES, file, err);
 }
 
 int rbp_secret_read(const char *path, char **secret, struct rbp_error *err)
 {
 	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes file = { 0 };
-	char *text;
-	int ret = read_text(path, &file, &text, err);
+	int ret = read_text(path, &file, err);
 
 	if (ret)
 		return ret;
-	text = trim(text);
+	const char *text = trim(file.data);
+
 	if (!*text || !is_one_line(text))
 		return rbp_fail(err, -EINVAL, "put the secret in it, alone on one line", "%s %s", path,
 				*text ? "has more than one line" : "is empty");
@@ -124,8 +117,8 @@ int rbp_secret_read_headers(const char *path, char **headers, struct rbp_error *
 	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes file = { 0 };
 	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes lines = { 0 };
 	RBP_CLEANUP(rbp_fclose) FILE *out = rbp_bytes_open(&lines);
-	char *text;
-	int ret = read_text(path, &file, &text, err);
+	int ret = read_text(path, &file, err);
+	char *text = file.data;
 
 	for (int number = 1; !ret && text; number++) {
 		char *line = trim(strsep(&text, "\n"));

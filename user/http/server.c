@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "base/threads.h"
-#include "config/options.h"
 #include "http/library.h"
+#include "http/url.h"
 
 #define FUNCTIONS(X) \
 	X(MHD_start_daemon) \

@@ -4,6 +4,9 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/units.h"
+#include "base/util.h"
+
 /* The address of all zeros leads to this host too. */
 static bool is_local_v4(struct in_addr address)
 {
@@ -43,4 +46,25 @@ bool rbp_server_is_cleartext(const struct rbp_server_options *server)
 
 	return rbp_starts_with(server->url, "http://") &&
 	       (!rbp_url_is_local(server->url) || (proxy && !rbp_url_is_local(proxy)));
+}
+
+socklen_t rbp_listen_address(const char *text, struct sockaddr_storage *address)
+{
+	struct sockaddr_in *v4 = (struct sockaddr_in *)address;
+	struct sockaddr_in6 *v6 = (struct sockaddr_in6 *)address;
+	const char *colon = strrchr(text, ':');
+	RBP_CLEANUP(rbp_free) char *host = rbp_format("%.*s", colon ? (int)(colon - text) : 0, text);
+	uint64_t port;
+
+	memset(address, 0, sizeof(*address));
+	if (rbp_integer_parse(colon ? colon + 1 : text, 0, UINT16_MAX, &port))
+		return 0;
+	if (*host == '[' && rbp_ends_with(host, "]")) {
+		host[strlen(host) - 1] = 0;
+		*v6 = (struct sockaddr_in6){ .sin6_family = AF_INET6, .sin6_port = htons(port) };
+		return inet_pton(AF_INET6, host + 1, &v6->sin6_addr) == 1 ? sizeof(*v6) : 0;
+	}
+	*v4 = (struct sockaddr_in){ .sin_family = AF_INET, .sin_port = htons(port) };
+	bool loopback = !*host || strcasecmp(host, "localhost") == 0;
+	return inet_pton(AF_INET, loopback ? "127.0.0.1" : host, &v4->sin_addr) == 1 ? sizeof(*v4) : 0;
 }

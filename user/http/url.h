@@ -1,6 +1,9 @@
-/* Which way a request goes. URLs are as rbp_parse_url() leaves them. */
+/* Addresses: which way a request goes, and where to listen. A URL must be well-formed, with its scheme in lower case.
+ */
 #pragma once
-#include "config/options.h"
+#include <sys/socket.h>
+
+#include "http/options.h"
 
 #define RBP_UNIX_SCHEME "unix://"
 
@@ -10,3 +13,6 @@ bool rbp_url_is_local(const char *url);
 const char *rbp_server_proxy(const struct rbp_server_options *server);
 /* Whether requests leave this host unencrypted. */
 bool rbp_server_is_cleartext(const struct rbp_server_options *server);
+
+/* "9494", "127.0.0.1:9494", "localhost:9494" or "[::1]:9494". Returns the address's size, or 0 if it is none. */
+socklen_t rbp_listen_address(const char *text, struct sockaddr_storage *address);

@@ -3,7 +3,7 @@
 #include <jansson.h>
 
 #include "base/table.h"
-#include "kubernetes/pods.h"
+#include "kubernetes/pod.h"
 
 /* How long what has gone is still found, for the last period of its processes. */
 #define RBP_POD_LINGER_NS (300 * RBP_SECOND)

@@ -1,14 +1,13 @@
 #include "proc/identity.h"
 
 #include <inttypes.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "base/table.h"
+#include "proc/by_pid.h"
 
 /* PROC_PID_INIT_INO in the kernel's proc_ns.h. */
 #define FIRST_NAMESPACE 0xEFFFFFFCU
-#define FIELDS_BEFORE_START 20 /* in /proc/PID/stat, from the state on */
 
 static uint64_t hash_number(uint64_t before, uint64_t number)
 {
@@ -26,32 +25,13 @@ static uint64_t hash_file(uint64_t before, const char *path)
 	return rbp_lasting_hash(before, rbp_file_read(path, 4096, &text, &ignored) ? "" : text.data);
 }
 
-/* In clock ticks since the boot. */
-static uint64_t start_in(const char *stat)
-{
-	const char *at = stat ? strrchr(stat, ')') : NULL;
-
-	for (int field = 0; at && field < FIELDS_BEFORE_START; field++)
-		at = strchr(at + 1, ' ');
-	return at ? strtoull(at, NULL, 10) : 0;
-}
-
-static uint64_t start_of(int pid)
-{
-	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes stat = { 0 };
-	RBP_CLEANUP(rbp_free) char *path = rbp_format("/proc/%d/stat", pid);
-	struct rbp_error ignored;
-
-	return rbp_file_read(path, 4096, &stat, &ignored) ? 0 : start_in(stat.data);
-}
-
 /* A namespace's number is used again once it is gone, but not with the same start of its first process. */
 static uint64_t hash_namespace(uint64_t before)
 {
 	struct stat status;
 	uint64_t number = stat("/proc/self/ns/pid", &status) ? FIRST_NAMESPACE : status.st_ino;
 
-	return hash_number(hash_number(before, number), number == FIRST_NAMESPACE ? 0 : start_of(1));
+	return hash_number(hash_number(before, number), number == FIRST_NAMESPACE ? 0 : rbp_proc_stat(1).start_ticks);
 }
 
 uint64_t rbp_identity_of_place(void)
@@ -70,10 +50,12 @@ uint64_t rbp_identity_of_host(const char *host)
 
 uint64_t rbp_identity_of_process(const struct rbp_process *process, uint64_t otherwise)
 {
-	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes stat = { 0 };
+	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes text = { 0 };
+	struct rbp_proc_stat stat = { .start_ticks = otherwise };
 
-	return hash_number(hash_number(rbp_identity_of_place(), process->pid),
-			   rbp_process_file(process, "stat", &stat) ? otherwise : start_in(stat.data));
+	if (!rbp_process_file(process, "stat", &text))
+		rbp_proc_stat_parse(text.data, &stat);
+	return hash_number(hash_number(rbp_identity_of_place(), process->pid), stat.start_ticks);
 }
 
 uint64_t rbp_identity_of_family(const int *pids, size_t count, bool children)
@@ -81,6 +63,6 @@ uint64_t rbp_identity_of_family(const int *pids, size_t count, bool children)
 	uint64_t sum = children;
 
 	for (size_t i = 0; i < count; i++)
-		sum += hash_number(hash_number(0, pids[i]), start_of(pids[i]));
+		sum += hash_number(hash_number(0, pids[i]), rbp_proc_stat(pids[i]).start_ticks);
 	return hash_number(rbp_identity_of_place(), sum);
 }

@@ -7,6 +7,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "proc/by_pid.h"
+
 #define MAX_PROC_FILE_BYTES ((size_t)64 << 20)
 
 static int open_directory(int pid)
@@ -142,18 +144,16 @@ int rbp_process_file(const struct rbp_process *process, const char *name, struct
 	return read_file(live, name, out);
 }
 
-/* The name in `stat` may hold any character, so the fields are counted from its last parenthesis. */
 static int parse_stat(const char *text, struct rbp_process_status *status)
 {
-	const char *open = strchr(text, '('), *close = strrchr(text, ')');
-	unsigned long long started;
+	struct rbp_proc_stat stat;
 
-	if (!open || close < open ||
-	    sscanf(close, ") %*c %d %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %llu",
-		   &status->parent, &started) != 2)
+	if (!rbp_proc_stat_parse(text, &stat))
 		return -EINVAL;
-	snprintf(status->name, sizeof(status->name), "%.*s", (int)(close - open - 1), open + 1);
-	status->age_ns = rbp_excess(rbp_clock_ns(CLOCK_BOOTTIME), started * (RBP_SECOND / sysconf(_SC_CLK_TCK)));
+	snprintf(status->name, sizeof(status->name), "%s", stat.name);
+	status->parent = stat.parent;
+	status->age_ns =
+		rbp_excess(rbp_clock_ns(CLOCK_BOOTTIME), stat.start_ticks * (RBP_SECOND / sysconf(_SC_CLK_TCK)));
 	return 0;
 }
 

@@ -5,6 +5,9 @@
 #pragma once
 #include "base/log.h"
 
+/* Its name in a spool, as released. */
+#define RBP_COUNTERS_FILE "ledger"
+
 enum rbp_fate {
 	RBP_DELIVERED,
 	RBP_DROPPED_REJECTED,

@@ -13,8 +13,8 @@
 #include "store/disk.h"
 
 #define D "[0-9]"
-#define OUR_FILES "rbperf-" D D D D D D D D "T" D D D D D D "." D D D "Z.@(?(piece-+(" D ").)pb.gz|partial)"
-#define SUFFIX "pb.gz"
+#define START_TIME D D D D D D D D "T" D D D D D D "." D D D "Z"
+#define OUR_FILES "rbperf-" START_TIME "@(?(" RBP_PIECE_INFIX "+(" D "))" RBP_PERIOD_SUFFIX "|.partial)"
 /* In between, the list is kept up to date by hand: a day has thousands of files. */
 #define LIST_EVERY_NS (600 * RBP_SECOND)
 #define LOG_EVERY_NS (3600 * RBP_SECOND)
@@ -27,7 +27,8 @@ struct file {
 };
 
 struct rbp_directory {
-	const struct rbp_output_options *options;
+	const char *name;
+	const struct rbp_directory_options *options;
 	int fd; /* a claim */
 	RBP_VEC(struct file) files; /* oldest first */
 	uint64_t bytes, allocated, next_listing_ns;
@@ -48,11 +49,12 @@ static int cannot_write(const char *path, int code, struct rbp_error *err)
 			"cannot write to %s: %s", path, strerror(-code));
 }
 
-int rbp_directory_new(const struct rbp_output_options *options, struct rbp_directory **out, struct rbp_error *err)
+int rbp_directory_new(const char *name, const struct rbp_directory_options *options, struct rbp_directory **out,
+		      struct rbp_error *err)
 {
 	RBP_CLEANUP(rbp_directory_free) struct rbp_directory *directory = rbp_alloc(1, sizeof(*directory));
 
-	*directory = (struct rbp_directory){ .options = options, .fd = -1 };
+	*directory = (struct rbp_directory){ .name = name, .options = options, .fd = -1 };
 	int ret = rbp_claim_take(&directory->fd, options->path, true);
 	if (ret < 0 || eaccess(options->path, W_OK))
 		return cannot_write(options->path, ret < 0 ? ret : -errno, err);
@@ -125,7 +127,7 @@ static void remove_file(struct rbp_directory *directory, size_t index, enum rbp_
 /* Whether `file` goes when `name` is written: it has that name, or is a piece of that period. */
 static bool is_replaced(const struct file *file, const char *name)
 {
-	return strncmp(file->name, name, strlen(name) - strlen(SUFFIX)) == 0;
+	return strncmp(file->name, name, strlen(name) - strlen(RBP_PERIOD_SUFFIX)) == 0;
 }
 
 static size_t count_replaced(const struct rbp_directory *directory, const char *name)
@@ -203,7 +205,7 @@ static void log_removals(struct rbp_directory *directory, bool last)
 {
 	for (enum rbp_removal reason = 0; reason < RBP_REMOVALS; reason++) {
 		uint64_t count = directory->unlogged[reason];
-		const char *name = directory->options->name, *plural = count == 1 ? "" : "s";
+		const char *name = directory->name, *plural = count == 1 ? "" : "s";
 
 		if (!count || (!last && rbp_now_ns() < directory->next_log_ns[reason]))
 			continue;
@@ -227,8 +229,8 @@ static char *file_name(int64_t start_ns, uint32_t piece)
 
 	strftime(text, sizeof(text), "%Y%m%dT%H%M%S", gmtime_r(&seconds, &parts));
 	if (piece)
-		snprintf(middle, sizeof(middle), "piece-%03u.", piece);
-	return rbp_format("rbperf-%s.%03dZ.%s" SUFFIX, text, (int)(start_ns % RBP_SECOND / RBP_MS), middle);
+		snprintf(middle, sizeof(middle), RBP_PIECE_INFIX "%03u", piece);
+	return rbp_format("rbperf-%s.%03dZ%s" RBP_PERIOD_SUFFIX, text, (int)(start_ns % RBP_SECOND / RBP_MS), middle);
 }
 
 static int store(struct rbp_directory *directory, const char *name, const struct rbp_bytes *period, uint64_t *removed)

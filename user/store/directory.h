@@ -3,10 +3,18 @@
  * writer. Not thread-safe.
  */
 #pragma once
-#include "config/options.h"
 #include "store/pieces.h"
 
+/* The files are rbperf-START.pb.gz, and rbperf-START.piece-NNN.pb.gz while a long period is being recorded. */
+#define RBP_PERIOD_SUFFIX ".pb.gz"
+#define RBP_PIECE_INFIX ".piece-"
+
 struct rbp_directory;
+
+struct rbp_directory_options {
+	char *path;
+	uint64_t max_bytes, max_age_ns;
+};
 
 enum rbp_removal {
 	RBP_REMOVED_AGE,
@@ -17,8 +25,10 @@ enum rbp_removal {
 
 extern const char *const rbp_removal_names[RBP_REMOVALS];
 
-/* Makes the directory, claims it, and checks that it can be written to. `options` are borrowed. */
-int rbp_directory_new(const struct rbp_output_options *options, struct rbp_directory **out, struct rbp_error *err);
+/* Makes the directory, claims it, and checks that it can be written to. `name`, the output's, and `options` are
+ * borrowed. */
+int rbp_directory_new(const char *name, const struct rbp_directory_options *options, struct rbp_directory **out,
+		      struct rbp_error *err);
 /*
  * Replaces the file of a period with the same start, and its pieces. Adds the files that it removed to `removed`, even
  * on failure. Trying again is no use after -EBUSY (another agent has the directory) or -EFBIG (the period can never

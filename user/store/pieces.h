@@ -3,7 +3,7 @@
  * end. Neither part is thread-safe.
  */
 #pragma once
-#include "export/period.h"
+#include "store/period.h"
 
 /* When to cut. Times are those of rbp_now_ns(). */
 struct rbp_piece_clock {

@@ -103,7 +103,8 @@ static int open_files(struct rbp_spool *spool)
 
 	if (ret < 0 || (ret = spool->directory = rbp_disk_open_directory(spool->path, false)) < 0)
 		return ret;
-	spool->ledger_file = openat(spool->directory, "ledger", O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+	spool->ledger_file =
+		openat(spool->directory, RBP_COUNTERS_FILE, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
 	if (spool->ledger_file < 0)
 		return -errno;
 	/* A link can lead here from another root. */

@@ -67,9 +67,9 @@ int start_afresh(void **state)
 					     .max_request_bytes = 1 << 20,
 					     .retry_min_ns = RETRY_MIN_NS,
 					     .retry_max_ns = RETRY_MAX_NS,
-					     .path = "profiles",
-					     .max_bytes = 1 << 30,
-					     .max_age_ns = NEVER }, /* files have real times */
+					     .directory.path = "profiles",
+					     .directory.max_bytes = 1 << 30,
+					     .directory.max_age_ns = NEVER }, /* files have real times */
 				.root = "spool",
 				.max_bytes = UINT64_MAX,
 				.services = 1 };

@@ -437,18 +437,18 @@ TEST(a_write_to_a_directory_that_fails_is_tried_again)
 TEST(a_directory_counts_what_it_removes_and_rejects_what_it_can_never_take)
 {
 	agent.options.kind = RBP_OUTPUT_DIRECTORY;
-	agent.options.max_bytes = room_for(1);
+	agent.options.directory.max_bytes = room_for(1);
 	start_agent();
 	for (int i = 0; i < 3; i++, pass_time(PERIOD_NS))
 		push(1);
 	assert_int_equal(rbp_spool_counts(agent.spool).removed[RBP_REMOVED_SIZE], 2);
 
-	agent.options.max_bytes = 10;
+	agent.options.directory.max_bytes = 10;
 	push(1);
 	expect_counts("accepted 4, delivered 3, rejected 1");
 	EXPECT_CONTAINS(agent.log, "is larger than max_size; that period is dropped");
 
-	agent.options.max_bytes = room_for(1);
+	agent.options.directory.max_bytes = room_for(1);
 	assert_false(rename("profiles", "old") || mkdir("profiles", 0700));
 	int held = lock("profiles");
 

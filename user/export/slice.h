@@ -1,7 +1,6 @@
-/* A period is a profile whose samples carry their process's identity as labels. */
+/* Parts of a period, chosen without copying a sample. */
 #pragma once
-#include "base/file.h"
-#include "profile/copy.h"
+#include "store/period.h"
 
 /* Some samples of a period, by index. */
 struct rbp_slice {
@@ -36,15 +35,3 @@ struct rbp_groups rbp_groups_new(const struct rbp_profile *period, rbp_label_tes
 void rbp_groups_clear(struct rbp_groups *groups);
 /* The test that gives a group for each process. */
 bool rbp_is_process_label(const char *key);
-
-/* Gives `to` the sample types that only `from` has. */
-void rbp_period_adopt_types(struct rbp_profile *to, const struct rbp_profile *from);
-/* Adds a later period to *sum, which may be NULL. The live heap is a snapshot, so the later one replaces it. */
-void rbp_period_append(struct rbp_profile **sum, const struct rbp_profile *next);
-
-typedef void rbp_profile_writer(const struct rbp_profile *profile, FILE *out);
-
-/* What `write` writes, in memory. */
-struct rbp_bytes rbp_period_encode(const struct rbp_profile *profile, rbp_profile_writer *write);
-/* The size that gzipped bytes expand to. */
-size_t rbp_expanded_size(const struct rbp_bytes *gzipped);
