@@ -1,4 +1,4 @@
-/* The profile's comments, and the warnings that go with them. docs/profile.md describes each key. */
+/* The profile's statistics, and the warnings that go with them. docs/profile.md describes each key. */
 #include <inttypes.h>
 #include <string.h>
 #include <time.h>
@@ -6,13 +6,12 @@
 #include "base/units.h"
 #include "engine/internal.h"
 #include "proc/identity.h"
-#include "profile/comments.h"
-#include "profile/names.h"
 #include "profile/parts.h"
+#include "profile/statistics.h"
 #include "ruby/layout/file.h"
 #include "ruby/vm/sites.h"
 
-/* A server that forks for each request would otherwise have more comments than samples. */
+/* A server that forks for each request would otherwise have more statistics than samples. */
 #define MAX_PROCESSES_LISTED 1000
 #define NOTABLE_STORM_NS (100 * RBP_MS)
 
@@ -22,7 +21,7 @@ struct process {
 	uint32_t version;
 	uint64_t instance;
 	bool launched;
-	const char *gvl_method, *gc_method;
+	enum rbp_measuring_method gvl_method, gc_method; /* the weakest of its programs; 0 before the first */
 	struct rbp_account_summary sums;
 };
 
@@ -31,22 +30,27 @@ struct rbp_table rbp_statistics_new(void)
 	return RBP_TABLE(struct process, pid);
 }
 
-static const char *gvl_method(const struct target *target, bool mn_threads)
+static enum rbp_measuring_method gvl_method(const struct target *target, bool mn_threads)
 {
 	if (!(target->ruby->vm.flags & RBP_VM_STATES))
-		return "none";
+		return RBP_METHOD_NONE;
 	if (!rbp_sites_handoff_needed(target->ruby))
-		return "scheduler";
+		return RBP_METHOD_SCHEDULER;
 	return target->probes[RBP_PROBE_HANDOFF].has_been_attached && !target->handoff_pauses && !mn_threads
-		       ? "scheduler+uprobe"
-		       : "lower-bound";
+		       ? RBP_METHOD_SCHEDULER_AND_UPROBE
+		       : RBP_METHOD_LOWER_BOUND;
 }
 
-static const char *gc_method(const struct target *target)
+static enum rbp_measuring_method gc_method(const struct target *target)
 {
 	if (!target->probes[RBP_PROBE_GC].has_been_attached)
-		return "counted";
-	return target->ruby->binary->gc_sites.usdt ? "usdt" : "uprobe";
+		return RBP_METHOD_COUNTED;
+	return target->ruby->binary->gc_sites.usdt ? RBP_METHOD_USDT : RBP_METHOD_UPROBE;
+}
+
+static enum rbp_measuring_method weaker(enum rbp_measuring_method so_far, enum rbp_measuring_method next)
+{
+	return so_far ? RBP_MIN(so_far, next) : next;
 }
 
 static void add_target(struct process *process, const struct target *target, const struct rbp_account_summary *summary)
@@ -55,9 +59,9 @@ static void add_target(struct process *process, const struct target *target, con
 
 	process->instance = target->instance;
 	process->version = target->ruby->binary->version;
-	process->gvl_method = rbp_weaker_method(process->gvl_method, gvl_method(target, summary->mn_threads));
+	process->gvl_method = weaker(process->gvl_method, gvl_method(target, summary->mn_threads));
 	process->launched |= target->launched;
-	process->gc_method = rbp_weaker_method(process->gc_method, gc_method(target));
+	process->gc_method = weaker(process->gc_method, gc_method(target));
 	sums->gvl_wait_ns += summary->gvl_wait_ns;
 	for (int i = 0; i < RBP_WAIT_BUCKETS; i++)
 		sums->gvl_waits[i] += summary->gvl_waits[i];
@@ -93,33 +97,36 @@ void rbp_statistics_add_unsaved(struct rbp_engine *engine, const struct target *
 	engine->unsaved.pooled_threads += summary->pooled_threads;
 }
 
+static void put_text(struct rbp_profile *profile, int pid, enum rbp_stat_id id, const char *text)
+{
+	rbp_stat_append(profile, &(struct rbp_stat){ .id = id, .process.pid = pid, .text = text });
+}
+
 static void write_process(struct rbp_profile *profile, const struct process *process)
 {
 	const struct rbp_account_summary *sums = &process->sums;
-	const uint64_t *waits = sums->gvl_waits;
+	RBP_CLEANUP(rbp_free) char *instance = rbp_format("%016" PRIx64, process->instance);
 	uint64_t wait_count = 0;
 	int pid = process->pid;
 
 	for (int i = 0; i < RBP_WAIT_BUCKETS; i++)
-		wait_count += waits[i];
-	rbp_profile_comment(profile, "#process.%d.instance=%016" PRIx64, pid, process->instance);
-	rbp_profile_comment(profile, "#process.%d.ruby=%s", pid, rbp_version_text(process->version).text);
+		wait_count += sums->gvl_waits[i];
+	put_text(profile, pid, RBP_STAT_PROCESS_INSTANCE, instance);
+	put_text(profile, pid, RBP_STAT_PROCESS_RUBY, rbp_version_text(process->version).text);
 	if (process->launched)
-		rbp_profile_comment(profile, "#process.%d.launched=1", pid);
-	rbp_profile_comment(profile, "#process.%d.gvl_method=%s", pid, process->gvl_method);
-	rbp_profile_comment(profile, "#process.%d.gvl_wait_ns=%" PRIu64, pid, sums->gvl_wait_ns);
-	rbp_profile_comment(profile, "#process.%d.gvl_waits=%" PRIu64, pid, wait_count);
-	rbp_profile_comment(profile,
-			    "#process.%d.gvl_wait_histogram=10us:%" PRIu64 " 100us:%" PRIu64 " 1ms:%" PRIu64
-			    " 10ms:%" PRIu64 " 100ms:%" PRIu64 " 1s:%" PRIu64 " inf:%" PRIu64,
-			    pid, waits[0], waits[1], waits[2], waits[3], waits[4], waits[5], waits[6]);
-	rbp_profile_comment(profile, "#process.%d.partly_classified_ns=%" PRIu64, pid, sums->storm_ns);
-	rbp_profile_comment(profile, "#process.%d.mn_threads=%d", pid, sums->mn_threads);
-	rbp_profile_comment(profile, "#process.%d.gc_method=%s", pid, process->gc_method);
-	rbp_profile_comment(profile, "#process.%d.gc_minor=%" PRIu64, pid, sums->gc_minor);
-	rbp_profile_comment(profile, "#process.%d.gc_major=%" PRIu64, pid, sums->gc_major);
-	rbp_profile_comment(profile, "#process.%d.gc_ns=%" PRIu64, pid, sums->gc_ns);
-	rbp_profile_comment(profile, "#process.%d.gc_time_source=%s", pid, sums->gc_scaled ? "counter" : "ticks");
+		rbp_stat_put(profile, pid, RBP_STAT_PROCESS_LAUNCHED, 1);
+	rbp_stat_put(profile, pid, RBP_STAT_PROCESS_GVL_METHOD, process->gvl_method);
+	rbp_stat_put(profile, pid, RBP_STAT_PROCESS_GVL_WAIT_NS, sums->gvl_wait_ns);
+	rbp_stat_put(profile, pid, RBP_STAT_PROCESS_GVL_WAITS, wait_count);
+	rbp_stat_put_waits(profile, pid, sums->gvl_waits);
+	rbp_stat_put(profile, pid, RBP_STAT_PROCESS_PARTLY_CLASSIFIED_NS, sums->storm_ns);
+	rbp_stat_put(profile, pid, RBP_STAT_PROCESS_MN_THREADS, sums->mn_threads);
+	rbp_stat_put(profile, pid, RBP_STAT_PROCESS_GC_METHOD, process->gc_method);
+	rbp_stat_put(profile, pid, RBP_STAT_PROCESS_GC_MINOR, sums->gc_minor);
+	rbp_stat_put(profile, pid, RBP_STAT_PROCESS_GC_MAJOR, sums->gc_major);
+	rbp_stat_put(profile, pid, RBP_STAT_PROCESS_GC_NS, sums->gc_ns);
+	rbp_stat_put(profile, pid, RBP_STAT_PROCESS_GC_TIME_SOURCE,
+		     sums->gc_scaled ? RBP_METHOD_COUNTER : RBP_METHOD_TICKS);
 }
 
 void rbp_statistics_write_target(struct rbp_profile *profile, const struct target *target,
@@ -129,7 +136,7 @@ void rbp_statistics_write_target(struct rbp_profile *profile, const struct targe
 
 	add_target(&process, target, summary);
 	write_process(profile, &process);
-	rbp_profile_comment(profile, "#gvl_wait_ns=%" PRIu64, summary->gvl_wait_ns);
+	rbp_stat_set(profile, RBP_STAT_GVL_WAIT_NS, summary->gvl_wait_ns);
 }
 
 static void warn_of_losses(struct rbp_engine *engine)
@@ -206,61 +213,61 @@ static void write_figures(struct rbp_engine *engine, struct rbp_profile *profile
 	RBP_TABLE_EACH(struct process, process, processes)
 		gvl_wait_ns += process->sums.gvl_wait_ns;
 	const struct {
-		const char *key;
+		enum rbp_stat_id id;
 		uint64_t value;
 	} figures[] = {
-		{ "rbperf.format", RBP_PROFILE_FORMAT },
-		{ "frequency_hz", engine->options.frequency_hz },
-		{ "final_frequency_hz", rbp_engine_status(engine).frequency_hz },
-		{ "lowest_frequency_hz", engine->lowest_hz },
-		{ "processes", processes->count },
-		{ "refused_processes", engine->refused },
-		{ "ticks", engine->accounting.ticks - engine->period.ticks },
-		{ "walked_spans", engine->walked_offcpu },
-		{ "swept_spans", engine->polled_stacks },
-		{ "unwalked_spans", counters->unwalked_offcpu - before->unwalked_offcpu },
-		{ "unclassified_spans", counters->storm_offcpu - before->storm_offcpu },
-		{ "lost_records", counters->lost_records - before->lost_records },
-		{ "malformed_records", counters->malformed_records - before->malformed_records },
-		{ "untracked_threads", counters->untracked_threads - before->untracked_threads },
-		{ "busy_walks", counters->busy_walks - before->busy_walks },
-		{ "lost_gvl_stamps", counters->lost_stamps - before->lost_stamps },
-		{ "summed_threads", pooled_threads },
-		{ "spawning_forks", engine->spawning_forks },
-		{ "failed_walks", names->failed_walks },
-		{ "truncated_stacks", names->truncated_stacks },
-		{ "half_built_frames", names->half_built },
-		{ "frames", names->frames },
-		{ "unknown_frames", names->unreadable + names->collected + names->gone },
-		{ "unknown_frames.unreadable", names->unreadable },
-		{ "unknown_frames.collected", names->collected },
-		{ "unknown_frames.process_gone", names->gone },
-		{ "spans_left_out", engine->accounting.spans_left_out },
-		{ "gvl_wait_ns", gvl_wait_ns },
-		{ "first_tick_ns", rbp_excess(engine->first_tick_ns, engine->created_ns) },
-		{ "probe_hits", counters->probe_hits - before->probe_hits },
-		{ "bpf_ns", counters->bpf_ns - before->bpf_ns },
-		{ "self_cpu_ns", own_cpu_ns - engine->period.own_cpu_ns },
-		{ "max_rss_bytes", peak_memory() },
-		{ "map_bytes", rbp_capture_map_bytes(engine->capture) },
+		{ RBP_STAT_FORMAT, RBP_PROFILE_FORMAT },
+		{ RBP_STAT_FREQUENCY_HZ, engine->options.frequency_hz },
+		{ RBP_STAT_FINAL_FREQUENCY_HZ, rbp_engine_status(engine).frequency_hz },
+		{ RBP_STAT_LOWEST_FREQUENCY_HZ, engine->lowest_hz },
+		{ RBP_STAT_PROCESSES, processes->count },
+		{ RBP_STAT_REFUSED_PROCESSES, engine->refused },
+		{ RBP_STAT_TICKS, engine->accounting.ticks - engine->period.ticks },
+		{ RBP_STAT_WALKED_SPANS, engine->walked_offcpu },
+		{ RBP_STAT_SWEPT_SPANS, engine->polled_stacks },
+		{ RBP_STAT_UNWALKED_SPANS, counters->unwalked_offcpu - before->unwalked_offcpu },
+		{ RBP_STAT_UNCLASSIFIED_SPANS, counters->storm_offcpu - before->storm_offcpu },
+		{ RBP_STAT_LOST_RECORDS, counters->lost_records - before->lost_records },
+		{ RBP_STAT_MALFORMED_RECORDS, counters->malformed_records - before->malformed_records },
+		{ RBP_STAT_UNTRACKED_THREADS, counters->untracked_threads - before->untracked_threads },
+		{ RBP_STAT_BUSY_WALKS, counters->busy_walks - before->busy_walks },
+		{ RBP_STAT_LOST_GVL_STAMPS, counters->lost_stamps - before->lost_stamps },
+		{ RBP_STAT_SUMMED_THREADS, pooled_threads },
+		{ RBP_STAT_SPAWNING_FORKS, engine->spawning_forks },
+		{ RBP_STAT_FAILED_WALKS, names->failed_walks },
+		{ RBP_STAT_TRUNCATED_STACKS, names->truncated_stacks },
+		{ RBP_STAT_HALF_BUILT_FRAMES, names->half_built },
+		{ RBP_STAT_FRAMES, names->frames },
+		{ RBP_STAT_UNKNOWN_FRAMES, names->unreadable + names->collected + names->gone },
+		{ RBP_STAT_UNKNOWN_FRAMES_UNREADABLE, names->unreadable },
+		{ RBP_STAT_UNKNOWN_FRAMES_COLLECTED, names->collected },
+		{ RBP_STAT_UNKNOWN_FRAMES_PROCESS_GONE, names->gone },
+		{ RBP_STAT_SPANS_LEFT_OUT, engine->accounting.spans_left_out },
+		{ RBP_STAT_GVL_WAIT_NS, gvl_wait_ns },
+		{ RBP_STAT_FIRST_TICK_NS, rbp_excess(engine->first_tick_ns, engine->created_ns) },
+		{ RBP_STAT_PROBE_HITS, counters->probe_hits - before->probe_hits },
+		{ RBP_STAT_BPF_NS, counters->bpf_ns - before->bpf_ns },
+		{ RBP_STAT_SELF_CPU_NS, own_cpu_ns - engine->period.own_cpu_ns },
+		{ RBP_STAT_MAX_RSS_BYTES, peak_memory() },
+		{ RBP_STAT_MAP_BYTES, rbp_capture_map_bytes(engine->capture) },
 	};
 
 	profile->duration_ns = (int64_t)(end_ns - engine->period.start_ns);
 	/* The hash has a random seed. */
 	rbp_parts_begin(profile, rbp_hash(&engine->started_ns, sizeof(engine->started_ns)), engine->period.start_ns);
-	rbp_profile_comment(profile, "#rbperf.version=" RBP_VERSION);
-	rbp_profile_comment(profile, "#place=%016" PRIx64, rbp_identity_of_place());
+	rbp_stat_set_text(profile, RBP_STAT_VERSION, RBP_VERSION);
+	rbp_stat_set(profile, RBP_STAT_PLACE, rbp_identity_of_place());
 	if (engine->scope)
-		rbp_profile_comment(profile, "#scope=%016" PRIx64, engine->scope);
+		rbp_stat_set(profile, RBP_STAT_SCOPE, engine->scope);
 	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
-		rbp_profile_comment(profile, "#%s=%" PRIu64, figures[i].key, figures[i].value);
+		rbp_stat_set(profile, figures[i].id, figures[i].value);
 	if (engine->options.discover)
-		rbp_profile_comment(profile, "#missed_processes=%" PRIu64, engine->missed);
+		rbp_stat_set(profile, RBP_STAT_MISSED_PROCESSES, engine->missed);
 	else
-		rbp_comments_count(profile, "brief_programs", engine->missed);
-	rbp_comments_count(profile, "full_timelines", engine->accounting.timeline_rows >= RBP_MAX_TIMELINE_ROWS);
+		rbp_stat_add(profile, RBP_STAT_BRIEF_PROGRAMS, engine->missed);
+	rbp_stat_add(profile, RBP_STAT_FULL_TIMELINES, engine->accounting.timeline_rows >= RBP_MAX_TIMELINE_ROWS);
 	if (!engine->options.watcher.deliver)
-		rbp_comments_count(profile, "unlisted_processes", processes->count - listed);
+		rbp_stat_add(profile, RBP_STAT_UNLISTED_PROCESSES, processes->count - listed);
 	for (uint32_t i = 0; i < listed; i++)
 		write_process(profile, rbp_table_at(processes, i));
 	EACH_FEATURE(engine, describe, profile);

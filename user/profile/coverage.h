@@ -2,11 +2,6 @@
 #pragma once
 #include "profile/profile.h"
 
-/* Since the epoch. One that starts at 0 has a length, but no time. */
-struct rbp_interval {
-	int64_t start_ns, end_ns;
-};
-
 typedef RBP_VEC(struct rbp_interval) rbp_intervals;
 
 /* It ends at or before its start if they do not overlap. */

@@ -4,8 +4,6 @@
 
 #include "base/util.h"
 
-#define RBP_PROFILE_FORMAT 1
-
 #define RBP_FRAME_LOST "[lost]"
 #define RBP_FRAME_UNSAMPLED "[unsampled]"
 #define RBP_FRAME_NO_RUBY "[no Ruby frames]"

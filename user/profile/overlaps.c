@@ -225,7 +225,8 @@ static bool are_apart(const struct rbp_overlaps *overlaps, const struct claim *o
 {
 	uint32_t a = own->part.form, b = other->part.form;
 
-	if (own->part.recording == other->part.recording && rbp_traits_exclude(&own->part.traits, &other->part.traits))
+	if (own->part.recording == other->part.recording &&
+	    rbp_label_digest_exclude(&own->part.labels, &other->part.labels))
 		return true;
 	if (!(overlaps->inputs[own->input].used_types & overlaps->inputs[other->input].used_types))
 		return a || b;

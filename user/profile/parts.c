@@ -57,7 +57,7 @@ static void tidy(struct rbp_parts *parts)
 
 		if (last && !compare_kinds(last, part) && part->time.start_ns <= last->time.end_ns) {
 			last->time.end_ns = RBP_MAX(last->time.end_ns, part->time.end_ns);
-			rbp_traits_add(&last->traits, &part->traits);
+			rbp_label_digest_add(&last->labels, &part->labels);
 		} else {
 			parts->list.items[kept++] = *part;
 		}
@@ -113,8 +113,8 @@ static void read_list(const struct rbp_profile *profile, struct rbp_parts *parts
 			continue;
 		char *rest = (char *)text + end;
 
-		for (int i = 0; end && i < RBP_TRAITS; i++)
-			part.traits.bits[i] = strtoull(rest, &rest, 16);
+		for (int i = 0; end && i < RBP_DIGEST_LABELS; i++)
+			part.labels.bits[i] = strtoull(rest, &rest, 16);
 		part.time = bounded(start_ns, length_ns);
 		part.offset_ns = RBP_MIN(RBP_MAX(part.offset_ns, -LATEST_NS), LATEST_NS);
 		RBP_VEC_PUSH(&parts->list, part);
@@ -123,12 +123,12 @@ static void read_list(const struct rbp_profile *profile, struct rbp_parts *parts
 
 static void write_part(struct rbp_profile *profile, const struct rbp_part *part)
 {
-	char form[sizeof(" ffffffffffffffff") * (1 + RBP_TRAITS)] = "";
+	char form[sizeof(" ffffffffffffffff") * (1 + RBP_DIGEST_LABELS)] = "";
 
 	if (part->form)
 		snprintf(form, sizeof(form), " %" PRIx32, part->form);
-	for (int i = 0; i < RBP_TRAITS && part->traits.bits[i]; i++)
-		snprintf(form + strlen(form), sizeof(form) - strlen(form), " %" PRIx64, part->traits.bits[i]);
+	for (int i = 0; i < RBP_DIGEST_LABELS && part->labels.bits[i]; i++)
+		snprintf(form + strlen(form), sizeof(form) - strlen(form), " %" PRIx64, part->labels.bits[i]);
 	rbp_profile_comment(profile, PART "%016" PRIx64 " %" PRIx64 " %" PRId64 "+%" PRId64 " %" PRId64 "%s",
 			    part->recording, part->selection, part->time.start_ns,
 			    part->time.end_ns - part->time.start_ns, part->offset_ns, form);
@@ -433,7 +433,7 @@ void rbp_parts_convert(struct rbp_profile *to, const struct rbp_profile *from, u
 		       size_t most_processes)
 {
 	RBP_CLEANUP(rbp_parts_clear) struct rbp_parts parts = { 0 };
-	struct rbp_traits traits = rbp_traits_of(from, types);
+	struct rbp_label_digest digest = rbp_label_digest_of(from, types);
 	size_t kept = 0;
 
 	rbp_parts_add(&parts, from);
@@ -441,7 +441,7 @@ void rbp_parts_convert(struct rbp_profile *to, const struct rbp_profile *from, u
 		if (!survives(part, form))
 			continue;
 		if (!part->form && part->selection != RBP_WHOLE)
-			part->traits = traits;
+			part->labels = digest;
 		part->form |= form;
 		parts.list.items[kept++] = *part;
 	}

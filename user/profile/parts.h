@@ -4,7 +4,7 @@
  */
 #pragma once
 #include "profile/coverage.h"
-#include "profile/traits.h"
+#include "profile/label_digest.h"
 
 #define RBP_MAX_PARTS 10000
 /* The count of those past that limit. */
@@ -19,15 +19,6 @@
 /* What a conversion has kept of the samples. 0 is all that was recorded; any other lacks some labels. */
 #define RBP_FORM_DATADOG 1U /* under Datadog's names */
 #define RBP_FORM_TYPE (~RBP_FORM_DATADOG) /* folded: a hash of the name of the one sample type */
-
-struct rbp_part {
-	uint64_t recording;
-	uint64_t selection; /* RBP_WHOLE, or a hash of how it was narrowed */
-	struct rbp_interval time;
-	int64_t offset_ns; /* of that from the host's monotonic clock, which is never set; 0 if not known */
-	uint32_t form;
-	struct rbp_traits traits; /* of a selection, from before its conversion */
-};
 
 struct rbp_member {
 	uint64_t recording;

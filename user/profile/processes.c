@@ -6,23 +6,13 @@
 #define PREFIX "#process."
 #define PID_DIGITS 19
 
-static size_t read_instance(const char *text, struct rbp_process_name *name)
-{
-	size_t length = strspn(text, "0123456789abcdefghijklmnopqrstuvwxyz");
-
-	if (length >= sizeof(name->instance))
-		return 0;
-	memcpy(name->instance, text, length);
-	return length;
-}
-
 struct rbp_process_name rbp_process_of(const struct rbp_profile *profile, uint32_t labels)
 {
 	const struct rbp_label *pid = rbp_profile_find_label(profile, labels, "pid");
 	struct rbp_process_name name = { .pid = pid ? RBP_MAX(pid->number, 0) : 0 };
 
 	if (name.pid)
-		read_instance(rbp_profile_label_text(profile, labels, RBP_LABEL_INSTANCE), &name);
+		rbp_process_set_instance(&name, rbp_label_text(profile, labels, RBP_LABEL_PROCESS_INSTANCE));
 	return name;
 }
 
@@ -38,7 +28,7 @@ const char *rbp_process_statistic(const char *comment, struct rbp_process_name *
 	*name = (struct rbp_process_name){ .pid = strtoll(comment, NULL, 10) };
 	comment += digits;
 	if (*comment == '-')
-		comment += 1 + read_instance(comment + 1, name);
+		comment += 1 + rbp_process_set_instance(name, comment + 1);
 	return *comment == '.' && name->pid ? comment + 1 : NULL;
 }
 

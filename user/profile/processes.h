@@ -9,12 +9,6 @@
 
 #define RBP_LABEL_INSTANCE "process_instance"
 
-/* Fit to be a table's key. */
-struct rbp_process_name {
-	int64_t pid;
-	char instance[24]; /* lower-case letters and digits; may be empty */
-};
-
 #define RBP_PROCESS_SET RBP_SET(struct rbp_process_name)
 
 /* As the labels say. All zeros without a PID. */

@@ -49,6 +49,7 @@ void rbp_profile_free(struct rbp_profile **profile)
 	RBP_VEC_FREE(&(*profile)->stacks);
 	rbp_table_clear(&(*profile)->samples);
 	RBP_VEC_FREE(&(*profile)->comments);
+	rbp_stats_clear(&(*profile)->stats);
 	rbp_free(profile);
 }
 
@@ -75,6 +76,16 @@ int rbp_profile_find_type(const struct rbp_profile *profile, const char *name)
 		if (strcmp(rbp_profile_text(profile, profile->types[i].name), name) == 0)
 			return (int)i;
 	return -1;
+}
+
+uint32_t rbp_type_add(struct rbp_profile *profile, enum rbp_type_id type)
+{
+	return rbp_profile_add_type(profile, rbp_sample_type_name(type), rbp_sample_type_unit(type));
+}
+
+int rbp_type_index(const struct rbp_profile *profile, enum rbp_type_id type)
+{
+	return rbp_profile_find_type(profile, rbp_sample_type_name(type));
 }
 
 uint32_t rbp_profile_bytes(struct rbp_profile *profile, const char *bytes, size_t size)
@@ -158,6 +169,16 @@ void rbp_labels_number(struct rbp_profile *profile, struct rbp_labels *labels, c
 			(struct rbp_label){ .key = rbp_profile_string(profile, key), .number = number };
 }
 
+void rbp_label_add_text(struct rbp_profile *profile, struct rbp_labels *labels, enum rbp_label_id id, const char *text)
+{
+	rbp_labels_text(profile, labels, rbp_label_name(id), text);
+}
+
+void rbp_label_add_number(struct rbp_profile *profile, struct rbp_labels *labels, enum rbp_label_id id, int64_t number)
+{
+	rbp_labels_number(profile, labels, rbp_label_name(id), number);
+}
+
 static bool label_precedes(const struct rbp_label *a, const struct rbp_label *b)
 {
 	return a->key != b->key ? a->key < b->key : memcmp(a, b, sizeof(*a)) < 0;
@@ -230,6 +251,30 @@ const char *rbp_profile_label_text(const struct rbp_profile *profile, uint32_t l
 	const struct rbp_label *label = rbp_profile_find_label(profile, labels, key);
 
 	return rbp_profile_text(profile, label ? label->text : 0);
+}
+
+const struct rbp_label *rbp_label_find(const struct rbp_profile *profile, uint32_t labels, enum rbp_label_id id)
+{
+	return rbp_profile_find_label(profile, labels, rbp_label_name(id));
+}
+
+const char *rbp_label_text(const struct rbp_profile *profile, uint32_t labels, enum rbp_label_id id)
+{
+	const struct rbp_label *label = rbp_label_find(profile, labels, id);
+
+	return rbp_profile_text(profile, label ? label->text : 0);
+}
+
+int64_t rbp_label_number(const struct rbp_profile *profile, uint32_t labels, enum rbp_label_id id)
+{
+	const struct rbp_label *label = rbp_label_find(profile, labels, id);
+
+	return label ? label->number : 0;
+}
+
+uint32_t rbp_label_key(const struct rbp_profile *profile, enum rbp_label_id id)
+{
+	return rbp_profile_find_string(profile, rbp_label_name(id));
 }
 
 void rbp_profile_comment(struct rbp_profile *profile, const char *format, ...)

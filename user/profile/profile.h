@@ -6,6 +6,7 @@
 #pragma once
 #include "base/pool.h"
 #include "base/table.h"
+#include "profile/stat.h"
 
 #define RBP_MAX_SAMPLE_TYPES 32
 #define RBP_MAX_LABELS 32
@@ -63,6 +64,8 @@ struct rbp_profile {
 	uint32_t type_count, default_type;
 	int64_t period, start_ns, duration_ns; /* start_ns counts from the Unix epoch */
 	RBP_VEC(uint32_t) comments;
+	struct rbp_stats stats;
+	uint64_t stats_hash;
 	uint32_t source; /* a string, not stored: the shell words that make `rbperf report` read this profile */
 };
 
@@ -70,8 +73,11 @@ struct rbp_profile *rbp_profile_new(void);
 void rbp_profile_free(struct rbp_profile **profile);
 
 /* At most RBP_MAX_SAMPLE_TYPES. Earlier samples have 0 of it. Returns the type's index. */
-uint32_t rbp_profile_add_type(struct rbp_profile *profile, const char *name, const char *unit);
+uint32_t rbp_type_add(struct rbp_profile *profile, enum rbp_type_id type);
 /* The type's index, or -1. */
+int rbp_type_index(const struct rbp_profile *profile, enum rbp_type_id type);
+/* The same two by name, for a type that comes from a file or from the user. */
+uint32_t rbp_profile_add_type(struct rbp_profile *profile, const char *name, const char *unit);
 int rbp_profile_find_type(const struct rbp_profile *profile, const char *name);
 
 /* Every string of a profile is valid UTF-8: other bytes are escaped on the way in. */
@@ -95,6 +101,9 @@ struct rbp_labels {
 	size_t count;
 };
 
+void rbp_label_add_text(struct rbp_profile *profile, struct rbp_labels *labels, enum rbp_label_id id, const char *text);
+void rbp_label_add_number(struct rbp_profile *profile, struct rbp_labels *labels, enum rbp_label_id id, int64_t number);
+/* The same two for a key that is not in the schema, such as a pod's label or one of Datadog's. */
 void rbp_labels_text(struct rbp_profile *profile, struct rbp_labels *labels, const char *key, const char *text);
 void rbp_labels_number(struct rbp_profile *profile, struct rbp_labels *labels, const char *key, int64_t number);
 /* Sorts the labels and interns the set. */
@@ -102,6 +111,14 @@ uint32_t rbp_profile_labels(struct rbp_profile *profile, struct rbp_labels *labe
 /* Says that the set will soon be interned. */
 void rbp_profile_prefetch_labels(const struct rbp_profile *profile, struct rbp_labels *labels);
 const struct rbp_label *rbp_profile_labels_at(const struct rbp_profile *profile, uint32_t labels, size_t *count);
+/* NULL when the set has no such label. */
+const struct rbp_label *rbp_label_find(const struct rbp_profile *profile, uint32_t labels, enum rbp_label_id id);
+/* "" when the set has no such label. */
+const char *rbp_label_text(const struct rbp_profile *profile, uint32_t labels, enum rbp_label_id id);
+/* 0 when the set has no such label. */
+int64_t rbp_label_number(const struct rbp_profile *profile, uint32_t labels, enum rbp_label_id id);
+/* The id of the label's key among the profile's strings, for rbp_profile_label(); or RBP_NO_STRING. */
+uint32_t rbp_label_key(const struct rbp_profile *profile, enum rbp_label_id id);
 /* NULL when the set has no such label. */
 const struct rbp_label *rbp_profile_find_label(const struct rbp_profile *profile, uint32_t labels, const char *key);
 /* Quicker, by the id of the key. All zeros when the set has no such label. */

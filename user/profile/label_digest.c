@@ -1,19 +1,19 @@
-#include "profile/traits.h"
+#include "profile/label_digest.h"
 
 #include "profile/processes.h"
 
-static const char *const keys[RBP_TRAITS] = { "pid", "thread_id", "thread_name", "state", "endpoint" };
+static const char *const keys[RBP_DIGEST_LABELS] = { "pid", "thread_id", "thread_name", "state", "endpoint" };
 
 /* Numbers are not hashed, so that neighbouring ids never share a bit. */
-struct rbp_traits rbp_traits_of(const struct rbp_profile *profile, uint32_t types)
+struct rbp_label_digest rbp_label_digest_of(const struct rbp_profile *profile, uint32_t types)
 {
 	RBP_CLEANUP(rbp_free) bool *used = rbp_alloc(profile->label_sets.entries.count, sizeof(*used));
-	struct rbp_traits traits = { 0 };
+	struct rbp_label_digest digest = { 0 };
 
 	for (uint32_t i = 0; i < profile->samples.count; i++)
 		used[rbp_profile_sample_at(profile, i)->key.labels] |=
 			rbp_sample_has(rbp_profile_sample_at(profile, i), types);
-	for (int trait = 0; trait < RBP_TRAITS; trait++) {
+	for (int trait = 0; trait < RBP_DIGEST_LABELS; trait++) {
 		uint32_t key = rbp_profile_find_string(profile, keys[trait]);
 
 		for (uint32_t id = 0; id < profile->label_sets.entries.count; id++) {
@@ -21,21 +21,21 @@ struct rbp_traits rbp_traits_of(const struct rbp_profile *profile, uint32_t type
 			uint64_t value = label.text ? rbp_lasting_hash(0, rbp_profile_text(profile, label.text))
 						    : (uint64_t)label.number;
 
-			traits.bits[trait] |= (uint64_t)used[id] << value % 64;
+			digest.bits[trait] |= (uint64_t)used[id] << value % 64;
 		}
 	}
-	return traits;
+	return digest;
 }
 
-void rbp_traits_add(struct rbp_traits *sum, const struct rbp_traits *more)
+void rbp_label_digest_add(struct rbp_label_digest *sum, const struct rbp_label_digest *more)
 {
-	for (int i = 0; i < RBP_TRAITS; i++)
+	for (int i = 0; i < RBP_DIGEST_LABELS; i++)
 		sum->bits[i] = sum->bits[i] && more->bits[i] ? sum->bits[i] | more->bits[i] : 0;
 }
 
-bool rbp_traits_exclude(const struct rbp_traits *a, const struct rbp_traits *b)
+bool rbp_label_digest_exclude(const struct rbp_label_digest *a, const struct rbp_label_digest *b)
 {
-	for (int i = 0; i < RBP_TRAITS; i++)
+	for (int i = 0; i < RBP_DIGEST_LABELS; i++)
 		if (a->bits[i] && b->bits[i] && !(a->bits[i] & b->bits[i]))
 			return true;
 	return false;
