@@ -1,15 +1,20 @@
-# The man page and the shell completions. Each is a template in manual/, filled in from what `--help` prints.
+# The man page and the shell completions. Each is a template in manual/, filled in from the tables of settings.
 
 .PHONY: manual install-manual lint-manual
 
 MANUAL := $(addprefix $(BUILD)/gen/rbperf.,man bash zsh)
 
-$(BUILD)/gen/help.txt: $(BUILD)/rbperf
-	$(Q)$< --help | grep '^  [a-z]' | while read -r name purpose; do echo "== $$name $$purpose"; $< $$name --help; done > $@
+# So that `sudo make install` after `make` has nothing to compile.
+all: $(BUILD)/manual/generate
 
-$(MANUAL): $(BUILD)/gen/rbperf.%: manual/help.awk manual/%.awk $(BUILD)/gen/help.txt manual/rbperf.%
+# It is rbperf with another main().
+$(BUILD)/manual/generate: $(BUILD)/manual/generate.o $(filter-out $(BUILD)/user/cmd/main.o,$(OBJECTS))
+	$(call say,LINK,$@)
+	$(Q)$(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -o $@ $^ $(USER_LIBS)
+
+$(MANUAL): $(BUILD)/gen/rbperf.%: manual/rbperf.% $(BUILD)/manual/generate
 	$(call say,GEN,$@)
-	$(Q)awk -v version=$(VERSION) -f $< -f $(word 2,$^) $(wordlist 3,4,$^) > $@
+	$(Q)$(BUILD)/manual/generate $* < $< > $@
 
 manual: $(MANUAL) ## build the man page and the shell completions
 

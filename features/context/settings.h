@@ -1,9 +1,11 @@
 /* What the user can ask of the context feature. */
 #pragma once
-#include "base/util.h"
+#include "settings/setting.h"
 
 struct rbp_context_settings {
 	bool endpoints, trace_context;
-	const char *const *endpoint_frames; /* borrowed */
+	const char **endpoint_frames; /* the engine borrows them */
 	size_t endpoint_frame_count;
 };
+
+extern const struct rbp_settings rbp_context_settings_table;

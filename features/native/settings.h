@@ -1,7 +1,9 @@
 /* What the user can ask of the native feature. */
 #pragma once
-#include "base/util.h"
+#include "settings/setting.h"
 
 struct rbp_native_settings {
 	bool enabled;
 };
+
+extern const struct rbp_settings rbp_native_settings_table;

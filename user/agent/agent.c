@@ -16,8 +16,9 @@
 #include "export/backends.h"
 #include "output/relay.h"
 #include "proc/identity.h"
-#include "profile/comments.h"
 #include "profile/copy.h"
+#include "profile/periods.h"
+#include "profile/statistics.h"
 #include "ruby/vm/script.h"
 
 /* An engine and what it borrows. It outlives a reload that changes nothing for it. */
@@ -130,7 +131,7 @@ static int open_session(struct agent *agent, struct rbp_config *config, struct s
 	RBP_CLEANUP(rbp_free) struct session *session = rbp_alloc(1, sizeof(*session));
 
 	session->config = config;
-	session->binaries.given = config->layout_path ? &config->layout : NULL;
+	session->binaries.given = rbp_overrides_layout(&config->overrides);
 	session->binaries.is_standing = true;
 	config->engine.watcher =
 		(struct rbp_watcher){ admit, tag, deliver, begin, agent, rbp_rules_select_by(&config->rules) };
@@ -161,14 +162,14 @@ static void submit(struct agent *agent, struct rbp_profile *host, bool early)
 	}
 	period->start_ns = host->start_ns;
 	period->duration_ns = host->duration_ns;
-	rbp_profile_copy_comments(period, host);
-	rbp_profile_comment(period, "#reloads_failed=%u", agent->reloads_failed);
-	rbp_profile_comment(period, "#withheld_processes=%u", agent->withheld);
-	rbp_profile_comment(period, "#scope=%016" PRIx64, rbp_identity_of_host(agent->config->host));
+	rbp_stats_copy(period, host);
+	rbp_stat_set(period, RBP_STAT_RELOADS_FAILED, agent->reloads_failed);
+	rbp_stat_set(period, RBP_STAT_WITHHELD_PROCESSES, agent->withheld);
+	rbp_stat_set(period, RBP_STAT_SCOPE, rbp_identity_of_host(agent->config->host));
 	/* The engine has statistics on the heaps of processes that were withheld too. */
-	rbp_comments_drop_absent(period);
+	rbp_stats_drop_absent(period);
 	/* One PID can have had several programs. */
-	rbp_comments_combine(period);
+	rbp_stats_combine(period);
 	rbp_profile_free(&host);
 	rbp_backends_submit(agent->backends, period, early);
 	agent->period = rbp_profile_new();
@@ -285,7 +286,7 @@ int rbp_agent_run(struct rbp_config *config, const char *path, const char *direc
 			       .nice = getpriority(PRIO_PROCESS, 0) };
 	int ret;
 
-	if ((ret = rbp_host_check(config->patched_kernel, err)))
+	if ((ret = rbp_host_check(config->overrides.patched_kernel, err)))
 		return ret;
 	if ((agent.signals = rbp_signals_catch(SIGHUP, err)) < 0)
 		return agent.signals;

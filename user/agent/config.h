@@ -1,20 +1,16 @@
 /* The agent's settings. docs/agent.md describes each key. */
 #pragma once
 #include "agent/rules.h"
-#include "config/options.h"
-#include "engine/engine.h"
+#include "config/backends.h"
+#include "config/overrides.h"
+#include "engine/options.h"
 
 struct rbp_config {
 	uint64_t period_ns;
 	char *host, *environment; /* the second may be NULL */
-	bool patched_kernel;
 	struct rbp_backend_options backends;
-
-	/* A change to any of these takes a new engine. */
 	struct rbp_engine_options engine;
-	struct rbp_words endpoint_frames;
-	char *layout_path;
-	struct rbp_layout layout;
+	struct rbp_overrides overrides;
 	struct rbp_rules rules;
 };
 
@@ -23,4 +19,5 @@ int rbp_config_load(const char *path, const char *directory, struct rbp_config *
 void rbp_config_free(struct rbp_config **config);
 /* The settings in force, as a config file. No secret is among it. */
 void rbp_config_write(const struct rbp_config *config, FILE *to);
+/* Whether one engine serves both: they differ at most in the period, the identity and the outputs. */
 bool rbp_config_same_capture(const struct rbp_config *a, const struct rbp_config *b);

@@ -9,8 +9,8 @@
 
 #include "base/file.h"
 #include "base/units.h"
-#include "config/values.h"
 #include "proc/cgroup.h"
+#include "settings/values.h"
 
 #define NAMESPACE_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-*?[]!"
 
@@ -19,8 +19,6 @@ enum {
 	INCLUDED = 1 << 0,
 	EXCLUDED = 1 << 1,
 };
-
-static const char *const kind_names[RBP_RULE_KINDS] = { "command", "cgroup", "user", "namespace", "namespace" };
 
 static int check_cgroup(char *pattern, struct rbp_error *err)
 {
@@ -60,28 +58,45 @@ static int number_user(char **name, struct rbp_error *err)
 	return 0;
 }
 
-int rbp_rules_add(struct rbp_rules *rules, const char *key, const char *value, struct rbp_error *err)
+static int add_rule(const struct rbp_given *given, void *member, struct rbp_error *err)
 {
-	RBP_CLEANUP(rbp_free) char *pattern = rbp_format("%s", value);
-	bool excludes = rbp_starts_with(key, "exclude_");
-	const char *name = excludes || rbp_starts_with(key, "include_") ? strchr(key, '_') + 1 : "";
-	enum rbp_rule_kind kind = 0;
+	RBP_CLEANUP(rbp_free) char *pattern = rbp_format("%s", given->text);
+	struct rbp_rules *rules = member;
+	enum rbp_rule_kind kind = given->setting->variant;
+	const char *key = given->setting->key;
 
-	while (kind < RBP_RULE_KINDS && strcmp(name, kind_names[kind]) != 0)
-		kind++;
-	if (kind == RBP_RULE_KINDS)
-		return rbp_fail(err, -EINVAL, "use include_ or exclude_ with cgroup, command, user or namespace",
-				"[select] has no key '%.100s'", key);
-	if (kind != RBP_RULE_COMMAND && strpbrk(value, ", "))
+	if (kind != RBP_RULE_COMMAND && strpbrk(pattern, ", "))
 		return rbp_fail(err, -EINVAL, "repeat the key for each; in a pattern, ? matches a comma or a space",
 				"%s takes one value, not a list", key);
 	if ((kind == RBP_RULE_CGROUP && check_cgroup(pattern, err)) ||
 	    (kind == RBP_RULE_USER && number_user(&pattern, err)) ||
 	    (kind == RBP_RULE_NAMESPACE && check_namespace(pattern, &kind, err)))
 		return -EINVAL;
-	RBP_VEC_PUSH(&rules->list, (struct rbp_rule){ kind, excludes, RBP_TAKE(pattern) });
+	RBP_VEC_PUSH(&rules->list, (struct rbp_rule){ .kind = kind,
+						      .excludes = rbp_starts_with(key, "exclude_"),
+						      .key = key,
+						      .pattern = RBP_TAKE(pattern) });
 	return 0;
 }
+
+static const struct rbp_value_kind rule_value = { .size = sizeof(struct rbp_rules),
+						  .parse = add_rule,
+						  .repeats = true };
+
+#define RULE(rule_kind) .kind = &rule_value, .size = sizeof(struct rbp_rules), .variant = (rule_kind)
+
+static const struct rbp_setting rows[] = {
+	{ .key = "include_command", RULE(RBP_RULE_COMMAND) },
+	{ .key = "exclude_command", RULE(RBP_RULE_COMMAND) },
+	{ .key = "include_cgroup", RULE(RBP_RULE_CGROUP) },
+	{ .key = "exclude_cgroup", RULE(RBP_RULE_CGROUP) },
+	{ .key = "include_user", RULE(RBP_RULE_USER) },
+	{ .key = "exclude_user", RULE(RBP_RULE_USER) },
+	{ .key = "include_namespace", RULE(RBP_RULE_NAMESPACE) },
+	{ .key = "exclude_namespace", RULE(RBP_RULE_NAMESPACE) },
+};
+
+const struct rbp_settings rbp_rule_settings = { RBP_ROWS(rows) };
 
 void rbp_rules_clear(struct rbp_rules *rules)
 {
@@ -92,12 +107,8 @@ void rbp_rules_clear(struct rbp_rules *rules)
 
 void rbp_rules_write(const struct rbp_rules *rules, FILE *to)
 {
-	RBP_VEC_EACH(rule, &rules->list) {
-		RBP_CLEANUP(rbp_free)
-		char *key = rbp_format("%s_%s", rule->excludes ? "exclude" : "include", kind_names[rule->kind]);
-
-		rbp_value_write(rbp_parse_text, key, &rule->pattern, to);
-	}
+	RBP_VEC_EACH(rule, &rules->list)
+		rbp_text_print(rule->key, &rule->pattern, to);
 }
 
 bool rbp_rules_have(const struct rbp_rules *rules, enum rbp_rule_kind kind)

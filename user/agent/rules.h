@@ -6,6 +6,7 @@
 #include "agent/origins.h"
 #include "engine/engine.h"
 #include "kubernetes/pods.h"
+#include "settings/setting.h"
 
 enum rbp_rule_kind {
 	RBP_RULE_COMMAND,
@@ -19,6 +20,7 @@ enum rbp_rule_kind {
 struct rbp_rule {
 	enum rbp_rule_kind kind;
 	bool excludes;
+	const char *key;
 	char *pattern; /* for a user, the number */
 };
 
@@ -27,10 +29,11 @@ struct rbp_rules {
 	RBP_VEC(struct rbp_rule) list;
 };
 
-/* `key` is one of [select], such as include_cgroup. */
-int rbp_rules_add(struct rbp_rules *rules, const char *key, const char *value, struct rbp_error *err);
+/* The keys of [select], each of which adds a rule. */
+extern const struct rbp_settings rbp_rule_settings;
+
 void rbp_rules_clear(struct rbp_rules *rules);
-/* As lines of a config file. */
+/* As lines of a config file, in the order in which they were given. */
 void rbp_rules_write(const struct rbp_rules *rules, FILE *to);
 bool rbp_rules_have(const struct rbp_rules *rules, enum rbp_rule_kind kind);
 /* For the watcher. */

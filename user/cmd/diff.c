@@ -2,69 +2,103 @@
 #include <math.h>
 #include <string.h>
 
+#include "cmd/command.h"
 #include "cmd/formats.h"
 #include "cmd/inputs.h"
 #include "format/input.h"
 #include "output/user_file.h"
+#include "profile/statistics.h"
 #include "profile/types.h"
 #include "ui/diff_text.h"
 #include "ui/html.h"
 
-enum {
-	FAIL_OVER = RBP_OPTION_OWN,
-	TOTALS,
-	ALL
-};
-
 struct settings {
 	struct rbp_selection selection;
-	const char *format, *output;
+	const char *format;
+	char *output;
 	double limit; /* negative without --fail-over */
 	bool totals, all;
 	struct rbp_profile *profiles[RBP_SIDES];
 	struct rbp_diff diff;
 };
 
-static void close_settings(struct settings *settings)
+static const char *format_choice(size_t index)
 {
-	rbp_diff_clear(&settings->diff);
-	rbp_selection_clear(&settings->selection);
-	for (int i = 0; i < RBP_SIDES; i++)
-		rbp_profile_free(&settings->profiles[i]);
+	static const char *const names[] = { "text", "html", NULL };
+
+	return names[index];
+}
+
+static int parse_format(const struct rbp_given *given, void *member, struct rbp_error *err)
+{
+	*(const char **)member = given->text;
+	for (size_t i = 0; format_choice(i); i++)
+		if (strcmp(given->text, format_choice(i)) == 0)
+			return 0;
+	return rbp_bad_value(given, "text or html", err);
 }
 
 /* Unlike a share of something, growth may be 0, or over 100. */
-static bool parse_limit(const char *text, double *limit)
+static int parse_limit(const struct rbp_given *given, void *member, struct rbp_error *err)
 {
-	size_t length = strspn(text, "0123456789.");
+	size_t length = strspn(given->text, "0123456789.");
 	char *end;
 
-	*limit = strtod(text, &end);
-	return length && end == text + length && (!*end || strcmp(end + strspn(end, " "), "%") == 0);
+	*(double *)member = strtod(given->text, &end);
+	bool is_number = length && end == given->text + length;
+
+	if (!is_number || (*end && strcmp(end + strspn(end, " "), "%") != 0))
+		return rbp_bad_value(given, "a percentage, such as 10", err);
+	return 0;
 }
 
-static bool take(void *context, int option, const char *value, struct rbp_error *err)
-{
-	struct settings *settings = context;
+static const struct rbp_value_kind format_value = { .size = sizeof(char *), .parse = parse_format };
+static const struct rbp_value_kind limit_value = { .size = sizeof(double), .parse = parse_limit };
 
-	switch (option) {
-	case 'f':
-		settings->format = value;
-		return rbp_option_checked(strcmp(value, "text") != 0 && strcmp(value, "html") != 0, "-f", value,
-					  "text or html", err);
-	case 'o':
-		settings->output = value;
-		return true;
-	case FAIL_OVER:
-		return rbp_option_checked(!parse_limit(value, &settings->limit), "--fail-over", value,
-					  "a percentage, such as 10", err);
-	case TOTALS:
-		return settings->totals = true;
-	case ALL:
-		return settings->all = true;
-	default:
-		return rbp_selection_take(&settings->selection, option, value, err);
-	}
+static const struct rbp_setting rows[] = {
+	{ .flag = "format",
+	  .letter = 'f',
+	  .argument = "FORMAT",
+	  .kind = &format_value,
+	  RBP_MEMBER(struct settings, format),
+	  .help = "text (default), or html for a differential flame graph",
+	  .choice = format_choice },
+	{ RBP_OUTPUT_FLAG, .kind = &rbp_text_value, RBP_MEMBER(struct settings, output), .initial = "-",
+	  .help = "write here instead of to standard output; .html sets the format" },
+	{ .flag = "fail-over",
+	  .argument = "PERCENT",
+	  .kind = &limit_value,
+	  RBP_MEMBER(struct settings, limit),
+	  .help = "exit with 1 if the whole, or any method, grew by more than this\n"
+		  "share of the whole before" },
+	{ .flag = "totals",
+	  .kind = &rbp_switch_value,
+	  RBP_MEMBER(struct settings, totals),
+	  .help = "compare sums instead of rates: for two runs of the same work" },
+	{ .flag = "all",
+	  .kind = &rbp_switch_value,
+	  RBP_MEMBER(struct settings, all),
+	  .help = "every change, not only the largest" },
+	{ .include = &rbp_selection_settings, RBP_MEMBER(struct settings, selection) },
+};
+
+static const struct rbp_usage usage = {
+	.synopsis = "rbperf diff BEFORE AFTER [OPTIONS]\n",
+	.description = "Shows what got slower or faster, per second of recording. Needs no privileges.\n",
+	.settings = { RBP_ROWS(rows) },
+	.help_column = 23,
+	.examples = "rbperf diff before.pb.gz after.pb.gz -o diff.html\n"
+		    "rbperf diff before.pb.gz after.pb.gz --type wall --endpoint 'OrdersController#checkout'\n"
+		    "rbperf diff main.pb.gz branch.pb.gz --totals --fail-over 10\n",
+	.operands = RBP_COMPLETE_FILE,
+};
+
+static void close_settings(struct settings *settings)
+{
+	rbp_diff_clear(&settings->diff);
+	rbp_settings_clear(&usage.settings, settings);
+	for (int i = 0; i < RBP_SIDES; i++)
+		rbp_profile_free(&settings->profiles[i]);
 }
 
 static const char *type_text(const struct rbp_diff_side *side, bool unit)
@@ -99,13 +133,13 @@ static int check_values(const struct settings *settings, int side, struct rbp_er
 
 	if (!used || !rbp_used_types(other->profile))
 		return rbp_fail(err, -ENODATA, "record it again", "%s has no samples", (used ? other : own)->name);
-	if (used >> own->type & 1 || rbp_profile_find_comment(own->profile, "rbperf.format") ||
+	if (used >> own->type & 1 || rbp_stat_find(own->profile, RBP_STAT_FORMAT) ||
 	    (settings->selection.type && rbp_used_types(other->profile) >> other->type & 1))
 		return 0;
 	return rbp_fail(err, -ENODATA, fix, "%s has no values of %s", own->name, type_text(own, false));
 }
 
-/* Returns -1 to go on, or the status to exit with. */
+/* Returns RBP_GO_ON, or the status to exit with. */
 static int load(const struct rbp_command *command, struct settings *settings, char *const *paths)
 {
 	struct rbp_diff_side *sides = settings->diff.sides;
@@ -138,7 +172,7 @@ static int load(const struct rbp_command *command, struct settings *settings, ch
 	}
 	if (strcmp(type_text(&sides[0], false), type_text(&sides[1], false)) == 0 &&
 	    strcmp(type_text(&sides[0], true), type_text(&sides[1], true)) == 0)
-		return -1;
+		return RBP_GO_ON;
 	rbp_error_set(&err, "compare two files from one tool, or pass a --type that both have",
 		      "cannot compare %s in %s from %s with %s in %s from %s", type_text(&sides[0], false),
 		      type_text(&sides[0], true), sides[0].name, type_text(&sides[1], false),
@@ -205,19 +239,11 @@ static int check_limit(const struct settings *settings, struct rbp_error *err)
 
 static int run(const struct rbp_command *command, int argc, char **argv)
 {
-	static const struct option names[] = { { "format", required_argument, NULL, 'f' },
-					       { "output", required_argument, NULL, 'o' },
-					       { "fail-over", required_argument, NULL, FAIL_OVER },
-					       { "totals", no_argument, NULL, TOTALS },
-					       { "all", no_argument, NULL, ALL },
-					       RBP_SELECTION_OPTIONS,
-					       { 0 } };
-	RBP_CLEANUP(close_settings) struct settings settings = { .output = "-", .limit = -1 };
-	int status = rbp_parse_options(command, &(struct rbp_option_set){ "f:o:", names, take, false }, &settings, argc,
-				       argv);
+	RBP_CLEANUP(close_settings) struct settings settings = { .limit = -1 };
+	int status = rbp_parse_options(command, &settings, argc, argv);
 	struct rbp_error err;
 
-	if (status >= 0)
+	if (status != RBP_GO_ON)
 		return status;
 	if (argc - optind != RBP_SIDES)
 		return rbp_usage_error(command, "pass the profile from before, then the one from after",
@@ -235,29 +261,16 @@ static int run(const struct rbp_command *command, int argc, char **argv)
 	    strcmp(settings.format, "summary") != 0)
 		return rbp_usage_error(command, "end the name in .txt or .html, or pass -f",
 				       "diff cannot write %s, as the name %s asks", settings.format, settings.output);
-	if ((status = load(command, &settings, argv + optind)) >= 0)
+	if ((status = load(command, &settings, argv + optind)) != RBP_GO_ON)
 		return status;
 	rbp_diff_compare(&settings.diff, !settings.totals);
 	return write_diff(&settings, &err) || check_limit(&settings, &err) ? rbp_failure(&err) : 0;
 }
 
 const struct rbp_command rbp_diff_command = {
-	"diff",
-	"show what got slower or faster between two profiles",
-	"Usage: rbperf diff BEFORE AFTER [OPTIONS]\n"
-	"\n"
-	"Shows what got slower or faster, per second of recording. Needs no privileges.\n"
-	"\n"
-	"  -f, --format FORMAT  text (default), or html for a differential flame graph\n"
-	"  -o, --output FILE    write here instead of to standard output; .html sets the format\n"
-	"      --fail-over PERCENT\n"
-	"                       exit with 1 if the whole, or any method, grew by more than this\n"
-	"                       share of the whole before\n"
-	"      --totals         compare sums instead of rates: for two runs of the same work\n"
-	"      --all            every change, not only the largest\n" RBP_SELECTION_HELP "\n"
-	"Examples:\n"
-	"  rbperf diff before.pb.gz after.pb.gz -o diff.html\n"
-	"  rbperf diff before.pb.gz after.pb.gz --type wall --endpoint 'OrdersController#checkout'\n"
-	"  rbperf diff main.pb.gz branch.pb.gz --totals --fail-over 10\n",
-	run,
+	.name = "diff",
+	.purpose = "show what got slower or faster between two profiles",
+	.usage = &usage,
+	.privileges = RBP_FOR_PATHS,
+	.run = run,
 };

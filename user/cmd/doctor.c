@@ -1,28 +1,35 @@
 #include "base/text.h"
 #include "capture/host.h"
 #include "cmd/command.h"
+#include "cmd/pid_flags.h"
+#include "config/overrides.h"
 #include "engine/engine.h"
 #include "features/memory/vm/refills.h"
-#include "ruby/layout/file.h"
 #include "ruby/vm/sites.h"
 #include "ruby/vm/threads.h"
 
 struct settings {
 	int pid;
-	const char *layout;
-	bool patched_kernel;
+	struct rbp_overrides overrides;
 };
 
-static bool take(void *context, int option, const char *value, struct rbp_error *err)
-{
-	struct settings *settings = context;
+static const struct rbp_setting rows[] = {
+	{ RBP_PID_FLAG, .kind = &rbp_pid_value, RBP_MEMBER(struct settings, pid), .help = "also check this process" },
+	{ .include = &rbp_override_settings, RBP_MEMBER(struct settings, overrides) },
+};
 
-	if (option == 'p')
-		return rbp_option_pid(value, &settings->pid, err);
-	if (option == 'l')
-		settings->layout = value;
-	settings->patched_kernel |= option == 'k';
-	return true;
+static const struct rbp_usage usage = {
+	.synopsis = "rbperf doctor [-p PID] [OPTIONS]\n",
+	.description = "Checks the kernel, BTF, privileges and, with -p, a process. Names the fix for each failure.\n",
+	.settings = { RBP_ROWS(rows) },
+	.help_column = 24,
+	.examples = "sudo rbperf doctor -p 4127\n",
+	.one_example = true,
+};
+
+static void close_settings(struct settings *settings)
+{
+	rbp_settings_clear(&usage.settings, settings);
 }
 
 static void print(const char *verdict, const char *subject, const char *finding, const char *fix)
@@ -42,9 +49,10 @@ static bool print_result(const char *subject, int ret, const struct rbp_error *r
 
 static bool check_programs(struct rbp_binaries *binaries)
 {
+	struct rbp_engine_options options = rbp_engine_default_options();
 	RBP_CLEANUP(rbp_engine_free) struct rbp_engine *engine = NULL;
 	struct rbp_error result;
-	int ret = rbp_engine_new(&rbp_engine_defaults, binaries, &engine, &result);
+	int ret = rbp_engine_new(&options, binaries, &engine, &result);
 
 	if (!ret)
 		rbp_error_set(&result, NULL, "the programs load and attach");
@@ -126,27 +134,21 @@ static bool check_target(int pid, struct rbp_binaries *binaries, bool uprobes)
 
 static int run(const struct rbp_command *command, int argc, char **argv)
 {
-	static const struct option names[] = { { "pid", required_argument, NULL, 'p' },
-					       { "layout", required_argument, NULL, 'l' },
-					       { "patched-kernel", no_argument, NULL, 'k' },
-					       { 0 } };
+	RBP_CLEANUP(close_settings) struct settings settings = { 0 };
 	RBP_CLEANUP(rbp_binaries_free) struct rbp_binaries binaries = { 0 };
-	struct settings settings = { 0 };
-	struct rbp_layout layout;
 	struct rbp_error result;
 	bool healthy, uprobes = rbp_host_has_uprobes();
-	int status =
-		rbp_parse_options(command, &(struct rbp_option_set){ "p:", names, take, false }, &settings, argc, argv);
+	int status = rbp_parse_options(command, &settings, argc, argv);
 
-	if (status >= 0)
+	if (status != RBP_GO_ON)
 		return status;
 	if (optind < argc)
 		return rbp_usage_error(command, "name a process with -p PID", "unexpected argument '%s'", argv[optind]);
-	if (settings.layout && rbp_layout_load(settings.layout, &layout, &result))
+	if (rbp_overrides_load(&settings.overrides, &result))
 		return rbp_failure(&result);
-	binaries.given = settings.layout ? &layout : NULL;
+	binaries.given = rbp_overrides_layout(&settings.overrides);
 
-	healthy = print_result("kernel", rbp_host_check_kernel(settings.patched_kernel, &result), &result);
+	healthy = print_result("kernel", rbp_host_check_kernel(settings.overrides.patched_kernel, &result), &result);
 	for (const struct rbp_host_check *check = rbp_host_checks; check->subject; check++)
 		healthy &= print_result(check->subject, check->run(&result), &result);
 	healthy = healthy && check_programs(&binaries);
@@ -159,17 +161,9 @@ static int run(const struct rbp_command *command, int argc, char **argv)
 }
 
 const struct rbp_command rbp_doctor_command = {
-	"doctor",
-	"check that this machine, and a process, can be profiled",
-	"Usage: rbperf doctor [-p PID] [OPTIONS]\n"
-	"\n"
-	"Checks the kernel, BTF, privileges and, with -p, a process. Names the fix for each failure.\n"
-	"\n"
-	"  -p, --pid PID         also check this process\n"
-	"      --layout FILE     the output of `rbperf layout`, for a Ruby that rbperf does not know\n"
-	"      --patched-kernel  go on with a kernel that is refused as unsafe, because it has the fix\n"
-	"\n"
-	"Example:\n"
-	"  sudo rbperf doctor -p 4127\n",
-	run,
+	.name = "doctor",
+	.purpose = "check that this machine, and a process, can be profiled",
+	.usage = &usage,
+	.privileges = RBP_FOR_PROFILING,
+	.run = run,
 };

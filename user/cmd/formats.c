@@ -49,7 +49,7 @@ static void write_pprof(const struct rbp_profile *profile, uint32_t type, FILE *
 
 static void write_datadog(const struct rbp_profile *profile, uint32_t type, FILE *out)
 {
-	if (rbp_profile_find_type(profile, "cpu") < 0 && rbp_profile_find_type(profile, "samples") < 0)
+	if (rbp_type_index(profile, RBP_TYPE_CPU) < 0 && rbp_type_index(profile, RBP_TYPE_SAMPLES) < 0)
 		rbp_warn("pass a profile that rbperf recorded",
 			 "this profile's %s may have no name at Datadog, and be left out",
 			 rbp_profile_text(profile, profile->types[type].name));
@@ -99,6 +99,21 @@ const struct rbp_output_format *rbp_output_format(const char *name, struct rbp_e
 	}
 	rbp_error_set(err, fix, "unknown format '%.200s' for -f", name);
 	return NULL;
+}
+
+static int parse_format(const struct rbp_given *given, void *member, struct rbp_error *err)
+{
+	const struct rbp_output_format **format = member;
+
+	*format = rbp_output_format(given->text, err);
+	return *format ? 0 : -EINVAL;
+}
+
+const struct rbp_value_kind rbp_format_value = { .size = sizeof(struct rbp_output_format *), .parse = parse_format };
+
+const char *rbp_format_choice(size_t index)
+{
+	return index < ARRAY_SIZE(formats) ? formats[index].name : NULL;
 }
 
 static bool has_extension(const char *path, const char *extension)

@@ -2,6 +2,10 @@
 #pragma once
 #include "base/file.h"
 #include "profile/profile.h"
+#include "settings/setting.h"
+
+/* What `record` writes, and `report` reads, if no file is named. */
+#define RBP_DEFAULT_PROFILE "rbperf.pb.gz"
 
 typedef void rbp_format_writer(const struct rbp_profile *profile, uint32_t type, FILE *out);
 
@@ -12,6 +16,14 @@ struct rbp_output_format {
 	const char *type; /* what it shows without --type; NULL for the profile's default */
 	bool binary, for_viewer;
 };
+
+extern const struct rbp_value_kind rbp_format_value; /* const struct rbp_output_format * */
+const char *rbp_format_choice(size_t index);
+
+/* Each is the start of a row. */
+#define RBP_FORMAT_FLAG \
+	.flag = "format", .letter = 'f', .argument = "FORMAT", .kind = &rbp_format_value, .choice = rbp_format_choice
+#define RBP_OUTPUT_FLAG .flag = "output", .letter = 'o', .argument = "FILE", .completes = RBP_COMPLETE_FILE
 
 /* NULL, with err filled, for an unknown name. */
 const struct rbp_output_format *rbp_output_format(const char *name, struct rbp_error *err);

@@ -13,10 +13,10 @@
 #include "cmd/repeats.h"
 #include "format/input.h"
 #include "output/saving.h"
-#include "profile/comments.h"
 #include "profile/copy.h"
 #include "profile/merging.h"
 #include "profile/names.h"
+#include "profile/statistics.h"
 #include "store/counters.h"
 
 #define PERIOD_SUFFIX ".pb.gz"
@@ -191,7 +191,7 @@ static bool can_be_read_twice(const char *path, const struct rbp_profile *profil
 	struct stat status;
 
 	return strcmp(path, "-") != 0 && (stat(path, &status) || S_ISREG(status.st_mode)) &&
-	       !rbp_profile_statistic(profile, "skipped_lines");
+	       !rbp_stat_number(profile, RBP_STAT_SKIPPED_LINES);
 }
 
 static int parse_input(const struct loader *loader, struct input *input, struct rbp_profile **out,
@@ -247,13 +247,20 @@ static int64_t time_of(const struct loader *loader, struct rbp_moment moment, in
 /* For the message if nothing matches: what the first filter by label could have been. */
 static void note_examples(struct loader *loader, const struct rbp_profile *profile)
 {
-	static const char *const keys[RBP_FILTER_KINDS] = { "pid",     "thread_name",	     "state",	    "endpoint",
-							    "span_id", "victim_thread_name", "service_name" };
+	static const enum rbp_label_id labels[RBP_FILTER_KINDS] = {
+		[RBP_FILTER_PID] = RBP_LABEL_PID,
+		[RBP_FILTER_THREAD] = RBP_LABEL_THREAD_NAME,
+		[RBP_FILTER_STATE] = RBP_LABEL_STATE,
+		[RBP_FILTER_ENDPOINT] = RBP_LABEL_ENDPOINT,
+		[RBP_FILTER_SPAN] = RBP_LABEL_SPAN_ID,
+		[RBP_FILTER_VICTIM] = RBP_LABEL_VICTIM_THREAD_NAME,
+		[RBP_FILTER_SERVICE] = RBP_LABEL_SERVICE_NAME,
+	};
 	int kind = 0;
 
 	while (kind < RBP_FILTER_KINDS && !loader->selection->filter.values[kind].count)
 		kind++;
-	uint32_t key = kind < RBP_FILTER_KINDS ? rbp_profile_find_string(profile, keys[kind]) : RBP_NO_STRING;
+	uint32_t key = kind < RBP_FILTER_KINDS ? rbp_label_key(profile, labels[kind]) : RBP_NO_STRING;
 	for (uint32_t id = 0; key != RBP_NO_STRING && id < profile->label_sets.entries.count &&
 			      loader->examples.entries.count < EXAMPLES;
 	     id++) {
@@ -293,8 +300,8 @@ static int merge_input(struct loader *loader, const struct input *input, struct 
 				"%s has no timestamps, so a part of its time cannot be chosen",
 				rbp_input_name(input->path));
 	} else if (!whole) {
-		rbp_comments_count(profile, "uncut_inputs", 1);
-		rbp_comments_count(profile, "out_of_range_ns", rbp_excess(profile->duration_ns, within_ns));
+		rbp_stat_add(profile, RBP_STAT_UNCUT_INPUTS, 1);
+		rbp_stat_add(profile, RBP_STAT_OUT_OF_RANGE_NS, rbp_excess(profile->duration_ns, within_ns));
 	}
 	note_examples(loader, profile);
 	if (loader->selection->words)
@@ -322,7 +329,7 @@ static int survey(struct loader *loader, struct input *input, const struct rbp_p
 	if (!loader->overlaps)
 		return 0;
 	rbp_overlaps_add(loader->overlaps, input - loader->inputs.items, profile, input->found);
-	if (rbp_profile_statistic(profile, RBP_COMMENT_FORGOTTEN))
+	if (rbp_stat_number(profile, RBP_STAT_FORGOTTEN_PARTS))
 		rbp_warn(
 			"pass the files that it was made from instead",
 			"%s is a sum of more than %s separate parts: if other inputs hold its oldest, they count twice",
@@ -424,31 +431,15 @@ static void note_source(struct rbp_profile *profile, const char *filters, char *
 	profile->source = rbp_profile_string(profile, source);
 }
 
-/* After those that the file has been through already. */
-static void note_filters(struct rbp_profile *profile, const char *filters)
-{
-	RBP_VEC_EACH(comment, &profile->comments) {
-		const char *text = rbp_profile_text(profile, *comment);
-
-		if (rbp_starts_with(text, "#" RBP_COMMENT_FILTER "=")) {
-			RBP_CLEANUP(rbp_free) char *both = rbp_format("%s %s", text, filters);
-
-			*comment = rbp_profile_string(profile, both);
-			return;
-		}
-	}
-	rbp_profile_comment(profile, "#" RBP_COMMENT_FILTER "=%s", filters);
-}
-
 /* The summary has notes on these, but most formats have no place for them. */
 static void warn_of_range(const struct loader *loader, const struct rbp_profile *sum)
 {
 	if (!loader->from.kind && !loader->to.kind)
 		return;
-	if (rbp_profile_statistic(sum, "uncut_inputs"))
+	if (rbp_stat_number(sum, RBP_STAT_UNCUT_INPUTS))
 		rbp_info("Files without timestamps that are partly in the range count whole: %s of %zu.",
-			 rbp_count_text(rbp_profile_statistic(sum, "uncut_inputs")).text, loader->merged);
-	if (rbp_profile_statistic(sum, "untimed_samples"))
+			 rbp_count_text(rbp_stat_number(sum, RBP_STAT_UNCUT_INPUTS)).text, loader->merged);
+	if (rbp_stat_number(sum, RBP_STAT_UNTIMED_SAMPLES))
 		rbp_warn(NULL, "samples without a timestamp, such as those of memory, are left out by --from and --to");
 }
 
@@ -473,12 +464,12 @@ int rbp_inputs_load(const struct rbp_selection *selection, char *const *paths, s
 		return ret;
 	if (selection->words && !sum->samples.count)
 		return nothing_left(&loader, err);
-	rbp_comments_count(sum, "unreadable_inputs", loader.unreadable);
-	rbp_comments_count(sum, "overlapping_inputs", loader.overlapping);
+	rbp_stat_add(sum, RBP_STAT_UNREADABLE_INPUTS, loader.unreadable);
+	rbp_stat_add(sum, RBP_STAT_OVERLAPPING_INPUTS, loader.overlapping);
 	warn_of_range(&loader, sum);
 	note_source(sum, selection->words, paths, count);
 	if (selection->words) {
-		note_filters(sum, selection->words);
+		rbp_stats_note_filter(sum, selection->words, selection->from.kind || selection->to.kind);
 		rbp_activities_label(&loader.habits, sum);
 	}
 	*out = RBP_TAKE(sum);

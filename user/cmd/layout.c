@@ -10,6 +10,17 @@
 #include "ruby/layout/file.h"
 #include "ruby/vm/binary.h"
 
+static const struct rbp_usage usage = {
+	.synopsis = "rbperf layout RUBY_BINARY\n",
+	.description =
+		"Prints the layout of a ruby or libruby: from its DWARF or debug file, else from the built-in table.\n"
+		"Use it to profile a stripped Ruby that this rbperf does not know.\n",
+	.examples = "rbperf layout build-with-symbols/libruby.so > ruby.layout\n"
+		    "sudo rbperf record -p 4127 --layout ruby.layout\n",
+	.one_example = true,
+	.operands = RBP_COMPLETE_FILE,
+};
+
 /* Where a `ruby` program finds its libruby, relative to itself. Running it to ask would be running the input. */
 static const char *const library_folders[] = { "../lib", "../lib/x86_64-linux-gnu", "../lib/aarch64-linux-gnu",
 					       "../lib64", "." };
@@ -46,9 +57,9 @@ static int run(const struct rbp_command *command, int argc, char **argv)
 	RBP_CLEANUP(rbp_binary_free) struct rbp_binary *plain = NULL;
 	RBP_CLEANUP(rbp_binaries_free) struct rbp_binaries binaries = { 0 };
 	struct rbp_error err;
-	int status = rbp_parse_options(command, &(struct rbp_option_set){ .letters = "" }, NULL, argc, argv);
+	int status = rbp_parse_options(command, NULL, argc, argv);
 
-	if (status >= 0)
+	if (status != RBP_GO_ON)
 		return status;
 	if (argc - optind != 1)
 		return rbp_usage_error(command, "pass one path: `rbperf layout /usr/bin/ruby`",
@@ -75,15 +86,9 @@ static int run(const struct rbp_command *command, int argc, char **argv)
 }
 
 const struct rbp_command rbp_layout_command = {
-	"layout",
-	"print where a Ruby binary keeps its VM's fields",
-	"Usage: rbperf layout RUBY_BINARY\n"
-	"\n"
-	"Prints the layout of a ruby or libruby: from its DWARF or debug file, else from the built-in table.\n"
-	"Use it to profile a stripped Ruby that this rbperf does not know.\n"
-	"\n"
-	"Example:\n"
-	"  rbperf layout build-with-symbols/libruby.so > ruby.layout\n"
-	"  sudo rbperf record -p 4127 --layout ruby.layout\n",
-	run,
+	.name = "layout",
+	.purpose = "print where a Ruby binary keeps its VM's fields",
+	.usage = &usage,
+	.privileges = RBP_FOR_PATHS,
+	.run = run,
 };

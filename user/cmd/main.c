@@ -1,58 +1,55 @@
 #include <string.h>
 
-#include "base/privileges.h"
-#include "cmd/command.h"
+#include "cmd/commands.h"
 
-static const struct {
-	const struct rbp_command *command;
-	uint64_t privileges;
-} commands[] = {
-	{ &rbp_record_command, 0 }, /* it gives up its own, once it has forked any command to run */
-	{ &rbp_report_command, RBP_FOR_PATHS },
-	{ &rbp_diff_command, RBP_FOR_PATHS },
-	{ &rbp_snapshot_command, RBP_FOR_PATHS | RBP_CAP(CHECKPOINT_RESTORE) | RBP_CAP(SYS_ADMIN) },
-	{ &rbp_top_command, RBP_FOR_PROFILING },
-	{ &rbp_agent_command, RBP_FOR_PROFILING | RBP_CAP(NET_BIND_SERVICE) },
-	{ &rbp_doctor_command, RBP_FOR_PROFILING },
-	{ &rbp_layout_command, RBP_FOR_PATHS },
-};
-
-static void print_help(FILE *out)
+static void print_help(void)
 {
-	fputs("rbperf profiles running CRuby processes from outside, with eBPF.\n\n"
-	      "Usage: rbperf COMMAND [OPTIONS]\n\n",
-	      out);
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		fprintf(out, "  %-10s %s\n", commands[i].command->name, commands[i].command->purpose);
-	fputs("\nStart with `sudo rbperf record -p PID`. `rbperf COMMAND --help` has the options.\n", out);
+	puts("rbperf profiles running CRuby processes from outside, with eBPF.\n\n"
+	     "Usage: rbperf COMMAND [OPTIONS]\n");
+	for (const struct rbp_command *const *command = rbp_commands; *command; command++)
+		printf("  %-10s %s\n", (*command)->name, (*command)->purpose);
+	puts("\nStart with `sudo rbperf record -p PID`. `rbperf COMMAND --help` has the options.");
+}
+
+static const struct rbp_command *find_command(const char *name)
+{
+	const struct rbp_command *const *command = rbp_commands;
+
+	while (*command && strcmp((*command)->name, name) != 0)
+		command++;
+	return *command;
+}
+
+static bool asks_for_help(const char *word)
+{
+	return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0;
 }
 
 static int run(int argc, char **argv)
 {
 	struct rbp_error err;
 
-	for (size_t i = 0; argc > 1 && i < ARRAY_SIZE(commands); i++) {
-		const struct rbp_command *command = commands[i].command;
+	if (argc < 2) {
+		rbp_error_set(&err, "try `sudo rbperf record -p PID`, or see `rbperf --help`", "no command given");
+		rbp_log_error(&err);
+		return RBP_EXIT_USAGE;
+	}
+	const struct rbp_command *command = find_command(argv[1]);
 
-		if (strcmp(argv[1], command->name) != 0)
-			continue;
-		if (commands[i].privileges)
-			rbp_privileges_keep(commands[i].privileges);
+	if (command) {
+		if (command->privileges)
+			rbp_privileges_keep(command->privileges);
 		return command->run(command, argc - 1, argv + 1);
 	}
-	if (argc > 1 &&
-	    (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "help") == 0)) {
-		print_help(stdout);
+	if (asks_for_help(argv[1])) {
+		print_help();
 		return 0;
 	}
-	if (argc > 1 && strcmp(argv[1], "--version") == 0) {
+	if (strcmp(argv[1], "--version") == 0) {
 		puts("rbperf " RBP_VERSION);
 		return 0;
 	}
-	if (argc > 1)
-		rbp_error_set(&err, "see `rbperf --help`", "unknown command '%s'", argv[1]);
-	else
-		rbp_error_set(&err, "try `sudo rbperf record -p PID`, or see `rbperf --help`", "no command given");
+	rbp_error_set(&err, "see `rbperf --help`", "unknown command '%s'", argv[1]);
 	rbp_log_error(&err);
 	return RBP_EXIT_USAGE;
 }

@@ -7,24 +7,22 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/privileges.h"
 #include "base/signals.h"
 #include "base/units.h"
 #include "capture/host.h"
 #include "cmd/record_options.h"
+#include "engine/engine.h"
 #include "features/memory/vm/refills.h"
 #include "output/relay.h"
 #include "output/saving.h"
 #include "output/user_file.h"
 #include "proc/launch.h"
-#include "ruby/layout/file.h"
 #include "ruby/vm/ruby.h"
 
 #define STATUS_INTERVAL_NS (250 * RBP_MS)
 
 struct recording {
 	struct rbp_record_options options;
-	struct rbp_layout layout;
 	struct rbp_binaries binaries;
 	struct rbp_output output;
 	struct rbp_saving saving;
@@ -82,11 +80,12 @@ static int confine(struct recording *recording, struct rbp_error *err)
 /* Everything that can be found wrong without loading anything. */
 static int check(struct recording *recording, struct rbp_error *err)
 {
-	const struct rbp_record_options *options = &recording->options;
-	int ret = options->layout ? rbp_layout_load(options->layout, &recording->layout, err) : 0;
+	struct rbp_record_options *options = &recording->options;
+	int ret = rbp_overrides_load(&options->overrides, err);
 
-	recording->binaries.given = options->layout ? &recording->layout : NULL;
-	if (ret || (ret = rbp_host_check(options->patched_kernel, err)) || (ret = open_output(recording, err)))
+	recording->binaries.given = rbp_overrides_layout(&options->overrides);
+	if (ret || (ret = rbp_host_check(options->overrides.patched_kernel, err)) ||
+	    (ret = open_output(recording, err)))
 		return ret;
 	if (options->engine.memory.alloc && !rbp_host_has_uprobes())
 		return rbp_fail(err, -ENOTSUP, "boot a kernel built with CONFIG_UPROBE_EVENTS=y, and mount /sys",
@@ -111,7 +110,7 @@ static int start(struct recording *recording, struct rbp_error *err)
 	if (options->command)
 		RBP_VEC_PUSH(&options->pids, recording->launch.pid);
 	options->engine.checkpoints = true;
-	recording->saving = rbp_saving_new(recording->output.directory < 0 ? "rbperf.pb.gz" : options->output);
+	recording->saving = rbp_saving_new(recording->output.directory < 0 ? RBP_DEFAULT_PROFILE : options->output);
 	if ((recording->signals = rbp_signals_catch(SIGCHLD, err)) < 0)
 		return recording->signals;
 	if ((ret = rbp_engine_new(&options->engine, &recording->binaries, &recording->engine, err)) ||
@@ -254,7 +253,7 @@ static int run(const struct rbp_command *command, int argc, char **argv)
 	struct rbp_error err;
 	int status = rbp_record_options_parse(command, argc, argv, &recording.options);
 
-	if (status >= 0)
+	if (status != RBP_GO_ON)
 		return status;
 	if (confine(&recording, &err) || check(&recording, &err) || start(&recording, &err)) {
 		rbp_log_error(&err);
@@ -267,5 +266,10 @@ static int run(const struct rbp_command *command, int argc, char **argv)
 	return command_status ? command_status : status;
 }
 
-const struct rbp_command rbp_record_command = { "record", "profile running processes, or a command", rbp_record_help,
-						run };
+const struct rbp_command rbp_record_command = {
+	.name = "record",
+	.purpose = "profile running processes, or a command",
+	.usage = &rbp_record_usage,
+	.privileges = 0, /* it gives them up once it has forked any command to run */
+	.run = run,
+};

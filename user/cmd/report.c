@@ -1,41 +1,65 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cmd/command.h"
 #include "cmd/formats.h"
 #include "cmd/inputs.h"
 #include "format/input.h"
 #include "format/partial.h"
 #include "output/user_file.h"
+#include "profile/statistics.h"
 #include "profile/types.h"
 
 struct settings {
 	struct rbp_selection selection;
 	const struct rbp_output_format *format;
-	const char *output, *after_output; /* the next word of the command line, or NULL */
-	char **words;
+	struct output_flag {
+		const char *path, *next_word; /* the second, of the command line, may be NULL */
+	} output;
 	bool all;
 };
 
-static bool take(void *context, int option, const char *value, struct rbp_error *err)
+static int parse_output(const struct rbp_given *given, void *member, struct rbp_error *err)
 {
-	struct settings *settings = context;
-
-	if (option == 'f')
-		return (settings->format = rbp_output_format(value, err));
-	if (option == 'o') {
-		settings->output = value;
-		settings->after_output = settings->words[optind];
-	} else if (option == RBP_OPTION_OWN) {
-		settings->all = true;
-	} else {
-		return rbp_selection_take(&settings->selection, option, value, err);
-	}
-	return true;
+	(void)err;
+	*(struct output_flag *)member = (struct output_flag){ .path = given->text, .next_word = given->next_word };
+	return 0;
 }
+
+static const struct rbp_value_kind output_value = { .size = sizeof(struct output_flag), .parse = parse_output };
+
+static const struct rbp_setting rows[] = {
+	{ RBP_FORMAT_FLAG, RBP_MEMBER(struct settings, format),
+	  .help = "summary (default), json, html, folded, speedscope, timeline,\n"
+		  "pprof or datadog" },
+	{ RBP_OUTPUT_FLAG, .kind = &output_value, RBP_MEMBER(struct settings, output), .initial = "-",
+	  .help = "write here instead of to standard output; without -f, .html, .json,\n"
+		  ".folded, .speedscope.json, .timeline.json or .pb.gz sets the format" },
+	{ .flag = "all",
+	  .kind = &rbp_switch_value,
+	  RBP_MEMBER(struct settings, all),
+	  .help = "every endpoint, thread and method in the summary" },
+	{ .include = &rbp_selection_settings, RBP_MEMBER(struct settings, selection) },
+};
+
+static const struct rbp_usage usage = {
+	.synopsis = "rbperf report [FILE...] [OPTIONS]\n",
+	.description = "Shows, filters, merges or converts profiles: pprof or folded files from any tool "
+		       "(default\n" RBP_DEFAULT_PROFILE
+		       "; - is standard input), or a directory of the agent's. Needs no privileges.\n",
+	.settings = { RBP_ROWS(rows) },
+	.help_column = 23,
+	.examples = "rbperf report -o app.html\n"
+		    "rbperf report --state lock --endpoint 'OrdersController#checkout'\n"
+		    "rbperf report --type gvl_blame --victim 'HealthController#ping'\n"
+		    "rbperf report /var/lib/rbperf/profiles --from 10m --to 5m\n"
+		    "rbperf report web1.pb.gz web2.pb.gz -f folded | flamegraph.pl > app.svg\n",
+	.operands = RBP_COMPLETE_FILE,
+};
 
 static void close_settings(struct settings *settings)
 {
-	rbp_selection_clear(&settings->selection);
+	rbp_settings_clear(&usage.settings, settings);
 }
 
 /* A summary that is narrowed to some waits should say who caused them, unless blame itself was asked for. */
@@ -50,7 +74,7 @@ static bool explains_waits(const struct settings *settings)
 static void warn_if_empty(const struct rbp_profile *profile, uint32_t type, uint32_t used)
 {
 	const char *name = rbp_profile_text(profile, profile->types[type].name);
-	const char *empty = rbp_profile_find_comment(profile, "empty_default_type");
+	const char *empty = rbp_stat_text(profile, RBP_STAT_EMPTY_DEFAULT_TYPE);
 
 	if (used >> type & 1 && empty)
 		rbp_info("The default sample type, %s, is empty: showing %s.", empty, name);
@@ -64,7 +88,8 @@ static void warn_if_empty(const struct rbp_profile *profile, uint32_t type, uint
 /* Making FILE of FILE.partial does what `record` would have done. */
 static bool finishes_recording(const struct settings *settings, char *const *paths, size_t count)
 {
-	return count == 1 && rbp_starts_with(paths[0], settings->output) && rbp_ends_with(paths[0], RBP_PARTIAL_SUFFIX);
+	return count == 1 && rbp_starts_with(paths[0], settings->output.path) &&
+	       rbp_ends_with(paths[0], RBP_PARTIAL_SUFFIX);
 }
 
 static int report(const struct rbp_command *command, const struct settings *settings, char *const *paths, size_t count)
@@ -87,8 +112,9 @@ static int report(const struct rbp_command *command, const struct settings *sett
 		return rbp_usage_error(command, err.fix, "%s", err.cause);
 	if (!format->binary)
 		warn_if_empty(profile, type, used);
-	if (rbp_user_file_open(&output, settings->output, format->name, &err) ||
-	    (!finishes_recording(settings, paths, count) && rbp_user_file_check_recording(settings->output, &err)) ||
+	if (rbp_user_file_open(&output, settings->output.path, format->name, &err) ||
+	    (!finishes_recording(settings, paths, count) &&
+	     rbp_user_file_check_recording(settings->output.path, &err)) ||
 	    rbp_output_format_check(format, output.stream, &err))
 		return rbp_failure(&err);
 	if (format->binary)
@@ -104,8 +130,8 @@ static int report(const struct rbp_command *command, const struct settings *sett
 /* `-o *.pb.gz` makes the first file the output, and the rest the inputs. */
 static bool is_first_of_glob(const struct settings *settings)
 {
-	const char *next = settings->after_output;
-	const char *output = settings->output, *name = strrchr(output, '/') ? strrchr(output, '/') + 1 : output;
+	const char *next = settings->output.next_word;
+	const char *output = settings->output.path, *name = strrchr(output, '/') ? strrchr(output, '/') + 1 : output;
 	const char *extension = strrchr(name, '.');
 	size_t directory = name - output;
 
@@ -115,50 +141,31 @@ static bool is_first_of_glob(const struct settings *settings)
 
 static int run(const struct rbp_command *command, int argc, char **argv)
 {
-	static const struct option names[] = { { "format", required_argument, NULL, 'f' },
-					       { "output", required_argument, NULL, 'o' },
-					       { "all", no_argument, NULL, RBP_OPTION_OWN },
-					       RBP_SELECTION_OPTIONS,
-					       { 0 } };
-	RBP_CLEANUP(close_settings) struct settings settings = { .output = "-", .words = argv };
-	int status = rbp_parse_options(command, &(struct rbp_option_set){ "f:o:", names, take, false }, &settings, argc,
-				       argv);
-	char *const *paths = optind < argc ? argv + optind : (char *[]){ "rbperf.pb.gz" };
+	RBP_CLEANUP(close_settings) struct settings settings = { 0 };
+	int status = rbp_parse_options(command, &settings, argc, argv);
+	char *const *paths = optind < argc ? argv + optind : (char *[]){ RBP_DEFAULT_PROFILE };
 	size_t count = RBP_MAX(argc - optind, 1);
 	struct rbp_error err;
 
-	if (status >= 0)
+	if (status != RBP_GO_ON)
 		return status;
-	if (!settings.format && !(settings.format = rbp_output_format_for(settings.output, "summary", &err)))
+	if (!settings.format && !(settings.format = rbp_output_format_for(settings.output.path, "summary", &err)))
 		return rbp_usage_error(command, err.fix, "%s", err.cause);
-	if (rbp_user_file_check_inputs(settings.output, paths, count, &err))
+	if (rbp_user_file_check_inputs(settings.output.path, paths, count, &err))
 		return rbp_usage_error(command, err.fix, "%s", err.cause);
 	if (is_first_of_glob(&settings))
-		return rbp_usage_error(
-			command, "give -o a name of its own; or, to replace that file, put -o after the inputs",
-			"%s would be overwritten, and looks like one of the inputs that follow it", settings.output);
+		return rbp_usage_error(command,
+				       "give -o a name of its own; or, to replace that file, put -o after the inputs",
+				       "%s would be overwritten, and looks like one of the inputs that follow it",
+				       settings.output.path);
 	settings.selection.filter.blame_by_victim = explains_waits(&settings);
 	return report(command, &settings, paths, count);
 }
 
 const struct rbp_command rbp_report_command = {
-	"report",
-	"show, filter, merge or convert profiles",
-	"Usage: rbperf report [FILE...] [OPTIONS]\n"
-	"\n"
-	"Shows, filters, merges or converts profiles: pprof or folded files from any tool (default\n"
-	"rbperf.pb.gz; - is standard input), or a directory of the agent's. Needs no privileges.\n"
-	"\n"
-	"  -f, --format FORMAT  summary (default), json, html, folded, speedscope, timeline,\n"
-	"                       pprof or datadog\n"
-	"  -o, --output FILE    write here instead of to standard output; without -f, .html, .json,\n"
-	"                       .folded, .speedscope.json, .timeline.json or .pb.gz sets the format\n"
-	"      --all            every endpoint, thread and method in the summary\n" RBP_SELECTION_HELP "\n"
-	"Examples:\n"
-	"  rbperf report -o app.html\n"
-	"  rbperf report --state lock --endpoint 'OrdersController#checkout'\n"
-	"  rbperf report --type gvl_blame --victim 'HealthController#ping'\n"
-	"  rbperf report /var/lib/rbperf/profiles --from 10m --to 5m\n"
-	"  rbperf report web1.pb.gz web2.pb.gz -f folded | flamegraph.pl > app.svg\n",
-	run,
+	.name = "report",
+	.purpose = "show, filter, merge or convert profiles",
+	.usage = &usage,
+	.privileges = RBP_FOR_PATHS,
+	.run = run,
 };

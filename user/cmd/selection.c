@@ -9,11 +9,12 @@
 #include "base/file.h"
 #include "base/shell.h"
 #include "base/units.h"
+#include "cmd/pid_flags.h"
 #include "profile/names.h"
 #include "profile/states.h"
+#include "profile/statistics.h"
 #include "profile/types.h"
-
-static const struct option options[] = { RBP_SELECTION_OPTIONS };
+#include "settings/values.h"
 
 static bool is_state(const char *text)
 {
@@ -29,39 +30,54 @@ static bool is_id(const char *text)
 	return *text && !text[strspn(text, "0123456789abcdefABCDEF")];
 }
 
-static bool take_value(struct rbp_selection *selection, enum rbp_filter_kind kind, const char *flag, const char *value,
-		       struct rbp_error *err)
+/* Keeps the flag as it would be typed, for messages and for the profile's notes. */
+static void remember(struct rbp_selection *selection, const struct rbp_given *given)
 {
-	uint64_t pid;
-
-	RBP_VEC_PUSH(&selection->filter.values[kind], value);
-	if (kind == RBP_FILTER_PID)
-		return rbp_option_checked(rbp_integer_parse(value, 1, INT32_MAX, &pid), flag, value, "a process ID",
-					  err);
-	if (kind == RBP_FILTER_STATE)
-		return rbp_option_checked(
-			!is_state(value), flag, value,
-			"one of running, gc, runnable, gvl_wait, lock, io, sleep, wait, stopped and unknown", err);
-	if (kind == RBP_FILTER_SPAN)
-		return rbp_option_checked(!is_id(value), flag, value, "a span or trace id, in hex or decimal", err);
-	return rbp_option_checked(!*value, flag, value, "a name", err);
+	rbp_shell_append(&selection->words, given->name);
+	rbp_shell_append(&selection->words, given->text);
 }
 
-/* Names may have commas in them; the other values may be lists. */
-static bool take_values(struct rbp_selection *selection, enum rbp_filter_kind kind, const char *flag, const char *value,
-			struct rbp_error *err)
+static int add_value(struct rbp_selection *selection, const struct rbp_given *given, struct rbp_error *err)
 {
-	if (kind != RBP_FILTER_PID && kind != RBP_FILTER_STATE && kind != RBP_FILTER_SPAN)
-		return take_value(selection, kind, flag, value, err);
-	for (size_t length;; value += length + 1) {
-		value += strspn(value, " ");
-		length = strcspn(value, ",");
-		uint32_t id = rbp_pool_add(&selection->texts, value, length);
+	enum rbp_filter_kind kind = given->setting->variant;
+	int pid;
 
-		if (!take_value(selection, kind, flag, rbp_pool_at(&selection->texts, id)->bytes, err))
-			return false;
-		if (!value[length])
-			return true;
+	RBP_VEC_PUSH(&selection->filter.values[kind], given->text);
+	if (kind == RBP_FILTER_PID)
+		return rbp_pid_value.parse(given, &pid, err);
+	if (kind == RBP_FILTER_STATE && !is_state(given->text))
+		return rbp_bad_value(
+			given, "one of running, gc, runnable, gvl_wait, lock, io, sleep, wait, stopped and unknown",
+			err);
+	if (kind == RBP_FILTER_SPAN && !is_id(given->text))
+		return rbp_bad_value(given, "a span or trace id, in hex or decimal", err);
+	return *given->text ? 0 : rbp_bad_value(given, "a name", err);
+}
+
+/* A name may have commas in it. */
+static int add_name(const struct rbp_given *given, void *member, struct rbp_error *err)
+{
+	remember(member, given);
+	return add_value(member, given, err);
+}
+
+static int add_list(const struct rbp_given *given, void *member, struct rbp_error *err)
+{
+	struct rbp_selection *selection = member;
+	struct rbp_given one = *given;
+
+	remember(selection, given);
+	for (const char *rest = given->text;; rest++) {
+		rest += strspn(rest, " ");
+		size_t length = strcspn(rest, ",");
+		uint32_t id = rbp_pool_add(&selection->texts, rest, length);
+
+		one.text = rbp_pool_at(&selection->texts, id)->bytes;
+		if (add_value(selection, &one, err))
+			return -EINVAL;
+		rest += length;
+		if (!*rest)
+			return 0;
 	}
 }
 
@@ -85,12 +101,15 @@ static char *as_pattern(const char *value)
 	return pattern;
 }
 
-static bool take_focus(struct rbp_selection *selection, const char *value, struct rbp_error *err)
+static int add_focus(const struct rbp_given *given, void *member, struct rbp_error *err)
 {
+	struct rbp_selection *selection = member;
+	const char *value = given->text;
 	RBP_CLEANUP(rbp_free) char *before = selection->pattern;
 	RBP_CLEANUP(rbp_free) char *own = as_pattern(value);
 	char reason[128];
 
+	remember(selection, given);
 	if (selection->filter.focus)
 		regfree(&selection->focus);
 	selection->pattern = before ? rbp_format("%s|%s", before, own) : rbp_format("%s", own);
@@ -98,62 +117,153 @@ static bool take_focus(struct rbp_selection *selection, const char *value, struc
 	selection->filter.focus = ret ? NULL : &selection->focus;
 	selection->filter.pattern = selection->pattern;
 	if (!ret && !strstr(value, "\\d"))
-		return true;
+		return 0;
 	/* Left alone, \d would match the letter. */
 	if (ret)
 		regerror(ret, &selection->focus, reason, sizeof(reason));
-	rbp_error_set(err,
-		      "give --focus a POSIX extended regular expression, with \\ before any of [ ( * + ? that is meant "
-		      "literally",
-		      "bad value '%.200s' for --focus: %s", value, ret ? reason : "write [0-9] for \\d");
-	return false;
+	return rbp_fail(
+		err, -EINVAL,
+		"give --focus a POSIX extended regular expression, with \\ before any of [ ( * + ? that is meant "
+		"literally",
+		"bad value '%.200s' for --focus: %s", value, ret ? reason : "write [0-9] for \\d");
 }
 
-bool rbp_selection_take(struct rbp_selection *selection, int option, const char *value, struct rbp_error *err)
-{
-	RBP_CLEANUP(rbp_free) char *flag = rbp_format("--%s", options[option - RBP_OPTION_FILTER].name);
+enum bound {
+	FROM,
+	TO,
+};
 
-	if (option == RBP_OPTION_TYPE) {
-		selection->type = value;
-		return true;
-	}
-	rbp_shell_append(&selection->words, flag);
-	rbp_shell_append(&selection->words, value);
-	if (option == RBP_OPTION_FOCUS)
-		return take_focus(selection, value, err);
-	if (option < RBP_OPTION_FOCUS)
-		return take_values(selection, option - RBP_OPTION_FILTER, flag, value, err);
-	return rbp_option_checked(rbp_moment_parse(value, (int64_t)rbp_clock_ns(CLOCK_REALTIME),
-						   option == RBP_OPTION_FROM ? &selection->from : &selection->to),
-				  flag, value,
-				  "a duration such as 10m, or a time such as 14:05 or '2026-03-01 14:05:30'", err);
+static int set_bound(const struct rbp_given *given, void *member, struct rbp_error *err)
+{
+	struct rbp_selection *selection = member;
+	struct rbp_moment *moment = given->setting->variant == FROM ? &selection->from : &selection->to;
+
+	remember(selection, given);
+	if (rbp_moment_parse(given->text, (int64_t)rbp_clock_ns(CLOCK_REALTIME), moment))
+		return rbp_bad_value(given, "a duration such as 10m, or a time such as 14:05 or '2026-03-01 14:05:30'",
+				     err);
+	return 0;
 }
 
-void rbp_selection_clear(struct rbp_selection *selection)
+/* Every filter's row calls it, so it can be called again. */
+static void clear_filters(void *member)
 {
+	struct rbp_selection *selection = member;
+
 	if (selection->filter.focus)
 		regfree(&selection->focus);
+	selection->filter.focus = NULL;
 	rbp_filter_clear(&selection->filter);
 	rbp_free(&selection->words);
 	rbp_free(&selection->pattern);
 	rbp_pool_clear(&selection->texts);
 }
 
-static int64_t sum_of(const struct rbp_profile *profile, const char *name)
+static const char *type_choice(size_t index)
 {
-	int type = rbp_profile_find_type(profile, name);
+	return index < RBP_TYPE_IDS ? rbp_sample_type_name(index) : NULL;
+}
+
+static const char *state_choice(size_t index)
+{
+	return index < RBP_STATES ? rbp_state_names[index] : NULL;
+}
+
+/* A filter adds to several members, so its kind takes the whole struct. */
+#define FILTER(parser) \
+	.size = sizeof(struct rbp_selection), .kind = &(const struct rbp_value_kind) \
+	{ \
+		.size = sizeof(struct rbp_selection), .parse = (parser), .clear = clear_filters \
+	}
+
+static const struct rbp_setting rows[] = {
+	{ .flag = "type",
+	  .argument = "TYPE",
+	  .kind = &rbp_text_value,
+	  RBP_MEMBER(struct rbp_selection, type),
+	  .help = "cpu (default), wall, samples, gvl_blame, lock_blame, gc_count,\n"
+		  "alloc_objects, alloc_space, inuse_objects or inuse_space",
+	  .choice = type_choice },
+	{ .heading = "Filters (a sample must pass each; one that is repeated takes any of its values):",
+	  .flag = "pid",
+	  .argument = "PID",
+	  FILTER(add_list),
+	  .variant = RBP_FILTER_PID,
+	  .help = "this process",
+	  .completes = RBP_COMPLETE_PID },
+	{ .flag = "thread",
+	  .argument = "THREAD",
+	  FILTER(add_name),
+	  .variant = RBP_FILTER_THREAD,
+	  .help = "the thread with this name or id" },
+	{ .flag = "state",
+	  .argument = "STATE",
+	  FILTER(add_list),
+	  .variant = RBP_FILTER_STATE,
+	  .help = "running, gc, runnable, gvl_wait, lock, io, sleep, wait, stopped or unknown",
+	  .choice = state_choice },
+	{ .flag = "endpoint",
+	  .argument = "NAME",
+	  FILTER(add_name),
+	  .variant = RBP_FILTER_ENDPOINT,
+	  .help = "this action or job, such as 'OrdersController#checkout'" },
+	{ .flag = "span",
+	  .argument = "ID",
+	  FILTER(add_list),
+	  .variant = RBP_FILTER_SPAN,
+	  .help = "this span, local root span or trace" },
+	{ .flag = "victim",
+	  .argument = "NAME",
+	  FILTER(add_name),
+	  .variant = RBP_FILTER_VICTIM,
+	  .help = "blame for the waits of this endpoint or thread" },
+	{ .flag = "service",
+	  .argument = "NAME",
+	  FILTER(add_name),
+	  .variant = RBP_FILTER_SERVICE,
+	  .help = "this service, in a directory of the agent's" },
+	{ .flag = "focus",
+	  .argument = "REGEX",
+	  FILTER(add_focus),
+	  .help = "stacks with a frame whose name or file matches" },
+	{ .flag = "from",
+	  .argument = "TIME",
+	  FILTER(set_bound),
+	  .variant = FROM,
+	  .help = "14:05, '2026-03-01 14:05:30', or a duration: for a directory that\n"
+		  "long ago, for a --timeline file that long after its start" },
+	{ .flag = "to",
+	  .argument = "TIME",
+	  FILTER(set_bound),
+	  .variant = TO,
+	  .help = "the end, written as for --from" },
+};
+
+const struct rbp_settings rbp_selection_settings = { RBP_ROWS(rows) };
+
+static int64_t sum_of(const struct rbp_profile *profile, enum rbp_type_id id)
+{
+	int type = rbp_type_index(profile, id);
 
 	return type < 0 ? 0 : rbp_profile_sum(profile, type, NULL, NULL);
+}
+
+static bool is_on_cpu(const char *state)
+{
+	return strcmp(state, rbp_state_names[RBP_RUNNING]) == 0 || strcmp(state, rbp_state_names[RBP_GC]) == 0;
 }
 
 /* The default, cpu, would show nothing of a wait or of blame. */
 static const char *type_for_filters(const struct rbp_filter *filter, const struct rbp_profile *profile)
 {
-	if (filter->values[RBP_FILTER_VICTIM].count)
-		return sum_of(profile, "lock_blame") > sum_of(profile, "gvl_blame") ? "lock_blame" : "gvl_blame";
+	if (filter->values[RBP_FILTER_VICTIM].count) {
+		bool mostly_locks = sum_of(profile, RBP_TYPE_LOCK_BLAME) > sum_of(profile, RBP_TYPE_GVL_BLAME);
+
+		return rbp_sample_type_name(mostly_locks ? RBP_TYPE_LOCK_BLAME : RBP_TYPE_GVL_BLAME);
+	}
 	RBP_VEC_EACH(state, &filter->values[RBP_FILTER_STATE])
-		if (strcmp(*state, "running") != 0 && strcmp(*state, "gc") != 0)
-			return "wall";
+		if (!is_on_cpu(*state))
+			return rbp_sample_type_name(RBP_TYPE_WALL);
 	return NULL;
 }
 
@@ -190,8 +300,7 @@ void rbp_selection_avoid_empty(const struct rbp_selection *selection, struct rbp
 {
 	const char *empty = rbp_profile_text(profile, profile->types[profile->default_type].name);
 
-	if (selection->type || !used || used >> profile->default_type & 1 ||
-	    rbp_profile_find_comment(profile, "rbperf.format") ||
+	if (selection->type || !used || used >> profile->default_type & 1 || rbp_stat_find(profile, RBP_STAT_FORMAT) ||
 	    rbp_profile_find_type(profile, type_for_filters(&selection->filter, profile) ?: empty) !=
 		    (int)profile->default_type)
 		return;
@@ -199,7 +308,7 @@ void rbp_selection_avoid_empty(const struct rbp_selection *selection, struct rbp
 	for (uint32_t type = 0; type < profile->type_count; type++)
 		if (used >> type & 1 && preference(profile, type) > preference(profile, profile->default_type))
 			profile->default_type = type;
-	rbp_profile_comment(profile, "#empty_default_type=%s", empty);
+	rbp_stat_set_text(profile, RBP_STAT_EMPTY_DEFAULT_TYPE, empty);
 }
 
 char *rbp_fix_for_empty_type(const struct rbp_profile *profile)

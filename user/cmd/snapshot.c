@@ -1,38 +1,56 @@
+#include <errno.h>
+
 #include "cmd/command.h"
+#include "cmd/pid_flags.h"
+#include "config/overrides.h"
 #include "features/memory/heap/census.h"
 #include "features/memory/heap/census_print.h"
 #include "proc/descriptors.h"
-#include "ruby/layout/file.h"
 #include "snapshot/json.h"
 #include "snapshot/text.h"
 
-enum {
-	OPTION_HEAP = 256,
-	OPTION_JSON,
-	OPTION_LAYOUT,
-};
-
 struct settings {
 	int pid;
-	const char *layout;
+	struct rbp_overrides overrides;
 	bool heap, json;
 };
 
-static bool take(void *context, int option, const char *value, struct rbp_error *err)
+static int parse_only_pid(const struct rbp_given *given, void *member, struct rbp_error *err)
 {
-	struct settings *settings = context;
+	if (*(int *)member)
+		return rbp_fail(err, -EINVAL, "run it once for each process", "snapshot takes one -p");
+	return rbp_pid_value.parse(given, member, err);
+}
 
-	if (option == 'p' && settings->pid) {
-		rbp_error_set(err, "run it once for each process", "snapshot takes one -p");
-		return false;
-	}
-	if (option == 'p')
-		return rbp_option_pid(value, &settings->pid, err);
-	if (option == OPTION_LAYOUT)
-		settings->layout = value;
-	settings->heap |= option == OPTION_HEAP;
-	settings->json |= option == OPTION_JSON;
-	return true;
+static const struct rbp_value_kind only_pid_value = { .size = sizeof(int), .parse = parse_only_pid };
+
+static const struct rbp_setting rows[] = {
+	{ RBP_PID_FLAG, .kind = &only_pid_value, RBP_MEMBER(struct settings, pid),
+	  .help = "a Ruby process, or the parent of one" },
+	{ .flag = "heap",
+	  .kind = &rbp_switch_value,
+	  RBP_MEMBER(struct settings, heap),
+	  .help = "also count the objects on its heap, by class" },
+	{ .flag = "json",
+	  .kind = &rbp_switch_value,
+	  RBP_MEMBER(struct settings, json),
+	  .help = "print JSON instead of text" },
+	{ .include = &rbp_layout_override_settings, RBP_MEMBER(struct settings, overrides) },
+};
+
+static const struct rbp_usage usage = {
+	.synopsis = "rbperf snapshot -p PID [OPTIONS]\n",
+	.description = "Shows each thread's state and stack, who holds the GVL and each awaited lock, and deadlocks.\n"
+		       "The process may be running, hung or stopped. It is only read.\n",
+	.settings = { RBP_ROWS(rows) },
+	.help_column = 21,
+	.examples = "sudo rbperf snapshot -p 4127\n"
+		    "sudo rbperf snapshot -p 4127 --json | jq .deadlocks\n",
+};
+
+static void close_settings(struct settings *settings)
+{
+	rbp_settings_clear(&usage.settings, settings);
 }
 
 static void print(const struct settings *settings, const struct rbp_snapshot *snapshot,
@@ -55,9 +73,10 @@ static void print(const struct settings *settings, const struct rbp_snapshot *sn
 	putchar('\n');
 }
 
-static int show(const struct settings *settings, const struct rbp_layout *layout, struct rbp_error *err)
+static int show(const struct settings *settings, struct rbp_error *err)
 {
-	RBP_CLEANUP(rbp_binaries_free) struct rbp_binaries binaries = { .given = layout };
+	RBP_CLEANUP(rbp_binaries_free)
+	struct rbp_binaries binaries = { .given = rbp_overrides_layout(&settings->overrides) };
 	RBP_CLEANUP(rbp_ruby_free) struct rbp_ruby *ruby = NULL;
 	RBP_CLEANUP(rbp_snapshot_free) struct rbp_snapshot snapshot = { 0 };
 	RBP_CLEANUP(rbp_heap_census_free) struct rbp_heap_census *census = NULL;
@@ -73,45 +92,27 @@ static int show(const struct settings *settings, const struct rbp_layout *layout
 
 static int run(const struct rbp_command *command, int argc, char **argv)
 {
-	static const struct option names[] = { { "pid", required_argument, NULL, 'p' },
-					       { "heap", no_argument, NULL, OPTION_HEAP },
-					       { "json", no_argument, NULL, OPTION_JSON },
-					       { "layout", required_argument, NULL, OPTION_LAYOUT },
-					       { 0 } };
-	struct settings settings = { 0 };
-	struct rbp_layout layout;
+	RBP_CLEANUP(close_settings) struct settings settings = { 0 };
 	struct rbp_error err;
-	int status =
-		rbp_parse_options(command, &(struct rbp_option_set){ "p:", names, take, false }, &settings, argc, argv);
+	int status = rbp_parse_options(command, &settings, argc, argv);
 
-	if (status >= 0)
+	if (status != RBP_GO_ON)
 		return status;
 	if (optind < argc)
 		return rbp_usage_error(command, "name a process with -p PID", "unexpected argument '%s'", argv[optind]);
 	if (!settings.pid)
 		return rbp_usage_error(command, "name a process with -p PID; `pgrep -a ruby` lists some",
 				       "snapshot needs a process");
-	if (settings.layout && rbp_layout_load(settings.layout, &layout, &err))
+	if (rbp_overrides_load(&settings.overrides, &err))
 		return rbp_failure(&err);
 	rbp_descriptors_raise_limit();
-	return show(&settings, settings.layout ? &layout : NULL, &err) ? rbp_failure(&err) : 0;
+	return show(&settings, &err) ? rbp_failure(&err) : 0;
 }
 
 const struct rbp_command rbp_snapshot_command = {
-	"snapshot",
-	"show what every thread is doing now",
-	"Usage: rbperf snapshot -p PID [OPTIONS]\n"
-	"\n"
-	"Shows each thread's state and stack, who holds the GVL and each awaited lock, and deadlocks.\n"
-	"The process may be running, hung or stopped. It is only read.\n"
-	"\n"
-	"  -p, --pid PID      a Ruby process, or the parent of one\n"
-	"      --heap         also count the objects on its heap, by class\n"
-	"      --json         print JSON instead of text\n"
-	"      --layout FILE  the output of `rbperf layout`, for a Ruby that rbperf does not know\n"
-	"\n"
-	"Examples:\n"
-	"  sudo rbperf snapshot -p 4127\n"
-	"  sudo rbperf snapshot -p 4127 --json | jq .deadlocks\n",
-	run,
+	.name = "snapshot",
+	.purpose = "show what every thread is doing now",
+	.usage = &usage,
+	.privileges = RBP_FOR_PATHS | RBP_CAP(CHECKPOINT_RESTORE) | RBP_CAP(SYS_ADMIN),
+	.run = run,
 };

@@ -7,25 +7,49 @@
 
 #include "base/redact.h"
 #include "capture/host.h"
-#include "cmd/record_options.h"
+#include "cmd/command.h"
+#include "cmd/pid_flags.h"
+#include "config/overrides.h"
+#include "engine/engine.h"
 #include "format/pprof.h"
 #include "output/user_file.h"
 #include "profile/copy.h"
 #include "profile/window.h"
-#include "ruby/layout/file.h"
 #include "ruby/vm/ruby.h"
+#include "settings/keys.h"
 #include "ui/terminal.h"
 #include "ui/top_screen.h"
 
 #define MAX_KEYS_AT_ONCE 64
 
 static const uint32_t windows_s[] = { 10, RBP_MAX_WINDOW, 1 };
-static const char *const record_flags[] = { "pid",	 "frequency", "endpoint-frame", "no-children",
-					    "no-probes", "overhead",  "layout",		"patched-kernel" };
+
+struct options {
+	struct rbp_engine_options engine;
+	struct rbp_overrides overrides;
+	rbp_pids pids;
+};
+
+static const struct rbp_setting rows[] = {
+	{ .include = &rbp_pids_settings, RBP_MEMBER(struct options, pids) },
+	{ .include = &rbp_engine_top_settings, RBP_MEMBER(struct options, engine) },
+	{ .include = &rbp_override_settings, RBP_MEMBER(struct options, overrides) },
+};
+
+static const struct rbp_usage usage = {
+	.synopsis = "rbperf top [-p PID]... [OPTIONS]\n",
+	.description = "Shows the last ten seconds by method, thread, endpoint and process, with GVL and GC shares.\n"
+		       "Without -p, it follows every Ruby process.\n",
+	.settings = { RBP_ROWS(rows) },
+	.help_column = 28,
+	.notes = "Keys: 1-4 or Tab change the view, < and > the order, w the window. p pauses, s saves a profile, q "
+		 "quits.\n",
+	.examples = "sudo rbperf top\n"
+		    "sudo rbperf top -p 4127\n",
+};
 
 struct top {
-	struct rbp_record_options options;
-	struct rbp_layout layout;
+	struct options options;
 	struct rbp_binaries binaries;
 	struct rbp_engine *engine; /* NULL once the processes have ended */
 	struct rbp_window seconds;
@@ -43,33 +67,29 @@ static void close_top(struct top *top)
 	rbp_terminal_close(&top->terminal);
 	rbp_engine_free(&top->engine);
 	rbp_binaries_free(&top->binaries);
-	rbp_record_options_free(&top->options);
+	rbp_settings_clear(&usage.settings, &top->options);
 	rbp_window_clear(&top->seconds);
 	rbp_top_screen_free(&top->screen);
 	rbp_free(&top->message);
 }
 
-static int parse(const struct rbp_command *command, int argc, char **argv, struct rbp_record_options *options)
+static int parse(const struct rbp_command *command, int argc, char **argv, struct options *options)
 {
-	struct option names[ARRAY_SIZE(record_flags) + 1] = { 0 };
+	struct rbp_error ignored; /* a build may lack the key */
 
-	for (const struct option *name = rbp_record_option_set.names; name->name; name++)
-		for (size_t i = 0; i < ARRAY_SIZE(record_flags); i++)
-			if (strcmp(name->name, record_flags[i]) == 0)
-				names[i] = *name;
-	options->engine = rbp_engine_defaults;
-	/* No table shows them, and each id would be a sample of its own. */
-	options->engine.context.trace_context = false;
-	int status =
-		rbp_parse_options(command, &(struct rbp_option_set){ "p:F:", names, rbp_record_option_set.take, false },
-				  options, argc, argv);
+	options->engine = rbp_engine_default_options();
+	/* No table shows span ids, and each would be a sample of its own. */
+	rbp_key_set(&rbp_engine_settings, &options->engine, "trace_context", "no", &ignored);
+	int status = rbp_parse_options(command, options, argc, argv);
 
-	if (status < 0 && optind < argc)
+	if (status != RBP_GO_ON)
+		return status;
+	if (optind < argc)
 		return rbp_usage_error(command, "put -p before each PID", "unexpected argument '%s'", argv[optind]);
 	options->engine.discover = !options->pids.count;
-	if (status < 0 && options->engine.discover && !options->engine.children)
+	if (options->engine.discover && !options->engine.children)
 		return rbp_usage_error(command, "name the processes with -p PID", "--no-children needs -p");
-	return status;
+	return RBP_GO_ON;
 }
 
 static void on_signal(int number)
@@ -80,11 +100,11 @@ static void on_signal(int number)
 static int start(struct top *top, struct rbp_error *err)
 {
 	static const int endings[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
-	const struct rbp_record_options *options = &top->options;
-	int ret = options->layout ? rbp_layout_load(options->layout, &top->layout, err) : 0;
+	struct options *options = &top->options;
+	int ret = rbp_overrides_load(&options->overrides, err);
 
-	top->binaries.given = options->layout ? &top->layout : NULL;
-	if (ret || (ret = rbp_terminal_check(err)) || (ret = rbp_host_check(options->patched_kernel, err)))
+	top->binaries.given = rbp_overrides_layout(&options->overrides);
+	if (ret || (ret = rbp_terminal_check(err)) || (ret = rbp_host_check(options->overrides.patched_kernel, err)))
 		return ret;
 	RBP_VEC_EACH(pid, &options->pids) {
 		RBP_CLEANUP(rbp_ruby_free) struct rbp_ruby *ruby = NULL;
@@ -121,7 +141,7 @@ static void read_status(struct top *top)
 	top->scene.cost_percent = status.cost_percent;
 }
 
-/* Brings the picture's profile up to the latest second. */
+/* Brings the scene's profile up to the latest second. */
 static void catch_up(struct top *top)
 {
 	if (top->scene.paused)
@@ -141,18 +161,18 @@ static void end_second(struct top *top)
 		say(top, warning);
 }
 
-/* By the time, and never that of a file that exists. */
+/* A name with the date and time in it, which no file has yet. */
 static char *name_file(void)
 {
-	char stamp[32];
+	char date[32];
 	struct tm local;
 
-	strftime(stamp, sizeof(stamp), "%Y%m%d-%H%M%S", localtime_r(&(time_t){ time(NULL) }, &local));
-	char *path = rbp_format("rbperf-%s.pb.gz", stamp);
+	strftime(date, sizeof(date), "%Y%m%d-%H%M%S", localtime_r(&(time_t){ time(NULL) }, &local));
+	char *path = rbp_format("rbperf-%s.pb.gz", date);
 
 	for (int number = 2; !faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW); number++) {
 		free(path);
-		path = rbp_format("rbperf-%s-%d.pb.gz", stamp, number);
+		path = rbp_format("rbperf-%s-%d.pb.gz", date, number);
 	}
 	return path;
 }
@@ -214,7 +234,7 @@ static void take_key(struct top *top, int key)
 	}
 }
 
-static void watch(struct top *top)
+static void show_until_told_to_leave(struct top *top)
 {
 	uint64_t next_cut = rbp_now_ns() + RBP_SECOND;
 	bool changed = true;
@@ -234,13 +254,13 @@ static void watch(struct top *top)
 			changed = true;
 		}
 		/* After Ctrl-S a write would wait, and the events with it. */
-		if (changed && poll(&(struct pollfd){ STDOUT_FILENO, POLLOUT, 0 }, 1, 0) > 0) {
+		if (changed && poll(&(struct pollfd){ .fd = STDOUT_FILENO, .events = POLLOUT }, 1, 0) > 0) {
 			rbp_top_screen_draw(&top->screen, &top->scene);
 			changed = false;
 		}
 
-		struct pollfd sources[] = { { STDIN_FILENO, POLLIN, 0 },
-					    { top->engine ? rbp_engine_fd(top->engine) : -1, POLLIN, 0 } };
+		struct pollfd sources[] = { { .fd = STDIN_FILENO, .events = POLLIN },
+					    { .fd = top->engine ? rbp_engine_fd(top->engine) : -1, .events = POLLIN } };
 		wait_ns = top->engine ? RBP_MIN(wait_ns, rbp_excess(next_cut, rbp_now_ns())) : wait_ns;
 		if (!told_to_leave && poll(sources, ARRAY_SIZE(sources), (int)((wait_ns + RBP_MS - 1) / RBP_MS)) > 0 &&
 		    (sources[0].revents & ~POLLIN))
@@ -254,37 +274,20 @@ static int run(const struct rbp_command *command, int argc, char **argv)
 	struct rbp_error err;
 	int status = parse(command, argc, argv, &top.options);
 
-	if (status >= 0)
+	if (status != RBP_GO_ON)
 		return status;
 	if (start(&top, &err)) {
 		rbp_terminal_close(&top.terminal);
 		return rbp_failure(&err);
 	}
-	watch(&top);
+	show_until_told_to_leave(&top);
 	return 0;
 }
 
 const struct rbp_command rbp_top_command = {
-	"top",
-	"watch Ruby processes live",
-	"Usage: rbperf top [-p PID]... [OPTIONS]\n"
-	"\n"
-	"Shows the last ten seconds by method, thread, endpoint and process, with GVL and GC shares.\n"
-	"Without -p, it follows every Ruby process.\n"
-	"\n"
-	"  -p, --pid PID             a Ruby process, or a parent of some; repeatable\n"
-	"  -F, --frequency HZ        samples a second on each CPU (default 99)\n"
-	"      --endpoint-frame NAME make the method 'Class#method' or 'Class.method' an endpoint; repeatable\n"
-	"      --no-children         leave out child processes\n"
-	"      --no-probes           set no breakpoint in the target\n"
-	"      --overhead PERCENT    lower the rate to stay under this cost (default 2)\n"
-	"      --layout FILE         the output of `rbperf layout`, for a Ruby that rbperf does not know\n"
-	"      --patched-kernel      go on with a kernel that is refused as unsafe, because it has the fix\n"
-	"\n"
-	"Keys: 1-4 or Tab change the view, < and > the order, w the window. p pauses, s saves a profile, q quits.\n"
-	"\n"
-	"Examples:\n"
-	"  sudo rbperf top\n"
-	"  sudo rbperf top -p 4127\n",
-	run,
+	.name = "top",
+	.purpose = "watch Ruby processes live",
+	.usage = &usage,
+	.privileges = RBP_FOR_PROFILING,
+	.run = run,
 };

@@ -2,6 +2,9 @@
 #pragma once
 #include "all_features/settings.h"
 #include "engine/watcher.h"
+#include "settings/setting.h"
+
+#define RBP_DEFAULT_FREQUENCY_HZ 99
 
 struct rbp_engine_options {
 	uint32_t frequency_hz, max_frames;
@@ -18,4 +21,14 @@ struct rbp_engine_options {
 	struct rbp_watcher watcher;
 };
 
-extern const struct rbp_engine_options rbp_engine_defaults;
+/* The settings in the struct above, with those of every feature. */
+extern const struct rbp_settings rbp_engine_settings;
+/* The same in two parts, for a help that has other flags between them: the frequency, and all the rest. */
+extern const struct rbp_settings rbp_engine_rate_settings, rbp_engine_detail_settings;
+/* Only the rows that are tagged RBP_IN_TOP. */
+extern const struct rbp_settings rbp_engine_top_settings;
+
+/* It owns no memory. */
+struct rbp_engine_options rbp_engine_default_options(void);
+/* Until its last users call the function. */
+#define rbp_engine_defaults (*(struct rbp_engine_options[]){ rbp_engine_default_options() })

@@ -86,10 +86,10 @@ class OperationTest < E2E::Test
       .each { |line| assert_includes expected, "#{line}\n" }
 
     [CLEAN.gsub("\n", "\r\n"), CLEAN.tr("\n", "\r"), CLEAN.chomp, "\uFEFF#{CLEAN}", "\uFEFF#{CLEAN}".encode("UTF-16LE"),
-     CLEAN.gsub("\n", "  # why\n"), CLEAN.gsub("\n", "\t; why\n\n"), CLEAN.gsub(/^/, "    "), CLEAN.gsub(" = ", "\u00A0=\u00A0"),
-     CLEAN.gsub(/^\w+ |\[\w+\]/, &:upcase), CLEAN.gsub(/= (.*)/, '= "\1" # why'), CLEAN.gsub(/= (.*)/, "= \u201C\\1\u201D"),
+     CLEAN.gsub("\n", "  # why\n"), CLEAN.gsub("\n", "\t; why\n\n"), CLEAN.gsub(/^/, "    "), CLEAN.gsub("\n", " \t\n"),
+     CLEAN.gsub(/^\w+ |\[\w+\]/, &:upcase), CLEAN.gsub(/= (.*)/, '= "\1" # why'), CLEAN.gsub("\n", " # it\u2019s\u00A0so\n"),
      CLEAN.gsub(" = ", ": "), CLEAN.sub("30s", "0.5 min"), CLEAN.tr("_", "-"), CLEAN.gsub(/\[(\w+)\]/, '[ \1 ]'),
-     "# #{"long " * 100}\n#{CLEAN}"]
+     "\uFEFF#{CLEAN}".encode("UTF-16BE"), "# #{"long " * 100}\n#{CLEAN}"]
       .each { |text| assert_equal expected, check(text).stdout, text.inspect }
   end
 
@@ -125,6 +125,12 @@ class OperationTest < E2E::Test
       "[agent]\nheap = on\nprobes = off" => [/:3: alloc and heap need a probe/, /probes = yes/],
       "[agent]\nhost =" => [/:2: this key has no value/, /remove the line/],
       "[agent]\nhost = \"web" => [/:2: the value is only partly in quotes/, /close/],
+      "[agent]\nhost = \u201Cweb\u201D" => [/:2: this line has a curly quote, .* \(U\+201C\)$/, /plain "/],
+      "[agent]\nhost = \"web\u201D" => [/:2: this line has a curly quote, .* \(U\+201D\)$/, /plain "/],
+      "[agent]\nhost\u00A0= web" => [/:2: this line has a no-break space/, /plain space/],
+      "[agent]\nhost = web\u00A0# why" => [/:2: this line has a no-break space/, /plain space/],
+      "\n[otlp\u00A0eu]" => [/:2: this line has a no-break space/, /plain space/],
+      "[agent]\n\uFEFF[select]" => [/:2: this line has a stray byte-order mark/, /type the line again/],
       "[agent]\nhunter2" => [/:2: this line is neither a setting nor a section$/, /key = value/],
       "[agent]\nhost = #{"x" * 9000}" => [/:2: the line is too long/, /shorten/],
       "period = 5s" => [/:1: this key is in no section/, /\[agent\]/],

@@ -8,26 +8,26 @@ class ManualTest < E2E::Test
 
   EVERYWHERE = %w[--help --verbose].freeze
 
-  test "each command's help has examples, and exactly the flags that it takes", on: :debian do
-    known = Dir["#{E2E::ROOT}/user/cmd/*.[ch]"].flat_map { |file| File.read(file).scan(/\{ "([a-z-]+)", \w+_argument/) }
-                                               .map { |(name)| "--#{name}" }.uniq
+  test "each command takes exactly the flags that the man page gives it", on: :debian do
+    known = flags.values.flatten | EVERYWHERE
     flags.each do |command, listed|
       # getopt also takes the start of a flag.
       tried = listed | known.reject { |flag| listed.any? { |other| other.start_with?(flag) } }
       taken = tried.reject { |flag| output(rbperf_path, command, flag, "--help", "--help").include?("unknown option") }
 
-      assert_match(/\AUsage: rbperf #{command}.*^Examples?:\n  \S/m, help(command))
       assert_equal (listed | EVERYWHERE).sort, taken.sort, command
     end
   end
 
-  test "the installed man page has each command's flags", on: :debian do
-    page = File.read("#{install}/man/man1/rbperf.1")
-    sections = page[/^\.SH COMMANDS\n(.*?)^\.SH/m, 1].split(/^\.SS /).drop(1).to_h do |section|
-      [section[/\w+/], section.gsub(/\\f.|\\&|\\/, "").scan(/^\.TP\n(?:-\w, )?(--[a-z-]+)/).flatten]
-    end
+  test "the help has the installed man page's commands and flags, and examples", on: :debian do
+    flags.each do |command, listed|
+      text = help(command)
 
-    assert_equal flags, sections
+      assert_match(/^  #{command}  /, help)
+      assert_match(/\AUsage: rbperf #{command}.*^Examples?:\n  \S/m, text)
+      listed.each { |flag| assert_match(/^(?:  -\w, |      )#{flag}\s/, text) }
+      assert_equal listed.size, text.lines.grep(/^(?:  -\w, |      )--/).size, command
+    end
     assert_match(/\A\.TH RBPERF 1 \S+ "#{output(rbperf_path, "--version").strip}"/, page)
   end
 
@@ -46,8 +46,15 @@ class ManualTest < E2E::Test
 
   def output(*command) = Open3.capture2e(E2E::Child::CLEAN_ENV, *command, stdin_data: "").first
   def help(*command) = output(rbperf_path, *command, "--help")
-  def commands = help.scan(/^  ([a-z]+)  /).flatten.tap { |names| assert_includes names, "record" }
-  def flags = @flags ||= commands.to_h { |command| [command, help(command).scan(/^(?:  -\w, |      )(--[a-z-]+)/).flatten] }
+  def page = @page ||= File.read("#{install}/man/man1/rbperf.1")
+  def commands = flags.keys
+
+  def flags
+    @flags ||= page[/^\.SH COMMANDS\n(.*?)^\.SH/m, 1].split(/^\.SS /).drop(1).to_h do |section|
+      [section[/\w+/], section.gsub(/\\f.|\\&|\\/, "").scan(/^\.TP\n(?:-\w, )?(--[a-z-]+)/).flatten]
+    end
+    @flags.tap { assert_includes _1.fetch("record"), "--pid" }
+  end
 
   def install
     build = File.dirname(E2E::RBPERF).delete_prefix("#{E2E::ROOT}/")
