@@ -6,6 +6,7 @@
 
 #include "export/slice.h"
 #include "format/pprof.h"
+#include "profile/statistics.h"
 #include "store/spool.h"
 #include "support.h"
 
@@ -16,8 +17,8 @@
 static void add_cut(struct rbp_pieces *pieces, int number)
 {
 	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *cut = rbp_profile_new();
-	uint32_t cpu = rbp_profile_add_type(cut, "cpu", "nanoseconds");
-	uint32_t live = rbp_profile_add_type(cut, "inuse_objects", "count");
+	uint32_t cpu = rbp_type_add(cut, RBP_TYPE_CPU);
+	uint32_t live = rbp_type_add(cut, RBP_TYPE_INUSE_OBJECTS);
 	struct rbp_labels age = { .items = { { .key = rbp_profile_string(cut, "gc_age"), .number = number } },
 				  .count = 1 };
 
@@ -41,9 +42,9 @@ static void expect_sum(const struct rbp_bytes *file, int cuts)
 
 	assert_int_equal(sum->start_ns, START_NS);
 	assert_int_equal(sum->duration_ns, cuts * PIECE_NS);
-	assert_int_equal(rbp_slice_sum(&all, "cpu", NULL, NULL), cuts);
-	assert_int_equal(rbp_slice_sum(&all, "inuse_objects", NULL, NULL), cuts);
-	assert_int_equal(rbp_profile_statistic(sum, "ticks"), 2 * cuts);
+	assert_int_equal(rbp_slice_sum(&all, &(struct rbp_measure){ .type = RBP_TYPE_CPU }), cuts);
+	assert_int_equal(rbp_slice_sum(&all, &(struct rbp_measure){ .type = RBP_TYPE_INUSE_OBJECTS }), cuts);
+	assert_int_equal(rbp_stat_number(sum, RBP_STAT_TICKS), 2 * cuts);
 	assert_string_equal(rbp_profile_find_comment(sum, "process.7.heap_growth.0"), growth);
 	assert_in_range(rbp_expanded_size(file), 1, 1000);
 }
@@ -100,8 +101,8 @@ static void add_thread(struct rbp_profile *cut, int id, uint64_t life_ns, const 
 	for (int asleep = 0; asleep < 2; asleep++) {
 		struct rbp_labels labels = { .count = 0 };
 
-		rbp_labels_number(cut, &labels, "thread_id", id);
-		rbp_labels_text(cut, &labels, "state", asleep ? "sleep" : "running");
+		rbp_label_add_number(cut, &labels, RBP_LABEL_THREAD_ID, id);
+		rbp_label_add_text(cut, &labels, RBP_LABEL_STATE, asleep ? "sleep" : "running");
 		memcpy(rbp_profile_sample(cut, stack_of(cut, asleep ? "rest" : stack),
 					  rbp_profile_labels(cut, &labels)),
 		       values[asleep], sizeof(*values));
@@ -116,9 +117,9 @@ TEST(ticks_stand_for_their_thread_in_pieces_without_any_but_not_for_its_start)
 		RBP_CLEANUP(rbp_profile_free) struct rbp_profile *cut = rbp_profile_new();
 		const char *none = "[unsampled]";
 
-		rbp_profile_add_type(cut, "samples", "count");
-		rbp_profile_add_type(cut, "cpu", "nanoseconds");
-		rbp_profile_add_type(cut, "wall", "nanoseconds");
+		rbp_type_add(cut, RBP_TYPE_SAMPLES);
+		rbp_type_add(cut, RBP_TYPE_CPU);
+		rbp_type_add(cut, RBP_TYPE_WALL);
 		cut->duration_ns = PIECE_NS;
 		cut->period = 25;
 		add_thread(cut, 1, PIECE_NS, number == 1 ? "a" : number == 2 ? "b" : none, number == 1 || number == 2);
@@ -132,7 +133,8 @@ TEST(ticks_stand_for_their_thread_in_pieces_without_any_but_not_for_its_start)
 	struct rbp_slice all = rbp_slice_whole(pieces.sum);
 
 	assert_string_equal(cpu, "[unsampled] 50\na 60\nb 60\nnew 90\nrare 100\n");
-	assert_int_equal(rbp_slice_sum(&all, "wall", "state", "running"), 12 * 40);
+	assert_int_equal(rbp_slice_sum(&all, &(struct rbp_measure){ RBP_TYPE_WALL, RBP_LABEL_STATE, "running" }),
+			 12 * 40);
 }
 
 TEST(a_period_replaces_its_pieces_in_a_directory_and_no_history)
@@ -188,7 +190,7 @@ static void expect_one_period(const char *root, struct rbp_bytes *file)
 
 	EXPECT_OK(rbp_spool_open(root, "otlp", &spool, &err), err);
 	assert_int_equal(rbp_spool_counts(spool).waiting, 1);
-	assert_int_equal(rbp_spool_counts(spool).ledger.accepted, 1);
+	assert_int_equal(rbp_spool_counts(spool).counters.accepted, 1);
 	assert_int_equal(rbp_spool_read(spool, 0, file), 0);
 	assert_int_equal(count_files("*/otlp/*.piece"), 0);
 }

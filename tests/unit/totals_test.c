@@ -1,5 +1,6 @@
 #include "export/totals.h"
 
+#include "profile/statistics.h"
 #include "support.h"
 
 #define LIMIT 100
@@ -8,8 +9,8 @@ static struct rbp_profile *new_cut(int64_t second)
 {
 	struct rbp_profile *cut = rbp_profile_new();
 
-	rbp_profile_add_type(cut, "alloc_objects", "count");
-	rbp_profile_add_type(cut, "inuse_objects", "count");
+	rbp_type_add(cut, RBP_TYPE_ALLOC_OBJECTS);
+	rbp_type_add(cut, RBP_TYPE_INUSE_OBJECTS);
 	cut->start_ns = second * (int64_t)RBP_SECOND;
 	cut->duration_ns = RBP_SECOND;
 	return cut;
@@ -20,7 +21,7 @@ static void allocate(struct rbp_profile *cut, const char *service, int stacks)
 {
 	struct rbp_labels labels = { .count = 0 };
 
-	rbp_labels_text(cut, &labels, "service_name", service);
+	rbp_label_add_text(cut, &labels, RBP_LABEL_SERVICE_NAME, service);
 	for (int i = 0; i < stacks; i++) {
 		RBP_CLEANUP(rbp_free) char *name = rbp_format("f%" PRId64 "_%d", cut->start_ns, i);
 		int64_t *values = rbp_profile_sample(cut, stack_of(cut, name), rbp_profile_labels(cut, &labels));
@@ -48,10 +49,11 @@ static void expect_scrape(struct rbp_totals *totals, const char *service, struct
 	struct rbp_slice all = rbp_slice_whole(profile);
 
 	assert_int_equal(profile->start_ns / RBP_SECOND, expected.second);
-	assert_int_equal(rbp_slice_sum(&all, "alloc_objects", NULL, NULL), expected.allocated);
-	assert_int_equal(rbp_slice_sum(&all, "inuse_objects", NULL, NULL), expected.live);
-	assert_int_equal(rbp_profile_statistic(profile, "restarted_totals"), expected.restarted);
-	assert_int_equal(rbp_profile_statistic(profile, "dropped_totals"), expected.dropped);
+	assert_int_equal(rbp_slice_sum(&all, &(struct rbp_measure){ .type = RBP_TYPE_ALLOC_OBJECTS }),
+			 expected.allocated);
+	assert_int_equal(rbp_slice_sum(&all, &(struct rbp_measure){ .type = RBP_TYPE_INUSE_OBJECTS }), expected.live);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_RESTARTED_TOTALS), expected.restarted);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_DROPPED_TOTALS), expected.dropped);
 }
 
 TEST(full_totals_restart_only_the_largest_service_and_from_its_last_scrape)

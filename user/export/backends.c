@@ -1,40 +1,32 @@
+/*
+ * The capture thread must never wait for a disk or a network, so it only puts each cut in a short queue. One thread,
+ * the dispatcher, takes it from there to the pulls, the metrics and each output's spool. Each output has a thread that
+ * sends from its spool, and each HTTP connection has one too.
+ */
 #include "export/backends.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/eventfd.h>
 
 #include "base/threads.h"
 #include "export/metrics.h"
+#include "export/outputs.h"
 #include "export/routes.h"
-#include "export/sender.h"
 #include "format/pprof.h"
-#include "profile/comments.h"
-#include "store/disk.h"
+#include "profile/statistics.h"
 
 #define MAX_QUEUED 16
-#define DRAIN_NS (5 * RBP_SECOND)
-/* A reload holds up capture, so a request under way gets little time. It is then sent again. */
-#define RELOAD_GRACE_NS (200 * RBP_MS)
 #define MIN_STALL_NS (5 * RBP_SECOND)
 #define TOKEN_FIX "set token_file in [http], or public_pprof = yes to serve them to anyone who can connect"
 
 struct cut {
 	struct rbp_profile *profile;
-	uint64_t at_ns, skipped;
-	bool early, ends_piece;
+	uint64_t at_ns;
+	uint64_t skipped; /* the cuts just before it that found the queue full */
+	bool early; /* its period goes on */
+	bool ends_piece;
 };
-
-struct output {
-	const struct rbp_output_options *options;
-	struct rbp_spool *spool;
-	struct rbp_sender *sender;
-	uint64_t spool_max_bytes;
-	bool borrows_spool; /* from the outputs before or after a reload */
-};
-
-typedef RBP_VEC(struct output) output_list;
 
 struct rbp_backends {
 	int cut_fd;
@@ -49,9 +41,9 @@ struct rbp_backends {
 	struct rbp_piece_clock clock;
 	bool ending;
 
-	pthread_mutex_t mutex;
+	pthread_mutex_t mutex; /* may be held while a disk is written to */
 	const struct rbp_backend_options *options;
-	output_list outputs;
+	struct rbp_outputs outputs;
 	struct rbp_pieces pieces;
 	struct rbp_metrics *metrics;
 };
@@ -65,6 +57,7 @@ static void save_piece(struct rbp_backends *backends)
 	rbp_bytes_free(&piece.file);
 }
 
+/* Keeps an early cut for the end of its period, and gives a whole period to every output. */
 static void distribute(struct rbp_backends *backends, const struct cut *cut)
 {
 	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes file = { 0 };
@@ -138,8 +131,12 @@ void rbp_backends_submit(struct rbp_backends *backends, struct rbp_profile *peri
 		rbp_profile_free(&period);
 		return;
 	}
-	rbp_comments_count(period, "skipped_periods", backends->skipped);
-	RBP_VEC_PUSH(&backends->queue, (struct cut){ period, now, backends->skipped, early, ends_piece });
+	rbp_stat_add(period, RBP_STAT_SKIPPED_PERIODS, backends->skipped);
+	RBP_VEC_PUSH(&backends->queue, (struct cut){ .profile = period,
+						     .at_ns = now,
+						     .skipped = backends->skipped,
+						     .early = early,
+						     .ends_piece = ends_piece });
 	backends->skipped = 0;
 	pthread_cond_signal(&backends->queued);
 }
@@ -193,11 +190,11 @@ static struct rbp_answer answer_metrics(struct rbp_backends *backends)
 	FILE *out = rbp_bytes_open(&answer.body);
 
 	for (size_t i = 0; i < backends->outputs.count; i++) {
-		const struct output *output = &backends->outputs.items[i];
+		const struct rbp_running_output *output = &backends->outputs.items[i];
 
-		figures[i] = (struct rbp_output_figures){ output->options->name,
-							  output->options->kind == RBP_OUTPUT_DIRECTORY,
-							  rbp_spool_counts(output->spool) };
+		figures[i] = (struct rbp_output_figures){ .name = output->options->name,
+							  .directory = output->options->kind == RBP_OUTPUT_DIRECTORY,
+							  .counts = rbp_spool_counts(output->spool) };
 	}
 	rbp_metrics_write(backends->metrics, figures, backends->outputs.count, out);
 	fclose(out);
@@ -238,111 +235,6 @@ static struct rbp_answer answer(void *context, const struct rbp_query *query)
 						    : rbp_routes_answer(backends->pull, query);
 }
 
-static void clear_outputs(output_list *outputs)
-{
-	RBP_VEC_EACH(output, outputs) {
-		rbp_sender_free(&output->sender);
-		if (!output->borrows_spool)
-			rbp_spool_free(&output->spool);
-	}
-	RBP_VEC_FREE(outputs);
-}
-
-static void stop_outputs(output_list *outputs, bool drain)
-{
-	uint64_t deadline_ns = rbp_now_ns() + (drain ? DRAIN_NS : RELOAD_GRACE_NS);
-
-	RBP_VEC_EACH(output, outputs)
-		rbp_sender_stop(output->sender, drain);
-	RBP_VEC_EACH(output, outputs)
-		rbp_sender_join(output->sender, deadline_ns);
-}
-
-static struct output *namesake(const output_list *outputs, const struct rbp_output_options *options)
-{
-	RBP_VEC_EACH(output, outputs)
-		if (strcmp(output->options->name, options->name) == 0)
-			return output;
-	return NULL;
-}
-
-/* Claims keep out only other processes. The directories must have been made. */
-static int check_directories(const struct rbp_backend_options *options, struct rbp_error *err)
-{
-	RBP_VEC_EACH(output, &options->outputs) {
-		RBP_CLEANUP(rbp_close)
-		int fd = output->directory.path ? open(output->directory.path, O_PATH | O_CLOEXEC) : -1;
-
-		for (const struct rbp_output_options *other = options->outputs.items; other < output; other++)
-			if (other->directory.path && rbp_disk_is(fd, other->directory.path))
-				return rbp_fail(err, -EINVAL, "remove one, or give it another path",
-						"[%s] and [%s] both write to %s", other->section, output->section,
-						output->directory.path);
-	}
-	return 0;
-}
-
-static int take_spool(struct output *output, const struct output *old, const char *root, struct rbp_error *err)
-{
-	output->borrows_spool = old && rbp_spool_is(old->spool, root, output->options->name);
-	if (!output->borrows_spool)
-		return rbp_spool_open(root, output->options->name, &output->spool, err);
-	output->spool = old->spool;
-	return 0;
-}
-
-/* Only a path that the config names is worth refusing to start for. */
-static int choose_spool(struct output *output, const struct output *old, const struct rbp_backend_options *options,
-			struct rbp_error *err)
-{
-	int ret = take_spool(output, old, options->spool_path, err);
-
-	output->spool_max_bytes = ret ? options->memory_spool_max_bytes : options->spool_max_bytes;
-	if (!ret || !options->spool_by_default)
-		return ret;
-	if (output->options->kind != RBP_OUTPUT_DIRECTORY)
-		rbp_warn("in [spool], set path to a directory of this agent's own, or in_memory = yes",
-			 "output %s: %s; periods wait in memory, and a restart loses them", output->options->name,
-			 err->cause);
-	return take_spool(output, old, NULL, err);
-}
-
-static int prepare_outputs(const output_list *current, const struct rbp_backend_options *options, output_list *outputs,
-			   struct rbp_error *err)
-{
-	RBP_VEC_EACH(wanted, &options->outputs) {
-		struct output output = { .options = wanted };
-		int ret = choose_spool(&output, namesake(current, wanted), options, err);
-
-		if (!ret)
-			ret = rbp_sender_new(wanted, output.spool, &output.sender, err);
-		RBP_VEC_PUSH(outputs, output);
-		if (ret)
-			return ret;
-	}
-	return check_directories(options, err);
-}
-
-/* Leaves the old outputs in `outputs`. */
-static void swap_outputs(struct rbp_backends *backends, output_list *outputs)
-{
-	output_list old = backends->outputs;
-
-	stop_outputs(&old, false);
-	RBP_VEC_EACH(output, outputs) {
-		struct output *before = namesake(&old, output->options);
-
-		if (before && !output->borrows_spool)
-			rbp_spool_move(output->spool, before->spool);
-		if (before)
-			before->borrows_spool = output->borrows_spool;
-		output->borrows_spool = false;
-		rbp_sender_start(output->sender);
-	}
-	backends->outputs = *outputs;
-	*outputs = old;
-}
-
 static void stop_server(struct rbp_backends *backends, struct rbp_server **server)
 {
 	rbp_pull_interrupt(backends->pull, true);
@@ -360,23 +252,28 @@ static void expect_periods(struct rbp_backends *backends, uint64_t period_ns, bo
 	pthread_cond_signal(&backends->queued);
 }
 
-/* A new listener answers nothing that needs the lock before the options that go with it are in force. */
+/* The lock keeps a new listener from answering by the old options. */
 static int apply(struct rbp_backends *backends, const struct rbp_backend_options *options, struct rbp_server **server,
 		 struct rbp_error *err)
 {
-	RBP_CLEANUP(clear_outputs) output_list outputs = { 0 };
+	RBP_CLEANUP(rbp_outputs_clear) struct rbp_outputs outputs = { 0 };
 	RBP_LOCK(&backends->mutex);
-	int ret = prepare_outputs(&backends->outputs, options, &outputs, err);
+	int ret = rbp_outputs_prepare(&backends->outputs, options, &outputs, err);
 
 	if (!ret && options->listen && !*server)
 		ret = rbp_server_new(options->listen, answer, backends, server, err);
 	if (ret)
 		return ret;
-	swap_outputs(backends, &outputs);
+	rbp_outputs_swap(&backends->outputs, &outputs);
 	/* A new output has none of the pieces so far. */
 	rbp_pieces_rewind(&backends->pieces);
 	backends->options = options;
 	return 0;
+}
+
+static bool withholds_profiles(const struct rbp_backend_options *options)
+{
+	return options->listen && !options->no_pprof && !options->listen_token_file && !options->public_pprof;
 }
 
 int rbp_backends_reload(struct rbp_backends *backends, const struct rbp_backend_options *options, uint64_t period_ns,
@@ -392,7 +289,7 @@ int rbp_backends_reload(struct rbp_backends *backends, const struct rbp_backend_
 	if (backends->server && !same)
 		stop_server(backends, &backends->server);
 	backends->server = server;
-	if (options->listen && !options->no_pprof && !options->listen_token_file && !options->public_pprof)
+	if (withholds_profiles(options))
 		rbp_warn(TOKEN_FIX "; pprof = no if nothing pulls them",
 			 "no profiles are served on %s, because [http] has no token", options->listen);
 	return 0;
@@ -439,8 +336,8 @@ void rbp_backends_free(struct rbp_backends **backends)
 	end_queue(old);
 	pthread_join(old->dispatcher, NULL);
 	stop_server(old, &old->server);
-	stop_outputs(&old->outputs, true);
-	clear_outputs(&old->outputs);
+	rbp_outputs_stop(&old->outputs, true);
+	rbp_outputs_clear(&old->outputs);
 	rbp_metrics_free(&old->metrics);
 	rbp_pull_free(&old->pull);
 	rbp_pieces_clear(&old->pieces);

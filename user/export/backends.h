@@ -25,8 +25,7 @@ int rbp_backends_reload(struct rbp_backends *backends, const struct rbp_backend_
  * disk or a network. `early` marks a cut that only rbp_backends_cut_fd() asked for: outputs get it as part of the next.
  */
 void rbp_backends_submit(struct rbp_backends *backends, struct rbp_profile *period, bool early);
-/* An eventfd that is readable when a pull wants a cut now, or a piece of a long period is due. The next submit clears
- * it. */
+/* An eventfd: readable when a pull wants a cut, or a piece of a long period is due. The next submit clears it. */
 int rbp_backends_cut_fd(const struct rbp_backends *backends);
 
 /* Gives the outputs up to 5 s to send what they hold; the rest stays in the spool. */

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "export/identity.h"
 #include "export/protocol.h"
+#include "profile/states.h"
 
 #define MAX_TAG_BYTES 200
 #define ID_CHARACTERS "0123456789abcdef-"
@@ -18,11 +19,13 @@ struct encoder {
 	struct rbp_requests *requests;
 };
 
+/* One file of a multipart/form-data body. */
 struct part {
 	const char *name, *file, *header;
 	struct rbp_bytes content;
 };
 
+/* Commas separate the tags, and one may not end in a colon. */
 static void add_tag(FILE *out, const char *key, const char *value)
 {
 	RBP_CLEANUP(rbp_free) char *tag = rbp_format("%s:%s", key, value);
@@ -48,7 +51,7 @@ static json_t *tags_of(const struct rbp_profile *period, uint32_t set)
 
 		if (name || rbp_starts_with(key, RBP_POD_LABEL))
 			add_tag(out, name ? name->datadog : key, text);
-		else if (strcmp(key, "pid") == 0)
+		else if (rbp_key_is(key, RBP_LABEL_PID))
 			fprintf(out, ",process_id:%" PRId64, label->number);
 	}
 	fclose(out);
@@ -111,35 +114,43 @@ static char *headers_of(unsigned int boundary, const char *container)
 			  boundary, contained ? ids : "");
 }
 
-static bool encode_slice(const struct rbp_slice *slice, bool must, void *context)
+static bool encode_slice(const struct rbp_slice *slice, bool can_split, void *context)
 {
 	struct encoder *encoder = context;
 	const struct rbp_profile *period = slice->period;
 	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *profile = rbp_profile_new_like(period);
 	RBP_CLEANUP(rbp_copier_clear) struct rbp_copier copier = rbp_copier_new(profile, period);
-	uint32_t labels = rbp_slice_at(slice, 0)->key.labels;
+	uint32_t labels = rbp_slice_labels(slice);
 
 	for (size_t i = 0; i < slice->count; i++)
 		rbp_copy_sample(&copier, rbp_slice_at(slice, i)->key, rbp_slice_at(slice, i)->values);
 	struct rbp_bytes pprof = rbp_period_encode(profile, rbp_datadog_write);
-	if (!must && rbp_expanded_size(&pprof) > encoder->options->max_request_bytes) {
+	if (can_split && rbp_expanded_size(&pprof) > encoder->options->max_request_bytes) {
 		rbp_bytes_free(&pprof);
 		return false;
 	}
 
+	struct rbp_measure gvl_wait = { .type = RBP_TYPE_WALL,
+					.label = RBP_LABEL_STATE,
+					.text = rbp_state_names[RBP_GVL_WAIT] };
 	json_t *event = json_pack("{s:[s,s], s:o, s:o, s:o, s:s, s:s}", "attachments", "profile.pprof", "metrics.json",
 				  "tags_profiler", tags_of(period, labels), "start", time_of(period->start_ns), "end",
 				  time_of(period->start_ns + period->duration_ns), "family", "ruby", "version", "4");
-	json_t *metrics = json_pack("[[s,I]]", "ruby_global_lock_wait_time_total",
-				    (json_int_t)rbp_slice_sum(slice, "wall", "state", "gvl_wait"));
-	struct part parts[] = { { "event", "event.json", "Content-Type: application/json\r\n", dump(event) },
-				{ "profile.pprof", "profile.pprof", "", pprof },
-				{ "metrics.json", "metrics.json", "", dump(metrics) } };
+	json_t *metrics =
+		json_pack("[[s,I]]", "ruby_global_lock_wait_time_total", (json_int_t)rbp_slice_sum(slice, &gvl_wait));
+	struct part parts[] = {
+		{ .name = "event",
+		  .file = "event.json",
+		  .header = "Content-Type: application/json\r\n",
+		  .content = dump(event) },
+		{ .name = "profile.pprof", .file = "profile.pprof", .header = "", .content = pprof },
+		{ .name = "metrics.json", .file = "metrics.json", .header = "", .content = dump(metrics) },
+	};
 	struct rbp_request request = { .path = encoder->options->server.api_key_file ? "/api/v2/profile"
 										     : "/profiling/v1/input" };
 	unsigned int boundary = write_parts(parts, ARRAY_SIZE(parts), &request.body);
 
-	request.headers = headers_of(boundary, rbp_profile_label_text(period, labels, "container_id"));
+	request.headers = headers_of(boundary, rbp_label_text(period, labels, RBP_LABEL_CONTAINER_ID));
 	RBP_VEC_PUSH(encoder->requests, request);
 	return true;
 }
@@ -150,7 +161,7 @@ static void encode(const struct rbp_profile *period, const struct rbp_output_opt
 	RBP_CLEANUP(rbp_groups_clear) struct rbp_groups groups = rbp_groups_new(period, rbp_is_process_label);
 
 	RBP_VEC_EACH(slice, &groups.slices)
-		rbp_split(*slice, encode_slice, &(struct encoder){ options, requests });
+		rbp_split(*slice, encode_slice, &(struct encoder){ .options = options, .requests = requests });
 }
 
 const struct rbp_protocol rbp_datadog = { .encode = encode };

@@ -3,34 +3,69 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "profile/statistics.h"
 #include "store/period.h"
 
 #define FIELD(name) offsetof(struct rbp_identity, name)
 
 static const struct rbp_identity_name names[] = {
-	{ "service_name", "service.name", "service", FIELD(service) },
-	{ "env", "deployment.environment.name", "env", FIELD(environment) },
-	{ "version", "service.version", "version", FIELD(version) },
-	{ "host", "host.name", "host", FIELD(host) },
-	{ "container_id", "container.id", "container_id", FIELD(container_id) },
-	{ "ruby_version", "process.runtime.version", "runtime_version", FIELD(ruby_version) },
-	{ "runtime_id", "service.instance.id", "runtime-id", FIELD(runtime_id) },
-	{ "pod", "k8s.pod.name", "pod_name", FIELD(pod) },
-	{ "namespace", "k8s.namespace.name", "kube_namespace", FIELD(namespace) },
-	{ "container", "k8s.container.name", "kube_container_name", FIELD(container) },
+	{ .label = RBP_LABEL_SERVICE_NAME, .otlp = "service.name", .datadog = "service", .offset = FIELD(service) },
+	{ .label = RBP_LABEL_ENV,
+	  .otlp = "deployment.environment.name",
+	  .datadog = "env",
+	  .offset = FIELD(environment) },
+	{ .label = RBP_LABEL_VERSION, .otlp = "service.version", .datadog = "version", .offset = FIELD(version) },
+	{ .label = RBP_LABEL_HOST, .otlp = "host.name", .datadog = "host", .offset = FIELD(host) },
+	{ .label = RBP_LABEL_CONTAINER_ID,
+	  .otlp = "container.id",
+	  .datadog = "container_id",
+	  .offset = FIELD(container_id) },
+	{ .label = RBP_LABEL_RUBY_VERSION,
+	  .otlp = "process.runtime.version",
+	  .datadog = "runtime_version",
+	  .offset = FIELD(ruby_version) },
+	{ .label = RBP_LABEL_RUNTIME_ID,
+	  .otlp = "service.instance.id",
+	  .datadog = "runtime-id",
+	  .offset = FIELD(runtime_id) },
+	{ .label = RBP_LABEL_POD, .otlp = "k8s.pod.name", .datadog = "pod_name", .offset = FIELD(pod) },
+	{ .label = RBP_LABEL_NAMESPACE,
+	  .otlp = "k8s.namespace.name",
+	  .datadog = "kube_namespace",
+	  .offset = FIELD(namespace) },
+	{ .label = RBP_LABEL_CONTAINER,
+	  .otlp = "k8s.container.name",
+	  .datadog = "kube_container_name",
+	  .offset = FIELD(container) },
 };
 
-const struct rbp_identity_name *rbp_identity_name(const char *label)
+const struct rbp_identity_name *rbp_identity_name(const char *key)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (strcmp(names[i].label, label) == 0)
+		if (rbp_key_is(key, names[i].label))
 			return &names[i];
 	return NULL;
 }
 
-bool rbp_is_identity_label(const char *label)
+bool rbp_is_identity_label(const char *key)
 {
-	return rbp_identity_name(label) || rbp_starts_with(label, RBP_POD_LABEL);
+	return rbp_identity_name(key) || rbp_starts_with(key, RBP_POD_LABEL);
+}
+
+bool rbp_is_process_label(const char *key)
+{
+	return rbp_key_is(key, RBP_LABEL_PID) || rbp_is_identity_label(key);
+}
+
+bool rbp_is_service_label(const char *key)
+{
+	return rbp_key_is(key, RBP_LABEL_SERVICE_NAME);
+}
+
+bool rbp_is_time_label(const char *key)
+{
+	return rbp_key_is(key, RBP_LABEL_END_TIMESTAMP_NS) || rbp_key_is(key, RBP_LABEL_BORN_MS) ||
+	       rbp_key_is(key, RBP_LABEL_GC_AGE);
 }
 
 char *rbp_plain_label(const char *label)
@@ -52,7 +87,7 @@ static void label_identity(struct rbp_profile *period, const struct rbp_identity
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		const char *value = *(const char **)((char *)&named + names[i].offset);
 
-		rbp_labels_text(period, labels, names[i].label, value ? value : "");
+		rbp_label_add_text(period, labels, names[i].label, value ? value : "");
 	}
 	for (const struct rbp_tag *tag = named.pod_labels; tag < named.pod_labels + RBP_MAX_POD_LABELS && tag->key;
 	     tag++) {
@@ -93,7 +128,5 @@ void rbp_period_add(struct rbp_profile *period, const struct rbp_profile *proces
 			if (copier.types[type] >= 0)
 				rbp_value_add(&sums[copier.types[type]], sample->values[type]);
 	}
-	RBP_VEC_EACH(comment, &process->comments)
-		if (rbp_starts_with(rbp_profile_text(process, *comment), "#process."))
-			RBP_VEC_PUSH(&period->comments, rbp_copy_string(&copier, *comment));
+	rbp_stats_copy_of_processes(period, process);
 }

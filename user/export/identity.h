@@ -1,5 +1,7 @@
 /* Who a profiled process is. Outputs carry this as labels; docs/backends.md gives their names. */
 #pragma once
+#include <string.h>
+
 #include "kubernetes/options.h"
 #include "profile/profile.h"
 
@@ -16,8 +18,8 @@ struct rbp_identity {
 };
 
 /*
- * Adds one process's samples to the profile of a whole period, labelled with its identity, and its `process.PID.`
- * statistics. A period without sample types takes them, and its sampling period, from the first process.
+ * Adds one process's samples to the profile of a whole period, labelled with its identity, and the statistics of
+ * that process. A period without sample types takes them, and its sampling period, from the first process.
  */
 void rbp_period_add(struct rbp_profile *period, const struct rbp_profile *process, const struct rbp_identity *identity);
 
@@ -26,12 +28,26 @@ void rbp_period_add(struct rbp_profile *period, const struct rbp_profile *proces
 
 /* What one part of an identity is called in a profile, and by each back end. */
 struct rbp_identity_name {
-	const char *label, *otlp, *datadog;
+	enum rbp_label_id label;
+	const char *otlp, *datadog;
 	size_t offset; /* in struct rbp_identity */
 };
 
 /* NULL for a pod's label, and for a label that is no part of an identity. */
-const struct rbp_identity_name *rbp_identity_name(const char *label);
-bool rbp_is_identity_label(const char *label);
+const struct rbp_identity_name *rbp_identity_name(const char *key);
+
+/* Tests of a label's key. They take its text, since the keys of a pod's labels are not in the schema. */
+static inline bool rbp_key_is(const char *key, enum rbp_label_id label)
+{
+	return strcmp(key, rbp_label_name(label)) == 0;
+}
+
+bool rbp_is_identity_label(const char *key);
+/* Those, and the PID. */
+bool rbp_is_process_label(const char *key);
+bool rbp_is_service_label(const char *key);
+/* A timestamp or an age, which has ever new values. */
+bool rbp_is_time_label(const char *key);
+
 /* With `_` for all but letters and digits, as Prometheus and Pyroscope want names. The caller frees it. */
 char *rbp_plain_label(const char *label);

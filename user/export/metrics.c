@@ -7,7 +7,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "export/protocol.h"
+#include "export/identity.h"
+#include "profile/statistics.h"
 
 /* Processes name themselves, so their number of names needs a bound. */
 #define MAX_SERVICES 1000
@@ -16,43 +17,56 @@
 
 /* Sums of samples. A row without help goes on with the family before it. */
 static const struct {
-	const char *name, *help, *type, *label, *value, *extra;
+	const char *name, *help;
+	struct rbp_measure measure;
+	const char *more_labels; /* after service_name; may be NULL */
 } service_rows[] = {
-	{ "rbperf_service_cpu_seconds_total", "CPU time of the service's threads.", "cpu", NULL, NULL, "" },
-	{ "rbperf_service_gvl_wait_seconds_total", "Time that its threads waited for the GVL.", "wall", "state",
-	  "gvl_wait", "" },
-	{ "rbperf_service_gc_seconds_total", "CPU time in the garbage collector.", "cpu", "state", "gc", "" },
-	{ "rbperf_service_gc_collections_total", "Garbage collections.", "gc_count", "gc_type", "minor",
-	  ",gc_type=\"minor\"" },
-	{ "rbperf_service_gc_collections_total", NULL, "gc_count", "gc_type", "major", ",gc_type=\"major\"" },
+	{ .name = "rbperf_service_cpu_seconds_total",
+	  .help = "CPU time of the service's threads.",
+	  .measure = { .type = RBP_TYPE_CPU } },
+	{ .name = "rbperf_service_gvl_wait_seconds_total",
+	  .help = "Time that its threads waited for the GVL.",
+	  .measure = { .type = RBP_TYPE_WALL, .label = RBP_LABEL_STATE, .text = "gvl_wait" } },
+	{ .name = "rbperf_service_gc_seconds_total",
+	  .help = "CPU time in the garbage collector.",
+	  .measure = { .type = RBP_TYPE_CPU, .label = RBP_LABEL_STATE, .text = "gc" } },
+	{ .name = "rbperf_service_gc_collections_total",
+	  .help = "Garbage collections.",
+	  .measure = { .type = RBP_TYPE_GC_COUNT, .label = RBP_LABEL_GC_TYPE, .text = "minor" },
+	  .more_labels = ",gc_type=\"minor\"" },
+	{ .name = "rbperf_service_gc_collections_total",
+	  .measure = { .type = RBP_TYPE_GC_COUNT, .label = RBP_LABEL_GC_TYPE, .text = "major" },
+	  .more_labels = ",gc_type=\"major\"" },
 };
 
-/* From each cut's statistics: summed if the name ends in _total, else the latest. */
+/* From each cut's statistics: a counter sums them, and a gauge has the latest. */
 static const struct {
-	const char *name, *help, *statistic;
+	const char *name, *help;
+	enum rbp_stat_id statistic;
 } agent_rows[] = {
-	{ "rbperf_processes", "Ruby processes in the last period.", "processes" },
-	{ "rbperf_frequency_hertz", "The sampling rate, after the cost limit.", "final_frequency_hz" },
-	{ "rbperf_bpf_map_bytes", "Memory of the BPF maps.", "map_bytes" },
-	{ "rbperf_bpf_seconds_total", "Time in the BPF programs.", "bpf_ns" },
-	{ "rbperf_ticks_total", "On-CPU samples.", "ticks" },
-	{ "rbperf_frames_total", "Frames walked.", "frames" },
-	{ "rbperf_unknown_frames_total", "Frames that could not be named.", "unknown_frames" },
-	{ "rbperf_failed_walks_total", "Stacks that could not be read.", "failed_walks" },
-	{ "rbperf_lost_records_total", "Records that found no room in the ring buffer.", "lost_records" },
+	{ "rbperf_processes", "Ruby processes in the last period.", RBP_STAT_PROCESSES },
+	{ "rbperf_frequency_hertz", "The sampling rate, after the cost limit.", RBP_STAT_FINAL_FREQUENCY_HZ },
+	{ "rbperf_bpf_map_bytes", "Memory of the BPF maps.", RBP_STAT_MAP_BYTES },
+	{ "rbperf_bpf_seconds_total", "Time in the BPF programs.", RBP_STAT_BPF_NS },
+	{ "rbperf_ticks_total", "On-CPU samples.", RBP_STAT_TICKS },
+	{ "rbperf_frames_total", "Frames walked.", RBP_STAT_FRAMES },
+	{ "rbperf_unknown_frames_total", "Frames that could not be named.", RBP_STAT_UNKNOWN_FRAMES },
+	{ "rbperf_failed_walks_total", "Stacks that could not be read.", RBP_STAT_FAILED_WALKS },
+	{ "rbperf_lost_records_total", "Records that found no room in the ring buffer.", RBP_STAT_LOST_RECORDS },
 	{ "rbperf_malformed_records_total", "Records left out because the kernel sent malformed ones.",
-	  "malformed_records" },
-	{ "rbperf_untracked_threads_total", "Threads that found no room in the kernel's table.", "untracked_threads" },
+	  RBP_STAT_MALFORMED_RECORDS },
+	{ "rbperf_untracked_threads_total", "Threads that found no room in the kernel's table.",
+	  RBP_STAT_UNTRACKED_THREADS },
 	{ "rbperf_busy_walks_total", "Collections and allocations without a stack, as the probe's walker was in use.",
-	  "busy_walks" },
-	{ "rbperf_lost_gvl_stamps_total", "GVL waits whose start was lost.", "lost_gvl_stamps" },
-	{ "rbperf_other_endpoints_total", "Samples past the limit of endpoints.", "other_endpoints" },
-	{ "rbperf_refused_processes_total", "Ruby processes that could not be profiled.", "refused_processes" },
+	  RBP_STAT_BUSY_WALKS },
+	{ "rbperf_lost_gvl_stamps_total", "GVL waits whose start was lost.", RBP_STAT_LOST_GVL_STAMPS },
+	{ "rbperf_other_endpoints_total", "Samples past the limit of endpoints.", RBP_STAT_OTHER_ENDPOINTS },
+	{ "rbperf_refused_processes_total", "Ruby processes that could not be profiled.", RBP_STAT_REFUSED_PROCESSES },
 	{ "rbperf_missed_processes_total", "Processes that started or ended without being examined.",
-	  "missed_processes" },
+	  RBP_STAT_MISSED_PROCESSES },
 	{ "rbperf_withheld_profiles_total", "Profiles of one process that were dropped because its pod was not known.",
-	  "withheld_processes" },
-	{ "rbperf_failed_reloads_total", "Reloads that kept the old configuration.", "reloads_failed" },
+	  RBP_STAT_WITHHELD_PROCESSES },
+	{ "rbperf_failed_reloads_total", "Reloads that kept the old configuration.", RBP_STAT_RELOADS_FAILED },
 };
 
 struct service {
@@ -73,9 +87,10 @@ struct rbp_metrics *rbp_metrics_new(void)
 	return metrics;
 }
 
-static bool is_service_label(const char *key)
+/* As Prometheus names them. Any other metric is a gauge. */
+static bool is_counter(const char *name)
 {
-	return strcmp(key, "service_name") == 0;
+	return rbp_ends_with(name, "_total");
 }
 
 static struct service *service_named(struct rbp_metrics *metrics, const char *name)
@@ -90,17 +105,16 @@ static struct service *service_named(struct rbp_metrics *metrics, const char *na
 
 void rbp_metrics_add(struct rbp_metrics *metrics, const struct rbp_profile *cut, bool early, uint64_t skipped)
 {
-	RBP_CLEANUP(rbp_groups_clear) struct rbp_groups groups = rbp_groups_new(cut, is_service_label);
+	RBP_CLEANUP(rbp_groups_clear) struct rbp_groups groups = rbp_groups_new(cut, rbp_is_service_label);
 	uint64_t now = rbp_now_ns();
 
 	RBP_VEC_EACH(slice, &groups.slices) {
-		struct service *service = service_named(
-			metrics, rbp_profile_label_text(cut, rbp_slice_at(slice, 0)->key.labels, "service_name"));
+		struct service *service =
+			service_named(metrics, rbp_label_text(cut, rbp_slice_labels(slice), RBP_LABEL_SERVICE_NAME));
 
 		service->seen_ns = now;
 		for (size_t i = 0; i < ARRAY_SIZE(service_rows); i++)
-			service->sums[i] += rbp_slice_sum(slice, service_rows[i].type, service_rows[i].label,
-							  service_rows[i].value);
+			service->sums[i] += rbp_slice_sum(slice, &service_rows[i].measure);
 	}
 	for (uint32_t i = metrics->services.count; i--;) {
 		struct service service = *(struct service *)rbp_table_at(&metrics->services, i);
@@ -109,16 +123,15 @@ void rbp_metrics_add(struct rbp_metrics *metrics, const struct rbp_profile *cut,
 			rbp_table_remove(&metrics->services, service.name);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(agent_rows); i++)
-		metrics->figures[i] = (rbp_ends_with(agent_rows[i].name, "_total") ? metrics->figures[i] : 0) +
-				      rbp_profile_statistic(cut, agent_rows[i].statistic);
+		metrics->figures[i] = (is_counter(agent_rows[i].name) ? metrics->figures[i] : 0) +
+				      rbp_stat_number(cut, agent_rows[i].statistic);
 	metrics->periods += !early;
 	metrics->skipped += skipped;
 }
 
 static void write_family(FILE *out, const char *name, const char *help)
 {
-	fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name,
-		rbp_ends_with(name, "_total") ? "counter" : "gauge");
+	fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, is_counter(name) ? "counter" : "gauge");
 }
 
 /* Ends a line. A metric in seconds is given in nanoseconds. */
@@ -146,7 +159,7 @@ static void write_services(const struct rbp_metrics *metrics, FILE *out)
 			fprintf(out, "%s{service_name=\"", service_rows[i].name);
 			for (const char *at = service->name; *at; at++)
 				fprintf(out, "%s%c", strchr("\\\"\n", *at) ? "\\" : "", *at == '\n' ? 'n' : *at);
-			fprintf(out, "\"%s}", service_rows[i].extra);
+			fprintf(out, "\"%s}", service_rows[i].more_labels ?: "");
 			write_value(out, service_rows[i].name, service->sums[i]);
 		}
 	}
@@ -159,9 +172,9 @@ static void write_outputs(const struct rbp_output_figures *outputs, size_t count
 		const char *name, *help;
 		size_t offset;
 	} rows[] = {
-		{ "rbperf_output_periods_total", "Periods given to the output.", COUNT(ledger.accepted) },
+		{ "rbperf_output_periods_total", "Periods given to the output.", COUNT(counters.accepted) },
 		{ "rbperf_output_delivered_periods_total", "Periods that arrived whole.",
-		  COUNT(ledger.fates[RBP_DELIVERED]) },
+		  COUNT(counters.fates[RBP_DELIVERED]) },
 		{ "rbperf_output_waiting_periods", "Periods in the spool.", COUNT(waiting) },
 		{ "rbperf_output_waiting_bytes", "Their size.", COUNT(waiting_bytes) },
 		{ "rbperf_output_retries_total", "Requests that failed and were kept for another try.",
@@ -180,7 +193,7 @@ static void write_outputs(const struct rbp_output_figures *outputs, size_t count
 	for (size_t i = 0; i < count; i++)
 		for (int fate = RBP_DELIVERED + 1; fate < RBP_FATES; fate++)
 			fprintf(out, "%s{output=\"%s\",reason=\"%s\"} %" PRIu64 "\n", dropped, outputs[i].name,
-				rbp_fate_names[fate], outputs[i].counts.ledger.fates[fate]);
+				rbp_fate_names[fate], outputs[i].counts.counters.fates[fate]);
 	write_family(out, removed, "Old periods that were removed from a directory.");
 	for (size_t i = 0; i < count; i++)
 		for (int reason = 0; outputs[i].directory && reason < RBP_REMOVALS; reason++)

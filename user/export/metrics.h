@@ -12,7 +12,7 @@ struct rbp_output_figures {
 };
 
 struct rbp_metrics *rbp_metrics_new(void);
-/* Counts a cut. `skipped` is how many before it were thrown away unseen. */
+/* Counts a cut, which is `early` if its period goes on. `skipped` is how many before it were thrown away unseen. */
 void rbp_metrics_add(struct rbp_metrics *metrics, const struct rbp_profile *cut, bool early, uint64_t skipped);
 void rbp_metrics_write(const struct rbp_metrics *metrics, const struct rbp_output_figures *outputs, size_t output_count,
 		       FILE *out);

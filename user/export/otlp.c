@@ -1,4 +1,5 @@
 /* OTLP profiles over HTTP: one request for a period, if it fits. */
+#include "export/identity.h"
 #include "export/otlp_message.h"
 #include "export/protocol.h"
 #include "format/gzip.h"
@@ -10,13 +11,13 @@ struct encoder {
 	const struct rbp_groups *processes;
 };
 
-static bool encode_slice(const struct rbp_slice *slice, bool must, void *context)
+static bool encode_slice(const struct rbp_slice *slice, bool can_split, void *context)
 {
 	struct encoder *encoder = context;
 	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes message = rbp_otlp_message(slice, encoder->processes);
 	struct rbp_request request = { .path = "/v1development/profiles" };
 
-	if (!must && message.size > encoder->options->max_request_bytes)
+	if (can_split && message.size > encoder->options->max_request_bytes)
 		return false;
 	FILE *out = rbp_bytes_open(&request.body), *gzip = rbp_gzip_open(out);
 	fwrite(message.data, 1, message.size, gzip);
@@ -31,9 +32,10 @@ static void encode(const struct rbp_profile *period, const struct rbp_output_opt
 		   struct rbp_requests *requests)
 {
 	RBP_CLEANUP(rbp_groups_clear) struct rbp_groups processes = rbp_groups_new(period, rbp_is_process_label);
+	struct rbp_slice all = { .period = period, .samples = processes.samples, .count = period->samples.count };
+	struct encoder encoder = { .options = options, .requests = requests, .processes = &processes };
 
-	rbp_split((struct rbp_slice){ period, processes.samples, period->samples.count }, encode_slice,
-		  &(struct encoder){ options, requests, &processes });
+	rbp_split(all, encode_slice, &encoder);
 }
 
 static bool refuses_part(const struct rbp_response *response, struct rbp_error *err)

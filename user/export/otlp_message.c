@@ -1,3 +1,8 @@
+/*
+ * An OTLP request has one dictionary of stacks, locations, attributes and strings, to which samples refer by index. The
+ * samples are built first, and intern what they use; the dictionary then holds just that. Every protobuf message comes
+ * from the builder's blocks, which are freed together once the request is packed.
+ */
 #include "export/otlp_message.h"
 
 #include <string.h>
@@ -23,8 +28,8 @@ struct link {
 	uint8_t trace_id[16], span_id[8];
 };
 
-/* What a label set comes to. */
-struct context {
+/* A label set, as an OTLP sample has it. */
+struct sample_labels {
 	uint32_t labels;
 	int32_t link, attribute_count, *attributes;
 	uint64_t *timestamp;
@@ -35,7 +40,7 @@ struct builder {
 	struct rbp_profile *names; /* only for its strings, functions, mappings and locations */
 	struct rbp_copier copier;
 	struct rbp_pool values; /* the texts of attributes, which are written in place */
-	struct rbp_table stacks, attributes, links, contexts; /* the first three in the dictionary's order */
+	struct rbp_table stacks, attributes, links, label_sets; /* the first three in the dictionary's order */
 	RBP_VEC(void *) blocks;
 	char *spare;
 	size_t spare_size;
@@ -89,42 +94,44 @@ static bool read_hex(const char *text, uint8_t *bytes, size_t size)
 	return true;
 }
 
-static const char *attribute_key(const char *label, bool linked)
+/* NULL for a label that OTLP carries elsewhere: in the resource, as the timestamp, or in the link to a trace's span. */
+static const char *attribute_key(const char *key, bool linked)
 {
-	if (rbp_is_process_label(label) || strcmp(label, "end_timestamp_ns") == 0 ||
-	    (linked && (strcmp(label, "span_id") == 0 || strcmp(label, "trace_id") == 0)))
+	bool is_in_link = linked && (rbp_key_is(key, RBP_LABEL_SPAN_ID) || rbp_key_is(key, RBP_LABEL_TRACE_ID));
+
+	if (is_in_link || rbp_is_process_label(key) || rbp_key_is(key, RBP_LABEL_END_TIMESTAMP_NS))
 		return NULL;
-	if (strcmp(label, "thread_id") == 0)
+	if (rbp_key_is(key, RBP_LABEL_THREAD_ID))
 		return "thread.id";
-	return strcmp(label, "thread_name") == 0 ? "thread.name" : label;
+	return rbp_key_is(key, RBP_LABEL_THREAD_NAME) ? "thread.name" : key;
 }
 
-static const struct context *context_of(struct builder *builder, uint32_t set)
+static const struct sample_labels *sample_labels_of(struct builder *builder, uint32_t set)
 {
 	const struct rbp_profile *period = builder->period;
 	struct link link;
 	size_t count;
 	bool added;
-	struct context *context = rbp_table_get(&builder->contexts, &set, &added);
+	struct sample_labels *converted = rbp_table_get(&builder->label_sets, &set, &added);
 
 	if (!added)
-		return context;
-	if (read_hex(rbp_profile_label_text(period, set, "trace_id"), link.trace_id, sizeof(link.trace_id)) &&
-	    read_hex(rbp_profile_label_text(period, set, "span_id"), link.span_id, sizeof(link.span_id)))
-		context->link = intern(&builder->links, &link);
+		return converted;
+	if (read_hex(rbp_label_text(period, set, RBP_LABEL_TRACE_ID), link.trace_id, sizeof(link.trace_id)) &&
+	    read_hex(rbp_label_text(period, set, RBP_LABEL_SPAN_ID), link.span_id, sizeof(link.span_id)))
+		converted->link = intern(&builder->links, &link);
 
 	const struct rbp_label *labels = rbp_profile_labels_at(period, set, &count);
-	const struct rbp_label *timestamp = rbp_profile_find_label(period, set, "end_timestamp_ns");
-	context->timestamp = timestamp ? (uint64_t *)&timestamp->number : NULL;
-	RESERVE(builder, context->attributes, count);
+	const struct rbp_label *timestamp = rbp_label_find(period, set, RBP_LABEL_END_TIMESTAMP_NS);
+	converted->timestamp = timestamp ? (uint64_t *)&timestamp->number : NULL;
+	RESERVE(builder, converted->attributes, count);
 	for (const struct rbp_label *label = labels; label < labels + count; label++) {
-		const char *key = attribute_key(rbp_profile_text(period, label->key), context->link);
+		const char *key = attribute_key(rbp_profile_text(period, label->key), converted->link);
 
 		if (key)
-			context->attributes[context->attribute_count++] =
+			converted->attributes[converted->attribute_count++] =
 				attribute(builder, key, rbp_profile_text(period, label->text), label->number);
 	}
-	return context;
+	return converted;
 }
 
 static Otlp__ValueType *value_type(struct builder *builder, struct rbp_value_type type)
@@ -141,8 +148,8 @@ static Otlp__Profile *profile_of(struct builder *builder, const struct rbp_slice
 {
 	const struct rbp_profile *period = builder->period;
 	Otlp__Profile *profile = NEW(builder, Profile, profile);
-	const char *name = rbp_profile_text(period, period->types[type].name);
-	bool ticked = strcmp(name, "samples") == 0 || strcmp(name, "cpu") == 0;
+	enum rbp_type_id id = rbp_sample_type_named(rbp_profile_text(period, period->types[type].name));
+	bool ticked = id == RBP_TYPE_SAMPLES || id == RBP_TYPE_CPU;
 
 	RESERVE(builder, profile->samples, slice->count);
 	for (size_t i = 0; i < slice->count; i++) {
@@ -150,16 +157,16 @@ static Otlp__Profile *profile_of(struct builder *builder, const struct rbp_slice
 
 		if (!sample->values[type])
 			continue;
-		const struct context *context = context_of(builder, sample->key.labels);
+		const struct sample_labels *converted = sample_labels_of(builder, sample->key.labels);
 		Otlp__Sample *message = APPEND(profile, samples, NEW(builder, Sample, sample));
 		message->stack = intern(&builder->stacks, &sample->key.stack);
-		message->n_attributes = context->attribute_count;
-		message->attributes = context->attributes;
-		message->link = context->link;
+		message->n_attributes = converted->attribute_count;
+		message->attributes = converted->attributes;
+		message->link = converted->link;
 		message->n_values = 1;
 		message->values = (int64_t *)&sample->values[type];
-		message->n_timestamps_unix_nano = context->timestamp != NULL;
-		message->timestamps_unix_nano = context->timestamp;
+		message->n_timestamps_unix_nano = converted->timestamp != NULL;
+		message->timestamps_unix_nano = converted->timestamp;
 	}
 	if (!profile->n_samples)
 		return NULL;
@@ -179,6 +186,18 @@ static void add_pair(struct builder *builder, Otlp__Resource *resource, const ch
 	pair->value = value;
 }
 
+/* NULL for a label that does not describe the process. The caller frees it. */
+static char *resource_key(const char *key)
+{
+	const struct rbp_identity_name *name = rbp_identity_name(key);
+
+	if (name)
+		return rbp_format("%s", name->otlp);
+	if (rbp_starts_with(key, RBP_POD_LABEL))
+		return rbp_format("k8s.pod.label.%s", key + strlen(RBP_POD_LABEL));
+	return rbp_key_is(key, RBP_LABEL_PID) ? rbp_format("process.pid") : NULL;
+}
+
 static Otlp__Resource *resource_of(struct builder *builder, uint32_t set)
 {
 	Otlp__Resource *resource = NEW(builder, Resource, resource);
@@ -189,16 +208,10 @@ static Otlp__Resource *resource_of(struct builder *builder, uint32_t set)
 	add_pair(builder, resource, "process.runtime.name", value_of(builder, "ruby", 0));
 	for (const struct rbp_label *label = labels; label < labels + count; label++) {
 		const char *key = rbp_profile_text(builder->period, label->key);
-		const struct rbp_identity_name *name = rbp_identity_name(key);
-		RBP_CLEANUP(rbp_free) char *chosen = NULL;
+		RBP_CLEANUP(rbp_free) char *name = resource_key(key);
 
-		if (rbp_starts_with(key, RBP_POD_LABEL))
-			chosen = rbp_format("k8s.pod.label.%s", key + strlen(RBP_POD_LABEL));
-		if (rbp_is_process_label(key))
-			add_pair(builder, resource,
-				 name	  ? name->otlp
-				 : chosen ? chosen
-					  : "process.pid",
+		if (name)
+			add_pair(builder, resource, name,
 				 value_of(builder, rbp_profile_text(builder->period, label->text), label->number));
 	}
 	return resource;
@@ -210,7 +223,7 @@ static Otlp__ResourceProfiles *process_of(struct builder *builder, const struct 
 	Otlp__ScopeProfiles *scope = NEW(builder, ScopeProfiles, scope_profiles);
 	uint32_t type_count = builder->period->type_count;
 
-	process->resource = resource_of(builder, rbp_slice_at(slice, 0)->key.labels);
+	process->resource = resource_of(builder, rbp_slice_labels(slice));
 	RESERVE(builder, process->scope_profiles, 1);
 	APPEND(process, scope_profiles, scope);
 	scope->scope = NEW(builder, Scope, scope);
@@ -338,7 +351,7 @@ static void clear_builder(struct builder *builder)
 	rbp_table_clear(&builder->stacks);
 	rbp_table_clear(&builder->attributes);
 	rbp_table_clear(&builder->links);
-	rbp_table_clear(&builder->contexts);
+	rbp_table_clear(&builder->label_sets);
 	rbp_copier_clear(&builder->copier);
 	rbp_profile_free(&builder->names);
 }
@@ -360,7 +373,7 @@ struct rbp_bytes rbp_otlp_message(const struct rbp_slice *slice, const struct rb
 				   .stacks = table_with_zero(sizeof(uint32_t)),
 				   .attributes = table_with_zero(sizeof(struct rbp_label)),
 				   .links = table_with_zero(sizeof(struct link)),
-				   .contexts = RBP_TABLE(struct context, labels) };
+				   .label_sets = RBP_TABLE(struct sample_labels, labels) };
 	Otlp__Request request = OTLP__REQUEST__INIT;
 
 	builder.copier = rbp_copier_new(builder.names, slice->period);
@@ -372,7 +385,9 @@ struct rbp_bytes rbp_otlp_message(const struct rbp_slice *slice, const struct rb
 
 		if (first < end)
 			APPEND(&request, resource_profiles,
-			       process_of(&builder, &(struct rbp_slice){ slice->period, first, end - first }));
+			       process_of(&builder, &(struct rbp_slice){ .period = slice->period,
+									 .samples = first,
+									 .count = end - first }));
 	}
 	request.dictionary = dictionary_of(&builder);
 

@@ -1,15 +1,18 @@
 #include "export/protocol.h"
 
-#include <string.h>
-
 void rbp_split(struct rbp_slice slice, rbp_slice_encoder *encode, void *context)
 {
 	size_t half = slice.count / 2;
 
-	if (!slice.count || encode(&slice, !half, context))
+	if (!slice.count || encode(&slice, half > 0, context))
 		return;
-	rbp_split((struct rbp_slice){ slice.period, slice.samples, half }, encode, context);
-	rbp_split((struct rbp_slice){ slice.period, slice.samples + half, slice.count - half }, encode, context);
+	struct rbp_slice first = slice, second = slice;
+
+	first.count = half;
+	second.samples += half;
+	second.count -= half;
+	rbp_split(first, encode, context);
+	rbp_split(second, encode, context);
 }
 
 void rbp_requests_clear(struct rbp_requests *requests)

@@ -20,9 +20,9 @@ struct rbp_protocol {
 
 extern const struct rbp_protocol rbp_pyroscope, rbp_otlp, rbp_datadog;
 
-/* Adds a request for the slice, unless it would be over the limits and `must` is false: then returns false. */
-typedef bool rbp_slice_encoder(const struct rbp_slice *slice, bool must, void *context);
+/* Adds a request for the slice. Returns false, and adds none, if it would be too large and the slice `can_split`. */
+typedef bool rbp_slice_encoder(const struct rbp_slice *slice, bool can_split, void *context);
 
-/* Halves a slice of an rbp_groups until every part has been encoded. A part of one sample must be. */
+/* Halves a slice of an rbp_groups until every part has been encoded. A part of one sample cannot be split. */
 void rbp_split(struct rbp_slice slice, rbp_slice_encoder *encode, void *context);
 void rbp_requests_clear(struct rbp_requests *requests);

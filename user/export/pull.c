@@ -1,3 +1,8 @@
+/*
+ * A request for N seconds of profile is a window. It asks the capture thread for a cut to begin at, sums the cuts that
+ * follow, and after N seconds asks for one to end at. A scraper comes back some time after its answer, and would miss
+ * the time in between. So the cuts of that gap are kept for a few seconds, and begin its next window.
+ */
 #include "export/pull.h"
 
 #include <errno.h>
@@ -9,22 +14,23 @@
 #include "export/totals.h"
 
 #define MAX_WAITING 48 /* fewer than the server's connections, so that /metrics and /healthz still answer */
-#define MAX_PAUSED MAX_WAITING
-#define MAX_PAUSE_NS (5 * RBP_SECOND)
+#define MAX_GAPS MAX_WAITING
+#define MAX_GAP_NS (5 * RBP_SECOND)
 #define CUT_TIMEOUT_NS (10 * RBP_SECOND)
 #define MAX_TOTAL_ENTRIES 200000
 #define MAX_NAMED_SERVICES 20
 
+/* A request that is waiting. */
 struct window {
-	const char *target; /* NULL if it only waits for a cut */
+	const char *scrape_key; /* NULL if it only waits for a cut */
 	uint64_t duration_ns, edge_ns; /* the first cut from edge_ns on begins it, or once begun ends it */
 	bool begun, ended;
 	struct rbp_profile *sum;
 };
 
-/* The time since a window ended, kept for the next request of its scraper. */
-struct pause {
-	char *target;
+/* What has been recorded since a window ended, kept for the next request of its scraper. */
+struct gap {
+	char *scrape_key;
 	uint64_t duration_ns, until_ns;
 	struct rbp_profile *sum; /* NULL until there is a cut */
 };
@@ -35,7 +41,7 @@ struct rbp_pull {
 	int cut_fd;
 	bool interrupted;
 	struct window *windows[MAX_WAITING];
-	RBP_VEC(struct pause) pauses; /* the oldest first */
+	RBP_VEC(struct gap) gaps; /* the oldest first */
 	struct rbp_totals *totals[RBP_VIEWS]; /* NULL until asked for */
 	struct rbp_profile *types; /* of the last cut */
 	struct rbp_pool services; /* likewise */
@@ -51,50 +57,50 @@ struct rbp_pull *rbp_pull_new(int cut_fd)
 	return pull;
 }
 
-static void remove_pause(struct rbp_pull *pull, size_t index)
+static void remove_gap(struct rbp_pull *pull, size_t index)
 {
-	struct pause *pause = &pull->pauses.items[index];
+	struct gap *gap = &pull->gaps.items[index];
 
-	rbp_free(&pause->target);
-	rbp_profile_free(&pause->sum);
-	memmove(pause, pause + 1, (--pull->pauses.count - index) * sizeof(*pause));
+	rbp_free(&gap->scrape_key);
+	rbp_profile_free(&gap->sum);
+	memmove(gap, gap + 1, (--pull->gaps.count - index) * sizeof(*gap));
 }
 
-static void expire_pauses(struct rbp_pull *pull, uint64_t now_ns)
+static void expire_gaps(struct rbp_pull *pull, uint64_t now_ns)
 {
-	for (size_t i = pull->pauses.count; i--;)
-		if (now_ns > pull->pauses.items[i].until_ns)
-			remove_pause(pull, i);
+	for (size_t i = pull->gaps.count; i--;)
+		if (now_ns > pull->gaps.items[i].until_ns)
+			remove_gap(pull, i);
 }
 
-/* It is shorter than a window. Otherwise one that nobody came back for would make a scraper get each window twice. */
-static void begin_pause(struct rbp_pull *pull, const struct window *window, uint64_t cut_ns)
+/* A gap expires within a window, or one that nobody came back for would make a scraper get each window twice. */
+static void begin_gap(struct rbp_pull *pull, const struct window *window, uint64_t cut_ns)
 {
-	if (pull->pauses.count == MAX_PAUSED)
-		remove_pause(pull, 0);
-	RBP_VEC_PUSH(&pull->pauses, { .target = rbp_format("%s", window->target),
-				      .duration_ns = window->duration_ns,
-				      .until_ns = cut_ns + RBP_MIN(window->duration_ns / 4 * 3, MAX_PAUSE_NS) });
+	if (pull->gaps.count == MAX_GAPS)
+		remove_gap(pull, 0);
+	RBP_VEC_PUSH(&pull->gaps, { .scrape_key = rbp_format("%s", window->scrape_key),
+				    .duration_ns = window->duration_ns,
+				    .until_ns = cut_ns + RBP_MIN(window->duration_ns / 4 * 3, MAX_GAP_NS) });
 }
 
-/* Scrapers of one target come back in the order in which they left, so each takes the oldest pause. */
-static void resume(struct rbp_pull *pull, struct window *window)
+/* Scrapers with one key come back in the order in which they left, so each takes the oldest gap. */
+static void take_gap(struct rbp_pull *pull, struct window *window)
 {
-	expire_pauses(pull, window->edge_ns);
-	RBP_VEC_EACH(pause, &pull->pauses) {
-		if (pause->duration_ns != window->duration_ns || strcmp(pause->target, window->target) != 0)
+	expire_gaps(pull, window->edge_ns);
+	RBP_VEC_EACH(gap, &pull->gaps) {
+		if (gap->duration_ns != window->duration_ns || strcmp(gap->scrape_key, window->scrape_key) != 0)
 			continue;
-		window->sum = RBP_TAKE(pause->sum);
+		window->sum = RBP_TAKE(gap->sum);
 		window->begun = true;
 		window->edge_ns += window->duration_ns;
-		remove_pause(pull, pause - pull->pauses.items);
+		remove_gap(pull, gap - pull->gaps.items);
 		return;
 	}
 }
 
 static void note_contents(struct rbp_pull *pull, const struct rbp_profile *cut)
 {
-	uint32_t key = rbp_profile_find_string(cut, "service_name");
+	uint32_t key = rbp_label_key(cut, RBP_LABEL_SERVICE_NAME);
 
 	rbp_profile_free(&pull->types);
 	pull->types = rbp_profile_new_like(cut);
@@ -112,22 +118,22 @@ void rbp_pull_add(struct rbp_pull *pull, const struct rbp_profile *cut, uint64_t
 	RBP_LOCK(&pull->mutex);
 
 	note_contents(pull, cut);
-	for (enum rbp_view view = 0; view < RBP_VIEWS; view++)
+	for (enum rbp_view_kind view = 0; view < RBP_VIEWS; view++)
 		if (pull->totals[view])
 			rbp_totals_add(pull->totals[view], cut, cut_ns);
-	expire_pauses(pull, cut_ns);
-	RBP_VEC_EACH(pause, &pull->pauses)
-		rbp_period_append(&pause->sum, cut);
+	expire_gaps(pull, cut_ns);
+	RBP_VEC_EACH(gap, &pull->gaps)
+		rbp_period_append(&gap->sum, cut);
 	for (size_t i = 0; i < MAX_WAITING; i++) {
 		struct window *window = pull->windows[i];
 
 		if (!window || window->ended)
 			continue;
-		if (window->begun && window->target) {
+		if (window->begun && window->scrape_key) {
 			rbp_period_append(&window->sum, cut);
 			window->ended = cut_ns >= window->edge_ns;
 			if (window->ended)
-				begin_pause(pull, window, cut_ns);
+				begin_gap(pull, window, cut_ns);
 		} else if (cut_ns >= window->edge_ns) {
 			window->begun = true;
 			window->edge_ns = cut_ns + window->duration_ns;
@@ -143,6 +149,7 @@ static bool wait_for(struct rbp_pull *pull, const bool *done, uint64_t deadline_
 	return *done;
 }
 
+/* Asks for a cut, and waits for one to set *done. */
 static bool cut_for(struct rbp_pull *pull, const bool *done)
 {
 	if (!*done)
@@ -158,15 +165,15 @@ static struct window **free_place(struct rbp_pull *pull)
 	return NULL;
 }
 
-int rbp_pull_window(struct rbp_pull *pull, const char *target, uint64_t duration_ns, struct rbp_profile **out)
+int rbp_pull_window(struct rbp_pull *pull, const char *scrape_key, uint64_t duration_ns, struct rbp_profile **out)
 {
 	RBP_LOCK(&pull->mutex);
-	struct window window = { .target = target, .duration_ns = duration_ns, .edge_ns = rbp_now_ns() };
+	struct window window = { .scrape_key = scrape_key, .duration_ns = duration_ns, .edge_ns = rbp_now_ns() };
 	struct window **place = free_place(pull);
 
 	if (!place)
 		return -EBUSY;
-	resume(pull, &window);
+	take_gap(pull, &window);
 	*place = &window;
 	if (cut_for(pull, &window.begun) && !wait_for(pull, &window.ended, window.edge_ns) && !pull->interrupted)
 		cut_for(pull, &window.ended);
@@ -191,7 +198,7 @@ static int cut_now(struct rbp_pull *pull)
 	return window.begun ? 0 : -EAGAIN;
 }
 
-int rbp_pull_totals(struct rbp_pull *pull, enum rbp_view view, const char *service, struct rbp_profile **out)
+int rbp_pull_totals(struct rbp_pull *pull, enum rbp_view_kind view, const char *service, struct rbp_profile **out)
 {
 	RBP_LOCK(&pull->mutex);
 	int ret = 0;
@@ -203,19 +210,21 @@ int rbp_pull_totals(struct rbp_pull *pull, enum rbp_view view, const char *servi
 	return ret;
 }
 
-static bool had_type(const struct rbp_pull *pull, const char *type)
+static bool had_type(const struct rbp_pull *pull, enum rbp_type_id type)
 {
-	return pull->types && rbp_profile_find_type(pull->types, type) >= 0;
+	return pull->types && rbp_type_index(pull->types, type) >= 0;
 }
 
-int rbp_pull_check_type(struct rbp_pull *pull, const char *type)
+int rbp_pull_check_type(struct rbp_pull *pull, enum rbp_type_id type)
 {
 	RBP_LOCK(&pull->mutex);
 
 	if (had_type(pull, type))
 		return 0;
 	/* A reload may have turned it on since the last cut. */
-	return cut_now(pull) ?: had_type(pull, type) ? 0 : -ENOENT;
+	int ret = cut_now(pull);
+
+	return ret || had_type(pull, type) ? ret : -ENOENT;
 }
 
 char *rbp_pull_absence(struct rbp_pull *pull, const char *service)
@@ -248,10 +257,10 @@ void rbp_pull_free(struct rbp_pull **pull)
 
 	if (!old)
 		return;
-	for (enum rbp_view view = 0; view < RBP_VIEWS; view++)
+	for (enum rbp_view_kind view = 0; view < RBP_VIEWS; view++)
 		rbp_totals_free(&old->totals[view]);
-	expire_pauses(old, UINT64_MAX);
-	RBP_VEC_FREE(&old->pauses);
+	expire_gaps(old, UINT64_MAX);
+	RBP_VEC_FREE(&old->gaps);
 	rbp_profile_free(&old->types);
 	rbp_pool_clear(&old->services);
 	rbp_free(pull);

@@ -17,31 +17,31 @@
 struct encoder {
 	const struct rbp_output_options *options;
 	struct rbp_requests *requests;
-	enum rbp_view view;
+	enum rbp_view_kind view;
 };
 
 /* Each value of a label is a series to the server, so the processes of one service are summed. */
 static bool is_series_label(const char *key)
 {
-	return rbp_is_identity_label(key) && strcmp(key, "runtime_id") != 0;
+	return rbp_is_identity_label(key) && !rbp_key_is(key, RBP_LABEL_RUNTIME_ID);
 }
 
-/* The server makes series of these too, but for span_id and trace_id, and drops numbers. */
+/* The server makes a series of a sample's labels too, other than span_id and trace_id. It drops those with numbers. */
 static bool is_sample_label(const char *key)
 {
-	return !rbp_is_process_label(key) && strcmp(key, "local_root_span_id") != 0 && strcmp(key, "thread_id") != 0 &&
-	       strcmp(key, "gc_age") != 0 && strcmp(key, "born_ms") != 0 && strcmp(key, "end_timestamp_ns") != 0;
+	return !rbp_is_process_label(key) && !rbp_is_time_label(key) &&
+	       !rbp_key_is(key, RBP_LABEL_LOCAL_ROOT_SPAN_ID) && !rbp_key_is(key, RBP_LABEL_THREAD_ID);
 }
 
-static struct rbp_bytes pack(const struct rbp_slice *slice, enum rbp_view view, const struct rbp_bytes *pprof)
+static struct rbp_bytes pack(const struct rbp_slice *slice, enum rbp_view_kind view, const struct rbp_bytes *pprof)
 {
 	Pyroscope__Label labels[RBP_MAX_LABELS + 2], *label_list[RBP_MAX_LABELS + 2];
 	Pyroscope__Sample sample = PYROSCOPE__SAMPLE__INIT, *sample_list = &sample;
 	Pyroscope__Series series = PYROSCOPE__SERIES__INIT, *series_list = &series;
 	Pyroscope__PushRequest request = PYROSCOPE__PUSH_REQUEST__INIT;
-	RBP_CLEANUP(rbp_words_clear) struct rbp_words words = { 0 };
+	RBP_CLEANUP(rbp_words_clear) struct rbp_words words = { 0 }; /* each name, and then its value */
 	size_t count;
-	const struct rbp_label *set = rbp_profile_labels_at(slice->period, rbp_slice_at(slice, 0)->key.labels, &count);
+	const struct rbp_label *set = rbp_profile_labels_at(slice->period, rbp_slice_labels(slice), &count);
 	const char *const fixed[] = { "__name__", rbp_view_name(view), "__delta__", "false" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(fixed); i++)
@@ -73,21 +73,27 @@ static struct rbp_bytes pack(const struct rbp_slice *slice, enum rbp_view view, 
 	return body;
 }
 
-static bool encode_slice(const struct rbp_slice *slice, bool must, void *context)
+static bool encode_slice(const struct rbp_slice *slice, bool can_split, void *context)
 {
-	static const struct rbp_view_limits limits = { is_sample_label, MAX_LABEL_BYTES, MAX_DEPTH };
+	static const struct rbp_view_limits limits = { .keep_label = is_sample_label,
+						       .label_bytes = MAX_LABEL_BYTES,
+						       .depth = MAX_DEPTH };
 	struct encoder *encoder = context;
 	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *profile = rbp_view_new(encoder->view, slice->period);
 
 	rbp_view_add(profile, encoder->view, slice, &limits);
-	if (!profile->samples.count || profile->samples.count > MAX_SAMPLES)
-		return !profile->samples.count;
-	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes pprof = rbp_period_encode(profile, rbp_pprof_write);
-	if (!must && rbp_expanded_size(&pprof) > encoder->options->max_request_bytes)
+	if (!profile->samples.count)
+		return true;
+	if (profile->samples.count > MAX_SAMPLES)
 		return false;
-	RBP_VEC_PUSH(encoder->requests, (struct rbp_request){ "/push.v1.PusherService/Push",
-							      rbp_format("Content-Type: application/proto\n"),
-							      pack(slice, encoder->view, &pprof) });
+	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes pprof = rbp_period_encode(profile, rbp_pprof_write);
+	if (can_split && rbp_expanded_size(&pprof) > encoder->options->max_request_bytes)
+		return false;
+	struct rbp_request request = { .path = "/push.v1.PusherService/Push",
+				       .headers = rbp_format("Content-Type: application/proto\n"),
+				       .body = pack(slice, encoder->view, &pprof) };
+
+	RBP_VEC_PUSH(encoder->requests, request);
 	return true;
 }
 
@@ -97,8 +103,9 @@ static void encode(const struct rbp_profile *period, const struct rbp_output_opt
 	RBP_CLEANUP(rbp_groups_clear) struct rbp_groups groups = rbp_groups_new(period, is_series_label);
 
 	RBP_VEC_EACH(slice, &groups.slices)
-		for (enum rbp_view view = 0; view < RBP_VIEWS; view++)
-			rbp_split(*slice, encode_slice, &(struct encoder){ options, requests, view });
+		for (enum rbp_view_kind view = 0; view < RBP_VIEWS; view++)
+			rbp_split(*slice, encode_slice,
+				  &(struct encoder){ .options = options, .requests = requests, .view = view });
 }
 
 const struct rbp_protocol rbp_pyroscope = { .encode = encode, .max_age_ns = MAX_AGE_NS };

@@ -9,28 +9,36 @@
 #include "base/units.h"
 #include "format/pprof.h"
 #include "http/secret.h"
-#include "profile/comments.h"
-#include "profile/names.h"
+#include "profile/statistics.h"
 
 #define PREFIX "/debug/pprof/"
 #define BEARER "Bearer "
 #define DEFAULT_SECONDS 30
 #define MAX_SECONDS 300
-#define WHOLE RBP_VIEWS
+#define NO_VIEW RBP_VIEWS /* the period as it is */
 
 static const struct route {
 	const char *name;
-	enum rbp_view view;
+	enum rbp_view_kind view;
 	bool cumulative; /* unless asked for some seconds */
-	const char *type, *setting; /* its default sample type, if that is only recorded with a setting of [agent] */
+	const char *setting; /* of [agent], if it is only recorded with one */
+	enum rbp_type_id type; /* which that setting records; it is then the default */
 } routes[] = {
-	{ "profile", RBP_VIEW_CPU, false, NULL, NULL },
-	{ "wall", RBP_VIEW_WALL, false, NULL, NULL },
-	{ "all", WHOLE, false, NULL, NULL },
-	{ "block", RBP_VIEW_BLOCK, true, NULL, NULL },
-	{ "mutex", RBP_VIEW_MUTEX, true, NULL, NULL },
-	{ "allocs", RBP_VIEW_MEMORY, true, "alloc_space", "alloc" },
-	{ "heap", RBP_VIEW_MEMORY, true, "inuse_space", "heap" },
+	{ .name = "profile", .view = RBP_VIEW_CPU },
+	{ .name = "wall", .view = RBP_VIEW_WALL },
+	{ .name = "all", .view = NO_VIEW },
+	{ .name = "block", .view = RBP_VIEW_BLOCK, .cumulative = true },
+	{ .name = "mutex", .view = RBP_VIEW_MUTEX, .cumulative = true },
+	{ .name = "allocs",
+	  .view = RBP_VIEW_MEMORY,
+	  .cumulative = true,
+	  .setting = "alloc",
+	  .type = RBP_TYPE_ALLOC_SPACE },
+	{ .name = "heap",
+	  .view = RBP_VIEW_MEMORY,
+	  .cumulative = true,
+	  .setting = "heap",
+	  .type = RBP_TYPE_INUSE_SPACE },
 };
 
 static const char index_page[] = "/debug/pprof/profile  CPU time\n"
@@ -48,7 +56,7 @@ static const char index_page[] = "/debug/pprof/profile  CPU time\n"
 
 static bool is_of_service(const struct rbp_profile *profile, const struct rbp_sample *sample, void *service)
 {
-	return strcmp(rbp_profile_label_text(profile, sample->key.labels, "service_name"), service) == 0;
+	return strcmp(rbp_label_text(profile, sample->key.labels, RBP_LABEL_SERVICE_NAME), service) == 0;
 }
 
 /* The statistics are still those of the whole host. */
@@ -57,7 +65,7 @@ static void note_service(struct rbp_profile *profile, const char *service)
 	RBP_CLEANUP(rbp_free) char *words = rbp_format("--service");
 
 	rbp_shell_append(&words, service);
-	rbp_profile_comment(profile, "#" RBP_COMMENT_FILTER "=%s", words);
+	rbp_stats_note_filter(profile, words, false);
 }
 
 static void replace(struct rbp_profile **profile, struct rbp_profile *by)
@@ -72,7 +80,29 @@ static void note_absence(struct rbp_pull *pull, struct rbp_profile *profile, con
 	RBP_CLEANUP(rbp_free) char *absence = profile->samples.count ? NULL : rbp_pull_absence(pull, service);
 
 	if (absence)
-		rbp_profile_comment(profile, "%s", absence);
+		rbp_stats_remark(profile, absence);
+}
+
+static struct rbp_profile *of_service(struct rbp_pull *pull, const struct rbp_profile *period, const char *service)
+{
+	struct rbp_profile *chosen = rbp_profile_new_like(period);
+
+	rbp_profile_copy(chosen, period, is_of_service, (void *)service);
+	rbp_stats_copy(chosen, period);
+	rbp_stats_drop_absent(chosen);
+	note_service(chosen, service);
+	note_absence(pull, chosen, service);
+	return chosen;
+}
+
+static struct rbp_profile *as_view(const struct rbp_profile *period, enum rbp_view_kind view)
+{
+	struct rbp_profile *profile = rbp_view_new(view, period);
+	struct rbp_slice all = rbp_slice_whole(period);
+
+	rbp_view_add(profile, view, &all, &(struct rbp_view_limits){ 0 });
+	rbp_stats_copy(profile, period);
+	return profile;
 }
 
 static struct rbp_answer answer_failure(const struct route *route, int code)
@@ -89,7 +119,7 @@ static struct rbp_answer answer_failure(const struct route *route, int code)
 	return rbp_answer_text(404, line);
 }
 
-static struct rbp_answer answer_stray(const char *parameter)
+static struct rbp_answer answer_bad_parameter(const char *parameter)
 {
 	RBP_CLEANUP(rbp_free) char *name = rbp_text_fit(parameter, 60);
 	RBP_CLEANUP(rbp_free)
@@ -104,41 +134,29 @@ static struct rbp_answer answer_profile(struct rbp_pull *pull, const struct rout
 	bool totals = route->cumulative && !query->seconds;
 	uint64_t seconds = DEFAULT_SECONDS;
 
-	if (query->stray)
-		return answer_stray(query->stray);
+	if (query->bad_parameter)
+		return answer_bad_parameter(query->bad_parameter);
 	if (query->seconds && rbp_integer_parse(query->seconds, 1, MAX_SECONDS, &seconds))
 		return rbp_answer_text(400, "seconds must be a whole number from 1 to 300");
 	if (query->service && !*query->service)
 		return rbp_answer_text(400, "service is empty: give a name, or leave it out for every service");
-	RBP_CLEANUP(rbp_free) char *target = rbp_format("%s %s", route->name, query->service ?: "");
-	int ret = route->type ? rbp_pull_check_type(pull, route->type) : 0;
+	RBP_CLEANUP(rbp_free) char *scrape_key = rbp_format("%s %s", route->name, query->service ?: "");
+	int ret = route->setting ? rbp_pull_check_type(pull, route->type) : 0;
 
 	if (!ret)
 		ret = totals ? rbp_pull_totals(pull, route->view, query->service, &profile)
-			     : rbp_pull_window(pull, target, seconds * RBP_SECOND, &profile);
+			     : rbp_pull_window(pull, scrape_key, seconds * RBP_SECOND, &profile);
 	if (ret)
 		return answer_failure(route, ret);
-	if (query->service) {
-		struct rbp_profile *chosen = rbp_profile_new_like(profile);
-
-		rbp_profile_copy(chosen, profile, is_of_service, (void *)query->service);
-		rbp_profile_copy_comments(chosen, profile);
-		rbp_comments_drop_absent(chosen);
-		note_service(chosen, query->service);
-		note_absence(pull, chosen, query->service);
-		replace(&profile, chosen);
-	}
-	if (!totals && route->view != WHOLE) {
-		struct rbp_profile *view = rbp_view_new(route->view, profile);
-		struct rbp_slice all = rbp_slice_whole(profile);
-
-		rbp_view_add(view, route->view, &all, &(struct rbp_view_limits){ 0 });
-		rbp_profile_copy_comments(view, profile);
-		replace(&profile, view);
-	}
-	if (route->type)
-		profile->default_type = rbp_profile_find_type(profile, route->type);
-	return (struct rbp_answer){ 200, "application/octet-stream", rbp_period_encode(profile, rbp_pprof_write) };
+	if (query->service)
+		replace(&profile, of_service(pull, profile, query->service));
+	if (!totals && route->view != NO_VIEW)
+		replace(&profile, as_view(profile, route->view));
+	if (route->setting)
+		profile->default_type = rbp_type_index(profile, route->type);
+	return (struct rbp_answer){ .status = 200,
+				    .type = "application/octet-stream",
+				    .body = rbp_period_encode(profile, rbp_pprof_write) };
 }
 
 struct rbp_answer rbp_routes_answer(struct rbp_pull *pull, const struct rbp_query *query)

@@ -1,3 +1,12 @@
+/*
+ * A batch of periods becomes requests, which are sent in order. The spool records each that is done, so a restart goes
+ * on from there. A request that fails is tried again for as long as it takes, unless the server says that the request
+ * itself is at fault.
+ *
+ * An answer such as 500 does not say that: the server may be down, or this one request may crash it, and then hold up
+ * all that follow. To find out, after SUSPECT_TRIES such answers a request of a later period is sent ahead of its turn.
+ * If the server takes that, and straight afterwards fails on the suspect again, the suspect is dropped.
+ */
 #include "export/sender.h"
 
 #include <errno.h>
@@ -10,7 +19,6 @@
 #include "format/pprof.h"
 #include "store/directory.h"
 
-/* After so many answers such as 500, a request may itself be at fault, and would hold up all that follows. */
 #define SUSPECT_TRIES 10
 #define REMIND_NS (600 * RBP_SECOND)
 
@@ -108,7 +116,9 @@ static enum result count_write(struct rbp_sender *sender, const uint64_t *remove
 {
 	rbp_spool_count_write(sender->spool, removed, ret);
 	/* A period kept until the other agent has gone would lie beside that agent's, and count twice. */
-	return ret == -EBUSY || ret == -EFBIG ? REJECTED : ret ? FAILED : ACCEPTED;
+	if (ret == -EBUSY || ret == -EFBIG)
+		return REJECTED;
+	return ret ? FAILED : ACCEPTED;
 }
 
 static enum result write_file(struct rbp_sender *sender, const struct batch *batch, const struct rbp_bytes *period,
@@ -148,7 +158,8 @@ static uint64_t add_checksum(uint64_t checksum, const struct rbp_request *reques
 	return crc32_z(checksum, (const unsigned char *)request->body.data, request->body.size);
 }
 
-/* Returns whether the server takes a request of a later period. Each `turn` tries another, which may be no better. */
+/* Returns whether the server takes a request of a later period. That may be at fault too, so each `turn` has another.
+ */
 static bool send_ahead(struct rbp_sender *sender, unsigned int turn)
 {
 	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes file = { 0 };
@@ -168,7 +179,9 @@ static bool send_ahead(struct rbp_sender *sender, unsigned int turn)
 	if (response.status / 100 != 2 || (result != ACCEPTED && result != REJECTED))
 		return false;
 	rbp_spool_note_ahead(sender->spool, number,
-			     (struct rbp_ahead){ true, result == REJECTED, add_checksum(0, request) });
+			     (struct rbp_ahead){ .sent = true,
+						 .rejected = result == REJECTED,
+						 .checksum = add_checksum(0, request) });
 	return true;
 }
 
@@ -186,7 +199,7 @@ static bool back_off(struct rbp_sender *sender, unsigned int failures, uint64_t 
 	return sender->state != STOPPING && rbp_now_ns() >= now + retry_after_ns;
 }
 
-/* A suspect request is dropped only if it fails once more, straight after the server has taken a later one. */
+/* Tries until the request has a final result. */
 static enum result deliver(struct rbp_sender *sender, const struct batch *batch, const struct rbp_request *request)
 {
 	struct rbp_ahead ahead = rbp_spool_ahead(sender->spool);
@@ -360,9 +373,12 @@ static void *run(void *argument)
 		struct rbp_progress taken =
 			rbp_spool_take(sender->spool, sender->options->interval_ns, state == DRAINING);
 
-		if (taken.periods ? !send_batch(sender, taken) : state == DRAINING)
+		if (taken.periods) {
+			if (!send_batch(sender, taken))
+				break;
+		} else if (state == DRAINING) {
 			break;
-		if (!taken.periods) {
+		} else {
 			write_pieces(sender);
 			wait_for_work(sender);
 		}
@@ -386,7 +402,7 @@ static void wake(struct rbp_sender *sender)
 void rbp_sender_push(struct rbp_sender *sender, const struct rbp_bytes *period, uint64_t duration_ns,
 		     uint64_t max_bytes)
 {
-	/* First, or one could be written over the finished period. */
+	/* Before the push, or a piece could be written over the finished period. */
 	drop_pieces(sender);
 	rbp_spool_push(sender->spool, period, duration_ns, max_bytes);
 	wake(sender);

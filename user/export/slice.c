@@ -2,32 +2,36 @@
 
 #include <string.h>
 
-#include "export/identity.h"
-
-int64_t rbp_slice_sum(const struct rbp_slice *slice, const char *type, const char *key, const char *text)
+bool rbp_measure_covers(const struct rbp_measure *measure, const struct rbp_profile *period,
+			const struct rbp_sample *sample)
 {
-	int index = rbp_profile_find_type(slice->period, type);
+	return !measure->text || strcmp(rbp_label_text(period, sample->key.labels, measure->label), measure->text) == 0;
+}
+
+int64_t rbp_slice_sum(const struct rbp_slice *slice, const struct rbp_measure *measure)
+{
+	int index = rbp_type_index(slice->period, measure->type);
 	int64_t sum = 0;
 
 	for (size_t i = 0; index >= 0 && i < slice->count; i++) {
 		const struct rbp_sample *sample = rbp_slice_at(slice, i);
 
-		if (sample->values[index] &&
-		    (!key || strcmp(rbp_profile_label_text(slice->period, sample->key.labels, key), text) == 0))
+		if (sample->values[index] && rbp_measure_covers(measure, slice->period, sample))
 			rbp_value_add(&sum, sample->values[index]);
 	}
 	return sum;
 }
 
-bool rbp_is_process_label(const char *key)
+uint32_t rbp_slice_labels(const struct rbp_slice *slice)
 {
-	return strcmp(key, "pid") == 0 || rbp_is_identity_label(key);
+	return rbp_slice_at(slice, 0)->key.labels;
 }
 
 /* The group of each label set. The caller frees the result. */
 static uint32_t *group_label_sets(const struct rbp_profile *period, rbp_label_test *test, size_t *group_count)
 {
 	RBP_CLEANUP(rbp_pool_clear) struct rbp_pool distinct = { 0 };
+	/* For each key: 1 if it passes, -1 if not, 0 until it has been tested. */
 	RBP_CLEANUP(rbp_free) int8_t *verdicts = rbp_alloc(period->strings.entries.count, sizeof(*verdicts));
 	uint32_t *groups = rbp_alloc(period->label_sets.entries.count, sizeof(*groups));
 
@@ -48,6 +52,7 @@ static uint32_t *group_label_sets(const struct rbp_profile *period, rbp_label_te
 	return groups;
 }
 
+/* A counting sort: `places` holds first the size of each group, and then where its next sample goes. */
 struct rbp_groups rbp_groups_new(const struct rbp_profile *period, rbp_label_test *test)
 {
 	size_t count;
@@ -61,7 +66,9 @@ struct rbp_groups rbp_groups_new(const struct rbp_profile *period, rbp_label_tes
 		size_t size = places[group];
 
 		if (size)
-			RBP_VEC_PUSH(&groups.slices, (struct rbp_slice){ period, groups.samples + start, size });
+			RBP_VEC_PUSH(&groups.slices, (struct rbp_slice){ .period = period,
+									 .samples = groups.samples + start,
+									 .count = size });
 		places[group] = start;
 		start += size;
 	}

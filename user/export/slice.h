@@ -11,7 +11,7 @@ struct rbp_slice {
 
 static inline struct rbp_slice rbp_slice_whole(const struct rbp_profile *period)
 {
-	return (struct rbp_slice){ period, NULL, period->samples.count };
+	return (struct rbp_slice){ .period = period, .count = period->samples.count };
 }
 
 static inline const struct rbp_sample *rbp_slice_at(const struct rbp_slice *slice, size_t index)
@@ -19,8 +19,19 @@ static inline const struct rbp_sample *rbp_slice_at(const struct rbp_slice *slic
 	return rbp_profile_sample_at(slice->period, slice->samples ? slice->samples[index] : index);
 }
 
-/* The sum of a sample type, over the samples whose label `key` is `text`, or all if `key` is NULL. */
-int64_t rbp_slice_sum(const struct rbp_slice *slice, const char *type, const char *key, const char *text);
+/* The values of one sample type: in the samples whose `label` is `text`, or in all of them if `text` is NULL. */
+struct rbp_measure {
+	enum rbp_type_id type;
+	enum rbp_label_id label;
+	const char *text;
+};
+
+/* Whether the sample has the measure's label, if that asks for one. */
+bool rbp_measure_covers(const struct rbp_measure *measure, const struct rbp_profile *period,
+			const struct rbp_sample *sample);
+int64_t rbp_slice_sum(const struct rbp_slice *slice, const struct rbp_measure *measure);
+/* The label set of its first sample. In a group, that has the labels that all of them share. */
+uint32_t rbp_slice_labels(const struct rbp_slice *slice);
 
 /* A period's samples, ordered so that those of one group are together. */
 struct rbp_groups {
@@ -33,5 +44,3 @@ typedef bool rbp_label_test(const char *key);
 /* A group is the samples that agree in every label that passes `test`. */
 struct rbp_groups rbp_groups_new(const struct rbp_profile *period, rbp_label_test *test);
 void rbp_groups_clear(struct rbp_groups *groups);
-/* The test that gives a group for each process. */
-bool rbp_is_process_label(const char *key);

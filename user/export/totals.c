@@ -1,10 +1,16 @@
+/*
+ * Go's block, mutex and memory profiles count from the start, and a scraper subtracts one scrape from the next. Such
+ * totals grow for ever, so some must be forgotten. The scraper already has what it was served, and takes totals that
+ * fall for a restart. So each service's totals are kept in two parts, and the served part is the first to go.
+ */
 #include "export/totals.h"
 
 #include <string.h>
 
 #include "base/log.h"
-#include "profile/comments.h"
+#include "export/identity.h"
 #include "profile/parts.h"
+#include "profile/statistics.h"
 
 /* Processes name themselves, so their number of names needs a bound. */
 #define MAX_SERVICES 1000
@@ -12,21 +18,21 @@
 
 struct service {
 	char *name;
-	struct rbp_profile *served, *fresh; /* up to its last scrape, and since; either may be NULL */
+	struct rbp_profile *served, *unserved; /* up to its last scrape, and since; either may be NULL */
 	struct rbp_slice arriving; /* its samples in the cut that is being added */
 	uint64_t seen_ns;
 	bool scraped;
 };
 
 struct rbp_totals {
-	enum rbp_view view;
+	enum rbp_view_kind view;
 	size_t max_entries;
 	struct rbp_profile *blank; /* the time that they cover, without samples */
 	RBP_VEC(struct service) services;
 	uint64_t restarted, dropped;
 };
 
-struct rbp_totals *rbp_totals_new(enum rbp_view view, size_t max_entries)
+struct rbp_totals *rbp_totals_new(enum rbp_view_kind view, size_t max_entries)
 {
 	struct rbp_totals *totals = rbp_alloc(1, sizeof(*totals));
 
@@ -41,12 +47,12 @@ static size_t entries(const struct rbp_profile *profile)
 
 static size_t service_entries(const struct service *service)
 {
-	return entries(service->served) + entries(service->fresh);
+	return entries(service->served) + entries(service->unserved);
 }
 
-static void drop_fresh(struct rbp_totals *totals, struct service *service)
+static void drop_unserved(struct rbp_totals *totals, struct service *service)
 {
-	if (entries(service->fresh)) {
+	if (entries(service->unserved)) {
 		totals->dropped++;
 		if (service->scraped)
 			rbp_warn("scrape them more often, or with ?seconds=N",
@@ -54,13 +60,13 @@ static void drop_fresh(struct rbp_totals *totals, struct service *service)
 				 rbp_view_name(totals->view), service->name);
 		service->scraped = false;
 	}
-	rbp_profile_free(&service->fresh);
+	rbp_profile_free(&service->unserved);
 }
 
 static void clear_service(struct service *service)
 {
 	rbp_profile_free(&service->served);
-	rbp_profile_free(&service->fresh);
+	rbp_profile_free(&service->unserved);
 	rbp_free(&service->name);
 }
 
@@ -68,7 +74,7 @@ static void clear_service(struct service *service)
 static bool make_room(struct rbp_totals *totals, uint64_t now_ns)
 {
 	struct service *largest = totals->services.items, *stalest = largest;
-	bool crowded = totals->services.count > MAX_SERVICES;
+	bool too_many_services = totals->services.count > MAX_SERVICES;
 	size_t sum = 0;
 
 	RBP_VEC_EACH(service, &totals->services) {
@@ -78,18 +84,18 @@ static bool make_room(struct rbp_totals *totals, uint64_t now_ns)
 		if (service->seen_ns < stalest->seen_ns)
 			stalest = service;
 	}
-	if (!largest || (sum <= totals->max_entries && !crowded))
+	if (!largest || (sum <= totals->max_entries && !too_many_services))
 		return false;
-	if (crowded || now_ns - stalest->seen_ns > GONE_NS) {
+	if (too_many_services || now_ns - stalest->seen_ns > GONE_NS) {
 		totals->restarted += entries(stalest->served) > 0;
-		drop_fresh(totals, stalest);
+		drop_unserved(totals, stalest);
 		clear_service(stalest);
 		*stalest = totals->services.items[--totals->services.count];
 	} else if (largest->served) {
 		totals->restarted++;
 		rbp_profile_free(&largest->served);
 	} else {
-		drop_fresh(totals, largest);
+		drop_unserved(totals, largest);
 	}
 	return true;
 }
@@ -114,12 +120,13 @@ static struct rbp_profile *copy_of(const struct rbp_profile *profile)
 /* Not those that are new for each process, thread or request. */
 static bool is_lasting_label(const char *key)
 {
-	return strcmp(key, "container_id") == 0 ||
-	       (!rbp_ends_with(key, "_id") && strcmp(key, "pid") != 0 && strcmp(key, "gc_age") != 0 &&
-		strcmp(key, "born_ms") != 0 && strcmp(key, "end_timestamp_ns") != 0);
+	bool is_id = rbp_key_is(key, RBP_LABEL_PID) || rbp_ends_with(key, "_id");
+
+	return rbp_key_is(key, RBP_LABEL_CONTAINER_ID) || (!is_id && !rbp_is_time_label(key));
 }
 
-static void append(struct rbp_profile **sum, enum rbp_view view, const struct rbp_profile *cut, struct rbp_slice slice)
+static void append(struct rbp_profile **sum, enum rbp_view_kind view, const struct rbp_profile *cut,
+		   struct rbp_slice slice)
 {
 	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *part = rbp_view_new(view, cut);
 
@@ -129,25 +136,20 @@ static void append(struct rbp_profile **sum, enum rbp_view view, const struct rb
 	rbp_period_append(sum, part);
 }
 
-static bool is_service_label(const char *key)
-{
-	return strcmp(key, "service_name") == 0;
-}
-
 void rbp_totals_add(struct rbp_totals *totals, const struct rbp_profile *cut, uint64_t cut_ns)
 {
-	RBP_CLEANUP(rbp_groups_clear) struct rbp_groups groups = rbp_groups_new(cut, is_service_label);
+	RBP_CLEANUP(rbp_groups_clear) struct rbp_groups groups = rbp_groups_new(cut, rbp_is_service_label);
 
 	/* First, so that the newest cut is always whole. */
 	while (make_room(totals, cut_ns))
 		;
 	RBP_VEC_EACH(slice, &groups.slices) {
-		const char *name = rbp_profile_label_text(cut, rbp_slice_at(slice, 0)->key.labels, "service_name");
+		const char *name = rbp_label_text(cut, rbp_slice_labels(slice), RBP_LABEL_SERVICE_NAME);
 		struct service *service = find_service(totals, name);
 
 		if (!service) {
 			RBP_VEC_PUSH(&totals->services,
-				     { .name = rbp_format("%s", name), .fresh = copy_of(totals->blank) });
+				     { .name = rbp_format("%s", name), .unserved = copy_of(totals->blank) });
 			service = &totals->services.items[totals->services.count - 1];
 		}
 		service->arriving = *slice;
@@ -155,7 +157,7 @@ void rbp_totals_add(struct rbp_totals *totals, const struct rbp_profile *cut, ui
 	}
 	/* Those without samples too: they have no live objects any more. */
 	RBP_VEC_EACH(service, &totals->services) {
-		append(&service->fresh, totals->view, cut, service->arriving);
+		append(&service->unserved, totals->view, cut, service->arriving);
 		service->arriving = (struct rbp_slice){ 0 };
 	}
 	append(&totals->blank, totals->view, cut, (struct rbp_slice){ 0 });
@@ -163,9 +165,9 @@ void rbp_totals_add(struct rbp_totals *totals, const struct rbp_profile *cut, ui
 
 static const struct rbp_profile *serve(struct service *service)
 {
-	if (service->fresh)
-		rbp_period_append(&service->served, service->fresh);
-	rbp_profile_free(&service->fresh);
+	if (service->unserved)
+		rbp_period_append(&service->served, service->unserved);
+	rbp_profile_free(&service->unserved);
 	service->scraped = true;
 	return service->served;
 }
@@ -180,8 +182,8 @@ struct rbp_profile *rbp_totals_scrape(struct rbp_totals *totals, const char *nam
 	if (!name)
 		RBP_VEC_EACH(service, &totals->services)
 			rbp_profile_copy(profile, serve(service), NULL, NULL);
-	rbp_comments_count(profile, "restarted_totals", totals->restarted);
-	rbp_comments_count(profile, "dropped_totals", totals->dropped);
+	rbp_stat_add(profile, RBP_STAT_RESTARTED_TOTALS, totals->restarted);
+	rbp_stat_add(profile, RBP_STAT_DROPPED_TOTALS, totals->dropped);
 	return profile;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 #include "export/slice.h"
 
-enum rbp_view {
+enum rbp_view_kind {
 	RBP_VIEW_CPU,
 	RBP_VIEW_WALL,
 	RBP_VIEW_BLOCK,
@@ -18,8 +18,8 @@ struct rbp_view_limits {
 };
 
 /* Pyroscope's name for it. */
-const char *rbp_view_name(enum rbp_view view);
+const char *rbp_view_name(enum rbp_view_kind view);
 /* An empty profile with the view's sample types, and the period's times. */
-struct rbp_profile *rbp_view_new(enum rbp_view view, const struct rbp_profile *period);
-void rbp_view_add(struct rbp_profile *to, enum rbp_view view, const struct rbp_slice *slice,
+struct rbp_profile *rbp_view_new(enum rbp_view_kind view, const struct rbp_profile *period);
+void rbp_view_add(struct rbp_profile *to, enum rbp_view_kind view, const struct rbp_slice *slice,
 		  const struct rbp_view_limits *limits);

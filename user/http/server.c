@@ -65,7 +65,7 @@ static enum MHD_Result on_parameter(void *context, enum MHD_ValueKind kind, cons
 		query->service = value ?: "";
 	/* Go's server takes these two, so its clients send them. */
 	else if (strcmp(name, "debug") != 0 && strcmp(name, "gc") != 0 && (*name || value))
-		query->stray = name;
+		query->bad_parameter = name;
 	return MHD_YES;
 }
 

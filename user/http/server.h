@@ -7,7 +7,7 @@ struct rbp_server;
 /* Texts are NULL when the request has none. */
 struct rbp_query {
 	const char *path, *authorization, *seconds, *service;
-	const char *stray; /* the name of a parameter that is unknown or repeated */
+	const char *bad_parameter; /* the name of a parameter that is unknown or repeated */
 };
 
 struct rbp_answer {

@@ -11,9 +11,8 @@
 #include "format/input.h"
 #include "output/kinds.h"
 #include "proc/launch.h"
-#include "profile/comments.h"
-#include "profile/names.h"
 #include "profile/parts.h"
+#include "profile/statistics.h"
 
 #define ANOTHER_FILE "pass -o with another file"
 #define LEAST_ROOM_BYTES (16 << 10)
@@ -201,9 +200,9 @@ int rbp_user_file_check_inputs(const char *path, char *const *inputs, size_t cou
 
 static bool is_recording(const struct rbp_profile *profile)
 {
-	return profile->samples.count && rbp_profile_find_comment(profile, "rbperf.format") &&
-	       !rbp_profile_find_comment(profile, "inputs") && !rbp_profile_find_comment(profile, "copies") &&
-	       !rbp_profile_find_comment(profile, RBP_COMMENT_FILTER);
+	return profile->samples.count && rbp_stat_find(profile, RBP_STAT_FORMAT) &&
+	       !rbp_stat_find(profile, RBP_STAT_INPUTS) && !rbp_stat_find(profile, RBP_STAT_COPIES) &&
+	       !rbp_stat_find(profile, RBP_STAT_FILTER);
 }
 
 int rbp_user_file_check_recording(const char *path, struct rbp_error *err)
@@ -225,5 +224,5 @@ void rbp_user_file_mark_copy(struct rbp_profile *profile)
 		return;
 	/* A file of 0.1.0 is known by its statistics, so it needs its identity before they change. */
 	rbp_parts_infer(profile);
-	rbp_comments_count(profile, "copies", 1);
+	rbp_stat_add(profile, RBP_STAT_COPIES, 1);
 }

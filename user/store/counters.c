@@ -18,16 +18,16 @@ struct line {
 	uint64_t *value;
 };
 
-static void list_lines(struct rbp_spool_counters *ledger, struct line lines[LINES])
+static void list_lines(struct rbp_spool_counters *counters, struct line lines[LINES])
 {
-	*lines++ = (struct line){ "accepted", &ledger->accepted };
+	*lines++ = (struct line){ "accepted", &counters->accepted };
 	for (int fate = 0; fate < RBP_FATES; fate++)
-		*lines++ = (struct line){ rbp_fate_names[fate], &ledger->fates[fate] };
-	*lines++ = (struct line){ "sending_periods", &ledger->progress.periods };
-	*lines++ = (struct line){ "sending_requests_done", &ledger->progress.requests_done };
-	*lines++ = (struct line){ "sending_requests_rejected", &ledger->progress.requests_rejected };
-	*lines++ = (struct line){ "sending_checksum", &ledger->progress.checksum };
-	*lines = (struct line){ "counted_up_to", &ledger->counted_up_to };
+		*lines++ = (struct line){ rbp_fate_names[fate], &counters->fates[fate] };
+	*lines++ = (struct line){ "sending_periods", &counters->progress.periods };
+	*lines++ = (struct line){ "sending_requests_done", &counters->progress.requests_done };
+	*lines++ = (struct line){ "sending_requests_rejected", &counters->progress.requests_rejected };
+	*lines++ = (struct line){ "sending_checksum", &counters->progress.checksum };
+	*lines = (struct line){ "counted_up_to", &counters->counted_up_to };
 }
 
 bool rbp_spool_counters_exist(const char *path)
@@ -38,12 +38,12 @@ bool rbp_spool_counters_exist(const char *path)
 	return pread(fd, start, sizeof(start) - 1, 0) > 0 && strcmp(start, MAGIC) == 0;
 }
 
-int rbp_spool_counters_read(int fd, const char *directory, struct rbp_spool_counters *ledger, struct rbp_error *err)
+int rbp_spool_counters_read(int fd, const char *directory, struct rbp_spool_counters *counters, struct rbp_error *err)
 {
 	char text[1024] = "", start[64];
 	struct line lines[LINES];
 
-	*ledger = (struct rbp_spool_counters){ 0 };
+	*counters = (struct rbp_spool_counters){ 0 };
 	if (pread(fd, text, sizeof(text) - 1, 0) <= 0 || !rbp_starts_with(text, MAGIC))
 		return 0;
 	unsigned long version = strtoul(text + strlen(MAGIC), NULL, 10);
@@ -51,7 +51,7 @@ int rbp_spool_counters_read(int fd, const char *directory, struct rbp_spool_coun
 		return rbp_fail(err, -EPROTO, "run the rbperf that wrote it, or move the directory away",
 				"the spool in %s has format %lu, and this rbperf reads format %d", directory, version,
 				VERSION);
-	list_lines(ledger, lines);
+	list_lines(counters, lines);
 	for (size_t i = 0; i < LINES; i++) {
 		int length = snprintf(start, sizeof(start), "\n%s ", lines[i].name);
 		const char *line = strstr(text, start);
@@ -61,9 +61,9 @@ int rbp_spool_counters_read(int fd, const char *directory, struct rbp_spool_coun
 	return 0;
 }
 
-bool rbp_spool_counters_write(int fd, const struct rbp_spool_counters *ledger)
+bool rbp_spool_counters_write(int fd, const struct rbp_spool_counters *counters)
 {
-	struct rbp_spool_counters copy = *ledger;
+	struct rbp_spool_counters copy = *counters;
 	struct line lines[LINES];
 	char text[1024];
 	int size = snprintf(text, sizeof(text), MAGIC "%d\n", VERSION);

@@ -8,6 +8,7 @@
 /* Its name in a spool, as released. */
 #define RBP_COUNTERS_FILE "ledger"
 
+/* How a period leaves the spool. */
 enum rbp_fate {
 	RBP_DELIVERED,
 	RBP_DROPPED_REJECTED,
@@ -32,8 +33,8 @@ struct rbp_spool_counters {
 	uint64_t counted_up_to; /* every period up to this number has its fate, even if its file is still there */
 };
 
-/* Is that file a ledger, and not something else of that name? */
+/* Whether that file has the counters of a spool, and is not something else of that name. */
 bool rbp_spool_counters_exist(const char *path);
 /* An empty or damaged file reads as zeros. Fails for another version's. */
-int rbp_spool_counters_read(int fd, const char *directory, struct rbp_spool_counters *ledger, struct rbp_error *err);
-bool rbp_spool_counters_write(int fd, const struct rbp_spool_counters *ledger);
+int rbp_spool_counters_read(int fd, const char *directory, struct rbp_spool_counters *counters, struct rbp_error *err);
+bool rbp_spool_counters_write(int fd, const struct rbp_spool_counters *counters);

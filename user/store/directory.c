@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "base/units.h"
-#include "store/claim.h"
 #include "store/disk.h"
+#include "store/lock.h"
 
 #define D "[0-9]"
 #define START_TIME D D D D D D D D "T" D D D D D D "." D D D "Z"
@@ -29,10 +29,10 @@ struct file {
 struct rbp_directory {
 	const char *name;
 	const struct rbp_directory_options *options;
-	int fd; /* a claim */
+	int fd; /* locked */
 	RBP_VEC(struct file) files; /* oldest first */
 	uint64_t bytes, allocated, next_listing_ns;
-	uint64_t ceded; /* space that was freed for new periods, and that they have not got */
+	uint64_t lost_to_others; /* space that was freed for new periods, but that something else took */
 	uint64_t freed_bytes; /* for want of space, since the last write or listing */
 	int64_t last_start_ns;
 	uint64_t unlogged[RBP_REMOVALS], next_log_ns[RBP_REMOVALS];
@@ -55,7 +55,7 @@ int rbp_directory_new(const char *name, const struct rbp_directory_options *opti
 	RBP_CLEANUP(rbp_directory_free) struct rbp_directory *directory = rbp_alloc(1, sizeof(*directory));
 
 	*directory = (struct rbp_directory){ .name = name, .options = options, .fd = -1 };
-	int ret = rbp_claim_take(&directory->fd, options->path, true);
+	int ret = rbp_directory_lock(&directory->fd, options->path, true);
 	if (ret < 0 || eaccess(options->path, W_OK))
 		return cannot_write(options->path, ret < 0 ? ret : -errno, err);
 	*out = RBP_TAKE(directory);
@@ -86,15 +86,15 @@ static void note_file(void *context, const char *name, const struct stat *status
 	directory->allocated += file.allocated;
 }
 
-/* The path may name a new directory by now. */
+/* Lists the files again if that is due, or if the path now names another directory. */
 static int refresh(struct rbp_directory *directory)
 {
-	int ret = rbp_claim_take(&directory->fd, directory->options->path, true);
+	int ret = rbp_directory_lock(&directory->fd, directory->options->path, true);
 
 	if (ret < 0 || (!ret && rbp_now_ns() < directory->next_listing_ns))
 		return ret;
 	if (ret)
-		directory->ceded = 0;
+		directory->lost_to_others = 0;
 	directory->files.count = directory->bytes = directory->allocated = directory->freed_bytes = 0;
 	directory->next_listing_ns = rbp_now_ns() + LIST_EVERY_NS;
 	rbp_disk_list(directory->fd, note_file, directory);
@@ -117,7 +117,7 @@ static void remove_file(struct rbp_directory *directory, size_t index, enum rbp_
 
 	if (gone && reason == RBP_REMOVED_DISK_FULL) {
 		directory->freed_bytes += file->size;
-		directory->ceded += file->allocated;
+		directory->lost_to_others += file->allocated;
 	}
 	removed[reason] += gone;
 	directory->unlogged[reason] += gone;
@@ -139,7 +139,7 @@ static size_t count_replaced(const struct rbp_directory *directory, const char *
 	return count;
 }
 
-/* Until `size` bytes fit in max_size, in the place of what they replace. */
+/* Removes the oldest until `size` bytes fit in max_size. The files that `name` replaces do not count. */
 static void remove_excess(struct rbp_directory *directory, const char *name, uint64_t size, uint64_t *removed)
 {
 	uint64_t limit = directory->options->max_bytes - size, replaced = 0;
@@ -174,16 +174,19 @@ static void remove_aged(struct rbp_directory *directory, const char *name, uint6
 }
 
 /*
- * Whether to give up the oldest file for `size` bytes. Not if all of them would be too few, nor once something else is
- * seen to take what is freed: at a stroke, or little by little until half of the history has gone.
+ * Whether to give up the oldest file, on a full disk, to write `size` bytes. Another program that is filling the disk
+ * takes whatever is freed, and must not cost the whole history. It shows either at once, when this write still fails
+ * after twice its size was freed, or little by little, when as much has gone that way as is left.
  */
 static bool removal_helps(const struct rbp_directory *directory, uint64_t size)
 {
 	struct statvfs disk;
 	uint64_t room = fstatvfs(directory->fd, &disk) ? 0 : disk.f_bavail * disk.f_frsize;
+	bool could_fit = directory->files.count && room + directory->allocated >= size;
+	bool taken_at_once = directory->freed_bytes >= 2 * size;
+	bool taken_slowly = directory->lost_to_others >= directory->allocated + 2 * size;
 
-	return directory->files.count && room + directory->allocated >= size && directory->freed_bytes < 2 * size &&
-	       directory->ceded < directory->allocated + 2 * size;
+	return could_fit && !taken_at_once && !taken_slowly;
 }
 
 static int check_size(const struct rbp_directory *directory, uint64_t size, struct rbp_error *err)
@@ -256,7 +259,7 @@ static int store(struct rbp_directory *directory, const char *name, const struct
 	}
 	if (fstatat(directory->fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
 		note_file(directory, name, &status);
-		directory->ceded = rbp_excess(directory->ceded, allocated_size(&status));
+		directory->lost_to_others = rbp_excess(directory->lost_to_others, allocated_size(&status));
 	}
 	return 0;
 }
@@ -301,7 +304,7 @@ void rbp_directory_free(struct rbp_directory **directory)
 	if (!*directory)
 		return;
 	log_removals(*directory, true);
-	rbp_claim_release(&(*directory)->fd);
+	rbp_directory_unlock(&(*directory)->fd);
 	RBP_VEC_FREE(&(*directory)->files);
 	rbp_free(directory);
 }

@@ -25,7 +25,7 @@ enum rbp_removal {
 
 extern const char *const rbp_removal_names[RBP_REMOVALS];
 
-/* Makes the directory, claims it, and checks that it can be written to. `name`, the output's, and `options` are
+/* Makes the directory, locks it, and checks that it can be written to. `name`, the output's, and `options` are
  * borrowed. */
 int rbp_directory_new(const char *name, const struct rbp_directory_options *options, struct rbp_directory **out,
 		      struct rbp_error *err);

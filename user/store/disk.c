@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "format/input_limits.h"
 #include "proc/launch.h"
 
 #define TEMPORARY ".rbperf-new"
@@ -28,7 +29,7 @@ int rbp_disk_open_directory(const char *path, bool shared)
 	if (fd >= 0 || errno != ENOENT)
 		return fd >= 0 ? fd : -errno;
 	for (char *slash = strchr(copy + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-		/* The user's own profiles may come to lie beside the spool. */
+		/* A spool's parents let anyone pass, since a user's own profiles may later be put beside it. */
 		bool is_passage = !shared && slash[strspn(slash, "/")];
 
 		*slash = 0;
@@ -108,6 +109,13 @@ int rbp_disk_write(int directory, const char *name, const struct rbp_bytes *byte
 	if (ret)
 		unlinkat(directory, TEMPORARY, 0);
 	return ret;
+}
+
+int rbp_disk_read(int directory, const char *name, struct rbp_bytes *bytes)
+{
+	RBP_CLEANUP(rbp_close) int fd = openat(directory, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+
+	return fd < 0 ? -errno : rbp_read_all(fd, RBP_INPUT_MAX_BYTES, bytes);
 }
 
 int rbp_disk_list(int directory, void (*visit)(void *context, const char *name, const struct stat *status),

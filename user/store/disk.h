@@ -4,7 +4,9 @@
 
 #include "base/file.h"
 
-/* Makes it and its parents if need be, private, and under sudo the invoking user's if `shared`. Returns a descriptor.
+/*
+ * Returns a descriptor. Makes the directory and its parents if need be, private to their owner. If `shared`, the owner
+ * is the user who ran sudo.
  */
 int rbp_disk_open_directory(const char *path, bool shared);
 /* Whether `path` names what is open as `fd`, which may be -1. */
@@ -15,6 +17,8 @@ bool rbp_disk_is_full(int code);
  * and the directory's owner's. One thread at a time can write to a directory.
  */
 int rbp_disk_write(int directory, const char *name, const struct rbp_bytes *bytes, bool durable);
+/* Follows no link, and takes no more than a profile can have. */
+int rbp_disk_read(int directory, const char *name, struct rbp_bytes *bytes);
 /* Calls `visit` for each regular file, in the order of their names. */
 int rbp_disk_list(int directory, void (*visit)(void *context, const char *name, const struct stat *status),
 		  void *context);

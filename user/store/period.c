@@ -3,8 +3,7 @@
 #include <endian.h>
 #include <string.h>
 
-#include "profile/gains.h"
-#include "profile/heaps.h"
+#include "profile/periods.h"
 #include "profile/types.h"
 
 void rbp_period_adopt_types(struct rbp_profile *to, const struct rbp_profile *from)
@@ -24,7 +23,7 @@ void rbp_period_adopt_types(struct rbp_profile *to, const struct rbp_profile *fr
 	}
 }
 
-/* Each count has samples of its own, which would pile up if they were only zeroed. */
+/* Each count of live objects has samples of its own, which would pile up if they were only zeroed. */
 static void drop_snapshots(struct rbp_profile *profile)
 {
 	uint32_t types = rbp_snapshot_types(profile), others = (uint32_t)((1ULL << profile->type_count) - 1) & ~types;
@@ -41,30 +40,6 @@ static void drop_snapshots(struct rbp_profile *profile)
 	}
 }
 
-static bool is_of_growth(const char *comment)
-{
-	struct rbp_process_name name;
-	const char *statistic = rbp_process_statistic(comment, &name);
-
-	return statistic && rbp_gains_take(statistic);
-}
-
-static void add_comments(struct rbp_profile *to, const struct rbp_profile *next)
-{
-	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *empty = rbp_profile_new();
-	/* So that processes keep the names that they have. */
-	RBP_CLEANUP(rbp_roster_clear) struct rbp_roster nobody = rbp_roster_new(empty);
-	RBP_CLEANUP(rbp_gains_clear) struct rbp_gains gains = rbp_gains_new();
-
-	rbp_gains_add(&gains, &nobody, to);
-	rbp_gains_add(&gains, &nobody, next);
-	rbp_comments_drop(to, rbp_comment_is_of_count);
-	rbp_profile_copy_comments(to, next);
-	rbp_comments_drop(to, is_of_growth);
-	rbp_comments_combine(to);
-	rbp_gains_finish(&gains, to);
-}
-
 void rbp_period_append(struct rbp_profile **sum, const struct rbp_profile *next)
 {
 	if (!*sum)
@@ -74,7 +49,7 @@ void rbp_period_append(struct rbp_profile **sum, const struct rbp_profile *next)
 	rbp_period_adopt_types(to, next);
 	drop_snapshots(to);
 	rbp_profile_copy(to, next, NULL, NULL);
-	add_comments(to, next);
+	rbp_stats_add_period(to, next);
 	to->duration_ns = RBP_MAX(to->duration_ns, next->start_ns + next->duration_ns - to->start_ns);
 }
 

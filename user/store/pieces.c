@@ -1,7 +1,7 @@
 #include "store/pieces.h"
 
 #include "format/pprof.h"
-#include "store/lulls.h"
+#include "store/tickless.h"
 
 #define MAX_WHOLE_NS (10 * RBP_SECOND)
 #define MAX_PIECE_NS (9 * RBP_SECOND)
@@ -37,28 +37,28 @@ static size_t name_bytes(const struct rbp_profile *profile)
 }
 
 /* Each cut leaves behind the texts of the statistics, and the labels of the live objects, that it replaced. */
-static void tidy(struct rbp_pieces *pieces)
+static void compact(struct rbp_pieces *pieces)
 {
 	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *old = pieces->sum;
 
 	pieces->sum = rbp_profile_duplicate(old);
-	pieces->tidy_bytes = name_bytes(pieces->sum);
+	pieces->compact_bytes = name_bytes(pieces->sum);
 }
 
 void rbp_pieces_add(struct rbp_pieces *pieces, const struct rbp_profile *cut)
 {
 	rbp_period_append(&pieces->sum, cut);
-	rbp_lulls_note(&pieces->lulls, cut);
-	if (name_bytes(pieces->sum) > 2 * pieces->tidy_bytes + MIN_GROWTH_BYTES)
-		tidy(pieces);
+	rbp_tickless_note(&pieces->tickless, cut);
+	if (name_bytes(pieces->sum) > 2 * pieces->compact_bytes + MIN_GROWTH_BYTES)
+		compact(pieces);
 	if (pieces->count)
 		rbp_period_append(&pieces->unsaved, cut);
 }
 
 struct rbp_bytes rbp_pieces_encode(struct rbp_pieces *pieces)
 {
-	rbp_lulls_spread(&pieces->lulls, pieces->sum);
-	tidy(pieces);
+	rbp_tickless_spread(&pieces->tickless, pieces->sum);
+	compact(pieces);
 	return rbp_period_encode(pieces->sum, rbp_pprof_write);
 }
 
@@ -66,8 +66,9 @@ struct rbp_piece rbp_pieces_take(struct rbp_pieces *pieces)
 {
 	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *unsaved = RBP_TAKE(pieces->unsaved);
 
-	return (struct rbp_piece){ rbp_period_encode(unsaved ?: pieces->sum, rbp_pprof_write), pieces->sum->start_ns,
-				   pieces->count++ };
+	return (struct rbp_piece){ .file = rbp_period_encode(unsaved ?: pieces->sum, rbp_pprof_write),
+				   .period_start_ns = pieces->sum->start_ns,
+				   .index = pieces->count++ };
 }
 
 void rbp_pieces_rewind(struct rbp_pieces *pieces)
@@ -85,6 +86,6 @@ void rbp_pieces_clear(struct rbp_pieces *pieces)
 {
 	rbp_pieces_rewind(pieces);
 	rbp_profile_free(&pieces->sum);
-	rbp_table_clear(&pieces->lulls);
-	pieces->tidy_bytes = 0;
+	rbp_table_clear(&pieces->tickless);
+	pieces->compact_bytes = 0;
 }

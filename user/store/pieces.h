@@ -1,6 +1,7 @@
 /*
- * A period that is too long to lose is cut in equal pieces, each of which is saved once, and they are summed for its
- * end. Neither part is thread-safe.
+ * A kill should lose no more than about ten seconds, however long the period. So a longer period is cut into equal
+ * pieces, and each is saved as it ends. At the period's end, their sum replaces them. A pull can ask for a cut at any
+ * time, so one piece may be made of several cuts. Nothing here is thread-safe.
  */
 #pragma once
 #include "store/period.h"
@@ -9,7 +10,8 @@
 struct rbp_piece_clock {
 	uint64_t period_ns; /* 0 for no pieces */
 	uint64_t begun_ns; /* the current piece */
-	uint64_t before_ns, recorded_ns; /* of this period: until that piece, and until the last cut */
+	uint64_t before_ns; /* how much of this period came before that piece */
+	uint64_t recorded_ns; /* and before the last cut */
 };
 
 /* When the current piece should end, or UINT64_MAX if with the period. */
@@ -28,9 +30,9 @@ struct rbp_piece {
 struct rbp_pieces {
 	struct rbp_profile *sum;
 	struct rbp_profile *unsaved; /* those since the last piece, if there is one */
-	struct rbp_table lulls; /* see lulls.h */
-	uint32_t count;
-	size_t tidy_bytes; /* of the sum's names and labels, when it last had none to spare */
+	struct rbp_table tickless; /* see tickless.h */
+	uint32_t count; /* of the pieces taken */
+	size_t compact_bytes; /* of the sum's names and labels, when it was last compacted */
 };
 
 void rbp_pieces_add(struct rbp_pieces *pieces, const struct rbp_profile *cut);

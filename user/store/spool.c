@@ -1,3 +1,9 @@
+/*
+ * A spool is a directory with a file for each waiting period, named by its serial number, and a file of counters. A
+ * kill can come between any two writes, and must neither have a period sent twice nor lose one unnoticed. So a period
+ * is counted as accepted before its file is written, and the next run counts as lost any that has neither file nor
+ * fate. remove_entries() has the order at the other end.
+ */
 #include "store/spool.h"
 
 #include <errno.h>
@@ -10,13 +16,12 @@
 #include "base/threads.h"
 #include "base/units.h"
 #include "base/vec.h"
-#include "format/pprof.h"
-#include "store/claim.h"
 #include "store/disk.h"
+#include "store/lock.h"
 #include "store/unfinished.h"
 
 /* What a spool whose disk is full may hold in memory. */
-#define MAX_STRANDED_BYTES (8 << 20)
+#define MAX_UNWRITTEN_BYTES (8 << 20)
 
 struct entry {
 	uint64_t number, duration_ms, size;
@@ -27,8 +32,8 @@ struct entry {
 struct rbp_spool {
 	pthread_mutex_t mutex;
 	char *name, *root, *path;
-	int claim, directory, ledger_file;
-	struct rbp_spool_counters ledger;
+	int root_lock, directory, counters_file;
+	struct rbp_spool_counters counters;
 	RBP_VEC(struct entry) entries;
 	struct rbp_unfinished unfinished;
 	uint64_t bytes, memory_bytes, retries, removed[RBP_REMOVALS];
@@ -48,10 +53,10 @@ static struct file_name file_name(const struct entry *entry)
 	return name;
 }
 
-static void save(struct rbp_spool *spool)
+static void save_counters(struct rbp_spool *spool)
 {
-	if (spool->ledger_file >= 0 && !rbp_spool_counters_write(spool->ledger_file, &spool->ledger))
-		rbp_debug("cannot write the ledger in %s: %m", spool->path);
+	if (spool->counters_file >= 0 && !rbp_spool_counters_write(spool->counters_file, &spool->counters))
+		rbp_debug("cannot write the counters in %s: %m", spool->path);
 }
 
 static void adopt_file(void *context, const char *name, const struct stat *status)
@@ -63,60 +68,63 @@ static void adopt_file(void *context, const char *name, const struct stat *statu
 	if (sscanf(name, "%" SCNu64 "-%" SCNu64, &entry.number, &entry.duration_ms) != 2 ||
 	    strcmp(file_name(&entry).text, name) != 0)
 		return;
-	if (entry.number <= spool->ledger.counted_up_to) {
+	if (entry.number <= spool->counters.counted_up_to) {
 		unlinkat(spool->directory, name, 0);
 		return;
 	}
 	RBP_VEC_PUSH(&spool->entries, entry);
 	spool->bytes += entry.size;
-	spool->ledger.accepted = RBP_MAX(spool->ledger.accepted, entry.number);
+	spool->counters.accepted = RBP_MAX(spool->counters.accepted, entry.number);
 }
 
 /* A period that was accepted, and has neither a fate nor a file, was in memory when the last run ended. */
 static void reconcile(struct rbp_spool *spool)
 {
-	struct rbp_spool_counters *ledger = &spool->ledger;
+	struct rbp_spool_counters *counters = &spool->counters;
 	uint64_t known = spool->entries.count;
 
 	for (int fate = 0; fate < RBP_FATES; fate++)
-		known += ledger->fates[fate];
-	if (ledger->accepted > known)
+		known += counters->fates[fate];
+	if (counters->accepted > known)
 		rbp_warn(NULL, "output %s: the last run lost %s period%s that it had not written to the spool",
-			 spool->name, rbp_count_text(ledger->accepted - known).text,
-			 ledger->accepted - known == 1 ? "" : "s");
-	ledger->fates[RBP_DROPPED_LOST] += rbp_excess(ledger->accepted, known);
-	ledger->accepted = RBP_MAX(ledger->accepted, known);
-	if (ledger->progress.periods > spool->entries.count)
-		ledger->progress = (struct rbp_progress){ 0 };
-	save(spool);
+			 spool->name, rbp_count_text(counters->accepted - known).text,
+			 counters->accepted - known == 1 ? "" : "s");
+	counters->fates[RBP_DROPPED_LOST] += rbp_excess(counters->accepted, known);
+	counters->accepted = RBP_MAX(counters->accepted, known);
+	if (counters->progress.periods > spool->entries.count)
+		counters->progress = (struct rbp_progress){ 0 };
+	save_counters(spool);
 }
 
 static void close_files(struct rbp_spool *spool)
 {
-	rbp_close(&spool->ledger_file);
+	rbp_close(&spool->counters_file);
 	rbp_close(&spool->directory);
 }
 
 static int open_files(struct rbp_spool *spool)
 {
-	int ret = rbp_claim_take(&spool->claim, spool->root, false);
+	int ret = rbp_directory_lock(&spool->root_lock, spool->root, false);
 
-	if (ret < 0 || (ret = spool->directory = rbp_disk_open_directory(spool->path, false)) < 0)
+	if (ret < 0)
 		return ret;
-	spool->ledger_file =
+	spool->directory = rbp_disk_open_directory(spool->path, false);
+	if (spool->directory < 0)
+		return spool->directory;
+	spool->counters_file =
 		openat(spool->directory, RBP_COUNTERS_FILE, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-	if (spool->ledger_file < 0)
+	if (spool->counters_file < 0)
 		return -errno;
-	/* A link can lead here from another root. */
-	return flock(spool->ledger_file, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK ? -EBUSY : 0;
+	/* The root's lock is not enough, since a symbolic link can lead here from another root. */
+	return flock(spool->counters_file, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK ? -EBUSY : 0;
 }
 
 /* Opens the spool's files, unless they are open and have not been removed since. */
-static int hold(struct rbp_spool *spool)
+static int ensure_open(struct rbp_spool *spool)
 {
 	struct stat status;
 
-	if (spool->ledger_file >= 0 && fstat(spool->ledger_file, &status) == 0 && status.st_nlink)
+	if (spool->counters_file >= 0 && fstat(spool->counters_file, &status) == 0 && status.st_nlink)
 		return 0;
 	close_files(spool);
 	int ret = open_files(spool);
@@ -134,15 +142,15 @@ static void note_write(struct rbp_spool *spool, int ret)
 	spool->disk_failing = ret && spool->path;
 }
 
-/* As the last one accepted. Its pieces go before it can be sent, so a kill leaves nothing to be sent twice. */
+/* Stores the period last accepted. Its pieces go before it can be sent, so a kill leaves nothing to be sent twice. */
 static void store(struct rbp_spool *spool, const struct rbp_bytes *period, uint64_t duration_ns)
 {
-	struct entry entry = { .number = spool->ledger.accepted,
+	struct entry entry = { .number = spool->counters.accepted,
 			       .duration_ms = duration_ns / RBP_MS,
 			       .size = period->size };
-	int ret = spool->path ? hold(spool) : -ENOENT;
+	int ret = spool->path ? ensure_open(spool) : -ENOENT;
 
-	save(spool);
+	save_counters(spool);
 	if (!ret)
 		ret = rbp_disk_write(spool->directory, file_name(&entry).text, period, false);
 	note_write(spool, ret);
@@ -159,7 +167,7 @@ static void store(struct rbp_spool *spool, const struct rbp_bytes *period, uint6
 static void recover(struct rbp_spool *spool)
 {
 	uint64_t number = spool->unfinished.number;
-	bool stored = number < spool->ledger.accepted ||
+	bool stored = number < spool->counters.accepted ||
 		      (spool->entries.count && spool->entries.items[spool->entries.count - 1].number == number);
 	RBP_CLEANUP(rbp_pieces_clear) struct rbp_pieces pieces = { 0 };
 	uint32_t damaged = stored ? 0 : rbp_unfinished_read(&spool->unfinished, spool->directory, &pieces);
@@ -170,7 +178,7 @@ static void recover(struct rbp_spool *spool)
 	if (pieces.sum) {
 		RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes file = rbp_pieces_encode(&pieces);
 
-		spool->ledger.accepted = number;
+		spool->counters.accepted = number;
 		store(spool, &file, pieces.sum->duration_ns);
 	}
 	rbp_unfinished_remove(&spool->unfinished, spool->directory);
@@ -178,7 +186,7 @@ static void recover(struct rbp_spool *spool)
 
 static int open_directory(struct rbp_spool *spool, struct rbp_error *err)
 {
-	int ret = hold(spool);
+	int ret = ensure_open(spool);
 
 	if (rbp_disk_is_full(ret)) {
 		rbp_warn("free some space", "output %s: no room for a spool in %s, so periods wait in memory",
@@ -189,7 +197,7 @@ static int open_directory(struct rbp_spool *spool, struct rbp_error *err)
 	if (ret == -EBUSY)
 		return rbp_fail(err, ret, "stop it, or give this one another path",
 				"another agent is using the spool in %s", spool->root);
-	if (!ret && rbp_spool_counters_read(spool->ledger_file, spool->path, &spool->ledger, err))
+	if (!ret && rbp_spool_counters_read(spool->counters_file, spool->path, &spool->counters, err))
 		return -EPROTO;
 	if (!ret)
 		ret = rbp_disk_list(spool->directory, adopt_file, spool);
@@ -210,9 +218,9 @@ int rbp_spool_open(const char *root, const char *name, struct rbp_spool **out, s
 				     .root = root ? rbp_format("%s", root) : NULL,
 				     .path = root ? rbp_format("%s/%s", root, name) : NULL,
 				     .max_bytes = UINT64_MAX,
-				     .claim = -1,
+				     .root_lock = -1,
 				     .directory = -1,
-				     .ledger_file = -1 };
+				     .counters_file = -1 };
 	int ret = root ? open_directory(spool, err) : 0;
 	if (!ret)
 		*out = RBP_TAKE(spool);
@@ -243,14 +251,14 @@ void rbp_spool_free(struct rbp_spool **spool)
 		rbp_warn(old->path ? "free some space for the spool" : "give [spool] a path on a disk to keep them",
 			 "output %s: dropped %s period%s that had not been sent", old->name, rbp_count_text(lost).text,
 			 lost == 1 ? "" : "s");
-		old->ledger.fates[RBP_DROPPED_LOST] += lost;
-		save(old);
+		old->counters.fates[RBP_DROPPED_LOST] += lost;
+		save_counters(old);
 	}
 	RBP_VEC_FREE(&old->entries);
 	/* The period goes on without this spool, and must not come from it again. */
 	rbp_unfinished_remove(&old->unfinished, old->directory);
 	close_files(old);
-	rbp_claim_release(&old->claim);
+	rbp_directory_unlock(&old->root_lock);
 	free(old->name);
 	free(old->root);
 	free(old->path);
@@ -258,17 +266,18 @@ void rbp_spool_free(struct rbp_spool **spool)
 }
 
 /*
- * The oldest periods are counted first, so that if a kill leaves some of their files, the next run removes those and
- * sends none again. Any other's file goes first: a kill then counts the period as lost, and never twice.
+ * For the oldest periods the counters are saved first: if a kill leaves their files, `counted_up_to` tells the next run
+ * to remove them unsent. That cannot describe a period further back, so there the file goes first: after a kill the
+ * period counts as lost, and never twice.
  */
 static void remove_entries(struct rbp_spool *spool, size_t index, size_t count, enum rbp_fate fate)
 {
 	struct entry *first = spool->entries.items + index;
 
-	spool->ledger.fates[fate] += count;
+	spool->counters.fates[fate] += count;
 	if (!index && count) {
-		spool->ledger.counted_up_to = first[count - 1].number;
-		save(spool);
+		spool->counters.counted_up_to = first[count - 1].number;
+		save_counters(spool);
 	}
 	for (struct entry *entry = first; entry < first + count; entry++) {
 		if (entry->data)
@@ -281,16 +290,20 @@ static void remove_entries(struct rbp_spool *spool, size_t index, size_t count, 
 	spool->entries.count -= count;
 	memmove(first, first + count, (spool->entries.count - index) * sizeof(*first));
 	if (index)
-		save(spool);
+		save_counters(spool);
 }
 
 /* The newest always stays, so that a period above the limit is still tried. */
 static void make_room(struct rbp_spool *spool, uint64_t max_bytes)
 {
-	for (size_t i = spool->ledger.progress.periods; i + 1 < spool->entries.count;) {
-		if (spool->bytes <= max_bytes && (!spool->path || spool->memory_bytes <= MAX_STRANDED_BYTES))
+	for (size_t i = spool->counters.progress.periods; i + 1 < spool->entries.count;) {
+		bool over_limit = spool->bytes > max_bytes;
+		bool too_much_unwritten = spool->path && spool->memory_bytes > MAX_UNWRITTEN_BYTES;
+
+		if (!over_limit && !too_much_unwritten)
 			return;
-		if (spool->bytes <= max_bytes && !spool->entries.items[i].data) {
+		/* Dropping a file frees no memory. */
+		if (!over_limit && !spool->entries.items[i].data) {
 			i++;
 			continue;
 		}
@@ -306,7 +319,7 @@ void rbp_spool_push(struct rbp_spool *spool, const struct rbp_bytes *period, uin
 {
 	RBP_LOCK(&spool->mutex);
 
-	spool->ledger.accepted++;
+	spool->counters.accepted++;
 	store(spool, period, duration_ns);
 	spool->max_bytes = max_bytes;
 	make_room(spool, max_bytes);
@@ -316,10 +329,13 @@ void rbp_spool_save_piece(struct rbp_spool *spool, const struct rbp_piece *piece
 {
 	RBP_LOCK(&spool->mutex);
 
-	if (spool->path)
-		note_write(spool, hold(spool)
-					  ?: rbp_unfinished_write(&spool->unfinished, spool->directory,
-								  spool->ledger.accepted + 1, piece));
+	if (!spool->path)
+		return;
+	int ret = ensure_open(spool);
+
+	if (!ret)
+		ret = rbp_unfinished_write(&spool->unfinished, spool->directory, spool->counters.accepted + 1, piece);
+	note_write(spool, ret);
 }
 
 bool rbp_spool_is_shortage(int error)
@@ -329,7 +345,7 @@ bool rbp_spool_is_shortage(int error)
 
 void rbp_spool_move(struct rbp_spool *to, struct rbp_spool *from)
 {
-	from->ledger.progress = (struct rbp_progress){ 0 };
+	from->counters.progress = (struct rbp_progress){ 0 };
 	while (from->entries.count) {
 		RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes period = { 0 };
 		int ret = rbp_spool_read(from, 0, &period);
@@ -350,10 +366,10 @@ void rbp_spool_move(struct rbp_spool *to, struct rbp_spool *from)
 struct rbp_progress rbp_spool_take(struct rbp_spool *spool, uint64_t interval_ns, bool flush)
 {
 	RBP_LOCK(&spool->mutex);
-	struct rbp_progress *progress = &spool->ledger.progress;
+	struct rbp_progress *progress = &spool->counters.progress;
 	uint64_t covered_ns = 0;
 
-	/* Or an interval that does not fit would never be sent. */
+	/* An interval whose periods do not all fit in the spool would otherwise never be sent. */
 	flush |= spool->bytes > spool->max_bytes / 2;
 	for (size_t i = 0; i < spool->entries.count && !progress->periods; i++) {
 		const struct entry *entry = &spool->entries.items[i];
@@ -370,14 +386,10 @@ struct rbp_progress rbp_spool_take(struct rbp_spool *spool, uint64_t interval_ns
 
 static int read_entry(const struct rbp_spool *spool, const struct entry *entry, struct rbp_bytes *period)
 {
-	if (entry->data) {
-		*period = (struct rbp_bytes){ memcpy(rbp_alloc(entry->size + 1, 1), entry->data, entry->size),
-					      entry->size };
-		return 0;
-	}
-	RBP_CLEANUP(rbp_close)
-	int fd = openat(spool->directory, file_name(entry).text, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-	return fd < 0 ? -errno : rbp_read_all(fd, RBP_INPUT_MAX_BYTES, period);
+	if (!entry->data)
+		return rbp_disk_read(spool->directory, file_name(entry).text, period);
+	*period = (struct rbp_bytes){ memcpy(rbp_alloc(entry->size + 1, 1), entry->data, entry->size), entry->size };
+	return 0;
 }
 
 int rbp_spool_read(struct rbp_spool *spool, size_t index, struct rbp_bytes *period)
@@ -390,7 +402,7 @@ int rbp_spool_read(struct rbp_spool *spool, size_t index, struct rbp_bytes *peri
 uint64_t rbp_spool_read_later(struct rbp_spool *spool, size_t choice, struct rbp_bytes *period)
 {
 	RBP_LOCK(&spool->mutex);
-	size_t taken = spool->ledger.progress.periods, count = spool->entries.count - taken;
+	size_t taken = spool->counters.progress.periods, count = spool->entries.count - taken;
 
 	for (size_t i = 0; i < count; i++) {
 		const struct entry *entry = &spool->entries.items[taken + (choice + i) % count];
@@ -421,15 +433,15 @@ void rbp_spool_advance(struct rbp_spool *spool, const struct rbp_progress *progr
 {
 	RBP_LOCK(&spool->mutex);
 
-	spool->ledger.progress = *progress;
-	save(spool);
+	spool->counters.progress = *progress;
+	save_counters(spool);
 }
 
 void rbp_spool_finish(struct rbp_spool *spool, size_t index, size_t count, enum rbp_fate fate)
 {
 	RBP_LOCK(&spool->mutex);
 
-	spool->ledger.progress = (struct rbp_progress){ .periods = spool->ledger.progress.periods - count };
+	spool->counters.progress = (struct rbp_progress){ .periods = spool->counters.progress.periods - count };
 	spool->overflowing &= fate != RBP_DELIVERED;
 	remove_entries(spool, index, count, fate);
 }
@@ -453,7 +465,7 @@ void rbp_spool_count_write(struct rbp_spool *spool, const uint64_t removed[RBP_R
 struct rbp_spool_counts rbp_spool_counts(struct rbp_spool *spool)
 {
 	RBP_LOCK(&spool->mutex);
-	struct rbp_spool_counts counts = { .ledger = spool->ledger,
+	struct rbp_spool_counts counts = { .counters = spool->counters,
 					   .waiting = spool->entries.count,
 					   .waiting_bytes = spool->bytes,
 					   .retries = spool->retries,

@@ -10,14 +10,14 @@
 struct rbp_spool;
 
 struct rbp_spool_counts {
-	struct rbp_spool_counters ledger;
+	struct rbp_spool_counters counters;
 	uint64_t waiting, waiting_bytes, retries;
 	bool disk_failing; /* the last period could not be written to the spool */
 	uint64_t removed[RBP_REMOVALS];
 	bool write_failing; /* to the output's directory */
 };
 
-/* A request that the server took before its turn. It is known only until the agent ends. */
+/* A request that the server took before its turn: see export/sender.c. It is known only until the agent ends. */
 struct rbp_ahead {
 	bool sent, rejected;
 	uint32_t checksum;
@@ -37,21 +37,23 @@ void rbp_spool_save_piece(struct rbp_spool *spool, const struct rbp_piece *piece
 void rbp_spool_move(struct rbp_spool *to, struct rbp_spool *from);
 /*
  * Takes the oldest periods that cover `interval_ns`, or all there are if `flush`, or those that an earlier run was
- * sending. They stay until settled. Takes none if there are too few.
+ * sending. They stay until rbp_spool_finish(). Takes none if there are too few.
  */
 struct rbp_progress rbp_spool_take(struct rbp_spool *spool, uint64_t interval_ns, bool flush);
+/* `index` counts among the periods taken. */
 int rbp_spool_read(struct rbp_spool *spool, size_t index, struct rbp_bytes *period);
-/* Did that fail for a lack of descriptors or memory, which says nothing of the file? */
+/* Whether a read failed for lack of descriptors or memory, which says nothing of the file. */
 bool rbp_spool_is_shortage(int error);
 /*
  * Reads one of the periods behind those taken that have sent nothing ahead: the first for `choice` 0, and so on round.
  * Returns its number, or 0 if there is none.
  */
 uint64_t rbp_spool_read_later(struct rbp_spool *spool, size_t choice, struct rbp_bytes *period);
-/* That period will be taken by itself, so that it makes the same requests again. */
+/* Notes that request. Its period will be taken by itself, so that it makes the same requests again. */
 void rbp_spool_note_ahead(struct rbp_spool *spool, uint64_t number, struct rbp_ahead ahead);
 /* Of the first period taken. */
 struct rbp_ahead rbp_spool_ahead(struct rbp_spool *spool);
+/* Records how far the periods taken have been sent. */
 void rbp_spool_advance(struct rbp_spool *spool, const struct rbp_progress *progress);
 /* Removes `count` of the periods taken, from `index` on. */
 void rbp_spool_finish(struct rbp_spool *spool, size_t index, size_t count, enum rbp_fate fate);

@@ -1,6 +1,5 @@
 #include "store/unfinished.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
@@ -22,11 +21,12 @@ static struct file_name file_name(uint64_t number, uint32_t index)
 	return name;
 }
 
+/* Piece 0, or a piece of another period, replaces all before it. */
 static void note(struct rbp_unfinished *unfinished, int directory, uint64_t number, uint32_t index)
 {
 	if (!index || number != unfinished->number)
 		rbp_unfinished_remove(unfinished, directory);
-	*unfinished = (struct rbp_unfinished){ number, RBP_MAX(unfinished->count, index + 1) };
+	*unfinished = (struct rbp_unfinished){ .number = number, .count = RBP_MAX(unfinished->count, index + 1) };
 }
 
 int rbp_unfinished_write(struct rbp_unfinished *unfinished, int directory, uint64_t number,
@@ -53,11 +53,9 @@ uint32_t rbp_unfinished_read(const struct rbp_unfinished *unfinished, int direct
 	for (uint32_t i = 0; i < unfinished->count; i++) {
 		RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes file = { 0 };
 		RBP_CLEANUP(rbp_profile_free) struct rbp_profile *piece = NULL;
-		RBP_CLEANUP(rbp_close)
-		int fd = openat(directory, file_name(unfinished->number, i).text, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
 		struct rbp_error err;
 
-		if (fd < 0 || rbp_read_all(fd, RBP_INPUT_MAX_BYTES, &file) ||
+		if (rbp_disk_read(directory, file_name(unfinished->number, i).text, &file) ||
 		    rbp_pprof_read(&file, "a piece", &piece, &err))
 			damaged++;
 		else

@@ -125,15 +125,15 @@ static struct rbp_bytes encode(int number, int first_part, int parts, uint64_t d
 {
 	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *period = rbp_profile_new();
 
-	rbp_profile_add_type(period, "cpu", "nanoseconds");
+	rbp_type_add(period, RBP_TYPE_CPU);
 	period->start_ns = WALL_START_NS + elapsed_ns() - duration_ns;
 	period->duration_ns = duration_ns;
 	for (int part = first_part; part < first_part + parts; part++) {
 		RBP_CLEANUP(rbp_free) char *frame = rbp_format(PART_FRAME, number, 'a' + part);
 		struct rbp_labels labels = { 0 };
 
-		rbp_labels_text(period, &labels, "service_name", (char[]){ (char)('a' + part), 0 });
-		rbp_labels_number(period, &labels, "pid", 100 + part);
+		rbp_label_add_text(period, &labels, RBP_LABEL_SERVICE_NAME, (char[]){ (char)('a' + part), 0 });
+		rbp_label_add_number(period, &labels, RBP_LABEL_PID, 100 + part);
 		*rbp_profile_sample(period, stack_of(period, frame), rbp_profile_labels(period, &labels)) = RBP_SECOND;
 	}
 	return pprof_bytes(period);
@@ -166,10 +166,10 @@ const char *counts_text(struct rbp_spool_counts counts)
 {
 	static char text[256];
 
-	snprintf(text, sizeof(text), "accepted %" PRIu64, counts.ledger.accepted);
+	snprintf(text, sizeof(text), "accepted %" PRIu64, counts.counters.accepted);
 	for (int fate = 0; fate < RBP_FATES; fate++)
-		if (counts.ledger.fates[fate])
-			add(text, sizeof(text), ", %s %" PRIu64, rbp_fate_names[fate], counts.ledger.fates[fate]);
+		if (counts.counters.fates[fate])
+			add(text, sizeof(text), ", %s %" PRIu64, rbp_fate_names[fate], counts.counters.fates[fate]);
 	if (counts.waiting)
 		add(text, sizeof(text), ", waiting %" PRIu64, counts.waiting);
 	return text;

@@ -3,7 +3,7 @@
 #include <stdbool.h>
 
 extern struct disk {
-	int error; /* of each call that needs space; the ledger, once written, needs none */
+	int error; /* of each call that needs space; the counters, once written, need none */
 	int read_error; /* of opening a file that exists */
 	bool no_unnamed_files; /* as on NFS */
 	int steps_left; /* the kill comes in place of the step that makes this 0 */

@@ -106,16 +106,16 @@ static bool kill_at(int step, const struct scenario *scenario)
 
 	kill_agent();
 	start_agent();
-	struct rbp_spool_counters ledger = stop_agent(true).ledger;
+	struct rbp_spool_counters counters = stop_agent(true).counters;
 	uint64_t arrived = count_arrived();
-	int lost = ledger.fates[RBP_DROPPED_LOST];
+	int lost = counters.fates[RBP_DROPPED_LOST];
 
-	/* Only the period that was being written may be missing, and it is counted if the ledger had heard of it. */
-	EXPECT(arrived >= (uint64_t)stored && ledger.fates[RBP_DELIVERED] == arrived &&
-		       ledger.accepted == arrived + lost && arrived + lost <= (uint64_t)agent.periods &&
+	/* Only the period that was being written may be missing, and it is counted if the counters had heard of it. */
+	EXPECT(arrived >= (uint64_t)stored && counters.fates[RBP_DELIVERED] == arrived &&
+		       counters.accepted == arrived + lost && arrived + lost <= (uint64_t)agent.periods &&
 		       count_repeats() <= 1,
 	       "%s, step %d: of %d periods %" PRIu64 " are counted as delivered and %d as lost, after: %s",
-	       scenario->name, step, agent.periods, ledger.fates[RBP_DELIVERED], lost, requests());
+	       scenario->name, step, agent.periods, counters.fates[RBP_DELIVERED], lost, requests());
 	/* The next write removes what was left of this one. */
 	if (scenario->no_unnamed_files)
 		remove(SPOOL ".rbperf-new");
@@ -203,9 +203,9 @@ static void expect_all_accounted_for(struct rbp_spool_counts counts, uint64_t fi
 	uint64_t known = counts.waiting, arrived = count_arrived();
 
 	for (int fate = 0; fate < RBP_FATES; fate++)
-		known += counts.ledger.fates[fate];
-	EXPECT(counts.ledger.accepted == (uint64_t)agent.periods && known == counts.ledger.accepted &&
-		       counts.ledger.fates[RBP_DELIVERED] <= arrived && !counts.ledger.fates[RBP_DROPPED_DAMAGED],
+		known += counts.counters.fates[fate];
+	EXPECT(counts.counters.accepted == (uint64_t)agent.periods && known == counts.counters.accepted &&
+		       counts.counters.fates[RBP_DELIVERED] <= arrived && !counts.counters.fates[RBP_DROPPED_DAMAGED],
 	       "seed %" PRIu64 ": %d periods, of which %" PRIu64 " arrived, but: %s", first_seed, agent.periods,
 	       arrived, counts_text(counts));
 }
@@ -248,7 +248,7 @@ static void run_by_chance(uint64_t first_seed)
 	server.latency_ns = 0;
 	pass_time(server.retry_after_ns + 2 * RETRY_MAX_NS);
 	struct rbp_spool_counts counts = stop_agent(true);
-	const uint64_t *fates = counts.ledger.fates;
+	const uint64_t *fates = counts.counters.fates;
 
 	expect_all_accounted_for(counts, first_seed);
 	EXPECT(!counts.waiting && (has_limit || !fates[RBP_DROPPED_OVERFLOW]) &&

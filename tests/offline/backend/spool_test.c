@@ -302,15 +302,15 @@ TEST(a_file_that_cannot_be_opened_for_lack_of_descriptors_is_not_damaged)
 	}
 }
 
-TEST(without_its_ledger_a_spool_sends_its_files_and_reuses_no_number)
+TEST(without_its_counters_a_spool_sends_its_files_and_reuses_no_number)
 {
-	static const char *const ledgers[] = { "", "\1\2\3", "rbperf-spool 1\naccep",
-					       "rbperf-spool 1\nsending_periods 9\n" };
+	static const char *const contents[] = { "", "\1\2\3", "rbperf-spool 1\naccep",
+						"rbperf-spool 1\nsending_periods 9\n" };
 
-	for (size_t i = 0; i < ARRAY_SIZE(ledgers); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(contents); i++) {
 		start_afresh(NULL);
 		leave_waiting(2);
-		write_file(SPOOL "ledger", ledgers[i], strlen(ledgers[i]));
+		write_file(SPOOL "ledger", contents[i], strlen(contents[i]));
 		start_agent();
 		server.answer = RESET;
 		push(1);
@@ -333,13 +333,13 @@ TEST(files_of_other_names_and_links_are_left_alone)
 
 TEST(a_spool_of_another_format_is_refused_and_unchanged)
 {
-	struct rbp_bytes ledger = { "rbperf-spool 2\n", 15 };
+	struct rbp_bytes counters = { "rbperf-spool 2\n", 15 };
 
 	leave_waiting(1);
-	write_file(SPOOL "ledger", ledger.data, ledger.size);
+	write_file(SPOOL "ledger", counters.data, counters.size);
 	expect_refusal("spool", -EPROTO, "the spool in spool/out has format 2, and this rbperf reads format 1");
 	assert_string_equal(files_in(SPOOL), PERIOD_FILE(1) " ledger");
-	expect_contents(SPOOL "ledger", &ledger);
+	expect_contents(SPOOL "ledger", &counters);
 }
 
 TEST(a_spool_that_is_in_use_or_no_directory_is_refused)
@@ -507,7 +507,7 @@ int main(void)
 		AGENT_TEST(a_spool_that_is_removed_is_made_again_with_its_counts),
 		AGENT_TEST(a_damaged_file_is_counted_and_the_rest_of_its_interval_is_sent),
 		AGENT_TEST(a_file_that_cannot_be_opened_for_lack_of_descriptors_is_not_damaged),
-		AGENT_TEST(without_its_ledger_a_spool_sends_its_files_and_reuses_no_number),
+		AGENT_TEST(without_its_counters_a_spool_sends_its_files_and_reuses_no_number),
 		AGENT_TEST(files_of_other_names_and_links_are_left_alone),
 		AGENT_TEST(a_spool_of_another_format_is_refused_and_unchanged),
 		AGENT_TEST(a_spool_that_is_in_use_or_no_directory_is_refused),

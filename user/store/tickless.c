@@ -1,4 +1,4 @@
-#include "store/lulls.h"
+#include "store/tickless.h"
 
 #include <string.h>
 
@@ -10,14 +10,15 @@ struct thread_key {
 	int64_t pid, id;
 };
 
-struct lull {
+struct noted {
 	struct thread_key key;
 	int64_t cpu_ns;
 };
 
 /* Time that moves between samples, in proportion to their CPU time. */
 struct transfer {
-	int64_t among_ns, cpu_ns, wall_ns;
+	int64_t among_ns; /* the CPU time of the samples that have yet to give or get */
+	int64_t cpu_ns, wall_ns; /* yet to be moved */
 };
 
 struct thread {
@@ -59,8 +60,8 @@ static struct transfer *side_of(const struct tally *tally, const struct rbp_prof
 static struct tally take_tally(const struct rbp_profile *profile)
 {
 	struct tally tally = { .threads = RBP_TABLE(struct thread, key),
-			       .ticks = rbp_profile_find_type(profile, "samples"),
-			       .cpu = rbp_profile_find_type(profile, "cpu"),
+			       .ticks = rbp_type_index(profile, RBP_TYPE_SAMPLES),
+			       .cpu = rbp_type_index(profile, RBP_TYPE_CPU),
 			       .keys = rbp_label_keys_of(profile) };
 
 	for (uint32_t i = 0; tally.ticks >= 0 && tally.cpu >= 0 && tally.keys.wall >= 0 && i < profile->samples.count;
@@ -78,17 +79,21 @@ static struct tally take_tally(const struct rbp_profile *profile)
 	return tally;
 }
 
-void rbp_lulls_note(struct rbp_table *lulls, const struct rbp_profile *cut)
+/* A new thread may have run before its stack could be read, and later ticks say nothing of that. */
+static bool lived_through(const struct thread *thread, const struct rbp_profile *cut)
+{
+	return llabs(thread->wall_ns - cut->duration_ns) <= cut->duration_ns / 100;
+}
+
+void rbp_tickless_note(struct rbp_table *tickless, const struct rbp_profile *cut)
 {
 	RBP_CLEANUP(clear_tally) struct tally tally = take_tally(cut);
 
-	if (!lulls->entry_size)
-		*lulls = RBP_TABLE(struct lull, key);
-	/* A new thread may have run before its stack could be read, and later ticks say nothing of that. */
+	if (!tickless->entry_size)
+		*tickless = RBP_TABLE(struct noted, key);
 	RBP_TABLE_EACH(struct thread, thread, &tally.threads)
-		if (!thread->ticks && thread->unsampled.among_ns &&
-		    llabs(thread->wall_ns - cut->duration_ns) <= cut->duration_ns / 100)
-			rbp_value_add(&((struct lull *)rbp_table_get(lulls, &thread->key, NULL))->cpu_ns,
+		if (!thread->ticks && thread->unsampled.among_ns && lived_through(thread, cut))
+			rbp_value_add(&((struct noted *)rbp_table_get(tickless, &thread->key, NULL))->cpu_ns,
 				      thread->unsampled.among_ns);
 }
 
@@ -119,22 +124,23 @@ static void move_time(struct tally *tally, struct rbp_profile *sum, bool take)
 	}
 }
 
-void rbp_lulls_spread(struct rbp_table *lulls, struct rbp_profile *sum)
+void rbp_tickless_spread(struct rbp_table *tickless, struct rbp_profile *sum)
 {
-	if (!lulls->count)
+	if (!tickless->count)
 		return;
 	RBP_CLEANUP(clear_tally) struct tally tally = take_tally(sum);
 
-	RBP_TABLE_EACH(struct lull, lull, lulls) {
-		struct thread *thread = rbp_table_get(&tally.threads, &lull->key, NULL);
+	RBP_TABLE_EACH(struct noted, noted, tickless) {
+		struct thread *thread = rbp_table_get(&tally.threads, &noted->key, NULL);
+		/* As in one recording, a tick can stand for only so many sampling periods. */
 		double room_ns = RBP_MAX_STRETCH * (double)thread->ticks * (double)sum->period -
 				 (double)thread->sampled.among_ns;
 
 		if (room_ns > 0)
 			thread->sampled.cpu_ns = thread->unsampled.cpu_ns =
-				(int64_t)RBP_MIN(room_ns, (double)lull->cpu_ns);
+				(int64_t)RBP_MIN(room_ns, (double)noted->cpu_ns);
 	}
 	move_time(&tally, sum, true);
 	move_time(&tally, sum, false);
-	rbp_table_clear(lulls);
+	rbp_table_clear(tickless);
 }
