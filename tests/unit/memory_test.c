@@ -53,13 +53,12 @@ static void add(struct rbp_profile *profile, int32_t line, const char *class, in
 TEST(sites_are_lines_of_ruby_ranked_with_their_main_class)
 {
 	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *profile = memory_profile();
-	RBP_CLEANUP(rbp_memory_free) struct rbp_memory memory = { 0 };
 
 	add(profile, 1, "String", 0, 50);
 	add(profile, 2, "String", 0, 30);
 	add(profile, 2, "Order", 0, 70);
 	add(profile, 1, "String", 1, 5);
-	rbp_memory_analyse(profile, &memory);
+	RBP_CLEANUP(rbp_memory_clear) struct rbp_memory memory = rbp_memory_analyse(profile);
 
 	assert_int_equal(memory.allocated.objects, 150);
 	assert_int_equal(memory.allocated.sites.count, 2);
@@ -92,15 +91,15 @@ TEST(only_steady_survivors_are_growth)
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		RBP_CLEANUP(rbp_profile_free) struct rbp_profile *profile = memory_profile();
-		RBP_CLEANUP(rbp_memory_free) struct rbp_memory memory = { 0 };
 
 		rbp_profile_comment(profile, "#process.%d.heap_major_age=%d", PID, cases[i].major_age);
 		add(profile, 1, "Event", 0, cases[i].allocated);
 		for (int64_t age = cases[i].youngest; age <= cases[i].oldest; age += cases[i].step)
 			add(profile, 1, "Event", age, cases[i].each);
-		rbp_memory_analyse(profile, &memory);
-		EXPECT(memory.growing.count == cases[i].growing, "%s: %zu sites", cases[i].what, memory.growing.count);
-		EXPECT(!cases[i].growing || memory.growing.items[0].past_major == cases[i].past_major, "%s",
+		RBP_CLEANUP(rbp_memory_clear) struct rbp_memory memory = rbp_memory_analyse(profile);
+		EXPECT(memory.growth.sites.count == cases[i].growing, "%s: %zu sites", cases[i].what,
+		       memory.growth.sites.count);
+		EXPECT(!cases[i].growing || memory.growth.sites.items[0].past_major == cases[i].past_major, "%s",
 		       cases[i].what);
 	}
 }
@@ -121,15 +120,15 @@ TEST(the_census_confirms_growth_that_has_few_samples)
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		RBP_CLEANUP(rbp_profile_free) struct rbp_profile *profile = memory_profile();
-		RBP_CLEANUP(rbp_memory_free) struct rbp_memory memory = { 0 };
 
 		rbp_profile_comment(profile, "#process.%d.heap_growth.0=15000 600000 %s", PID, cases[i].gained);
 		add(profile, 1, "Event", 0, cases[i].allocated);
 		for (int64_t age = cases[i].youngest; age <= COLLECTIONS; age += cases[i].step)
 			add(profile, 1, "Event", age, 5000);
-		rbp_memory_analyse(profile, &memory);
-		EXPECT(memory.growing.count == cases[i].growing, "%s: %zu sites", cases[i].what, memory.growing.count);
-		assert_false(memory.too_few_collections);
+		RBP_CLEANUP(rbp_memory_clear) struct rbp_memory memory = rbp_memory_analyse(profile);
+		EXPECT(memory.growth.sites.count == cases[i].growing, "%s: %zu sites", cases[i].what,
+		       memory.growth.sites.count);
+		assert_false(memory.growth.too_few_collections);
 	}
 }
 
@@ -146,17 +145,16 @@ TEST(growth_by_class_is_summed_over_processes)
 		"#process.8.heap_growth.4=many",
 	};
 	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *profile = rbp_profile_new();
-	RBP_CLEANUP(rbp_memory_free) struct rbp_memory memory = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(comments); i++)
 		rbp_profile_comment(profile, "%s", comments[i]);
-	rbp_memory_analyse(profile, &memory);
+	RBP_CLEANUP(rbp_memory_clear) struct rbp_memory memory = rbp_memory_analyse(profile);
 
-	assert_true(memory.has_census && !memory.has_live && !memory.has_allocated);
-	assert_int_equal(memory.grown.count, 2);
-	assert_string_equal(memory.grown.items[0].name, "Event");
-	assert_int_equal(memory.grown.items[0].objects, 5000);
-	assert_string_equal(memory.grown.items[1].name, "(VM Internal, T_IMEMO, env)");
+	assert_true(memory.growth.has_census && !memory.has_live && !memory.has_allocated);
+	assert_int_equal(memory.growth.classes.count, 2);
+	assert_string_equal(memory.growth.classes.items[0].name, "Event");
+	assert_int_equal(memory.growth.classes.items[0].objects, 5000);
+	assert_string_equal(memory.growth.classes.items[1].name, "(VM Internal, T_IMEMO, env)");
 }
 
 int main(void)

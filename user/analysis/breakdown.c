@@ -10,62 +10,69 @@ struct thread {
 	int64_t wall_ns, busy_ns, stopped_ns;
 };
 
-/* By name, since that is all that blame says of a victim. */
-static uint32_t party_of(struct rbp_breakdown *breakdown, const struct rbp_sample *sample, uint32_t endpoint_key,
-			 uint32_t thread_key)
+/* Threads go by name, since that is all that blame says of a victim. */
+static struct rbp_group_key group_key_of(const struct rbp_breakdown *breakdown, const struct rbp_sample *sample,
+					 uint32_t endpoint_key, uint32_t thread_key)
 {
 	const struct rbp_profile *profile = breakdown->profile;
-	uint32_t labels = sample->key.labels;
-	struct rbp_party_key key = { RBP_PARTY_ENDPOINT, rbp_profile_label(profile, labels, endpoint_key).text };
+	uint32_t labels = sample->key.labels, endpoint = rbp_profile_label(profile, labels, endpoint_key).text;
 
-	if (!key.name) {
-		struct rbp_thread_key named = rbp_named_key_of(&breakdown->keys, labels, thread_key);
+	if (endpoint)
+		return (struct rbp_group_key){ .kind = RBP_GROUP_ENDPOINT, .name = endpoint };
+	if (!rbp_habits_is_server(&breakdown->habits, rbp_named_key_of(&breakdown->keys, labels, thread_key)))
+		return (struct rbp_group_key){ .kind = RBP_GROUP_THREAD,
+					       .name = rbp_profile_label(profile, labels, thread_key).text };
+	if (rbp_is_stackless(profile, sample->key.stack))
+		return (struct rbp_group_key){ .kind = RBP_GROUP_STACKLESS };
+	return (struct rbp_group_key){ .kind = RBP_GROUP_OUTSIDE };
+}
 
-		if (rbp_table_find(&breakdown->habits.servers, &named))
-			key.kind =
-				rbp_is_stackless(profile, sample->key.stack) ? RBP_PARTY_STACKLESS : RBP_PARTY_OUTSIDE;
-		else
-			key = (struct rbp_party_key){ RBP_PARTY_THREAD,
-						      rbp_profile_label(profile, labels, thread_key).text };
-	}
-	return rbp_table_index(&breakdown->parties, rbp_table_get(&breakdown->parties, &key, NULL));
+static uint32_t group_of(struct rbp_breakdown *breakdown, const struct rbp_sample *sample, uint32_t endpoint_key,
+			 uint32_t thread_key)
+{
+	struct rbp_group_key key = group_key_of(breakdown, sample, endpoint_key, thread_key);
+	struct rbp_group *group = rbp_table_get(&breakdown->groups, &key, NULL);
+
+	group->name = rbp_profile_text(breakdown->profile, key.name);
+	return rbp_table_index(&breakdown->groups, group);
 }
 
 uint32_t rbp_breakdown_victim(struct rbp_breakdown *breakdown, const struct rbp_sample *sample)
 {
-	return party_of(breakdown, sample, breakdown->keys.victim_endpoint, breakdown->keys.victim_thread_name);
+	return group_of(breakdown, sample, breakdown->keys.victim_endpoint, breakdown->keys.victim_thread_name);
 }
 
-static void attribute(struct rbp_breakdown *breakdown, struct rbp_table *threads, uint32_t index,
-		      enum rbp_activity activity)
+static void add_time(struct rbp_state_times *times, enum rbp_state state, int64_t ns)
+{
+	rbp_value_add(&times->total_ns, ns);
+	rbp_value_add(&times->ns[state], ns);
+}
+
+static void add_sample(struct rbp_breakdown *breakdown, struct rbp_table *threads, const struct rbp_sample *sample,
+		       struct rbp_attribution to)
 {
 	const struct rbp_label_keys *keys = &breakdown->keys;
-	const struct rbp_sample *sample = rbp_profile_sample_at(breakdown->profile, index);
-	struct rbp_attribution *to = &breakdown->samples[index];
 	int64_t wall_ns = sample->values[keys->wall];
 
-	*to = (struct rbp_attribution){ party_of(breakdown, sample, keys->endpoint, keys->thread_name),
-					rbp_state_of(keys, sample->key.labels), activity };
 	if (wall_ns <= 0)
 		return;
 	struct rbp_thread_key key = rbp_thread_key_of(keys, sample->key.labels);
 	key.process = rbp_process_key(breakdown->profile, sample->key.labels, breakdown->process_labels);
 	struct thread *thread = rbp_table_get(threads, &key, NULL);
-	struct rbp_party *party = rbp_table_at(&breakdown->parties, to->party);
-	bool busy = activity != RBP_IDLE;
+	struct rbp_group *group = rbp_table_at(&breakdown->groups, to.group);
 
 	rbp_value_add(&thread->wall_ns, wall_ns);
-	/* Threads that were summed were stopped side by side. */
-	if (to->state == RBP_STOPPED && rbp_profile_label(breakdown->profile, sample->key.labels, keys->thread_id).key)
+	/* Threads without an id were summed by name. They were stopped side by side, so their sum is no duration. */
+	if (to.state == RBP_STOPPED && rbp_profile_label(breakdown->profile, sample->key.labels, keys->thread_id).key)
 		rbp_value_add(&thread->stopped_ns, wall_ns);
-	rbp_value_add(busy ? &breakdown->busy_ns : &breakdown->idle_ns, wall_ns);
-	rbp_value_add(&(busy ? breakdown->busy : breakdown->idle)[to->state], wall_ns);
-	if (!busy)
+	if (to.activity == RBP_IDLE) {
+		add_time(&breakdown->idle, to.state, wall_ns);
 		return;
+	}
+	add_time(&breakdown->busy, to.state, wall_ns);
+	add_time(&group->busy, to.state, wall_ns);
 	rbp_value_add(&thread->busy_ns, wall_ns);
-	rbp_value_add(&party->busy_ns, wall_ns);
-	rbp_value_add(&party->states[to->state], wall_ns);
-	if (activity == RBP_STANDBY)
+	if (to.activity == RBP_STANDBY)
 		rbp_value_add(&breakdown->standby_ns, wall_ns);
 }
 
@@ -87,24 +94,37 @@ struct rbp_breakdown rbp_breakdown_new(const struct rbp_responsible *responsible
 {
 	const struct rbp_profile *profile = responsible->profile;
 	RBP_CLEANUP(rbp_table_clear) struct rbp_table threads = RBP_TABLE(struct thread, key);
-	struct rbp_breakdown breakdown = { profile, rbp_label_keys_of(profile), rbp_process_labels(profile),
-					   rbp_habits_new(), .parties = RBP_TABLE(struct rbp_party, key) };
+	struct rbp_breakdown breakdown = {
+		.profile = profile,
+		.keys = rbp_label_keys_of(profile),
+		.process_labels = rbp_process_labels(profile),
+		.habits = rbp_habits_new(),
+		.groups = RBP_TABLE(struct rbp_group, key),
+	};
 
-	if (breakdown.keys.wall < 0)
+	if (!rbp_breakdown_has_states(&breakdown))
 		return breakdown;
 	rbp_habits_learn(&breakdown.habits, profile);
 	RBP_CLEANUP(rbp_free) uint8_t *activities = rbp_activities_judge(&breakdown.habits, responsible);
 
 	breakdown.samples = rbp_alloc(profile->samples.count, sizeof(*breakdown.samples));
-	for (uint32_t i = 0; i < profile->samples.count; i++)
-		attribute(&breakdown, &threads, i, activities[i]);
+	for (uint32_t i = 0; i < profile->samples.count; i++) {
+		const struct rbp_sample *sample = rbp_profile_sample_at(profile, i);
+
+		breakdown.samples[i] = (struct rbp_attribution){
+			.group = group_of(&breakdown, sample, breakdown.keys.endpoint, breakdown.keys.thread_name),
+			.state = rbp_state_of(&breakdown.keys, sample->key.labels),
+			.activity = activities[i],
+		};
+		add_sample(&breakdown, &threads, sample, breakdown.samples[i]);
+	}
 	count_threads(&breakdown, &threads);
 	return breakdown;
 }
 
 void rbp_breakdown_clear(struct rbp_breakdown *breakdown)
 {
-	rbp_table_clear(&breakdown->parties);
+	rbp_table_clear(&breakdown->groups);
 	rbp_habits_clear(&breakdown->habits);
 	rbp_free(&breakdown->samples);
 }

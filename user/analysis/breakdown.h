@@ -3,42 +3,66 @@
 #include "analysis/idle.h"
 #include "analysis/labels.h"
 
-enum rbp_party_kind {
-	RBP_PARTY_ENDPOINT,
-	RBP_PARTY_OUTSIDE, /* the threads that serve endpoints, while they are in none */
-	RBP_PARTY_STACKLESS, /* the same threads, where no stack says whether they were */
-	RBP_PARTY_THREAD, /* any other threads of one name */
+struct rbp_state_times {
+	int64_t total_ns, ns[RBP_STATES];
 };
 
-struct rbp_party {
-	struct rbp_party_key {
+/* Each sample is in one group. The JSON calls a group a "party". */
+enum rbp_group_kind {
+	RBP_GROUP_ENDPOINT,
+	RBP_GROUP_OUTSIDE, /* the threads that serve endpoints, while they are in none */
+	RBP_GROUP_STACKLESS, /* the same threads, where no stack says whether they were */
+	RBP_GROUP_THREAD, /* any other threads of one name */
+};
+
+struct rbp_group {
+	struct rbp_group_key {
 		uint32_t kind, name;
 	} key;
-	int64_t busy_ns, states[RBP_STATES];
+	const char *name; /* of the endpoint or the threads; else "" */
+	struct rbp_state_times busy;
+};
+
+/* Where one sample's time was counted. */
+struct rbp_attribution {
+	uint32_t group;
+	uint8_t state, activity;
 };
 
 struct rbp_breakdown {
 	const struct rbp_profile *profile;
-	struct rbp_label_keys keys; /* if their `wall` is -1, the rest is empty */
+	struct rbp_label_keys keys;
 	struct rbp_process_labels process_labels;
 	struct rbp_habits habits;
-	struct rbp_table parties;
-	int64_t busy_ns, idle_ns, busy[RBP_STATES], idle[RBP_STATES];
-	int64_t standby_ns; /* a part of busy_ns */
+	struct rbp_table groups;
+	struct rbp_state_times busy, idle;
+	int64_t standby_ns; /* a part of the busy time */
 	int64_t stopped_ns; /* the most that any one thread was */
 	uint32_t threads, idle_threads, stopped_processes;
-	struct rbp_attribution {
-		uint32_t party;
-		uint8_t state, activity;
-	} * samples; /* for each of the profile's */
+	struct rbp_attribution *samples; /* for each of the profile's */
 };
 
 struct rbp_breakdown rbp_breakdown_new(const struct rbp_responsible *responsible);
 void rbp_breakdown_clear(struct rbp_breakdown *breakdown);
-/* The party that waited, for a blame sample. */
+/* The group that waited, for a blame sample. It is added if it is new, which may move the others. */
 uint32_t rbp_breakdown_victim(struct rbp_breakdown *breakdown, const struct rbp_sample *sample);
 
-static inline const struct rbp_party *rbp_party_at(const struct rbp_breakdown *breakdown, uint32_t party)
+/* If not, as with another tool's file, the breakdown is empty. */
+static inline bool rbp_breakdown_has_states(const struct rbp_breakdown *breakdown)
 {
-	return rbp_table_at(&breakdown->parties, party);
+	return breakdown->keys.wall >= 0;
+}
+
+static inline const struct rbp_group *rbp_group_at(const struct rbp_breakdown *breakdown, uint32_t group)
+{
+	return rbp_table_at(&breakdown->groups, group);
+}
+
+/* The time on a CPU, with the collector's. */
+static inline int64_t rbp_cpu_time(const struct rbp_state_times *times)
+{
+	int64_t sum = times->ns[RBP_RUNNING];
+
+	rbp_value_add(&sum, times->ns[RBP_GC]);
+	return sum;
 }

@@ -35,13 +35,23 @@ static uint32_t section_site(const struct gatherer *gatherer, uint32_t site)
 static uint32_t taker_site(const struct gatherer *gatherer, uint32_t leaf, uint32_t site)
 {
 	uint32_t taker = gatherer->responsible->frames[rbp_wait_lock_caller(gatherer->profile, leaf)];
+	bool is_as_useful = rbp_leaf_rank(gatherer->responsible, taker) >= rbp_leaf_rank(gatherer->responsible, site);
 
-	return rbp_leaf_rank(gatherer->responsible, taker) >= rbp_leaf_rank(gatherer->responsible, site) && taker
-		       ? taker
-		       : site;
+	return taker && is_as_useful ? taker : site;
 }
 
-static void add(struct gatherer *gatherer, enum rbp_subject subject, uint32_t index, int type)
+/* The part of the stack that ends in the frame to name for this measure. */
+static uint32_t site_of(const struct gatherer *gatherer, enum rbp_measure measure, uint32_t stack)
+{
+	uint32_t site = gatherer->responsible->frames[stack];
+
+	if (measure == RBP_LOCK_WAIT_TIME)
+		return taker_site(gatherer, stack, site);
+	return measure == RBP_LOCK_BLAME_TIME ? section_site(gatherer, site) : site;
+}
+
+/* `type` is -1 if the profile lacks it. */
+static void add_sample(struct gatherer *gatherer, enum rbp_measure measure, uint32_t index, int type)
 {
 	const struct rbp_profile *profile = gatherer->profile;
 	const struct rbp_sample *sample = rbp_profile_sample_at(profile, index);
@@ -49,109 +59,74 @@ static void add(struct gatherer *gatherer, enum rbp_subject subject, uint32_t in
 	if (type < 0 || sample->values[type] <= 0)
 		return;
 	struct rbp_attribution attribution = gatherer->breakdown->samples[index];
-	uint32_t leaf = sample->key.stack, site = gatherer->responsible->frames[leaf];
+	uint32_t leaf = sample->key.stack, site = site_of(gatherer, measure, leaf);
+	bool is_blame = measure == RBP_GVL_BLAME_TIME || measure == RBP_LOCK_BLAME_TIME;
 
-	if (subject == RBP_OF_LOCK_WAIT)
-		site = taker_site(gatherer, leaf, site);
-	if (subject == RBP_OF_LOCK_BLAME)
-		site = section_site(gatherer, site);
-	if (subject == RBP_OF_GC && leaf != site && strcmp(rbp_profile_leaf_name(profile, leaf), RBP_FRAME_GC) == 0)
+	/* Every collection ends in [GC], and the frame above that says what asked for it. */
+	if (measure == RBP_GC_TIME && leaf != site && strcmp(rbp_profile_leaf_name(profile, leaf), RBP_FRAME_GC) == 0)
 		leaf = rbp_profile_stack_at(profile, leaf)->parent;
 	uint32_t key[RBP_ASPECTS] = {
 		[RBP_BY_METHOD] = rbp_profile_leaf(profile, site),
 		[RBP_BY_LINE] = rbp_profile_stack_at(profile, site)->location,
 		[RBP_BY_LEAF] = rbp_profile_leaf(profile, leaf),
-		[RBP_BY_PARTY] = attribution.party,
+		[RBP_BY_GROUP] = attribution.group,
 		[RBP_BY_STATE] = attribution.state,
-		[RBP_BY_VICTIM] = subject == RBP_OF_GVL_BLAME || subject == RBP_OF_LOCK_BLAME
-					  ? rbp_breakdown_victim(gatherer->breakdown, sample)
-					  : attribution.party,
+		[RBP_BY_VICTIM] = is_blame ? rbp_breakdown_victim(gatherer->breakdown, sample) : attribution.group,
 	};
-	struct rbp_fact *fact = rbp_table_get(&gatherer->evidence.facts[subject], key, NULL);
-	rbp_value_add(&fact->value, sample->values[type]);
+	rbp_tally_add(&gatherer->evidence.of[measure], key, sample->values[type]);
+}
+
+/* RBP_MEASURES for time that is no evidence of anything. */
+static enum rbp_measure measure_of_time(struct rbp_attribution attribution)
+{
+	if (attribution.activity != RBP_BUSY)
+		return RBP_MEASURES;
+	switch (attribution.state) {
+	case RBP_GC:
+		return RBP_GC_TIME;
+	case RBP_RUNNABLE:
+		return RBP_RUN_QUEUE_TIME;
+	case RBP_GVL_WAIT:
+		return RBP_GVL_WAIT_TIME;
+	case RBP_LOCK:
+		return RBP_LOCK_WAIT_TIME;
+	case RBP_STOPPED:
+		return RBP_STOPPED_TIME;
+	case RBP_IO:
+	case RBP_SLEEP:
+	case RBP_WAIT:
+		return RBP_CHOSEN_WAIT_TIME;
+	default:
+		return RBP_MEASURES;
+	}
 }
 
 struct rbp_evidence rbp_evidence_gather(struct rbp_breakdown *breakdown, const struct rbp_responsible *responsible)
 {
 	const struct rbp_profile *profile = breakdown->profile;
 	struct gatherer gatherer = { .breakdown = breakdown, .profile = profile, .responsible = responsible };
-	int gvl_blame = rbp_profile_find_type(profile, "gvl_blame"),
-	    lock_blame = rbp_profile_find_type(profile, "lock_blame");
+	int gvl_blame = rbp_profile_find_type(profile, "gvl_blame");
+	int lock_blame = rbp_profile_find_type(profile, "lock_blame");
 	int collections = rbp_profile_find_type(profile, "gc_count");
 
-	for (int subject = 0; subject < RBP_SUBJECTS; subject++)
-		gatherer.evidence.facts[subject] = RBP_TABLE(struct rbp_fact, key);
-	if (breakdown->keys.wall < 0)
+	for (int measure = 0; measure < RBP_MEASURES; measure++)
+		gatherer.evidence.of[measure] = rbp_tally_new();
+	if (!rbp_breakdown_has_states(breakdown))
 		return gatherer.evidence;
 	for (uint32_t i = 0; i < profile->samples.count; i++) {
-		enum rbp_state state = breakdown->samples[i].state;
+		enum rbp_measure time = measure_of_time(breakdown->samples[i]);
 
-		if (state >= RBP_GC && state <= RBP_LOCK)
-			add(&gatherer, RBP_OF_GC + (state - RBP_GC), i, breakdown->keys.wall);
-		else if (state == RBP_STOPPED && breakdown->samples[i].activity == RBP_BUSY)
-			add(&gatherer, RBP_OF_STOP, i, breakdown->keys.wall);
-		else if (state >= RBP_IO && state <= RBP_WAIT && breakdown->samples[i].activity == RBP_BUSY)
-			add(&gatherer, RBP_OF_CHOSEN_WAIT, i, breakdown->keys.wall);
-		add(&gatherer, RBP_OF_GVL_BLAME, i, gvl_blame);
-		add(&gatherer, RBP_OF_LOCK_BLAME, i, lock_blame);
-		add(&gatherer, RBP_OF_COLLECTIONS, i, collections);
+		if (time != RBP_MEASURES)
+			add_sample(&gatherer, time, i, breakdown->keys.wall);
+		add_sample(&gatherer, RBP_GVL_BLAME_TIME, i, gvl_blame);
+		add_sample(&gatherer, RBP_LOCK_BLAME_TIME, i, lock_blame);
+		add_sample(&gatherer, RBP_COLLECTION_COUNT, i, collections);
 	}
 	return gatherer.evidence;
 }
 
 void rbp_evidence_clear(struct rbp_evidence *evidence)
 {
-	for (int subject = 0; subject < RBP_SUBJECTS; subject++)
-		rbp_table_clear(&evidence->facts[subject]);
-}
-
-static int compare_shares(const void *left, const void *right)
-{
-	const struct rbp_share *a = left, *b = right;
-
-	return a->value != b->value ? (a->value < b->value ? 1 : -1) : memcmp(a->key, b->key, sizeof(a->key));
-}
-
-rbp_shares rbp_facts_rank(const struct rbp_table *facts, enum rbp_aspect first, enum rbp_aspect second)
-{
-	RBP_CLEANUP(rbp_table_clear) struct rbp_table sums = RBP_TABLE(struct rbp_share, key);
-	rbp_shares shares = { 0 };
-
-	RBP_TABLE_EACH(struct rbp_fact, fact, facts) {
-		struct rbp_share *sum = rbp_table_get(&sums, (uint32_t[]){ fact->key[first], fact->key[second] }, NULL);
-
-		rbp_value_add(&sum->value, fact->value);
-	}
-	RBP_TABLE_EACH(struct rbp_share, sum, &sums)
-		RBP_VEC_PUSH(&shares, *sum);
-	if (shares.count)
-		qsort(shares.items, shares.count, sizeof(*shares.items), compare_shares);
-	return shares;
-}
-
-void rbp_shares_free(rbp_shares *shares)
-{
-	RBP_VEC_FREE(shares);
-}
-
-int64_t rbp_facts_sum(const struct rbp_table *facts, enum rbp_aspect aspect, uint32_t key)
-{
-	int64_t sum = 0;
-
-	RBP_TABLE_EACH(struct rbp_fact, fact, facts)
-		if (fact->key[aspect] == key)
-			rbp_value_add(&sum, fact->value);
-	return sum;
-}
-
-struct rbp_share rbp_facts_heaviest(const struct rbp_table *facts, enum rbp_aspect aspect, uint32_t key,
-				    enum rbp_aspect other)
-{
-	RBP_CLEANUP(rbp_table_clear) struct rbp_table chosen = RBP_TABLE(struct rbp_fact, key);
-
-	RBP_TABLE_EACH(struct rbp_fact, fact, facts)
-		if (fact->key[aspect] == key)
-			*(struct rbp_fact *)rbp_table_get(&chosen, fact->key, NULL) = *fact;
-	RBP_CLEANUP(rbp_shares_free) rbp_shares shares = rbp_facts_rank(&chosen, aspect, other);
-	return shares.count ? shares.items[0] : (struct rbp_share){ 0 };
+	for (int measure = 0; measure < RBP_MEASURES; measure++)
+		rbp_tally_clear(&evidence->of[measure]);
 }

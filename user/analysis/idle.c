@@ -1,22 +1,18 @@
+/*
+ * Threads spend most of their time waiting, and only some of those waits matter: a worker that waits for a request is
+ * idle, while one that waits for the database is busy. The VM's state cannot tell the two apart. So each wait outside
+ * an endpoint is judged by who called it (a library's own loop, the application's own loop, or a piece of work that a
+ * gem gave to the application), by the words in the names of the methods that wait, and by its thread's habits.
+ */
 #include "analysis/idle.h"
 
 #include <string.h>
 
-#include "analysis/labels.h"
-#include "profile/comments.h"
-#include "profile/names.h"
 #include "profile/waits.h"
 
-/* A thread does next to nothing if it is active for less than one part in this many of its time. */
-#define QUIET_PARTS 100
 #define ACTIVITY_LABEL "activity"
 
 static const char *const activity_names[] = { [RBP_BUSY] = "busy", [RBP_IDLE] = "idle", [RBP_STANDBY] = "standby" };
-
-struct thread {
-	struct rbp_thread_key key;
-	int64_t wall_ns, active_ns;
-};
 
 /* How a stack came to its innermost frames. A file's top level launches anything, and is no method. */
 enum route {
@@ -25,6 +21,19 @@ enum route {
 	ROUTE_OWN, /* the application's outermost method was called by no gem */
 	ROUTE_DISPATCHED, /* it was: a server or a pool gave it a piece of work */
 };
+
+/* Words in the names of methods. Each list ends in NULL. */
+static const char *const pool_words[] = { "pop",  "shift",  "take", "deq",  "dequeue", "next", "receive", "consume",
+					  "work", "worker", "job",  "task", "loop",    "run",  "idle",	  NULL };
+static const char *const event_loop_words[] = { "select", "accept", "sysaccept", "run_machine", NULL };
+static const char *const server_loop_words[] = { "start", "run", "serve", "loop", NULL };
+static const char *const poll_words[] = { "select", "readable", "run_machine", NULL };
+static const char *const accept_words[] = { "accept", "sysaccept", NULL };
+static const char *const push_words[] = { "push", "enq", "<<", NULL };
+static const char *const listen_words[] = { "subscribe", "psubscribe", "subscription", "listen",     "notify",
+					    "watch",	 "poll",       "consume",      "brpop",	     "blpop",
+					    "blocking",	 "accept",     "run",	       "event_loop", NULL };
+static const char *const select_words[] = { "select", NULL };
 
 struct judge {
 	const struct rbp_habits *habits;
@@ -36,96 +45,6 @@ struct judge {
 	uint8_t *routes; /* for each stack */
 	bool *blocks; /* likewise: a thread held a lock there that another waited for */
 };
-
-struct rbp_habits rbp_habits_new(void)
-{
-	return (struct rbp_habits){ RBP_TABLE(struct thread, key), RBP_SET(struct rbp_thread_key), RBP_SET(uint64_t),
-				    RBP_SET(int64_t) };
-}
-
-void rbp_habits_clear(struct rbp_habits *habits)
-{
-	rbp_table_clear(&habits->threads);
-	rbp_table_clear(&habits->servers);
-	rbp_table_clear(&habits->loops);
-	rbp_table_clear(&habits->launched);
-}
-
-/* Running, or kept from running by something other than what the code asked for. */
-static bool is_active(enum rbp_state state)
-{
-	return state <= RBP_LOCK;
-}
-
-/* How long a thread waits for a CPU or the GVL depends on the others, and says nothing of how much it has to do. */
-static bool shows_work(enum rbp_state state)
-{
-	return is_active(state) && state != RBP_RUNNABLE && state != RBP_GVL_WAIT;
-}
-
-static uint64_t function_hash(const struct rbp_profile *profile, uint32_t stack)
-{
-	const struct rbp_function *function = rbp_profile_function_at(profile, rbp_profile_leaf(profile, stack));
-
-	return rbp_string_hash(profile, function->name) * 31 + rbp_string_hash(profile, function->file);
-}
-
-/* Notes the methods on the way to an endpoint. One of them is the loop that asks for the next. */
-static void learn_loops(struct rbp_habits *habits, const struct rbp_profile *profile, bool *on_the_way)
-{
-	RBP_CLEANUP(rbp_free) bool *noted = rbp_alloc(profile->functions.count, sizeof(*noted));
-
-	for (uint32_t stack = profile->stacks.count; stack-- > 1;) {
-		if (!on_the_way[stack])
-			continue;
-		on_the_way[rbp_profile_stack_at(profile, stack)->parent] = true;
-		if (!noted[rbp_profile_leaf(profile, stack)])
-			rbp_table_get(&habits->loops, &(uint64_t){ function_hash(profile, stack) }, NULL);
-		noted[rbp_profile_leaf(profile, stack)] = true;
-	}
-}
-
-void rbp_habits_learn(struct rbp_habits *habits, const struct rbp_profile *profile)
-{
-	struct rbp_label_keys keys = rbp_label_keys_of(profile);
-
-	if (keys.wall < 0)
-		return;
-	RBP_CLEANUP(rbp_free) bool *on_the_way = rbp_alloc(profile->stacks.count, sizeof(*on_the_way));
-
-	for (uint32_t i = 0; i < profile->samples.count; i++) {
-		const struct rbp_sample *sample = rbp_profile_sample_at(profile, i);
-		uint32_t labels = sample->key.labels;
-		enum rbp_state state = rbp_state_of(&keys, labels);
-		bool in_endpoint = rbp_profile_label(profile, labels, keys.endpoint).text;
-
-		if (sample->values[keys.wall] <= 0 || state == RBP_STOPPED)
-			continue;
-		struct rbp_thread_key key = rbp_thread_key_of(&keys, labels),
-				      named = rbp_named_key_of(&keys, labels, keys.thread_name);
-		struct thread *thread = rbp_table_get(&habits->threads, &key, NULL);
-
-		rbp_value_add(&thread->wall_ns, sample->values[keys.wall]);
-		if (in_endpoint || shows_work(state))
-			rbp_value_add(&thread->active_ns, sample->values[keys.wall]);
-		if (in_endpoint)
-			rbp_table_get(&habits->servers, &named, NULL);
-		on_the_way[sample->key.stack] |= in_endpoint;
-	}
-	learn_loops(habits, profile, on_the_way);
-	RBP_VEC_EACH(comment, &profile->comments) {
-		struct rbp_process_name process;
-		const char *value = rbp_comment_with_process(rbp_profile_text(profile, *comment), "launched", &process);
-
-		if (value && *value != '0')
-			rbp_table_get(&habits->launched, &process.pid, NULL);
-	}
-}
-
-static bool is_quiet(const struct thread *thread)
-{
-	return !thread || thread->active_ns <= thread->wall_ns / QUIET_PARTS;
-}
 
 static uint8_t *find_routes(const struct rbp_responsible *responsible)
 {
@@ -175,74 +94,66 @@ static bool has_any_word(const struct rbp_profile *profile, uint32_t stack, cons
 	return false;
 }
 
+static bool is_application(const struct judge *judge, uint32_t stack)
+{
+	return rbp_leaf_rank(judge->responsible, stack) == RBP_RANK_APP;
+}
+
 /* A ConditionVariable can be anything. A pool waits on it in its thread's own block, or in a method that says so. */
 static bool condition_awaits_work(const struct rbp_profile *profile, uint32_t condition)
 {
-	static const char *const words[] = { "pop",  "shift",  "take", "deq",  "dequeue", "next", "receive", "consume",
-					     "work", "worker", "job",  "task", "loop",	  "run",  "idle",    NULL };
 	uint32_t method = rbp_wait_method_of(profile, rbp_profile_stack_at(profile, condition)->parent);
 
-	return !rbp_profile_stack_at(profile, method)->parent || has_any_word(profile, method, words);
+	return !rbp_profile_stack_at(profile, method)->parent || has_any_word(profile, method, pool_words);
 }
 
 /* For a stack with no frame of the application. */
 static bool library_awaits_work(const struct judge *judge, uint32_t stack, enum rbp_state state, bool serves)
 {
-	static const char *const words[] = { "select", "accept", "sysaccept", "run_machine", NULL };
-
-	return serves || state == RBP_WAIT || has_any_word(judge->profile, stack, words);
+	return serves || state == RBP_WAIT || has_any_word(judge->profile, stack, event_loop_words);
 }
 
 /* A server that the application started waits in the library's loop itself. A client waits in a method that reads. */
 static bool started_server_awaits_work(const struct judge *judge, uint32_t stack)
 {
-	static const char *const loops[] = { "start", "run", "serve", "loop", NULL };
-	static const char *const polls[] = { "select", "readable", "run_machine", NULL };
 	uint32_t own = judge->responsible->frames[stack], caller = rbp_profile_stack_at(judge->profile, stack)->parent;
 
-	return own != stack && own != caller && has_any_word(judge->profile, caller, loops) &&
-	       has_any_word(judge->profile, stack, polls);
+	return own != stack && own != caller && has_any_word(judge->profile, caller, server_loop_words) &&
+	       has_any_word(judge->profile, stack, poll_words);
 }
 
 static bool application_awaits_work(const struct judge *judge, uint32_t stack, enum rbp_state state, bool serves)
 {
-	static const char *const accepts[] = { "accept", "sysaccept", NULL }, *const pushes[] = { "push", "enq", "<<",
-												  NULL };
 	const struct rbp_profile *profile = judge->profile;
 	uint32_t own = judge->responsible->frames[stack], condition = rbp_wait_condition(profile, stack);
+	bool is_own_call = own == rbp_profile_stack_at(profile, stack)->parent;
 
 	if (judge->routes[stack] == ROUTE_DISPATCHED)
 		return false;
-	if (state == RBP_WAIT && condition &&
-	    rbp_leaf_rank(judge->responsible, rbp_profile_stack_at(profile, condition)->parent) == RBP_RANK_APP)
+	if (state == RBP_WAIT && condition && is_application(judge, rbp_profile_stack_at(profile, condition)->parent))
 		return condition_awaits_work(profile, condition);
 	if (state == RBP_WAIT)
-		return !has_any_word(profile, stack, pushes);
+		return !has_any_word(profile, stack, push_words);
 	if (started_server_awaits_work(judge, stack))
 		return true;
 	/* The application's own server or job runner, in its loop. */
-	return has_any_word(profile, stack, accepts) ||
-	       (serves && own == rbp_profile_stack_at(profile, stack)->parent &&
-		rbp_table_find(&judge->habits->loops, &(uint64_t){ function_hash(profile, own) }));
+	return has_any_word(profile, stack, accept_words) ||
+	       (serves && is_own_call && rbp_habits_leads_to_endpoint(judge->habits, profile, own));
 }
 
 /* Is this I/O by a library that the application called, for an answer and not to listen? */
 static bool calls_client(const struct judge *judge, uint32_t stack)
 {
-	static const char *const listens[] = { "subscribe", "psubscribe", "subscription", "listen",	"notify",
-					       "watch",	    "poll",	  "consume",	  "brpop",	"blpop",
-					       "blocking",  "accept",	  "run",	  "event_loop", NULL },
-				 *const selects[] = { "select", NULL };
 	const struct rbp_profile *profile = judge->profile;
 	bool has_library = false;
 
 	for (uint32_t at = stack; at != judge->responsible->frames[stack];
 	     at = rbp_profile_stack_at(profile, at)->parent) {
-		if (has_any_word(profile, at, listens))
+		if (has_any_word(profile, at, listen_words))
 			return false;
 		has_library |= rbp_leaf_rank(judge->responsible, at) == RBP_RANK_GEM;
 	}
-	return has_library && !has_any_word(profile, stack, selects);
+	return has_library && !has_any_word(profile, stack, select_words);
 }
 
 static bool is_main(const struct judge *judge, uint32_t labels)
@@ -259,27 +170,31 @@ static bool is_idle(const struct judge *judge, const struct rbp_sample *sample, 
 {
 	uint32_t labels = sample->key.labels, stack = ruby_part(judge->profile, sample->key.stack);
 	struct rbp_thread_key named = rbp_named_key_of(&judge->keys, labels, judge->keys.thread_name);
-	bool serves = rbp_table_find(&judge->habits->servers, &named);
+	bool serves = rbp_habits_is_server(judge->habits, named);
 
-	if (state == RBP_UNKNOWN || state == RBP_STOPPED)
-		return state == RBP_UNKNOWN || quiet;
+	if (state == RBP_UNKNOWN)
+		return true;
+	if (state == RBP_STOPPED)
+		return quiet;
 	if (judge->blocks[sample->key.stack] && state != RBP_WAIT)
 		return false;
-	if (rbp_leaf_rank(judge->responsible, judge->responsible->frames[stack]) != RBP_RANK_APP)
+	if (!is_application(judge, judge->responsible->frames[stack]))
 		return quiet || library_awaits_work(judge, stack, state, serves);
 	if (application_awaits_work(judge, stack, state, serves))
 		return true;
-	/* A slow call leaves its thread quiet too. But a request, a client or a script's only thread is no background.
+	/* A thread that hangs in one slow call is quiet too. So being quiet does not make a request or a client idle.
 	 */
 	if (state == RBP_IO && (judge->routes[stack] == ROUTE_DISPATCHED || calls_client(judge, stack)))
 		return false;
-	return quiet && !(is_main(judge, labels) && !rbp_table_find(&judge->working, &named.process));
+	/* Nor the main thread of a process where no other works, such as a script. */
+	return quiet && (!is_main(judge, labels) || rbp_table_find(&judge->working, &named.process));
 }
 
-static bool needs_judging(const struct judge *judge, const struct rbp_sample *sample)
+/* Any other sample is busy. */
+static bool is_wait_outside_endpoint(const struct rbp_label_keys *keys, const struct rbp_sample *sample)
 {
-	return sample->values[judge->keys.wall] > 0 && !is_active(rbp_state_of(&judge->keys, sample->key.labels)) &&
-	       !rbp_profile_label(judge->profile, sample->key.labels, judge->keys.endpoint).text;
+	return sample->values[keys->wall] > 0 && !rbp_state_is_active(rbp_state_of(keys, sample->key.labels)) &&
+	       !rbp_profile_label(keys->profile, sample->key.labels, keys->endpoint).text;
 }
 
 static enum rbp_activity activity_of(const struct judge *judge, const struct rbp_sample *sample, uint32_t label_key)
@@ -291,29 +206,31 @@ static enum rbp_activity activity_of(const struct judge *judge, const struct rbp
 		if (strcmp(rbp_profile_text(profile, given), activity_names[activity]) == 0)
 			return activity;
 	struct rbp_thread_key key = rbp_thread_key_of(&judge->keys, labels);
-	bool quiet = is_quiet(rbp_table_find(&judge->habits->threads, &key));
+	bool quiet = rbp_thread_is_quiet(rbp_table_find(&judge->habits->threads, &key));
 
 	if (!is_idle(judge, sample, rbp_state_of(&judge->keys, labels), quiet))
 		return RBP_BUSY;
-	if (!is_main(judge, labels) ||
-	    !rbp_table_find(&judge->habits->launched,
-			    &(int64_t){ rbp_profile_label(profile, labels, judge->keys.pid).number }))
+	if (!is_main(judge, labels) || !rbp_table_find(&judge->habits->launched, &key.process))
 		return RBP_IDLE;
-	return judge->workers > !quiet ? RBP_STANDBY : RBP_BUSY;
+	uint64_t other_workers = judge->workers - (quiet ? 0 : 1);
+
+	return other_workers ? RBP_STANDBY : RBP_BUSY;
 }
 
 static struct judge judge_new(const struct rbp_habits *habits, const struct rbp_responsible *responsible)
 {
-	struct judge judge = { habits,
-			       responsible->profile,
-			       responsible,
-			       rbp_label_keys_of(responsible->profile),
-			       RBP_SET(uint64_t),
-			       .routes = find_routes(responsible),
-			       .blocks = find_blocking_stacks(responsible->profile) };
+	struct judge judge = {
+		.habits = habits,
+		.profile = responsible->profile,
+		.responsible = responsible,
+		.keys = rbp_label_keys_of(responsible->profile),
+		.working = RBP_SET(uint64_t),
+		.routes = find_routes(responsible),
+		.blocks = find_blocking_stacks(responsible->profile),
+	};
 
-	RBP_TABLE_EACH(struct thread, thread, &habits->threads) {
-		if (is_quiet(thread))
+	RBP_TABLE_EACH(struct rbp_thread_habit, thread, &habits->threads) {
+		if (rbp_thread_is_quiet(thread))
 			continue;
 		rbp_table_get(&judge.working, &thread->key.process, NULL);
 		judge.workers++;
@@ -335,7 +252,7 @@ uint8_t *rbp_activities_judge(const struct rbp_habits *habits, const struct rbp_
 	uint32_t label_key = rbp_profile_find_string(judge.profile, ACTIVITY_LABEL);
 
 	for (uint32_t i = 0; judge.keys.wall >= 0 && i < judge.profile->samples.count; i++)
-		if (needs_judging(&judge, rbp_profile_sample_at(judge.profile, i)))
+		if (is_wait_outside_endpoint(&judge.keys, rbp_profile_sample_at(judge.profile, i)))
 			activities[i] = activity_of(&judge, rbp_profile_sample_at(judge.profile, i), label_key);
 	return activities;
 }
@@ -354,9 +271,9 @@ static uint32_t with_activity(struct rbp_profile *profile, uint32_t id, enum rbp
 
 void rbp_activities_label(const struct rbp_habits *habits, struct rbp_profile *profile)
 {
-	struct judge judge = { .profile = profile, .keys = rbp_label_keys_of(profile) };
+	struct rbp_label_keys keys = rbp_label_keys_of(profile);
 
-	if (judge.keys.wall < 0)
+	if (keys.wall < 0)
 		return;
 	RBP_CLEANUP(rbp_responsible_clear) struct rbp_responsible responsible = rbp_responsible_find(profile);
 	RBP_CLEANUP(rbp_free) uint8_t *activities = rbp_activities_judge(habits, &responsible);
@@ -365,7 +282,7 @@ void rbp_activities_label(const struct rbp_habits *habits, struct rbp_profile *p
 	profile->samples = (struct rbp_table){ .key_size = samples.key_size, .entry_size = samples.entry_size };
 	for (uint32_t i = 0; i < samples.count; i++) {
 		const struct rbp_sample *sample = rbp_table_at(&samples, i);
-		uint32_t labels = needs_judging(&judge, sample)
+		uint32_t labels = is_wait_outside_endpoint(&keys, sample)
 					  ? with_activity(profile, sample->key.labels, activities[i])
 					  : sample->key.labels;
 		int64_t *sums = rbp_profile_sample(profile, sample->key.stack, labels);

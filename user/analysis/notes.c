@@ -1,10 +1,10 @@
 #include "analysis/notes.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <string.h>
 
 #include "analysis/methods.h"
+#include "analysis/wording.h"
 #include "base/units.h"
 #include "profile/heaps.h"
 #include "profile/names.h"
@@ -76,15 +76,20 @@ static const struct {
 	  SEVERAL },
 };
 
-static void add_note(json_t *notes, const char *format, ...) RBP_PRINTF(2, 3);
-
-static void add_note(json_t *notes, const char *format, ...)
+void rbp_note_add(rbp_notes *notes, const char *format, ...)
 {
 	va_list values;
 
 	va_start(values, format);
-	json_array_append_new(notes, json_vsprintf(format, values));
+	RBP_VEC_PUSH(notes, { .text = rbp_sentence_new(format, values) });
 	va_end(values);
+}
+
+void rbp_notes_free(rbp_notes *notes)
+{
+	RBP_VEC_EACH(note, notes)
+		free(note->text);
+	RBP_VEC_FREE(notes);
 }
 
 /* Of the processes whose statistic has this value; with NULL, any but "0". */
@@ -100,7 +105,7 @@ static size_t count_processes(const struct rbp_profile *profile, const char *key
 	return count;
 }
 
-static void add_losses(json_t *notes, const struct rbp_profile *profile)
+static void add_losses(rbp_notes *notes, const struct rbp_profile *profile)
 {
 	uint64_t walks = rbp_profile_statistic(profile, "ticks") + rbp_profile_statistic(profile, "walked_spans");
 
@@ -109,15 +114,16 @@ static void add_losses(json_t *notes, const struct rbp_profile *profile)
 		uint64_t count = rbp_profile_statistic(profile, losses[i].key);
 
 		if (count > INT64_MAX)
-			add_note(notes, "%s: 2^63 or more.", losses[i].what);
+			rbp_note_add(notes, "%s: 2^63 or more.", losses[i].what);
 		else if (count > (counted == UNUSUAL ? walks / 100 * USUAL_UNKNOWN_PERCENT : counted == SEVERAL))
-			add_note(notes, "%s: %s.", losses[i].what,
-				 (counted == TIME ? rbp_duration_text : rbp_count_text)(count).text);
+			rbp_note_add(notes, "%s: %s.", losses[i].what,
+				     (counted == TIME ? rbp_duration_text : rbp_count_text)(count).text);
 	}
 }
 
 /* Names the first few processes that have this statistic, with its value if `counted`. */
-static void add_lack(json_t *notes, const struct rbp_profile *profile, const char *key, const char *what, bool counted)
+static void add_lack(rbp_notes *notes, const struct rbp_profile *profile, const char *key, const char *what,
+		     bool counted)
 {
 	RBP_CLEANUP(rbp_free) char *list = NULL;
 	size_t count = 0;
@@ -135,10 +141,10 @@ static void add_lack(json_t *notes, const struct rbp_profile *profile, const cha
 				  name.pid);
 	}
 	if (count > MAX_NAMED_PROCESSES)
-		add_note(notes, "%s: %s; and %s more processes.", what, list,
-			 rbp_count_text(count - MAX_NAMED_PROCESSES).text);
+		rbp_note_add(notes, "%s: %s; and %s more processes.", what, list,
+			     rbp_count_text(count - MAX_NAMED_PROCESSES).text);
 	else if (count)
-		add_note(notes, "%s: %s.", what, list);
+		rbp_note_add(notes, "%s: %s.", what, list);
 }
 
 /* How long before the end the oldest count was made, if a whole input came after it. */
@@ -159,39 +165,41 @@ static int64_t age_of_heaps(const struct rbp_profile *profile)
 	return end_ns - oldest_ns;
 }
 
-static void add_heaps(json_t *notes, const struct rbp_profile *profile)
+static void add_heaps(rbp_notes *notes, const struct rbp_profile *profile)
 {
 	size_t left_out = count_processes(profile, "heap_left_out", NULL);
 	size_t ended = count_processes(profile, "heap_ended", NULL);
 	int64_t age_ns = age_of_heaps(profile);
 
 	if (left_out)
-		add_note(notes, "Processes that were gone by the end, whose live objects are left out: %s.",
-			 rbp_count_text(left_out).text);
+		rbp_note_add(notes, "Processes that were gone by the end, whose live objects are left out: %s.",
+			     rbp_count_text(left_out).text);
 	if (ended && ended < count_processes(profile, "heap_watched_ms", NULL))
-		add_note(notes, "Processes that had ended, whose live objects count as of their last collection: %s.",
-			 rbp_count_text(ended).text);
+		rbp_note_add(notes,
+			     "Processes that had ended, whose live objects count as of their last collection: %s.",
+			     rbp_count_text(ended).text);
 	if (age_ns > 0)
-		add_note(notes, "Some live objects were counted up to %s before the end, and may be gone.",
-			 rbp_duration_text(age_ns).text);
+		rbp_note_add(notes, "Some live objects were counted up to %s before the end, and may be gone.",
+			     rbp_duration_text(age_ns).text);
 	if (count_processes(profile, "heap_may_have_ended", NULL) || rbp_heaps_may_have_ended(profile))
-		add_note(notes, "Live objects may include those of processes that had ended: the file does not say.");
+		rbp_note_add(notes,
+			     "Live objects may include those of processes that had ended: the file does not say.");
 	if (count_processes(profile, "heap_unlisted_loss", NULL) || count_processes(profile, "heap_unseen_loss", NULL))
-		add_note(notes, "Old objects gained are a lower bound: the classes of some losses are not known.");
+		rbp_note_add(notes, "Old objects gained are a lower bound: the classes of some losses are not known.");
 }
 
-static void add_first_pages(json_t *notes, const struct rbp_profile *profile)
+static void add_first_pages(rbp_notes *notes, const struct rbp_profile *profile)
 {
 	int type = rbp_profile_find_type(profile, "alloc_objects");
 	double unseen = (double)rbp_profile_statistic(profile, "alloc_objects.first_pages");
 	double all = type >= 0 && unseen >= NOTABLE_OBJECTS ? (double)rbp_profile_sum(profile, type, NULL, NULL) : 0;
 
 	if (all > 0 && unseen >= NOTABLE_SHARE * all)
-		add_note(notes,
-			 "Objects made just after a forced collection, whose sites are not known: %s. "
-			 "They count for the later sites of their class, so a site that runs first is too low, "
-			 "also among live objects.",
-			 rbp_count_text((uint64_t)unseen).text);
+		rbp_note_add(notes,
+			     "Objects made just after a forced collection, whose sites are not known: %s. "
+			     "They count for the later sites of their class, so a site that runs first is too low, "
+			     "also among live objects.",
+			     rbp_count_text((uint64_t)unseen).text);
 }
 
 struct lived {
@@ -224,7 +232,7 @@ static bool are_brief_forks(const struct rbp_profile *profile, struct rbp_table 
 	return own_ns < total_ns / 100 * USUAL_UNKNOWN_PERCENT;
 }
 
-static void add_lower_bound(json_t *notes, const struct rbp_profile *profile)
+static void add_lower_bound(rbp_notes *notes, const struct rbp_profile *profile)
 {
 	RBP_CLEANUP(rbp_table_clear) struct rbp_table processes = RBP_TABLE(struct lived, process);
 	size_t all = count_processes(profile, "gvl_method", NULL);
@@ -237,13 +245,14 @@ static void add_lower_bound(json_t *notes, const struct rbp_profile *profile)
 			rbp_table_get(&processes, &name, NULL);
 	}
 	if (processes.count && processes.count == all)
-		add_note(notes, "GVL waits are a lower bound; `rbperf doctor -p PID` says why.");
+		rbp_note_add(notes, "GVL waits are a lower bound; `rbperf doctor -p PID` says why.");
 	else if (processes.count && !are_brief_forks(profile, &processes))
-		add_note(notes, "GVL waits are a lower bound in %s of %s processes; `rbperf doctor -p PID` says why.",
-			 rbp_count_text(processes.count).text, rbp_count_text(all).text);
+		rbp_note_add(notes,
+			     "GVL waits are a lower bound in %s of %s processes; `rbperf doctor -p PID` says why.",
+			     rbp_count_text(processes.count).text, rbp_count_text(all).text);
 }
 
-static void add_types(json_t *notes, const struct rbp_profile *profile)
+static void add_types(rbp_notes *notes, const struct rbp_profile *profile)
 {
 	const char *empty = rbp_profile_find_comment(profile, "empty_default_type");
 	RBP_CLEANUP(rbp_free) char *partial = NULL;
@@ -259,37 +268,27 @@ static void add_types(json_t *notes, const struct rbp_profile *profile)
 		partial = rbp_format("%s%s%s", before ?: "", before ? ", " : "", name);
 	}
 	if (partial)
-		add_note(notes, "Sample types that only some of the files have: %s.", partial);
+		rbp_note_add(notes, "Sample types that only some of the files have: %s.", partial);
 	if (empty)
-		add_note(notes, "The file's default sample type, %s, is empty, so this is %s. --type chooses another.",
-			 empty, rbp_profile_text(profile, profile->types[profile->default_type].name));
+		rbp_note_add(notes,
+			     "The file's default sample type, %s, is empty, so this is %s. --type chooses another.",
+			     empty, rbp_profile_text(profile, profile->types[profile->default_type].name));
 }
 
-json_t *rbp_caveats_json(const struct rbp_profile *profile)
+rbp_notes rbp_notes_of(const struct rbp_profile *profile)
 {
-	json_t *notes = json_array();
+	rbp_notes notes = { 0 };
 
-	add_losses(notes, profile);
-	add_lack(notes, profile, "threads_without_room", "Threads and forks whose time is missing", true);
-	add_lack(notes, profile, "probes_without_room",
+	add_losses(&notes, profile);
+	add_lack(&notes, profile, "threads_without_room", "Threads and forks whose time is missing", true);
+	add_lack(&notes, profile, "probes_without_room",
 		 "No room for probes, so that collections or allocations have no stack", false);
-	add_lack(notes, profile, "watch_without_room", "No room to count live objects", false);
+	add_lack(&notes, profile, "watch_without_room", "No room to count live objects", false);
 	if (count_processes(profile, "gvl_method", "none"))
-		add_note(notes, "Not measured: GVL waits, in at least one process.");
-	add_lower_bound(notes, profile);
-	add_first_pages(notes, profile);
-	add_heaps(notes, profile);
-	add_types(notes, profile);
-	return notes;
-}
-
-json_t *rbp_notes_json(const struct rbp_profile *profile)
-{
-	json_t *notes = rbp_caveats_json(profile);
-
-	if (rbp_profile_find_comment(profile, "rbperf.format") &&
-	    !rbp_profile_find_comment(profile, RBP_COMMENT_FILTER) &&
-	    rbp_profile_find_type(profile, "inuse_objects") < 0)
-		add_note(notes, "Not measured: retained objects. To look for a leak, record with --heap.");
+		rbp_note_add(&notes, "Not measured: GVL waits, in at least one process.");
+	add_lower_bound(&notes, profile);
+	add_first_pages(&notes, profile);
+	add_heaps(&notes, profile);
+	add_types(&notes, profile);
 	return notes;
 }

@@ -156,17 +156,15 @@ static size_t write_callers(const struct page *page)
 
 static void write_notes(const struct page *page)
 {
-	size_t written = 0, i;
-	json_t *note;
+	size_t written = 0;
 
 	for (int side = 0; side < RBP_SIDES; side++) {
-		json_auto_t *notes = rbp_caveats_json(page->diff->sides[side].profile);
+		RBP_CLEANUP(rbp_notes_free) rbp_notes notes = rbp_notes_of(page->diff->sides[side].profile);
 
-		json_array_foreach(notes, i, note)
-		{
+		RBP_VEC_EACH(note, &notes) {
 			fputs(written++ ? "" : "\n", page->sheet->out);
 			rbp_sheet_styled(page->sheet, RBP_BOLD, "%-7s", side == RBP_BEFORE ? "Before" : "After");
-			rbp_sheet_wrap(page->sheet, strlen("Before "), "%s", json_string_value(note));
+			rbp_sheet_wrap(page->sheet, strlen("Before "), "%s", note->text);
 		}
 	}
 }

@@ -12,6 +12,7 @@
 #include "format/json_stream.h"
 #include "profile/namesakes.h"
 #include "profile/processes.h"
+#include "ui/json/findings.h"
 #include "ui/summary.h"
 
 #define DATA_MARK "@DATA@"
@@ -50,12 +51,11 @@ static void write_namesakes(struct rbp_json_stream *json, const struct rbp_profi
 
 static void write_notes(struct rbp_json_stream *json, const struct rbp_profile *profile)
 {
-	json_auto_t *notes = rbp_caveats_json(profile);
-	json_t *note;
-	size_t i;
+	RBP_CLEANUP(rbp_notes_free) rbp_notes notes = rbp_notes_of(profile);
 
 	rbp_stream_open(json, "notes", '[');
-	json_array_foreach(notes, i, note) write_printable(json, NULL, json_string_value(note));
+	RBP_VEC_EACH(note, &notes)
+		write_printable(json, NULL, note->text);
 	rbp_stream_close(json, ']');
 }
 
@@ -104,7 +104,8 @@ static uint32_t choices_of(const struct rbp_profile *profile, uint32_t set, stru
 
 	for (const struct rbp_label *label = labels; label < labels + count; label++)
 		if (label->text || strcmp(rbp_profile_text(profile, label->key), "pid") == 0)
-			choices[kept++] = (struct choice){ label->key, label->text, label->number };
+			choices[kept++] =
+				(struct choice){ .key = label->key, .text = label->text, .pid = label->number };
 	return rbp_pool_add(sets, choices, kept * sizeof(*choices));
 }
 
@@ -229,17 +230,35 @@ static void end_page(struct rbp_json_stream *json)
 	fputs(strstr((const char *)page, DATA_MARK) + strlen(DATA_MARK), json->out);
 }
 
+/* For each kind of finding, what the flame graph must show for its cause to be seen. */
+static void write_flame_views(struct rbp_json_stream *json)
+{
+	rbp_stream_open(json, "flameViews", '{');
+	for (size_t kind = 0; kind < RBP_FINDING_KINDS; kind++) {
+		const struct rbp_finding_schema *schema = &rbp_finding_schemas[kind];
+
+		rbp_stream_open(json, schema->name, '{');
+		rbp_stream_text(json, "type", schema->flame_type);
+		if (schema->flame_state != RBP_ANY_STATE)
+			rbp_stream_text(json, "state", rbp_state_names[schema->flame_state]);
+		rbp_stream_close(json, '}');
+	}
+	rbp_stream_close(json, '}');
+}
+
 void rbp_html_write(const struct rbp_profile *profile, uint32_t type, FILE *out)
 {
-	struct rbp_json_stream json = { out, false };
-	RBP_CLEANUP(rbp_free) char *text = rbp_summary_text(profile, type);
-	json_auto_t *summary = rbp_summary_json(profile, type);
+	struct rbp_json_stream json = { .out = out };
+	RBP_CLEANUP(rbp_summary_free) struct rbp_summary *summary = rbp_summary_new(profile, type, false);
+	RBP_CLEANUP(rbp_free) char *text = rbp_summary_plain_text(summary);
 
 	begin_page(&json, text);
-	rbp_stream_value(&json, "findings", json_incref(json_object_get(summary, "findings")) ?: json_array());
+	rbp_stream_value(&json, "findings", rbp_findings_json(summary));
+	rbp_summary_free(&summary); /* a large profile needs the memory for its timeline */
+	write_flame_views(&json);
 	rbp_stream_integer(&json, "type", type);
 	rbp_stream_open(&json, "profiles", '[');
-	write_side(&json, &(struct rbp_html_side){ "", profile, type, 1, NULL }, true);
+	write_side(&json, &(struct rbp_html_side){ .name = "", .profile = profile, .type = type, .scale = 1 }, true);
 	rbp_stream_close(&json, ']');
 	write_timeline(&json, profile, type);
 	end_page(&json);
@@ -247,7 +266,7 @@ void rbp_html_write(const struct rbp_profile *profile, uint32_t type, FILE *out)
 
 void rbp_html_write_diff(const struct rbp_html_diff *diff, FILE *out)
 {
-	struct rbp_json_stream json = { out, false };
+	struct rbp_json_stream json = { .out = out };
 
 	begin_page(&json, diff->text);
 	rbp_stream_value(&json, "findings", json_array());

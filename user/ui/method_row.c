@@ -2,13 +2,13 @@
 
 #include <string.h>
 
-#include "analysis/finding.h"
 #include "base/text.h"
 
 void rbp_method_row_end(const struct rbp_sheet *sheet, size_t used, const struct rbp_namesake *code)
 {
 	if (!code->tail || !*code->file) {
-		rbp_sheet_method(sheet, used, code->name, (struct rbp_sheet_place){ code->file, code->line, NULL });
+		rbp_sheet_method(sheet, used, code->name,
+				 (struct rbp_sheet_place){ .file = code->file, .line = code->line });
 		return;
 	}
 	size_t room = rbp_excess(sheet->width, used + strlen("  "));

@@ -1,11 +1,11 @@
 #include "ui/sheet.h"
 
 #include <math.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/finding.h"
+#include "analysis/place.h"
+#include "analysis/wording.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "profile/types.h"
@@ -42,12 +42,11 @@ void rbp_sheet_styled(const struct rbp_sheet *sheet, enum rbp_style style, const
 
 void rbp_sheet_wrap(const struct rbp_sheet *sheet, size_t indent, const char *format, ...)
 {
-	RBP_CLEANUP(rbp_free) char *text = NULL;
 	size_t room = sheet->width - indent, used = 0;
 	va_list arguments;
 
 	va_start(arguments, format);
-	text = rbp_allocated(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+	RBP_CLEANUP(rbp_free) char *text = rbp_sentence_new(format, arguments);
 	va_end(arguments);
 	for (char *rest = text, *word; (word = strsep(&rest, " "));) {
 		RBP_CLEANUP(rbp_free) char *shown = rbp_text_fit(word, room);

@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-#include "analysis/finding.h"
+#include "analysis/percent.h"
+#include "analysis/place.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "profile/names.h"

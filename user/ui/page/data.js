@@ -5,6 +5,7 @@
  * @typedef {object} PageData
  * @property {string} summary
  * @property {{kind: string, title: string, details: {role: string, text: string}[]}[]} findings
+ * @property {Record<string, {type: string, state?: string}>} [flameViews] where each kind of finding has its cause
  * @property {number} type the sample type to open on
  * @property {ProfileData[]} profiles one, or before and after
  * @property {TimelineData} [timeline]

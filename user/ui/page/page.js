@@ -21,19 +21,6 @@ const TYPE_MEANINGS = new Map([
   ["inuse_space", "bytes still alive"],
 ]);
 
-/**
- * Where the flame graph shows the cause of each kind of finding.
- * @type {Record<string, {type: string, state?: string}>}
- */
-const EVIDENCE = {
-  lock: { type: "lock_blame" },
-  gvl: { type: "gvl_blame" },
-  gc: { type: "cpu", state: "gc" },
-  cpu: { type: "wall", state: "runnable" },
-  stopped: { type: "wall", state: "stopped" },
-  leak: { type: "inuse_objects" },
-};
-
 class Page {
   /** @param {PageData} data */
   constructor(data) {
@@ -156,7 +143,7 @@ class Page {
 
   /** @param {string} kind of finding */
   showEvidence(kind) {
-    const { type, state } = EVIDENCE[kind] ?? {};
+    const { type, state } = this.data.flameViews?.[kind] ?? {};
 
     this.flame.unzoom();
     this.change({ view: "flame", type: this.typeCalled(type), filters: new Map(state ? [["state", state]] : []), search: "" });

@@ -1,0 +1,21 @@
+/* All that is worked out from a profile once, for the findings and the summary's sections to draw on. */
+#pragma once
+#include "analysis/breakdown.h"
+#include "analysis/evidence.h"
+#include "analysis/memory.h"
+#include "analysis/responsible.h"
+
+struct rbp_analysis {
+	const struct rbp_profile *profile; /* borrowed */
+	bool by_rbperf; /* rather than by another tool */
+	/* The filters as they were typed, or NULL. Statistics are of the whole recording, whatever a filter left of it.
+	 */
+	const char *filter;
+	struct rbp_responsible responsible;
+	struct rbp_breakdown breakdown;
+	struct rbp_evidence evidence;
+	struct rbp_memory memory;
+};
+
+struct rbp_analysis rbp_analysis_new(const struct rbp_profile *profile);
+void rbp_analysis_clear(struct rbp_analysis *analysis);

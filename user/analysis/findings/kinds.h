@@ -1,0 +1,26 @@
+/*
+ * The kinds of finding. A new one is a row here, and its finder in the file of its subject. A row has:
+ *
+ * - the kind, and its name in the summary and the JSON;
+ * - the finder, which adds as many findings of that kind as the profile deserves;
+ * - the sample type and the state with which the page's flame graph shows the cause.
+ *
+ * Findings that lost equally much time are listed in this order.
+ */
+#pragma once
+#include "profile/states.h"
+
+#define RBP_ANY_STATE RBP_STATES
+
+#define RBP_FINDING_TABLE(ROW) \
+	ROW(RBP_FINDING_LOCK, "lock", rbp_find_lock_waits, "lock_blame", RBP_ANY_STATE) \
+	ROW(RBP_FINDING_GVL, "gvl", rbp_find_gvl_waits, "gvl_blame", RBP_ANY_STATE) \
+	ROW(RBP_FINDING_GC, "gc", rbp_find_gc_time, "cpu", RBP_GC) \
+	ROW(RBP_FINDING_CPU, "cpu", rbp_find_core_waits, "wall", RBP_RUNNABLE) \
+	ROW(RBP_FINDING_STOPPED, "stopped", rbp_find_stops, "wall", RBP_STOPPED) \
+	ROW(RBP_FINDING_LEAK, "leak", rbp_find_leaks, "inuse_objects", RBP_ANY_STATE)
+
+#define RBP_FINDING_ENUMERATOR(kind, ...) kind,
+enum rbp_finding_kind {
+	RBP_FINDING_TABLE(RBP_FINDING_ENUMERATOR) RBP_FINDING_KINDS
+};

@@ -1,0 +1,79 @@
+/* Findings on memory: time spent collecting garbage, and leaks. */
+#include "analysis/findings/finder.h"
+#include "profile/comments.h"
+
+#define MAX_LEAKS 3
+
+static const struct rbp_threshold gc_threshold = {
+	.of_duration = 2,
+	.of_all_work = 15,
+	.of_endpoint = 15,
+	.against_cpu = true,
+};
+
+static uint64_t count_major(const struct rbp_profile *profile)
+{
+	uint64_t sum = 0;
+
+	RBP_VEC_EACH(comment, &profile->comments) {
+		const char *value = rbp_comment_of_process(rbp_profile_text(profile, *comment), "gc_major");
+
+		sum += value ? strtoull(value, NULL, 10) : 0;
+	}
+	return sum;
+}
+
+void rbp_find_gc_time(const struct rbp_analysis *analysis, rbp_findings *findings)
+{
+	const struct rbp_tally *losses = &analysis->evidence.of[RBP_GC_TIME];
+
+	if (!rbp_losses_are_notable(analysis, losses, 1, &gc_threshold))
+		return;
+	int64_t lost_ns = rbp_tally_total(losses);
+	int64_t collections = rbp_tally_total(&analysis->evidence.of[RBP_COLLECTION_COUNT]);
+	uint64_t major = analysis->filter ? 0 : count_major(analysis->profile);
+	struct rbp_finding *finding = rbp_finding_add(findings, RBP_FINDING_GC, lost_ns, "--state gc",
+						      "%s collecting garbage", rbp_duration_text(lost_ns).text);
+
+	if (collections)
+		rbp_sentence_add(&finding->title, ", in %s collection%s", rbp_count_text(collections).text,
+				 rbp_plural(collections));
+	if (collections && major)
+		rbp_sentence_add(&finding->title, " (%s major)", rbp_count_text(major).text);
+	if (!analysis->filter)
+		rbp_sentence_add(&finding->title, ": %.0f%% of the time on a CPU",
+				 rbp_percent(lost_ns, rbp_cpu_time(&analysis->breakdown.busy)));
+	rbp_finding_add_figure(finding, "collections", collections);
+	rbp_finding_add_culprits(finding, RBP_ROLE_CAUSE, analysis, losses);
+	rbp_finding_add_victims(finding, analysis, losses);
+	rbp_finding_add_gvl_victims(finding, analysis, RBP_GC);
+}
+
+static void add_leak(const struct rbp_analysis *analysis, rbp_findings *findings, const struct rbp_memory_site *site)
+{
+	RBP_CLEANUP(rbp_free) char *where = rbp_location_text(analysis->profile, site->location);
+	RBP_CLEANUP(rbp_free) char *endpoint = rbp_name_text(site->endpoint);
+	RBP_CLEANUP(rbp_free) char *class_name = rbp_name_text(site->class_name);
+	struct rbp_finding *finding =
+		rbp_finding_add(findings, RBP_FINDING_LEAK, 0, "--type inuse_objects",
+				"about %s objects (%s) from all through the recording are still alive",
+				rbp_count_text(site->objects).text, rbp_size_text(site->bytes).text);
+
+	if (*endpoint)
+		rbp_sentence_add(&where, " for %s", endpoint);
+	if (*class_name)
+		rbp_sentence_add(&where, "; the commonest class is %s", class_name);
+	finding->memory_culprit = site;
+	rbp_finding_add_detail(finding, RBP_ROLE_CAUSE, "allocated in %s", where);
+	if (!site->past_major)
+		rbp_finding_add_detail(finding, RBP_ROLE_DOUBT,
+				       "no major collection has run since, so some may be old garbage");
+}
+
+void rbp_find_leaks(const struct rbp_analysis *analysis, rbp_findings *findings)
+{
+	const rbp_memory_sites *growing = &analysis->memory.growth.sites;
+
+	for (size_t i = 0; i < RBP_MIN(growing->count, MAX_LEAKS); i++)
+		add_leak(analysis, findings, &growing->items[i]);
+}

@@ -1,0 +1,112 @@
+#include "analysis/habits.h"
+
+#include "profile/comments.h"
+
+/* A thread is quiet if it works for less than one part in this many of its time. */
+#define QUIET_PARTS 100
+
+struct rbp_habits rbp_habits_new(void)
+{
+	return (struct rbp_habits){
+		.threads = RBP_TABLE(struct rbp_thread_habit, key),
+		.servers = RBP_SET(struct rbp_thread_key),
+		.endpoint_callers = RBP_SET(uint64_t),
+		.launched = RBP_SET(int64_t),
+	};
+}
+
+void rbp_habits_clear(struct rbp_habits *habits)
+{
+	rbp_table_clear(&habits->threads);
+	rbp_table_clear(&habits->servers);
+	rbp_table_clear(&habits->endpoint_callers);
+	rbp_table_clear(&habits->launched);
+}
+
+/* How long a thread waits for a CPU or the GVL depends on the others, and says nothing of how much it has to do. */
+static bool shows_work(enum rbp_state state)
+{
+	return rbp_state_is_active(state) && state != RBP_RUNNABLE && state != RBP_GVL_WAIT;
+}
+
+/* The same in every profile, as ids are not. */
+static uint64_t leaf_hash(const struct rbp_profile *profile, uint32_t stack)
+{
+	const struct rbp_function *function = rbp_profile_function_at(profile, rbp_profile_leaf(profile, stack));
+
+	return rbp_string_hash(profile, function->name) * 31 + rbp_string_hash(profile, function->file);
+}
+
+/* `in_endpoint` says for each stack whether a sample there is in one. It is spread to their callers. */
+static void learn_endpoint_callers(struct rbp_habits *habits, const struct rbp_profile *profile, bool *in_endpoint)
+{
+	RBP_CLEANUP(rbp_free) bool *noted = rbp_alloc(profile->functions.count, sizeof(*noted));
+
+	for (uint32_t stack = profile->stacks.count; stack-- > 1;) {
+		if (!in_endpoint[stack])
+			continue;
+		in_endpoint[rbp_profile_stack_at(profile, stack)->parent] = true;
+		if (!noted[rbp_profile_leaf(profile, stack)])
+			rbp_table_get(&habits->endpoint_callers, &(uint64_t){ leaf_hash(profile, stack) }, NULL);
+		noted[rbp_profile_leaf(profile, stack)] = true;
+	}
+}
+
+static void learn_launched(struct rbp_habits *habits, const struct rbp_profile *profile)
+{
+	RBP_VEC_EACH(comment, &profile->comments) {
+		struct rbp_process_name process;
+		const char *value = rbp_comment_with_process(rbp_profile_text(profile, *comment), "launched", &process);
+
+		if (value && *value != '0')
+			rbp_table_get(&habits->launched, &process.pid, NULL);
+	}
+}
+
+void rbp_habits_learn(struct rbp_habits *habits, const struct rbp_profile *profile)
+{
+	struct rbp_label_keys keys = rbp_label_keys_of(profile);
+
+	if (keys.wall < 0)
+		return;
+	RBP_CLEANUP(rbp_free) bool *endpoint_stacks = rbp_alloc(profile->stacks.count, sizeof(*endpoint_stacks));
+
+	for (uint32_t i = 0; i < profile->samples.count; i++) {
+		const struct rbp_sample *sample = rbp_profile_sample_at(profile, i);
+		uint32_t labels = sample->key.labels;
+		enum rbp_state state = rbp_state_of(&keys, labels);
+		bool in_endpoint = rbp_profile_label(profile, labels, keys.endpoint).text;
+
+		if (sample->values[keys.wall] <= 0 || state == RBP_STOPPED)
+			continue;
+		struct rbp_thread_key key = rbp_thread_key_of(&keys, labels);
+		struct rbp_thread_habit *thread = rbp_table_get(&habits->threads, &key, NULL);
+
+		rbp_value_add(&thread->wall_ns, sample->values[keys.wall]);
+		if (in_endpoint || shows_work(state))
+			rbp_value_add(&thread->working_ns, sample->values[keys.wall]);
+		if (!in_endpoint)
+			continue;
+		struct rbp_thread_key named = rbp_named_key_of(&keys, labels, keys.thread_name);
+
+		rbp_table_get(&habits->servers, &named, NULL);
+		endpoint_stacks[sample->key.stack] = true;
+	}
+	learn_endpoint_callers(habits, profile, endpoint_stacks);
+	learn_launched(habits, profile);
+}
+
+bool rbp_thread_is_quiet(const struct rbp_thread_habit *thread)
+{
+	return !thread || thread->working_ns <= thread->wall_ns / QUIET_PARTS;
+}
+
+bool rbp_habits_is_server(const struct rbp_habits *habits, struct rbp_thread_key named)
+{
+	return rbp_table_find(&habits->servers, &named);
+}
+
+bool rbp_habits_leads_to_endpoint(const struct rbp_habits *habits, const struct rbp_profile *profile, uint32_t stack)
+{
+	return rbp_table_find(&habits->endpoint_callers, &(uint64_t){ leaf_hash(profile, stack) });
+}

@@ -1,0 +1,37 @@
+/*
+ * What each thread does with its time. Whether one of its waits is idle depends on that, and a filter may remove the
+ * samples that show it. So habits are learned from whole profiles, before any filter.
+ */
+#pragma once
+#include "analysis/labels.h"
+
+struct rbp_thread_habit {
+	struct rbp_thread_key key;
+	int64_t wall_ns, working_ns;
+};
+
+struct rbp_habits {
+	struct rbp_table threads; /* of struct rbp_thread_habit */
+	struct rbp_table servers; /* the threads that ran an endpoint, by name */
+	struct rbp_table endpoint_callers; /* hashes of the functions on the stacks that are in an endpoint */
+	struct rbp_table launched; /* the PIDs of the programs under `record -- COMMAND` */
+};
+
+struct rbp_habits rbp_habits_new(void);
+void rbp_habits_clear(struct rbp_habits *habits);
+/* Adds to what earlier profiles showed. */
+void rbp_habits_learn(struct rbp_habits *habits, const struct rbp_profile *profile);
+
+/* Whether it does next to nothing. It may be NULL. */
+bool rbp_thread_is_quiet(const struct rbp_thread_habit *thread);
+/* `named` is from rbp_named_key_of(). */
+bool rbp_habits_is_server(const struct rbp_habits *habits, struct rbp_thread_key named);
+/* Whether the stack's leaf was on the way to an endpoint, as the loop that asks for the next one is. */
+bool rbp_habits_leads_to_endpoint(const struct rbp_habits *habits, const struct rbp_profile *profile, uint32_t stack);
+
+/* Running, or kept from running by something other than what the code asked for. */
+static inline bool rbp_state_is_active(enum rbp_state state)
+{
+	return state == RBP_RUNNING || state == RBP_GC || state == RBP_RUNNABLE || state == RBP_GVL_WAIT ||
+	       state == RBP_LOCK;
+}
