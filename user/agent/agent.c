@@ -1,7 +1,6 @@
 #include "agent/agent.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -33,7 +32,7 @@ struct agent {
 	struct session *session;
 	struct rbp_backends *backends;
 	struct rbp_pods *pods; /* NULL outside Kubernetes */
-	struct rbp_origins origins;
+	struct rbp_invocations invocations;
 	struct rbp_profile *period; /* the processes that have been delivered so far */
 	uint64_t cut_ns; /* when the period began */
 	uint32_t reloads_failed, withheld; /* in this period */
@@ -42,25 +41,28 @@ struct agent {
 };
 
 /* NULL without rules on commands. */
-static struct rbp_origin *origin_of(struct agent *agent, int pid)
+static struct rbp_invocation *invocation_of(struct agent *agent, int pid)
 {
-	return rbp_rules_have(&agent->config->rules, RBP_RULE_COMMAND) ? rbp_origins_get(&agent->origins, pid) : NULL;
+	return rbp_rules_have(&agent->config->rules, RBP_RULE_COMMAND) ? rbp_invocations_get(&agent->invocations, pid)
+								       : NULL;
 }
 
 static void begin(void *context, int pid, int parent, const struct rbp_change_record *exec)
 {
-	rbp_origins_begin(&((struct agent *)context)->origins, pid, parent, exec);
+	rbp_invocations_begin(&((struct agent *)context)->invocations, pid, parent, exec);
 }
 
 static bool admit(void *context, const struct rbp_applicant *applicant)
 {
 	struct agent *agent = context;
 	const struct rbp_subject *subject = applicant->tag;
-	const struct rbp_origin *origin = subject ? subject->origin : origin_of(agent, applicant->pid);
+	const struct rbp_invocation *invocation = subject ? subject->invocation : invocation_of(agent, applicant->pid);
 
-	if (!rbp_rules_admit(&agent->config->rules, applicant, origin, agent->pods))
+	if (!rbp_rules_admit(&agent->config->rules, applicant, invocation, agent->pods))
 		return false;
-	if (applicant->tag && (!applicant->change || (applicant->change->flags & RBP_CHANGE_MOVED)))
+	bool may_have_moved = !applicant->change || (applicant->change->flags & RBP_CHANGE_MOVED);
+
+	if (applicant->tag && may_have_moved)
 		rbp_subject_move(applicant->tag);
 	return true;
 }
@@ -71,14 +73,14 @@ static void *tag(void *context, const struct rbp_ruby *ruby, void *parent)
 	struct rbp_subject *subject = rbp_subject_new(ruby, parent);
 
 	if (!parent)
-		subject->origin = rbp_origin_hold(origin_of(agent, subject->pid));
-	if (subject->origin && !subject->origin->script)
-		subject->origin->script = rbp_script_read(ruby);
+		subject->invocation = rbp_invocation_hold(invocation_of(agent, subject->pid));
+	if (subject->invocation && !subject->invocation->script)
+		subject->invocation->script = rbp_script_read(ruby);
 	rbp_subject_find_pod(subject, agent->pods);
 	return subject;
 }
 
-/* A process whose pod may yet turn out to be excluded is not given away. */
+/* Whether to drop its samples, because its pod is not known yet and may be in an excluded namespace. */
 static bool withhold(struct agent *agent, struct rbp_subject *subject)
 {
 	if (subject->pod || !*subject->placement.pod_uid ||
@@ -94,15 +96,15 @@ static bool withhold(struct agent *agent, struct rbp_subject *subject)
 }
 
 /* For a Ruby that was still starting when it was recognised, or was in a fiber. */
-static void find_script(struct rbp_origin *origin, const struct rbp_profile *profile)
+static void find_script(struct rbp_invocation *invocation, const struct rbp_profile *profile)
 {
-	for (uint32_t id = 1; !origin->script && id < profile->stacks.count; id++) {
+	for (uint32_t id = 1; !invocation->script && id < profile->stacks.count; id++) {
 		if (rbp_profile_stack_at(profile, id)->parent ||
 		    strcmp(rbp_profile_leaf_name(profile, id), RBP_SCRIPT_FRAME) != 0)
 			continue;
 		uint32_t file = rbp_profile_function_at(profile, rbp_profile_leaf(profile, id))->file;
 
-		origin->script = rbp_format("%s", rbp_profile_text(profile, file));
+		invocation->script = rbp_format("%s", rbp_profile_text(profile, file));
 	}
 }
 
@@ -111,13 +113,14 @@ static bool deliver(void *context, void *tagged, const struct rbp_profile *profi
 	struct agent *agent = context;
 	struct rbp_subject *subject = tagged;
 
-	if (subject->origin)
-		find_script(subject->origin, profile);
+	if (subject->invocation)
+		find_script(subject->invocation, profile);
 	rbp_subject_find_pod(subject, agent->pods);
 	struct rbp_identity identity = rbp_subject_identity(subject, agent->config->host, agent->config->environment);
 	const struct rbp_rules *rules = &agent->session->config->rules;
-	bool wanted = (!subject->pod || rbp_rules_admit_namespace(rules, identity.namespace)) &&
-		      !(subject->origin && rbp_rules_exclude_script(rules, subject->origin->script));
+	bool namespace_excluded = subject->pod && !rbp_rules_admit_namespace(rules, identity.namespace);
+	bool script_excluded = subject->invocation && rbp_rules_exclude_script(rules, subject->invocation->script);
+	bool wanted = !namespace_excluded && !script_excluded;
 
 	if (wanted && profile->samples.count && !withhold(agent, subject))
 		rbp_period_add(agent->period, profile, &identity);
@@ -133,8 +136,12 @@ static int open_session(struct agent *agent, struct rbp_config *config, struct s
 	session->config = config;
 	session->binaries.given = rbp_overrides_layout(&config->overrides);
 	session->binaries.is_standing = true;
-	config->engine.watcher =
-		(struct rbp_watcher){ admit, tag, deliver, begin, agent, rbp_rules_select_by(&config->rules) };
+	config->engine.watcher = (struct rbp_watcher){ .admit = admit,
+						       .tag = tag,
+						       .deliver = deliver,
+						       .begin = begin,
+						       .context = agent,
+						       .selects_by = rbp_rules_select_by(&config->rules) };
 	int ret = rbp_engine_new(&config->engine, &session->binaries, &session->engine, err);
 
 	*out = ret ? NULL : RBP_TAKE(session);
@@ -187,7 +194,11 @@ static int open_pods(const struct rbp_config *config, struct rbp_pods **pods, st
 	return config->backends.kubernetes.enabled ? rbp_pods_new(&config->backends.kubernetes, pods, err) : 0;
 }
 
-/* All that can be wrong with a config shows before anything is changed. Only a failure after that is returned. */
+/*
+ * A bad config must change nothing, so all that the new one needs is made first, beside what is running, and a failure
+ * there is only a warning. If the settings of the capture are the same, the engine goes on, and keeps the config that
+ * it borrows from. Otherwise it ends its period and a new one starts. Only a failure of that start is returned.
+ */
 static int reload(struct agent *agent, const char *path, const char *directory, struct rbp_error *err)
 {
 	RBP_CLEANUP(rbp_config_free) struct rbp_config *config = NULL;
@@ -225,9 +236,9 @@ static int reload(struct agent *agent, const char *path, const char *directory, 
 		session = old;
 		retired = old->config; // NOLINT(clang-analyzer-deadcode.DeadStores): freed after its session
 		if (rbp_rules_have(&agent->config->rules, RBP_RULE_COMMAND))
-			rbp_origins_doubt(&agent->origins);
+			rbp_invocations_recheck(&agent->invocations);
 		else
-			rbp_origins_clear(&agent->origins);
+			rbp_invocations_clear(&agent->invocations);
 		ret = start_session(agent, err);
 	}
 	if (!ret)
@@ -239,23 +250,25 @@ static int reload(struct agent *agent, const char *path, const char *directory, 
 static uint32_t serve(struct agent *agent)
 {
 	struct rbp_engine *engine = agent->session->engine;
-	struct pollfd sources[] = { { agent->signals, POLLIN, 0 },
-				    { rbp_backends_cut_fd(agent->backends), POLLIN, 0 },
-				    { rbp_engine_fd(engine), POLLIN, 0 } };
+	struct pollfd sources[] = { { .fd = agent->signals, .events = POLLIN },
+				    { .fd = rbp_backends_cut_fd(agent->backends), .events = POLLIN },
+				    { .fd = rbp_engine_fd(engine), .events = POLLIN } };
 	struct signalfd_siginfo info;
 
 	while (!sources[0].revents) {
 		uint64_t wait_ns = rbp_engine_step(engine), now = rbp_now_ns(), period_ns = agent->config->period_ns;
 		bool due = now >= agent->cut_ns + period_ns;
 
-		rbp_origins_prune(&agent->origins, now);
+		rbp_invocations_prune(&agent->invocations, now);
 		if (due || sources[1].revents)
 			submit(agent, rbp_engine_cut(engine), !due);
 		if (due)
 			agent->cut_ns = now - (now - agent->cut_ns) % period_ns;
 		wait_ns = RBP_MIN(wait_ns, agent->cut_ns + period_ns - now);
 		ppoll(sources, ARRAY_SIZE(sources),
-		      &(struct timespec){ (time_t)(wait_ns / RBP_SECOND), (long)(wait_ns % RBP_SECOND) }, NULL);
+		      &(struct timespec){ .tv_sec = (time_t)(wait_ns / RBP_SECOND),
+					  .tv_nsec = (long)(wait_ns % RBP_SECOND) },
+		      NULL);
 	}
 	return read(agent->signals, &info, sizeof(info)) == sizeof(info) ? info.ssi_signo : SIGTERM;
 }
@@ -267,7 +280,7 @@ static void close_agent(struct agent *agent)
 
 	/* A process that is closed is delivered, so the engine goes first. */
 	close_session(&agent->session);
-	rbp_origins_clear(&agent->origins);
+	rbp_invocations_clear(&agent->invocations);
 	rbp_backends_free(&agent->backends);
 	rbp_pods_free(&agent->pods);
 	rbp_profile_free(&agent->period);
@@ -280,7 +293,7 @@ int rbp_agent_run(struct rbp_config *config, const char *path, const char *direc
 {
 	RBP_CLEANUP(close_agent)
 	struct agent agent = { .config = config,
-			       .origins = rbp_origins_new(),
+			       .invocations = rbp_invocations_new(),
 			       .period = rbp_profile_new(),
 			       .signals = -1,
 			       .nice = getpriority(PRIO_PROCESS, 0) };

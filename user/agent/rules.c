@@ -5,10 +5,9 @@
 #include <inttypes.h>
 #include <pwd.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "base/file.h"
 #include "base/units.h"
+#include "proc/by_pid.h"
 #include "proc/cgroup.h"
 #include "settings/values.h"
 
@@ -41,6 +40,7 @@ static int check_namespace(const char *pattern, enum rbp_rule_kind *kind, struct
 	return 0;
 }
 
+/* Replaces a name with its ID. */
 static int number_user(char **name, struct rbp_error *err)
 {
 	uint64_t number;
@@ -119,37 +119,53 @@ bool rbp_rules_have(const struct rbp_rules *rules, enum rbp_rule_kind kind)
 	return false;
 }
 
-/* `pattern` is as a link in /proc/PID/ns reads: "pid:[4026531836]". */
-static bool is_in_namespace(const char *directory, const char *pattern)
-{
-	RBP_CLEANUP(rbp_free) char *path = rbp_format("%s/ns/%.*s", directory, (int)strcspn(pattern, ":"), pattern);
-	char link[64] = "";
+/* What a rule is tried on. */
+struct candidate {
+	int pid; /* for a kernel namespace */
+	const char *text; /* for the other kinds */
+};
 
-	return readlink(path, link, sizeof(link) - 1) > 0 && strcmp(link, pattern) == 0;
+static bool matches(const struct rbp_rule *rule, struct candidate candidate)
+{
+	if (rule->kind == RBP_RULE_KERNEL_NAMESPACE)
+		return rbp_proc_is_in_namespace(candidate.pid, rule->pattern);
+	if (rule->kind == RBP_RULE_CGROUP)
+		return rbp_cgroup_matches(candidate.text, rule->pattern);
+	return !fnmatch(rule->pattern, candidate.text, 0);
 }
 
-static uint32_t matches_of(const struct rbp_rules *rules, enum rbp_rule_kind kind, const char *fact)
+/* INCLUDED, EXCLUDED, both or neither. A kind without inclusions includes everything. */
+static uint32_t judge(const struct rbp_rules *rules, enum rbp_rule_kind kind, struct candidate candidate)
 {
 	uint32_t found = 0;
-	bool limited = false;
+	bool has_inclusions = false;
 
 	RBP_VEC_EACH(rule, &rules->list) {
 		if (rule->kind != kind)
 			continue;
-		bool matches = kind == RBP_RULE_CGROUP		   ? rbp_cgroup_matches(fact, rule->pattern)
-			       : kind == RBP_RULE_KERNEL_NAMESPACE ? is_in_namespace(fact, rule->pattern)
-								   : !fnmatch(rule->pattern, fact, 0);
-
-		if (matches)
+		if (matches(rule, candidate))
 			found |= rule->excludes ? EXCLUDED : INCLUDED;
-		limited |= !rule->excludes;
+		has_inclusions |= !rule->excludes;
 	}
-	return limited ? found : found | INCLUDED;
+	return has_inclusions ? found : found | INCLUDED;
 }
 
-static bool passes(const struct rbp_rules *rules, enum rbp_rule_kind kind, const char *fact)
+static uint32_t judge_command(const struct rbp_rules *rules, const char *line)
 {
-	return matches_of(rules, kind, fact) == INCLUDED;
+	return judge(rules, RBP_RULE_COMMAND, (struct candidate){ .text = line });
+}
+
+static bool passes(const struct rbp_rules *rules, enum rbp_rule_kind kind, const char *text)
+{
+	return judge(rules, kind, (struct candidate){ .text = text }) == INCLUDED;
+}
+
+static bool passes_user(const struct rbp_rules *rules, uid_t user)
+{
+	char number[16];
+
+	snprintf(number, sizeof(number), "%u", user);
+	return passes(rules, RBP_RULE_USER, number);
 }
 
 bool rbp_rules_admit_namespace(const struct rbp_rules *rules, const char *name)
@@ -159,7 +175,7 @@ bool rbp_rules_admit_namespace(const struct rbp_rules *rules, const char *name)
 
 bool rbp_rules_exclude_script(const struct rbp_rules *rules, const char *path)
 {
-	return path && (matches_of(rules, RBP_RULE_COMMAND, path) & EXCLUDED);
+	return path && (judge_command(rules, path) & EXCLUDED);
 }
 
 static bool passes_pod(const struct rbp_rules *rules, const char *cgroups, struct rbp_pods *pods)
@@ -177,75 +193,79 @@ static bool passes_pod(const struct rbp_rules *rules, const char *cgroups, struc
  * Where the first that is seen is a title already, which is a single argument, an exclusion lasts only as long as it.
  */
 static bool passes_command(const struct rbp_rules *rules, const char *arguments, size_t size,
-			   const struct rbp_origin *origin)
+			   const struct rbp_invocation *invocation)
 {
 	char line[RBP_COMMAND_BYTES + 1];
 
-	if (!origin->command || rbp_rules_exclude_script(rules, origin->script))
+	if (!invocation->command || rbp_rules_exclude_script(rules, invocation->script))
 		return false;
-	uint32_t first = matches_of(rules, RBP_RULE_COMMAND, origin->command);
+	uint32_t first = judge_command(rules, invocation->command);
 
 	rbp_command_join(arguments, size, line);
-	return (matches_of(rules, RBP_RULE_COMMAND, line) | (origin->is_title ? first & INCLUDED : first)) == INCLUDED;
+	return (judge_command(rules, line) | (invocation->is_title ? first & INCLUDED : first)) == INCLUDED;
 }
 
+/* By what /proc shows now. */
 static bool passes_kind(const struct rbp_rules *rules, enum rbp_rule_kind kind, const struct rbp_applicant *applicant,
-			const struct rbp_origin *origin, struct rbp_pods *pods)
+			const struct rbp_invocation *invocation, struct rbp_pods *pods)
 {
-	static const char *const files[] = { "cmdline", "cgroup", "status", "cgroup" };
-	RBP_CLEANUP(rbp_free) char *directory = rbp_format("/proc/%d", applicant->pid);
-	char user[16] = "";
-
-	if (kind == RBP_RULE_KERNEL_NAMESPACE)
-		return passes(rules, kind, directory);
-	RBP_CLEANUP(rbp_free) char *path = rbp_format("%s/%s", directory, files[kind]);
 	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes text = { 0 };
-	struct rbp_error ignored;
+	int pid = applicant->pid;
+	uid_t user;
 
-	if (rbp_file_read(path, 8 << 20, &text, &ignored))
-		return false;
-	if (kind == RBP_RULE_COMMAND)
-		return passes_command(rules, text.data, text.size, origin);
-	if (kind == RBP_RULE_NAMESPACE)
-		return passes_pod(rules, text.data, pods);
-	if (kind == RBP_RULE_CGROUP)
-		return passes(rules, kind, text.data);
-	/* The effective one. */
-	const char *line = strstr(text.data, "\nUid:");
-	return line && sscanf(line, "\nUid: %*s %15s", user) == 1 && passes(rules, kind, user);
+	switch (kind) {
+	case RBP_RULE_COMMAND:
+		return !rbp_proc_read(pid, "cmdline", &text) && passes_command(rules, text.data, text.size, invocation);
+	case RBP_RULE_CGROUP:
+		return !rbp_proc_read(pid, "cgroup", &text) && passes(rules, kind, text.data);
+	case RBP_RULE_USER:
+		return rbp_proc_effective_user(pid, &user) && passes_user(rules, user);
+	case RBP_RULE_NAMESPACE:
+		return !rbp_proc_read(pid, "cgroup", &text) && passes_pod(rules, text.data, pods);
+	default:
+		return judge(rules, kind, (struct candidate){ .pid = pid }) == INCLUDED;
+	}
 }
 
-/* By the record where that tells, as the process may have changed again, or gone. */
+/* By the record where that tells, as the process may have changed again, or gone. What has not changed passes. */
 static bool passes_change(const struct rbp_rules *rules, enum rbp_rule_kind kind, const struct rbp_applicant *applicant,
-			  const struct rbp_origin *origin, struct rbp_pods *pods)
+			  const struct rbp_invocation *invocation, struct rbp_pods *pods)
 {
 	const struct rbp_change_record *change = applicant->change;
-	char user[16];
 
-	if (kind == RBP_RULE_USER) {
-		snprintf(user, sizeof(user), "%u", change->user);
-		return !(change->flags & RBP_CHANGE_USER) || passes(rules, kind, user);
+	switch (kind) {
+	case RBP_RULE_COMMAND:
+		if (change->command_bytes)
+			return passes_command(rules, change->command, change->command_bytes, invocation);
+		return !(change->flags & RBP_CHANGE_UNREAD) || passes_kind(rules, kind, applicant, invocation, pods);
+	case RBP_RULE_USER:
+		return !(change->flags & RBP_CHANGE_USER) || passes_user(rules, change->user);
+	case RBP_RULE_CGROUP:
+	case RBP_RULE_NAMESPACE:
+		return !(change->flags & RBP_CHANGE_MOVED) || passes_kind(rules, kind, applicant, invocation, pods);
+	default:
+		return true;
 	}
-	if (kind == RBP_RULE_COMMAND && change->command_bytes)
-		return passes_command(rules, change->command, change->command_bytes, origin);
-	return kind == RBP_RULE_KERNEL_NAMESPACE ||
-	       !(change->flags & (kind == RBP_RULE_COMMAND ? RBP_CHANGE_UNREAD : RBP_CHANGE_MOVED)) ||
-	       passes_kind(rules, kind, applicant, origin, pods);
 }
 
 bool rbp_rules_admit(const struct rbp_rules *rules, const struct rbp_applicant *applicant,
-		     const struct rbp_origin *origin, struct rbp_pods *pods)
+		     const struct rbp_invocation *invocation, struct rbp_pods *pods)
 {
 	for (enum rbp_rule_kind kind = 0; kind < RBP_RULE_KINDS; kind++)
 		if (rbp_rules_have(rules, kind) &&
-		    !(applicant->change ? passes_change : passes_kind)(rules, kind, applicant, origin, pods))
+		    !(applicant->change ? passes_change : passes_kind)(rules, kind, applicant, invocation, pods))
 			return false;
 	return true;
 }
 
 uint32_t rbp_rules_select_by(const struct rbp_rules *rules)
 {
-	static const uint32_t by[RBP_RULE_KINDS] = { RBP_BY_COMMAND, RBP_BY_CGROUP, RBP_BY_USER, RBP_BY_CGROUP };
+	static const uint32_t by[RBP_RULE_KINDS] = {
+		[RBP_RULE_COMMAND] = RBP_BY_COMMAND,
+		[RBP_RULE_CGROUP] = RBP_BY_CGROUP,
+		[RBP_RULE_USER] = RBP_BY_USER,
+		[RBP_RULE_NAMESPACE] = RBP_BY_CGROUP,
+	};
 	uint32_t all = 0;
 
 	RBP_VEC_EACH(rule, &rules->list)

@@ -3,7 +3,7 @@
  * inclusions, one does.
  */
 #pragma once
-#include "agent/origins.h"
+#include "agent/invocations.h"
 #include "engine/engine.h"
 #include "kubernetes/pods.h"
 #include "settings/setting.h"
@@ -40,11 +40,11 @@ bool rbp_rules_have(const struct rbp_rules *rules, enum rbp_rule_kind kind);
 uint32_t rbp_rules_select_by(const struct rbp_rules *rules);
 
 /*
- * Rules on commands need its `origin`. A process in a pod that `pods`, which may be NULL, has yet to hear of passes the
- * rules for namespaces.
+ * Rules on commands need its `invocation`. A process in a pod that `pods`, which may be NULL, has yet to hear of passes
+ * the rules for namespaces.
  */
 bool rbp_rules_admit(const struct rbp_rules *rules, const struct rbp_applicant *applicant,
-		     const struct rbp_origin *origin, struct rbp_pods *pods);
+		     const struct rbp_invocation *invocation, struct rbp_pods *pods);
 /* By those rules alone. */
 bool rbp_rules_admit_namespace(const struct rbp_rules *rules, const char *name);
 /* Does an exclusion of commands match a process that runs this file? `path` may be NULL. */

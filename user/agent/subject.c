@@ -5,6 +5,7 @@
 #include <sys/random.h>
 
 #include "base/text.h"
+#include "proc/by_pid.h"
 #include "proc/environment.h"
 
 static void set_name(char *name, const char *text)
@@ -44,7 +45,7 @@ static void take_attribute(char *name, const struct rbp_bytes *environment, cons
 	set_name(name, value);
 }
 
-void rbp_subject_name(struct rbp_subject *subject, const struct rbp_bytes *environment)
+static void take_names(struct rbp_subject *subject, const struct rbp_bytes *environment)
 {
 	take_variable(subject->service, environment, "OTEL_SERVICE_NAME");
 	take_variable(subject->service, environment, "DD_SERVICE");
@@ -72,7 +73,7 @@ static void read_process(struct rbp_subject *subject, const struct rbp_ruby *rub
 	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes environment = rbp_environment_read(&ruby->process, &ruby->maps);
 	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes cgroups = { 0 };
 
-	rbp_subject_name(subject, &environment);
+	take_names(subject, &environment);
 	subject->ruby_version = rbp_version_text(ruby->binary->version);
 	if (!rbp_process_file(&ruby->process, "cgroup", &cgroups))
 		subject->placement = rbp_cgroup_placement(cgroups.data);
@@ -93,7 +94,7 @@ struct rbp_subject *rbp_subject_new(const struct rbp_ruby *ruby, const struct rb
 		*subject = *parent;
 	else
 		read_process(subject, ruby);
-	rbp_origin_hold(subject->origin);
+	rbp_invocation_hold(subject->invocation);
 	subject->pod = NULL;
 	if (parent && parent->pod)
 		set_pod(subject, parent->pod);
@@ -107,17 +108,15 @@ void rbp_subject_free(struct rbp_subject **subject)
 	if (!*subject)
 		return;
 	free((*subject)->pod);
-	rbp_origin_release(&(*subject)->origin);
+	rbp_invocation_release(&(*subject)->invocation);
 	rbp_free(subject);
 }
 
 void rbp_subject_move(struct rbp_subject *subject)
 {
-	RBP_CLEANUP(rbp_free) char *path = rbp_format("/proc/%d/cgroup", subject->pid);
 	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes cgroups = { 0 };
-	struct rbp_error ignored;
 
-	if (rbp_file_read(path, 1 << 20, &cgroups, &ignored))
+	if (rbp_proc_read(subject->pid, "cgroup", &cgroups))
 		return;
 	struct rbp_placement placement = rbp_cgroup_placement(cgroups.data);
 
@@ -157,6 +156,6 @@ struct rbp_identity rbp_subject_identity(const struct rbp_subject *subject, cons
 	};
 
 	for (size_t i = 0; i < pod->label_count; i++)
-		identity.pod_labels[i] = (struct rbp_tag){ pod->labels[i].key, pod->labels[i].value };
+		identity.pod_labels[i] = (struct rbp_tag){ .key = pod->labels[i].key, .value = pod->labels[i].value };
 	return identity;
 }

@@ -1,6 +1,6 @@
 /* A profiled process as the agent knows it: what was read from it when it was found, and its pod. */
 #pragma once
-#include "agent/origins.h"
+#include "agent/invocations.h"
 #include "export/identity.h"
 #include "kubernetes/pods.h"
 #include "proc/cgroup.h"
@@ -16,15 +16,13 @@ struct rbp_subject {
 	struct rbp_version_text ruby_version;
 	struct rbp_placement placement;
 	struct rbp_pod *pod; /* as last seen, or NULL */
-	struct rbp_origin *origin; /* held; NULL without rules on commands */
-	bool withheld; /* and that has been said */
+	struct rbp_invocation *invocation; /* held; NULL without rules on commands */
+	bool withheld; /* its samples are dropped until its pod is known, and the user has been warned */
 };
 
 /* A fork takes after its `parent`, which is otherwise NULL. */
 struct rbp_subject *rbp_subject_new(const struct rbp_ruby *ruby, const struct rbp_subject *parent);
 void rbp_subject_free(struct rbp_subject **subject);
-/* Takes the service, environment and version from the few variables that name them. */
-void rbp_subject_name(struct rbp_subject *subject, const struct rbp_bytes *environment);
 /* It may be in another cgroup now, and so in another pod. */
 void rbp_subject_move(struct rbp_subject *subject);
 /* `pods` may be NULL. */

@@ -5,6 +5,7 @@
 #include "cmd/command.h"
 #include "cmd/formats.h"
 #include "cmd/inputs.h"
+#include "cmd/shown_type.h"
 #include "format/input.h"
 #include "output/user_file.h"
 #include "profile/statistics.h"
@@ -101,11 +102,14 @@ static void close_settings(struct settings *settings)
 		rbp_profile_free(&settings->profiles[i]);
 }
 
-static const char *type_text(const struct rbp_diff_side *side, bool unit)
+static const char *type_name(const struct rbp_diff_side *side)
 {
-	const struct rbp_value_type *type = &side->profile->types[side->type];
+	return rbp_profile_text(side->profile, side->profile->types[side->type].name);
+}
 
-	return rbp_profile_text(side->profile, unit ? type->unit : type->name);
+static const char *type_unit(const struct rbp_diff_side *side)
+{
+	return rbp_profile_text(side->profile, side->profile->types[side->type].unit);
 }
 
 /* The types of one side that have values on both. */
@@ -116,7 +120,8 @@ static uint32_t used_by_both(const struct rbp_profile *profile, const struct rbp
 	for (uint32_t i = 0; i < profile->type_count; i++) {
 		int type = rbp_profile_find_type(other, rbp_profile_text(profile, profile->types[i].name));
 
-		used &= ~((uint32_t)(type < 0 || !(others >> type & 1)) << i);
+		if (type < 0 || !(others >> type & 1))
+			used &= ~(1U << i);
 	}
 	return used;
 }
@@ -133,10 +138,30 @@ static int check_values(const struct settings *settings, int side, struct rbp_er
 
 	if (!used || !rbp_used_types(other->profile))
 		return rbp_fail(err, -ENODATA, "record it again", "%s has no samples", (used ? other : own)->name);
-	if (used >> own->type & 1 || rbp_stat_find(own->profile, RBP_STAT_FORMAT) ||
-	    (settings->selection.type && rbp_used_types(other->profile) >> other->type & 1))
+	bool has_values = used >> own->type & 1, other_has_values = rbp_used_types(other->profile) >> other->type & 1;
+	bool zero_was_measured =
+		rbp_stat_find(own->profile, RBP_STAT_FORMAT) || (settings->selection.type && other_has_values);
+
+	if (has_values || zero_was_measured)
 		return 0;
-	return rbp_fail(err, -ENODATA, fix, "%s has no values of %s", own->name, type_text(own, false));
+	return rbp_fail(err, -ENODATA, fix, "%s has no values of %s", own->name, type_name(own));
+}
+
+/* Brings both sides to one unit. */
+static int reconcile(struct settings *settings, struct rbp_error *err)
+{
+	const struct rbp_diff_side *before = &settings->diff.sides[RBP_BEFORE],
+				   *after = &settings->diff.sides[RBP_AFTER];
+
+	if (!rbp_types_reconcile(settings->profiles[RBP_BEFORE], before->type, settings->profiles[RBP_AFTER],
+				 after->type))
+		return rbp_fail(err, -ERANGE, "round the counts that have fractions",
+				"the counts are too large to be compared in fractions: they pass the limit of 2^63");
+	if (strcmp(type_name(before), type_name(after)) == 0 && strcmp(type_unit(before), type_unit(after)) == 0)
+		return 0;
+	return rbp_fail(err, -EINVAL, "compare two files from one tool, or pass a --type that both have",
+			"cannot compare %s in %s from %s with %s in %s from %s", type_name(before), type_unit(before),
+			before->name, type_name(after), type_unit(after), after->name);
 }
 
 /* Returns RBP_GO_ON, or the status to exit with. */
@@ -156,7 +181,7 @@ static int load(const struct rbp_command *command, struct settings *settings, ch
 			rbp_selection_avoid_empty(&settings->selection, profiles[i],
 						  used_by_both(profiles[i], profiles[!i]));
 		int type = rbp_selection_type(&settings->selection, profiles[i],
-					      i ? type_text(&sides[RBP_BEFORE], false) : NULL, name, &err);
+					      i ? type_name(&sides[RBP_BEFORE]) : NULL, name, &err);
 
 		if (type < 0)
 			return rbp_usage_error(command, err.fix, "%s", err.cause);
@@ -164,27 +189,18 @@ static int load(const struct rbp_command *command, struct settings *settings, ch
 	}
 	if (check_values(settings, RBP_BEFORE, &err) || check_values(settings, RBP_AFTER, &err))
 		return rbp_failure(&err);
-	if (!rbp_types_reconcile(profiles[RBP_BEFORE], sides[RBP_BEFORE].type, profiles[RBP_AFTER],
-				 sides[RBP_AFTER].type)) {
-		rbp_error_set(&err, "round the counts that have fractions",
-			      "the counts are too large to be compared in fractions: they pass the limit of 2^63");
-		return rbp_failure(&err);
-	}
-	if (strcmp(type_text(&sides[0], false), type_text(&sides[1], false)) == 0 &&
-	    strcmp(type_text(&sides[0], true), type_text(&sides[1], true)) == 0)
-		return RBP_GO_ON;
-	rbp_error_set(&err, "compare two files from one tool, or pass a --type that both have",
-		      "cannot compare %s in %s from %s with %s in %s from %s", type_text(&sides[0], false),
-		      type_text(&sides[0], true), sides[0].name, type_text(&sides[1], false),
-		      type_text(&sides[1], true), sides[1].name);
-	return rbp_failure(&err);
+	return reconcile(settings, &err) ? rbp_failure(&err) : RBP_GO_ON;
 }
 
 static struct rbp_html_side html_side(const struct rbp_diff *diff, int which)
 {
 	const struct rbp_diff_side *side = &diff->sides[which];
 
-	return (struct rbp_html_side){ side->name, side->profile, side->type, side->scale, diff->matching.of[which] };
+	return (struct rbp_html_side){ .name = side->name,
+				       .profile = side->profile,
+				       .type = side->type,
+				       .scale = side->scale,
+				       .matches = diff->matching.of[which] };
 }
 
 static void write_html(const struct settings *settings, FILE *out)
@@ -233,7 +249,7 @@ static int check_limit(const struct settings *settings, struct rbp_error *err)
 					    : rbp_format("by %.1f%% of the whole before", found.percent);
 	return rbp_fail(err, -ERANGE, "see where with -o diff.html; if it is intended, raise --fail-over",
 			"%s%s%.200s%s%.200s grew %s, which is over the limit of %g%%",
-			type_text(&settings->diff.sides[RBP_BEFORE], false), found.method ? " in " : "",
+			type_name(&settings->diff.sides[RBP_BEFORE]), found.method ? " in " : "",
 			code ? code->name : "", place ? " at " : "", place ?: "", growth, settings->limit);
 }
 

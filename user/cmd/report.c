@@ -4,6 +4,7 @@
 #include "cmd/command.h"
 #include "cmd/formats.h"
 #include "cmd/inputs.h"
+#include "cmd/shown_type.h"
 #include "format/input.h"
 #include "format/partial.h"
 #include "output/user_file.h"

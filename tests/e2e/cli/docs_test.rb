@@ -4,7 +4,7 @@ require_relative "../helper"
 
 class DocsTest < E2E::Test
   test "every message that the troubleshooting page quotes is in the source", on: :debian do
-    source = Dir["#{E2E::ROOT}/user/*/*.[ch]"].map { |file| read(file).gsub(/"\s+"/, "") }.join
+    source = Dir["#{E2E::ROOT}/{user,features}/**/*.[ch]"].map { |file| read(file).gsub(/"\s+"/, "") }.join
     tables = read("docs/troubleshooting.md").scan(/^\| Message \|.*\n((?:\|.*\n)+)/).join
     messages = tables.lines.flat_map { |row| row.split("|")[1].scan(/`([^`]+)`/).flatten }
 
