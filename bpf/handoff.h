@@ -61,7 +61,7 @@ RBP_INLINE __u64 take_stamp(const struct rbp_thread *thread)
 /* Without the probe, the holder's ticks stamp whoever they find in the queue: up to one tick late. */
 RBP_INLINE void scan_gvl_queue(struct rbp_walker *walker, __u64 now)
 {
-	const struct rbp_layout *layout = &walker->vm.layout;
+	const struct rbp_walker_layout *layout = &walker->vm.layout;
 	__u64 head = walker->record.view.gvl - layout->gvl_owner + layout->gvl_queue, node = head;
 
 	for (int i = 0; i < QUEUE_SCAN_LIMIT; i++) {

@@ -142,10 +142,10 @@ RBP_STEP int rbp_look_at_gc(rbp_walker_ref ref)
 	return 0;
 }
 
-/* Before 3.4 a frame can be on the stack before it is filled in. The next instructions tell, given the registers. */
+/* Can a frame be on the stack before it is filled in? Then the next instructions tell, given the registers. */
 RBP_INLINE bool walker_wants_registers(const struct rbp_walker *walker)
 {
-	return walker->vm.layout.ruby < RBP_RUBY(3, 4, 0);
+	return walker->vm.layout.frame_push != RBP_FILL_FENCE_PUSH;
 }
 
 RBP_INLINE void walker_set_registers(struct rbp_walker *walker, const struct pt_regs *registers)

@@ -72,8 +72,8 @@ void rbp_endpoint_set_mark(struct rbp_ruby *ruby, uint8_t index, uint64_t iseq)
 
 	if (mark->iseq == iseq)
 		return;
-	uint64_t body = iseq ? rbp_ruby_word(ruby, iseq + offsetof(struct rbp_iseq, body)) : 0;
-	uint32_t locals = body ? rbp_ruby_word(ruby, body + ruby->vm.layout.iseq_locals) : 0;
+	uint64_t body = iseq ? rbp_ruby_word(ruby, iseq + ruby->layout.iseq_body) : 0;
+	uint32_t locals = body ? rbp_ruby_word(ruby, body + ruby->layout.iseq_locals) : 0;
 	bool has_argument = (flags & (RBP_MARK_ACTION | RBP_MARK_ARGUMENT)) && locals && locals <= MAX_LOCALS;
 
 	*mark = (struct rbp_mark){ iseq, has_argument ? 8 * (locals + ENV_WORDS_BELOW_EP) : 0, flags, mark->mail_jobs };
@@ -119,13 +119,13 @@ static const struct class *class_at(const struct rbp_ruby *ruby, struct rbp_tabl
 	    !rbp_anonymous_is_named(ruby, &known->anonymous))
 		return known;
 
-	uint64_t real = rbp_class_real(ruby, address), old = ruby->vm.layout.flag_old;
+	uint64_t real = rbp_class_real(ruby, address);
 	RBP_CLEANUP(rbp_free) char *name = rbp_class_name(ruby, real);
 	/* What was there before the sample and is there after it was there at the sample. */
 	bool as_before = known && known->epoch < class.epoch && known->name && name && strcmp(known->name, name) == 0;
 
 	class.anonymous = (struct rbp_anonymous){ name ? 0 : real, rbp_now_ns() };
-	class.old = (rbp_object_flags(ruby, address) & old) == old;
+	class.old = rbp_is_old(ruby, rbp_object_flags(ruby, address));
 	class.family = as_before ? known->family : family_of(ruby, real);
 	struct rbp_gc now = rbp_ruby_gc(ruby);
 	class.old &= rbp_gc_old_epoch(&now) == class.old_epoch;

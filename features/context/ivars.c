@@ -4,12 +4,10 @@
 
 #include "ruby/objects/classes.h"
 #include "ruby/objects/objects.h"
+#include "ruby/objects/shapes.h"
 #include "ruby/objects/symbols.h"
 
 #define MAX_NAMES 65536
-#define MAX_SHAPE_DEPTH 4096
-#define SHAPE_INDEX_MASK ((1U << 19) - 1)
-#define SHAPE_TOO_COMPLEX_4_0 (1U << 27)
 
 struct name {
 	uint64_t id;
@@ -76,91 +74,43 @@ static struct rbp_pair find_entry(const struct rbp_ruby *ruby, uint64_t table, e
 	return found;
 }
 
-/* Before 3.2: iv_index_tbl, which begins rb_classext_t. From 3.0 it points to a struct that begins with the index. */
+/* By iv_index_tbl, which begins rb_classext_t. */
 static uint32_t locate_by_class(const struct rbp_ruby *ruby, uint64_t class, enum rbp_ivar ivar)
 {
 	uint64_t real = rbp_class_real(ruby, class);
-	uint64_t table = real ? rbp_ruby_word(ruby, rbp_ruby_word(ruby, real + ruby->vm.layout.class_ext)) : 0;
+	uint64_t table = real ? rbp_ruby_word(ruby, rbp_class_ext(ruby, real)) : 0;
 	uint32_t count;
 	struct rbp_pair entry = find_entry(ruby, table, ivar, &count);
 	uint32_t index = entry.value;
 
 	if (!real ||
-	    (entry.key && rbp_ruby_since(ruby, 3, 0) && !rbp_ruby_read(ruby, entry.value, &index, sizeof(index))))
+	    (entry.key && ruby->layout.ivar_index_is_boxed && !rbp_ruby_read(ruby, entry.value, &index, sizeof(index))))
 		return RBP_FACT_UNKNOWN;
 	return entry.key && index < count ? index + 1 : RBP_FACT_NOT_YET | count;
 }
 
-struct shape {
-	uint64_t id;
-	uint32_t parent, next_index;
-	bool is_ivar, too_complex;
-};
-
-/* rb_shape_t (shape.h). */
-static bool read_shape(const struct rbp_ruby *ruby, uint64_t shapes, uint32_t index, struct shape *shape)
-{
-	size_t size = rbp_ruby_since(ruby, 3, 3) ? 40 : 32;
-	uint32_t words[10];
-
-	if (!rbp_ruby_read(ruby, shapes + size * index, words, size))
-		return false;
-	bool packed = rbp_ruby_since(ruby, 4, 0);
-	uint8_t type = words[packed ? 8 : 6];
-
-	*shape = (struct shape){ .id = words[2] | (uint64_t)words[3] << 32,
-				 .parent = words[packed ? 6 : 7],
-				 .next_index = packed ? words[7] & 0xffff : words[4],
-				 .is_ivar = type == 1,
-				 .too_complex = !packed && type == (rbp_ruby_since(ruby, 3, 3) ? 4 : 6) };
-	return true;
-}
-
-/* rb_shape_tree_t begins with the array and its root, which is the same address twice. */
-static bool is_shape_tree(const struct rbp_ruby *ruby, const uint64_t *words)
-{
-	struct shape root;
-
-	return rbp_is_pointer(words[0]) && words[0] == words[1] && read_shape(ruby, words[0], 0, &root) && !root.id &&
-	       root.parent == UINT32_MAX && !root.next_index;
-}
-
-static bool take_shapes(const struct rbp_ruby *ruby, const uint64_t *words, void *shapes)
-{
-	uint64_t tree[2];
-
-	/* From 4.0 the tree is a variable; before, a variable points to it. */
-	if (rbp_ruby_since(ruby, 4, 0))
-		memcpy(tree, words, sizeof(tree));
-	else if (!rbp_is_pointer(words[0]) || !rbp_ruby_read(ruby, words[0], tree, sizeof(tree)))
-		return false;
-	if (!is_shape_tree(ruby, tree))
-		return false;
-	*(uint64_t *)shapes = tree[0];
-	return true;
-}
-
-static uint32_t locate_by_shape(const struct rbp_ruby *ruby, uint32_t id, uint64_t table, enum rbp_ivar ivar)
+/* The VM's array of shapes, or 0. It is searched for at most once. */
+static uint64_t shape_list(const struct rbp_ruby *ruby)
 {
 	struct rbp_ivars *ivars = ruby->ivars;
-	struct shape shape = { .parent = rbp_ruby_since(ruby, 4, 0) ? id & SHAPE_INDEX_MASK : id };
-	bool too_complex = rbp_ruby_since(ruby, 4, 0) && (id & SHAPE_TOO_COMPLEX_4_0);
 
-	if (!ivars->shapes && !ivars->has_sought_shapes && !(ivars->shapes = ruby->shapes))
-		rbp_variables_search(ruby, take_shapes, &ivars->shapes);
+	if (!ivars->shapes && !ivars->has_sought_shapes)
+		ivars->shapes = ruby->shapes ?: rbp_shapes_find(ruby);
 	ivars->has_sought_shapes = true;
+	return ivars->shapes;
+}
 
-	/* A shape is made after its parent, so the indexes fall. */
-	for (uint32_t index = UINT32_MAX, depth = 0; !too_complex && shape.parent < index && depth < MAX_SHAPE_DEPTH;
-	     depth++) {
-		index = shape.parent;
-		if (!ivars->shapes || !read_shape(ruby, ivars->shapes, index, &shape))
-			return RBP_FACT_UNKNOWN;
-		if (shape.is_ivar && rbp_ivars_name(ruby, shape.id) == ivar)
-			return shape.next_index < RBP_FACT_IN_TABLE ? shape.next_index : 0;
-		too_complex = shape.too_complex;
-	}
-	if (!too_complex)
+static uint32_t locate_by_shape(const struct rbp_ruby *ruby, uint64_t flags, uint64_t table, enum rbp_ivar ivar)
+{
+	struct rbp_shape_cursor cursor = rbp_shapes_begin(ruby, shape_list(ruby), flags);
+	const struct rbp_shape *shape = &cursor.shape;
+
+	while (!shape->too_complex && rbp_shapes_next(ruby, &cursor))
+		if (shape->is_ivar && rbp_ivars_name(ruby, shape->name) == ivar)
+			return shape->next_index < RBP_FACT_IN_TABLE ? shape->next_index : 0;
+	if (cursor.failed)
+		return RBP_FACT_UNKNOWN;
+	if (!shape->too_complex)
 		return 0;
 	uint32_t count;
 	uint64_t found = find_entry(ruby, table, ivar, &count).key;
@@ -169,8 +119,8 @@ static uint32_t locate_by_shape(const struct rbp_ruby *ruby, uint32_t id, uint64
 
 uint32_t rbp_ivars_locate(const struct rbp_ruby *ruby, const struct rbp_slot *slot, uint64_t table, enum rbp_ivar ivar)
 {
-	return rbp_ruby_since(ruby, 3, 2) ? locate_by_shape(ruby, slot->flags >> 32, table, ivar)
-					  : locate_by_class(ruby, slot->class, ivar);
+	return ruby->layout.ivars == RBP_IVARS_BY_SHAPE ? locate_by_shape(ruby, slot->flags, table, ivar)
+							: locate_by_class(ruby, slot->class, ivar);
 }
 
 static void publish(__u64 *facts, uint64_t hash, enum rbp_ivar ivar, uint32_t fact)
@@ -190,11 +140,10 @@ static void tell(const struct rbp_ruby *ruby, uint64_t target, const __u64 salts
 {
 	if (fact == RBP_FACT_UNKNOWN)
 		return;
-	if (rbp_ruby_since(ruby, 3, 2)) {
-		publish(ruby->ivars->facts, rbp_fact_hash(target, slot->flags >> 32), ivar, fact);
+	if (ruby->layout.ivars == RBP_IVARS_BY_SHAPE) {
+		publish(ruby->ivars->facts, rbp_fact_hash(target, rbp_shape_id(slot->flags)), ivar, fact);
 	} else if (salts[1]) {
-		uint64_t old = ruby->vm.layout.flag_old;
-		bool is_old = (rbp_object_flags(ruby, slot->class) & old) == old;
+		bool is_old = rbp_is_old(ruby, rbp_object_flags(ruby, slot->class));
 
 		publish(ruby->ivars->facts, rbp_fact_hash(salts[!is_old], slot->class), ivar, fact);
 	}

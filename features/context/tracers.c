@@ -61,21 +61,26 @@ static bool take_generic_ivars(const struct rbp_ruby *ruby, const uint64_t *word
 	return true;
 }
 
+static bool find_generic_ivars(struct rbp_ruby *ruby, const struct rbp_slot *fiber, struct search *search)
+{
+	return (fiber->flags & RBP_GENERIC_IVARS) && ruby->ivars->table_searches++ < MAX_TABLE_SEARCHES &&
+	       rbp_variables_search(ruby, take_generic_ivars, search);
+}
+
 static void seek_in_fiber(struct rbp_ruby *ruby, uint64_t fiber)
 {
-	struct search search = { fiber, 0 };
+	bool has_fields_object = ruby->layout.data_ivars == RBP_DATA_IVARS_IN_FIELDS_OBJECT;
+	struct search search = { .fiber = fiber };
 	struct rbp_slot slot;
 
 	if (!rbp_slot_read(ruby, fiber, RBP_T_DATA, &slot))
 		return;
-	if (rbp_ruby_since(ruby, 4, 0) && !rbp_slot_read(ruby, slot.words[0], RBP_T_IMEMO, &slot))
+	if (has_fields_object && !rbp_slot_read(ruby, slot.words[0], RBP_T_IMEMO, &slot))
 		return;
 	uint32_t fact = rbp_ivars_locate(ruby, &slot, 0, RBP_IVAR_OTEL_CONTEXT);
 	if (!fact || fact >= RBP_FACT_NOT_YET)
 		return;
-	if (!rbp_ruby_since(ruby, 4, 0) &&
-	    (!(slot.flags & RBP_GENERIC_IVARS) || ruby->ivars->table_searches++ >= MAX_TABLE_SEARCHES ||
-	     !rbp_variables_search(ruby, take_generic_ivars, &search)))
+	if (!has_fields_object && !find_generic_ivars(ruby, &slot, &search))
 		return;
 	ruby->vm.tracers.generic_ivars = search.table;
 	ruby->vm.tracers.otel_in_fiber = true;
@@ -84,14 +89,14 @@ static void seek_in_fiber(struct rbp_ruby *ruby, uint64_t fiber)
 
 void rbp_tracers_seek(struct rbp_ruby *ruby, uint64_t ec)
 {
-	const struct rbp_layout *layout = &ruby->vm.layout;
+	const struct rbp_layout *layout = &ruby->layout;
 	uint64_t words[RBP_EC_BYTES / 8];
 
 	if (!rbp_ruby_read(ruby, ec, words, sizeof(words)))
 		return;
 	seek_in_locals(ruby, words[layout->ec_locals / 8]);
 	if (!ruby->vm.tracers.otel_in_fiber && words[layout->ec_fiber / 8])
-		seek_in_fiber(ruby, rbp_ruby_word(ruby, words[layout->ec_fiber / 8] + rbp_fiber_self_at(layout)));
+		seek_in_fiber(ruby, rbp_ruby_word(ruby, words[layout->ec_fiber / 8] + layout->fiber_self));
 }
 
 /* *server is the value of :server, once that has been met as a static Symbol. */

@@ -130,7 +130,7 @@ static enum leaf leaf_of(const struct rbp_walk_record *walk)
 void rbp_unwind(struct rbp_space *space, const struct rbp_ruby *ruby, const struct rbp_walk_record *walk,
 		const struct rbp_native_record *record, uint64_t now, struct rbp_unwound *out)
 {
-	struct job job = { space, &ruby->vm.layout, record, .ec = walk->view.ec, .leaf = leaf_of(walk), .out = out };
+	struct job job = { space, &ruby->layout, record, .ec = walk->view.ec, .leaf = leaf_of(walk), .out = out };
 	enum verdict verdict;
 
 	do {

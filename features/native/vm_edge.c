@@ -10,9 +10,9 @@
 /* Ruby's bytecode is threaded: each instruction is the address of its part of vm_exec_core(). */
 static uint64_t first_instruction(const struct rbp_ruby *ruby, uint64_t iseq)
 {
-	uint64_t body = rbp_ruby_word(ruby, iseq + offsetof(struct rbp_iseq, body));
+	uint64_t body = rbp_ruby_word(ruby, iseq + ruby->layout.iseq_body);
 
-	return rbp_ruby_word(ruby, rbp_ruby_word(ruby, body + ruby->vm.layout.iseq_code));
+	return rbp_ruby_word(ruby, rbp_ruby_word(ruby, body + ruby->layout.iseq_code));
 }
 
 /* Its callers set up for it and handle its exceptions, with the Ruby frame already pushed. A cold part has none. */

@@ -65,7 +65,7 @@ struct rbp_vm {
 	__u32 thread_bytes; /* how much of rb_thread_t to read */
 	__u32 handoffs; /* hits of the GVL probe */
 	__u32 generation; /* grows when the marks or the tracers change */
-	struct rbp_layout layout;
+	struct rbp_walker_layout layout;
 	struct rbp_mark marks[RBP_MARKS];
 	struct rbp_tracers tracers;
 };

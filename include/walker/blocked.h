@@ -51,29 +51,38 @@ RBP_INLINE bool blocked_is_native_lock(struct rbp_walker *walker, const struct r
 	return operation == FUTEX_OPERATION_LOCK_PI || operation == FUTEX_OPERATION_LOCK_PI2;
 }
 
+RBP_INLINE bool blocked_is_within(__u64 address, __u64 start, __u64 size)
+{
+	return address - start < size;
+}
+
 /*
- * rb_vm_t (vm_core.h) has the VM lock, then the condition on which an ending process awaits its Ractors, and from 3.3
- * the scheduler with the collector's barrier. Up to 3.2 a condition of the barrier comes before that of the ending, and
- * each Ractor has another just before its threads (ractor_core.h).
+ * Is the futex one of the VM lock's, or of the barrier at which Ractors wait for a collection? rb_vm_t (vm_core.h) has
+ * the lock's mutex and a few words. Then it has either the barrier's condition, or the condition on which an ending
+ * process awaits its Ractors and then the scheduler. In the first case each Ractor has a condition of the barrier too,
+ * just before its threads (ractor_core.h).
  */
 RBP_INLINE bool blocked_is_vm_lock(const struct rbp_walker *walker, __u64 futex)
 {
-	const struct rbp_layout *layout = &walker->vm.layout;
-	__u64 at = futex - rbp_vm_lock(&walker->vm), threads = rbp_view_ractor(walker) + layout->ractor_threads;
+	const struct rbp_walker_layout *layout = &walker->vm.layout;
+	__u64 lock = rbp_vm_lock(&walker->vm), threads = rbp_view_ractor(walker) + layout->ractor_threads;
+	__u64 scheduler = lock + RBP_MUTEX_BYTES + 16 + PTHREAD_COND_BYTES;
 
-	if (layout->ruby >= RBP_RUBY(3, 3, 0))
-		return at < RBP_MUTEX_BYTES || at - (RBP_MUTEX_BYTES + 16 + PTHREAD_COND_BYTES) < RBP_MUTEX_BYTES + 272;
-	return layout->thread_ractor &&
-	       (at < RBP_MUTEX_BYTES + 24 + PTHREAD_COND_BYTES || threads - 1 - futex < PTHREAD_COND_BYTES);
+	if (layout->barrier == RBP_BARRIER_IN_SCHEDULER)
+		return blocked_is_within(futex, lock, RBP_MUTEX_BYTES) ||
+		       blocked_is_within(futex, scheduler, RBP_MUTEX_BYTES + layout->vm_scheduler_size);
+	return layout->barrier == RBP_BARRIER_BESIDE_VM_LOCK &&
+	       (blocked_is_within(futex, lock, RBP_MUTEX_BYTES + 24 + PTHREAD_COND_BYTES) ||
+		blocked_is_within(futex, threads - PTHREAD_COND_BYTES, PTHREAD_COND_BYTES));
 }
 
-/* The mutex that guards the GVL's fields lies after its holder, and from 3.3 before it (thread_pthread.h). */
+/* Is it that of the mutex which guards the GVL's fields (thread_pthread.h)? */
 RBP_INLINE bool blocked_is_gvl_mutex(const struct rbp_walker *walker, __u64 futex)
 {
-	__u64 holder = walker->record.view.gvl;
+	__u64 owner = walker->record.view.gvl;
+	__u64 mutex = walker->vm.layout.gvl_mutex == RBP_GVL_MUTEX_BEFORE_OWNER ? owner - RBP_MUTEX_BYTES : owner + 8;
 
-	return futex - (walker->vm.layout.ruby >= RBP_RUBY(3, 3, 0) ? holder - RBP_MUTEX_BYTES : holder + 8) <
-	       RBP_MUTEX_BYTES;
+	return blocked_is_within(futex, mutex, RBP_MUTEX_BYTES);
 }
 
 RBP_INLINE void blocked_on_lock(struct rbp_view *view, enum rbp_lock_kind kind, __u64 awaited)
@@ -106,30 +115,39 @@ RBP_INLINE void rbp_blocked_in_call(struct rbp_walker *walker, const struct rbp_
 		blocked_on_lock(view, RBP_LOCK_FILE, 0);
 }
 
+#define ENSURE_ARGUMENT 24 /* rb_ensure_list_t.entry.data2 */
+#define AUTOLOAD_CONST_DATA 24 /* autoload_const.ad */
+#define AUTOLOAD_DATA_STATE 8 /* autoload_data_i.state */
+
 /* The start of struct autoload_state, which each thread that needs an autoloaded constant has on its stack. */
 struct blocked_autoload {
 	__u64 constant, result, thread;
 };
 
 /*
- * Up to 3.1 a thread waits for another's autoload in a plain sleep, inside an rb_ensure() whose argument is its
- * autoload_state (variable.c). The constant leads to the autoload_data_i, and that to the state of the loading thread.
+ * With RBP_AUTOLOAD_SLEEPS, a wait for another thread's autoload looks like any sleep. But it is inside an rb_ensure()
+ * whose argument is the waiter's autoload_state (variable.c). The constant there leads to its autoload_data_i, and
+ * that to the state of the thread that loads.
  */
 RBP_INLINE void rbp_blocked_in_autoload(struct rbp_walker *walker)
 {
+	const struct rbp_walker_layout *layout = &walker->vm.layout;
 	struct rbp_view *view = &walker->record.view;
 	struct blocked_autoload state;
 
-	if (view->state != RBP_WAIT || walker->vm.layout.ruby >= RBP_RUBY(3, 2, 0) || !walker->ensure ||
-	    !walker_read(walker, &state, sizeof(state), walker_word(walker, walker->ensure + 24)) ||
+	if (view->state != RBP_WAIT || layout->autoload_wait != RBP_AUTOLOAD_SLEEPS || !walker->ensure)
+		return;
+	if (!walker_read(walker, &state, sizeof(state), walker_word(walker, walker->ensure + ENSURE_ARGUMENT)) ||
 	    state.thread != walker->self)
 		return;
-	__u64 data = walker_word(walker, walker_word(walker, state.constant + 24) + RBP_DATA_POINTER);
+	__u64 data =
+		walker_word(walker, walker_word(walker, state.constant + AUTOLOAD_CONST_DATA) + layout->data_pointer);
 
-	if (!walker_read(walker, &state, sizeof(state), walker_word(walker, data + 8)) || state.thread == walker->self)
+	if (!walker_read(walker, &state, sizeof(state), walker_word(walker, data + AUTOLOAD_DATA_STATE)) ||
+	    state.thread == walker->self)
 		return;
-	__u64 loader = walker_word(walker, state.thread + RBP_DATA_POINTER);
+	__u64 loader = walker_word(walker, state.thread + layout->data_pointer);
 
-	if (walker_word(walker, loader + walker->vm.layout.thread_vm) == walker->vm.address)
+	if (walker_word(walker, loader + layout->thread_vm) == walker->vm.address)
 		blocked_on_lock(view, RBP_LOCK_AUTOLOAD, loader);
 }

@@ -3,19 +3,21 @@
 #pragma once
 #include "walker/tables.h"
 
-#define VALUE_USER_FLAG(n) (1ULL << (12 + (n)))
 #define VALUE_TRUE 0x14
 #define VALUE_PAGE_BYTES 4096ULL
-#define VALUE_OLD_UNDEF 0x34 /* Qundef before 3.2 */
+#define VALUE_UNSET_IVAR 0x34 /* Qundef, in a Ruby without shapes */
+#define VALUE_EMBEDDED_IVARS 3 /* ROBJECT_EMBED_LEN_MAX, likewise */
+#define VALUE_BIGNUM_POSITIVE RBP_USER_FLAG(1)
+#define VALUE_BIGNUM_EMBEDDED RBP_USER_FLAG(2)
 
 RBP_INLINE __u32 value_type(const struct rbp_walker *walker)
 {
 	return walker->slot.flags & RBP_T_MASK;
 }
 
-RBP_INLINE bool value_since(const struct rbp_walker *walker, __u32 major, __u32 minor)
+RBP_INLINE bool value_has_shapes(const struct rbp_walker *walker)
 {
-	return walker->vm.layout.ruby >= RBP_RUBY(major, minor, 0);
+	return walker->vm.layout.ivars == RBP_IVARS_BY_SHAPE;
 }
 
 /* A read is all or nothing, so one that goes past what is needed must end in the same page. */
@@ -38,7 +40,7 @@ RBP_INLINE bool value_load(struct rbp_walker *walker, __u64 value)
 {
 	__u64 size = sizeof(walker->slot);
 
-	return value_load_bytes(walker, value, value_since(walker, 3, 2) ? value_room(value, size) : size);
+	return value_load_bytes(walker, value, walker->vm.layout.has_slot_sizes ? value_room(value, size) : size);
 }
 
 /*
@@ -84,11 +86,11 @@ RBP_STEP int rbp_value_integer(rbp_walker_ref ref, __u64 value)
 	if (value & 1)
 		return (__s64)value > 0;
 	if (!value_load(walker, value) || value_type(walker) != RBP_T_BIGNUM ||
-	    !(walker->slot.flags & VALUE_USER_FLAG(1)))
+	    !(walker->slot.flags & VALUE_BIGNUM_POSITIVE))
 		return false;
 
-	/* RBignum (internal/bignum.h) has digits of 32 bits, and a flag each for being positive and embedded. */
-	bool embedded = walker->slot.flags & VALUE_USER_FLAG(2);
+	/* RBignum (internal/bignum.h) has digits of 32 bits. */
+	bool embedded = walker->slot.flags & VALUE_BIGNUM_EMBEDDED;
 	__u64 digits = embedded ? walker->slot.flags >> 15 & 0x1ff : walker->slot.words[0];
 
 	RBP_OPAQUE(digits);
@@ -116,7 +118,7 @@ RBP_STEP int rbp_value_open(rbp_walker_ref ref, __u64 value)
 	bool plain = value_type(walker) == RBP_T_OBJECT;
 	if (!plain && value_type(walker) != RBP_T_DATA)
 		return false;
-	if (!plain && value_since(walker, 4, 0)) {
+	if (!plain && walker->vm.layout.data_ivars == RBP_DATA_IVARS_IN_FIELDS_OBJECT) {
 		if (!value_load(walker, holder = slot->words[0]) || value_type(walker) != RBP_T_IMEMO)
 			return false;
 		plain = true;
@@ -134,14 +136,13 @@ RBP_STEP int rbp_value_open(rbp_walker_ref ref, __u64 value)
 		object->fields = holder + 8;
 		object->copied = walker->slot_bytes / 8 - 1;
 		__builtin_memcpy(object->copy, walker->slot_words + 1, sizeof(walker->slot_words) - 8);
-	} else if (value_since(walker, 4, 0) ? !(slot->flags & VALUE_USER_FLAG(4))
-					     : !!(slot->flags & VALUE_USER_FLAG(1))) {
+	} else if (rbp_ivars_are_embedded(&walker->vm.layout, slot->flags)) {
 		object->fields = holder + 16;
 		object->table = slot->words[0];
-		object->count = value_since(walker, 3, 2) ? ~0U : 3;
+		object->count = value_has_shapes(walker) ? ~0U : VALUE_EMBEDDED_IVARS;
 		object->copied = walker->slot_bytes / 8 - 2;
 		__builtin_memcpy(object->copy, walker->slot_words + 2, sizeof(walker->slot_words) - 16);
-	} else if (value_since(walker, 3, 2)) {
+	} else if (value_has_shapes(walker)) {
 		object->fields = object->table = slot->words[0];
 	} else {
 		object->count = slot->words[0];
@@ -166,8 +167,8 @@ RBP_INLINE __u32 value_fact(struct rbp_walker *walker, __u32 ivar)
 	const struct rbp_walk_record *record = &walker->record;
 	const struct rbp_slot *slot = &walker->object.slot;
 
-	if (value_since(walker, 3, 2))
-		return value_fact_with(walker, rbp_fact_hash(record->header.target, slot->flags >> 32), ivar);
+	if (value_has_shapes(walker))
+		return value_fact_with(walker, rbp_fact_hash(record->header.target, rbp_shape_id(slot->flags)), ivar);
 	__u32 fact = value_fact_with(walker, rbp_fact_hash(walker->salts[0], slot->class), ivar);
 	return fact != RBP_FACT_UNKNOWN || !walker->salts[1]
 		       ? fact
@@ -209,7 +210,7 @@ RBP_STEP int rbp_value_has_more(rbp_walker_ref ref, __u32 index)
 	if (!walker_read(walker, fields, 8 * count, walker->object.fields + 8ULL * index))
 		return true;
 	for (__u32 i = 0; i < 3 * RBP_SMALL_TABLE && i < count; i++)
-		if (fields[i] != VALUE_OLD_UNDEF)
+		if (fields[i] != VALUE_UNSET_IVAR)
 			return true;
 	return false;
 }
@@ -223,7 +224,7 @@ RBP_STEP __u64 rbp_value_ivar(rbp_walker_ref ref, __u64 value, __u32 ivar)
 		return 0;
 	const struct rbp_open_object *object = &walker->object;
 	__u32 fact = value_fact(walker, ivar);
-	bool by_class = !value_since(walker, 3, 2);
+	bool by_class = !value_has_shapes(walker);
 
 	if (by_class && fact != RBP_FACT_UNKNOWN && (fact & RBP_FACT_NOT_YET) &&
 	    rbp_value_has_more(ref, fact & ~RBP_FACT_NOT_YET))
@@ -235,8 +236,8 @@ RBP_STEP __u64 rbp_value_ivar(rbp_walker_ref ref, __u64 value, __u32 ivar)
 	}
 	if (fact & RBP_FACT_IN_TABLE) {
 		__u64 id = by_class ? 0 : fact & ~RBP_FACT_IN_TABLE;
-		/* Early releases of 3.2 have the other kind of table. */
-		__u64 found = id && !value_since(walker, 3, 3) ? rbp_id_lookup(ref, object->table, id) : 0;
+		__u64 found =
+			id && walker->vm.layout.may_have_ivar_id_tables ? rbp_id_lookup(ref, object->table, id) : 0;
 
 		return found || !id ? found : rbp_st_lookup(ref, object->table, id);
 	}
@@ -250,21 +251,22 @@ RBP_STEP int rbp_value_pairs(rbp_walker_ref ref, __u64 value)
 
 	if (!walker || !value_load(walker, value) || value_type(walker) != RBP_T_HASH)
 		return 0;
-	/* RHash (internal/hash.h) holds its table from 3.3, and points to it before. */
-	__u64 table = value_since(walker, 3, 3) ? value + 24 : walker->slot.words[0];
-	__u64 count = walker->slot.flags >> 20 & 0xf;
+	bool embedded = walker->vm.layout.hashes == RBP_HASH_EMBEDS_TABLE;
+	__u64 table = rbp_hash_table_at(&walker->vm.layout, value, &walker->slot);
+	__u64 count = walker->slot.flags >> 20 & 0xf; /* RHASH_AR_TABLE_BOUND */
 
-	if (walker->slot.flags & VALUE_USER_FLAG(3)) {
+	if (walker->slot.flags & RBP_HASH_HAS_ST_TABLE) {
 		if (!walker_read(walker, &walker->table, sizeof(walker->table), table))
 			return 0;
 		count = walker->table.bound;
 		table = walker->table.entries;
-	} else if (value_since(walker, 3, 3) && count <= 8 &&
-		   32 + count * sizeof(*walker->pairs) <= walker->slot_bytes) {
-		__builtin_memcpy(walker->pairs, walker->slot_words + 4, 8 * sizeof(*walker->pairs));
+	} else if (embedded && count <= RBP_SMALL_HASH && 32 + count * sizeof(*walker->pairs) <= walker->slot_bytes) {
+		/* They came with the slot. */
+		__builtin_memcpy(walker->pairs, walker->slot_words + 4, RBP_SMALL_HASH * sizeof(*walker->pairs));
 		return count;
-	} else if (value_since(walker, 2, 7)) {
-		table += value_since(walker, 3, 3) ? 8 : 0;
+	} else if (walker->vm.layout.hashes != RBP_HASH_POINTS_TO_ENTRIES) {
+		/* An embedded array begins with a word of hints. */
+		table += embedded ? 8 : 0;
 		return walker_read(walker, walker->pairs, count * sizeof(*walker->pairs), table) ? count : 0;
 	}
 	RBP_OPAQUE(count);

@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* Reads what a Ruby thread and the collector are doing. */
 #pragma once
+#include "cruby/mutex.h"
 #include "walker/walker.h"
 
 #define VIEW_ENSURE_AFTER_LOCALS 40 /* ec->ensure_list (vm_core.h) */
+#define VIEW_DEDICATED_THREAD 4 /* th->has_dedicated_nt, in the byte of its status */
 
 /* Fills walker->record.gc. */
 RBP_INLINE void rbp_view_gc(struct rbp_walker *walker)
@@ -43,12 +45,12 @@ RBP_INLINE bool view_read_ec(struct rbp_walker *walker, __u64 ec, __u64 *thread)
 {
 	if (!rbp_is_pointer(ec) || !walker_read(walker, walker->block, RBP_EC_BYTES, ec))
 		return false;
-	walker->stack = walker_field(walker, 0);
-	walker->stack_end = walker->stack + 8 * walker_field(walker, 8);
+	walker->stack = walker_field(walker, RBP_EC_STACK);
+	walker->stack_end = walker->stack + 8 * walker_field(walker, RBP_EC_STACK_WORDS);
 	walker->cfp = walker_field(walker, walker->vm.layout.ec_cfp);
 	walker->fiber = walker_field(walker, walker->vm.layout.ec_fiber);
 	walker->locals = walker_field(walker, walker->vm.layout.ec_locals);
-	walker->serial = walker_field(walker, walker->vm.layout.ec_thread + 8);
+	walker->serial = walker_field(walker, walker->vm.layout.ec_thread + RBP_EC_SERIAL_AFTER_THREAD);
 	walker->ensure = walker_field(walker, walker->vm.layout.ec_locals + VIEW_ENSURE_AFTER_LOCALS);
 	*thread = walker_field(walker, walker->vm.layout.ec_thread);
 	return true;
@@ -57,12 +59,13 @@ RBP_INLINE bool view_read_ec(struct rbp_walker *walker, __u64 ec, __u64 *thread)
 /* Why the thread in `block` would be blocked. The order matters: fields stay set while the GVL is being taken again. */
 RBP_INLINE enum rbp_state view_classify(const struct rbp_walker *walker, struct rbp_view *view, __u32 status)
 {
-	const struct rbp_layout *layout = &walker->vm.layout;
+	const struct rbp_walker_layout *layout = &walker->vm.layout;
 	__u64 next = walker_field(walker, layout->thread_gvl_node);
 	bool queued = next && next != view->thread + layout->thread_gvl_node;
 
-	/* Up to 3.2, the list of threads to interrupt uses the same node. */
-	if (queued && (layout->ruby >= RBP_RUBY(3, 3, 0) || !walker_field(walker, layout->thread_unblock))) {
+	/* A thread that can be interrupted is in the list of those, and so cannot be in the queue with the same node.
+	 */
+	if (queued && (!layout->gvl_node_is_shared || !walker_field(walker, layout->thread_unblock))) {
 		view->flags |= RBP_VIEW_QUEUED;
 		return RBP_GVL_WAIT;
 	}
@@ -83,7 +86,7 @@ RBP_INLINE enum rbp_state view_classify(const struct rbp_walker *walker, struct 
 /* Fills the view for the Ruby thread at `thread`, whose ec has been read if `ec` is not 0. */
 RBP_INLINE bool rbp_view_thread(struct rbp_walker *walker, __u64 thread, __u64 ec)
 {
-	const struct rbp_layout *layout = &walker->vm.layout;
+	const struct rbp_walker_layout *layout = &walker->vm.layout;
 	struct rbp_view *view = &walker->record.view;
 	__u64 size = walker->vm.thread_bytes, owner = 0;
 
@@ -96,7 +99,7 @@ RBP_INLINE bool rbp_view_thread(struct rbp_walker *walker, __u64 thread, __u64 e
 	 * A kernel thread outlives its Ruby thread, and keeps the dangling pointer. But the main thread runs finalizers
 	 * after it counts as killed.
 	 */
-	__u32 bits = walker->block[layout->thread_status & (RBP_THREAD_BYTES - 1)], status = bits & 3;
+	__u32 bits = walker->block[layout->thread_status & (RBP_THREAD_BYTES - 1)], status = bits & RBP_STATUS_MASK;
 	if (walker_field(walker, layout->thread_vm) != walker->vm.address ||
 	    (status == RBP_STATUS_KILLED && walker_word(walker, walker->vm.address + layout->vm_main_thread) != thread))
 		return false;
@@ -104,14 +107,13 @@ RBP_INLINE bool rbp_view_thread(struct rbp_walker *walker, __u64 thread, __u64 e
 	view->thread = thread;
 	view->ec = ec ? ec : walker_field(walker, layout->thread_ec);
 	walker->pthread = walker_field(walker, layout->thread_native ? layout->thread_native : layout->thread_pthread);
-	walker->self = walker_field(walker, RBP_THREAD_SELF);
+	walker->self = walker_field(walker, layout->thread_self);
 	view->name = walker_field(walker, layout->thread_name);
 	view->block = walker_field(walker, layout->thread_proc);
-	/* has_dedicated_nt is the bit after the status. */
-	if (layout->ruby >= RBP_RUBY(3, 3, 0) && !(bits & 4))
+	if (layout->has_mn_threads && !(bits & VIEW_DEDICATED_THREAD))
 		view->flags = walker_field(walker, layout->thread_native) ? RBP_VIEW_MN : RBP_VIEW_MN | RBP_VIEW_PARKED;
 	if (walker->vm.flags & RBP_VM_STATES) {
-		view->gvl = (layout->thread_ractor ? walker_field(walker, layout->thread_ractor) : walker->vm.address) +
+		view->gvl = (layout->has_ractors ? walker_field(walker, layout->thread_ractor) : walker->vm.address) +
 			    layout->gvl_owner;
 		__u64 holder = walker_word(walker, view->gvl);
 
@@ -129,14 +131,14 @@ RBP_INLINE bool rbp_view_thread(struct rbp_walker *walker, __u64 thread, __u64 e
 /* Fills the view for the Ruby thread that runs on the kernel thread with this thread pointer, if there is one. */
 RBP_INLINE bool rbp_view_current(struct rbp_walker *walker, __u64 pointer)
 {
-	const struct rbp_layout *layout = &walker->vm.layout;
+	const struct rbp_walker_layout *layout = &walker->vm.layout;
 	__u64 base =
 		walker->vm.tls_entry
 			? walker_word(walker, walker_word(walker, pointer + RBP_TLS_TABLE_AT) + walker->vm.tls_entry)
 			: pointer;
 	__u64 thread = walker_word(walker, base + walker->vm.current), ec = 0;
 
-	if (layout->ruby >= RBP_RUBY(3, 0, 0)) {
+	if (layout->current_thread == RBP_EC_IN_TLS) {
 		ec = thread;
 		if (!view_read_ec(walker, ec, &thread))
 			thread = 0;
@@ -144,9 +146,9 @@ RBP_INLINE bool rbp_view_current(struct rbp_walker *walker, __u64 pointer)
 	if (!rbp_view_thread(walker, thread, ec))
 		return false;
 
-	/* Up to 3.2 an idle kernel thread still names a Ruby thread that has ended, whose memory may be another's. */
+	/* An idle kernel thread may still name a Ruby thread that has ended, whose memory may be another's. */
 	__u64 pthread = pointer - walker->vm.pthread_bytes;
-	if (layout->ruby >= RBP_RUBY(3, 3, 0) || walker->pthread == pthread ||
+	if (!layout->reuses_kernel_threads || walker->pthread == pthread ||
 	    (layout->thread_native && walker_word(walker, walker->pthread + layout->thread_pthread) == pthread))
 		return true;
 	walker->record.view = (struct rbp_view){ .state = RBP_UNKNOWN };
@@ -168,22 +170,19 @@ RBP_INLINE void rbp_view_locks(struct rbp_walker *walker)
 	struct rbp_view *view = &walker->record.view;
 
 	if (view->awaited && view->lock == RBP_LOCK_MUTEX)
-		view->awaited = walker_word(walker, view->awaited + RBP_DATA_POINTER);
+		view->awaited = walker_word(walker, view->awaited + walker->vm.layout.data_pointer);
 	for (int i = 0; i < RBP_MAX_HELD && view->held[i]; i++) {
-		__u64 *words = walker->text;
+		struct rbp_mutex *mutex = (struct rbp_mutex *)walker->text;
 
-		/*
-		 * rb_mutex_t (thread_sync.c) begins with its owner: a thread, from 3.0 a fiber, and from 4.0 the serial
-		 * of that fiber's ec. Then comes next_mutex, in later releases after the owner's thread.
-		 */
-		if (!walker_read(walker, words, 24, view->held[i]))
+		if (!walker_read(walker, mutex, sizeof(*mutex), view->held[i]))
 			break;
-		if (words[0] && words[0] != view->thread && words[0] != walker->fiber && words[0] != walker->serial)
+		if (mutex->owner && mutex->owner != view->thread &&
+		    !rbp_mutex_owner_is_fiber(mutex->owner, walker->fiber, walker->serial))
 			view->suspended |= 1 << i;
 		if (i + 1 < RBP_MAX_HELD)
-			view->held[i + 1] = words[1] == view->thread || words[1] == walker->self ? words[2] : words[1];
+			view->held[i + 1] = rbp_mutex_next(mutex, view->thread, walker->self);
 	}
-	if (!view->gvl || !walker->vm.layout.thread_ractor)
+	if (!view->gvl || !walker->vm.layout.has_ractors)
 		return;
 	__u64 owner = walker_word(walker, rbp_vm_lock(&walker->vm) + RBP_MUTEX_BYTES);
 

@@ -79,11 +79,13 @@ RBP_STEP int rbp_walk_check_method(rbp_walker_ref ref, __u64 iseq)
 			return WALK_KNOWN;
 		if (!walker_read(walker, &walker->entry, sizeof(walker->entry), walker->env.method))
 			return WALK_FAILED;
-		if ((walker->entry.flags & RBP_IMEMO_MASK) == RBP_IMEMO_METHOD)
+		__u64 kind = walker->entry.flags & walker->vm.layout.imemo_mask;
+
+		if (kind == walker->vm.layout.imemo_method)
 			return WALK_READ;
 		if ((walker->entry.flags & RBP_T_MASK) != RBP_T_IMEMO)
 			return WALK_FAILED;
-		if ((walker->entry.flags & RBP_IMEMO_MASK) != RBP_IMEMO_SVAR)
+		if (kind != walker->vm.layout.imemo_svar)
 			break;
 		walker->env.method = walker->entry.defined_class;
 	}
@@ -111,13 +113,13 @@ RBP_INLINE int walk_find_method(struct rbp_walker *walker, rbp_walker_ref ref, _
 /* For an unseen frame whose method entry has been read. By the time user space looks, its objects may be gone. */
 RBP_INLINE __u32 walk_identity(struct rbp_walker *walker, __u64 iseq)
 {
-	const struct rbp_layout *layout = &walker->vm.layout;
+	const struct rbp_walker_layout *layout = &walker->vm.layout;
 
 	if (++walker->unseen > WALK_MAX_IDENTITIES)
 		return 0;
 	if (!iseq)
 		return rbp_identity(&walker->entry, 0, 0, 0);
-	__u64 body = walker_word(walker, iseq + __builtin_offsetof(struct rbp_iseq, body));
+	__u64 body = walker_word(walker, iseq + layout->iseq_body);
 	if (!walker_read(walker, walker->block, RBP_ISEQ_BYTES, body))
 		return 0;
 	return rbp_identity(&walker->entry, body, walker_field(walker, layout->iseq_path),

@@ -4,6 +4,7 @@
 #include "machine/code.h"
 #include "proc/debug_store.h"
 #include "ruby/layout/dwarf.h"
+#include "ruby/layout/releases.h"
 #include "ruby/vm/binary.h"
 
 #define MOST_FUNCTIONS 16
@@ -26,7 +27,7 @@ static void read_as_library(int fd)
 {
 	RBP_CLEANUP(rbp_modules_free) struct rbp_modules modules = { 0 };
 	struct rbp_module *module = rbp_module_open(&modules, fd);
-	struct rbp_layout layout = { .ruby = RBP_RUBY(3, 3, 0) };
+	struct rbp_layout layout = rbp_releases_layout(RBP_RUBY(3, 3, 0));
 	rbp_addresses sites = { 0 };
 	const char *missing;
 	uint64_t semaphore;

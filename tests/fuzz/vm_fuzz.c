@@ -8,6 +8,7 @@
 #include "ruby/frames/iseq.h"
 #include "ruby/frames/resolver.h"
 #include "ruby/layout/file.h"
+#include "ruby/layout/releases.h"
 #include "ruby/objects/classes.h"
 #include "ruby/objects/methods.h"
 #include "ruby/objects/symbols.h"
@@ -41,7 +42,7 @@ static uint64_t word_of(uint32_t code)
 
 static void boot(struct rbp_ruby *ruby, struct memory *memory, uint32_t version)
 {
-	const struct rbp_layout *layout = &ruby->vm.layout;
+	const struct rbp_layout *layout = &ruby->layout;
 
 	ruby->vm = (struct rbp_vm){ .address = BASE,
 				    .gc_flags = AT(gc_flags),
@@ -50,10 +51,11 @@ static void boot(struct rbp_ruby *ruby, struct memory *memory, uint32_t version)
 				    .gc_minor = 48,
 				    .flags = RBP_VM_STATES,
 				    .thread_bytes = RBP_THREAD_BYTES };
-	rbp_layout_builtin(version, &ruby->vm.layout);
+	rbp_layout_builtin(version, &ruby->layout);
+	ruby->vm.layout = rbp_layout_for_walker(layout);
 	memcpy(memory->ec, memory->arena, sizeof(memory->ec));
 	memcpy(memory->thread, memory->arena + 32, sizeof(memory->thread));
-	memory->current = version >= RBP_RUBY(3, 0, 0) ? AT(ec) : AT(thread);
+	memory->current = layout->current_thread == RBP_EC_IN_TLS ? AT(ec) : AT(thread);
 	memory->ec[0] = AT(arena);
 	memory->ec[1] = ARENA_WORDS / 4;
 	memory->ec[layout->ec_cfp / 8] = AT(arena[ARENA_WORDS / 4]) - (uint64_t)FRAMES * layout->cfp_size;
@@ -105,12 +107,17 @@ static void read_object(struct rbp_ruby *ruby, uint64_t object)
 	free(rbp_symbols_name(ruby, method.flags));
 }
 
+static uint32_t version_for(uint8_t choice)
+{
+	size_t count = 1;
+
+	while (rbp_ruby_releases[count].version)
+		count++;
+	return rbp_ruby_releases[choice % count].version;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static const uint32_t versions[] = {
-		RBP_RUBY(2, 6, 0), RBP_RUBY(2, 7, 0), RBP_RUBY(3, 0, 0), RBP_RUBY(3, 1, 0),
-		RBP_RUBY(3, 2, 0), RBP_RUBY(3, 3, 0), RBP_RUBY(3, 4, 0), RBP_RUBY(4, 0, 0)
-	};
 	static __u64 facts[RBP_FACTS];
 	struct rbp_elf elf = { .fd = -1 };
 	struct rbp_binary binary = { .elf = &elf };
@@ -122,7 +129,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		memcpy(&code, data + i % (size / sizeof(code)) * sizeof(code), sizeof(code));
 		memory.arena[i] = word_of(code);
 	}
-	boot(&ruby, &memory, versions[size ? data[size - 1] % ARRAY_SIZE(versions) : 0]);
+	boot(&ruby, &memory, version_for(size ? data[size - 1] : 0));
 	memset(facts, 0, sizeof(facts));
 	ruby.ivars = rbp_ivars_new(facts, NULL);
 	ruby.vm.marks[1] = (struct rbp_mark){ memory.arena[10], 24, RBP_MARK_ACTION, 0 };

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "ruby/layout/file.h"
+#include "ruby/layout/releases.h"
 #include "support.h"
 
 struct rb_execution_context_struct {
@@ -85,7 +86,7 @@ TEST(described_fields_are_overwritten_and_the_rest_kept)
 
 TEST(a_field_that_the_release_lacks_stays_zero)
 {
-	struct rbp_layout layout = { .ruby = RBP_RUBY(2, 7, 0) };
+	struct rbp_layout layout = rbp_releases_layout(RBP_RUBY(2, 7, 0));
 	const char *missing;
 
 	assert_int_equal(read_own_dwarf(&layout, &missing), 8);

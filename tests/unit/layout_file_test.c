@@ -34,7 +34,7 @@ TEST(any_editors_text_loads_and_missing_keys_come_from_the_table)
 		"\xef\xbb\xbfruby = 3.1.2\r\nec.cfp = 24\r\n",
 		"ruby = 3.1.2\rec.cfp = 24",
 		"# A comment.\n\n\tEC.CFP=24 # another\n Ruby\t=\t3.1.2 \n",
-		"ruby\xc2\xa0=\xc2\xa0 3.1.2\nec.cfp = 24\nec.cfp = 24\n",
+		"ruby = 3.1.2 #\xc2\xa0\nec.cfp = 24\nec.cfp = 24\n",
 		/* A key that this release does not have is ignored. */
 		"ruby = 3.1.2\nec.cfp = 24\nthread.native = 40\n",
 	};
@@ -68,6 +68,9 @@ TEST(a_bad_file_is_refused_with_its_line)
 		{ "ruby = 3.1.2\nec.cfp = -8\n", "not a whole number" },
 		{ "ruby = 3.1.2\nec.cfp =\n", "not a whole number" },
 		{ "ruby = 3.1.2\nec.cfp = 8\nec.cfp = 16\n", "f:3: 'ec.cfp = 16' is a second value" },
+		{ "ruby = 3.1.2\nec.cfp =\xc2\xa0 8\n", "f:2: the line has a no-break space" },
+		{ "ruby = 3.1.2\niseq.body = 57\n", "f:2: 'iseq.body = 57' is not a whole number in this key's range" },
+		{ "ruby = 3.1.2\nhas_ractors = 0\n", "is an unknown key" },
 		{ "format = 2\nruby = 3.1.2\n", "a format that this rbperf cannot read" },
 		{ "ruby = 9.9.0\n", "has no value for ec.cfp" },
 	};
@@ -82,6 +85,23 @@ TEST(a_bad_file_is_refused_with_its_line)
 	write_file("binary", "ruby = 3.1.2\n\0", 14);
 	assert_int_equal(rbp_layout_load("binary", &layout, &err), -EINVAL);
 	EXPECT_CONTAINS(err.cause, "not text");
+}
+
+TEST(a_file_can_change_a_number_of_the_release_table_and_the_walker_gets_it)
+{
+	struct rbp_layout layout, expected;
+	struct rbp_error err;
+
+	rbp_layout_builtin(RBP_RUBY(4, 0, 1), &expected);
+	expected.iseq_body = 8;
+	expected.imemo_mask = 0x1f01f;
+	expected.shape_size = 48;
+	EXPECT_OK(rbp_layout_parse("ruby = 4.0.1\niseq.body = 8\nIMEMO.MASK = 127007\nshape.size = 48\n", "f", &layout,
+				   &err),
+		  err);
+	assert_memory_equal(&layout, &expected, sizeof(layout));
+	assert_int_equal(rbp_layout_for_walker(&layout).iseq_body, 8);
+	assert_int_equal(rbp_layout_for_walker(&layout).imemo_mask, 0x1f01f);
 }
 
 TEST(every_built_in_entry_is_complete_and_survives_a_round_trip)
@@ -137,6 +157,7 @@ int main(void)
 		cmocka_unit_test(any_editors_text_loads_and_missing_keys_come_from_the_table),
 		cmocka_unit_test(utf16_loads_in_either_byte_order),
 		cmocka_unit_test(a_bad_file_is_refused_with_its_line),
+		cmocka_unit_test(a_file_can_change_a_number_of_the_release_table_and_the_walker_gets_it),
 		cmocka_unit_test(every_built_in_entry_is_complete_and_survives_a_round_trip),
 		cmocka_unit_test(a_release_gets_the_nearest_entry_of_its_minor_version),
 		cmocka_unit_test(a_version_has_three_numbers),

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "cruby/structs.h"
+#include "imemos.h"
 #include "ruby/layout/file.h"
 #include "ruby/vm/reader.h"
 #include "support.h"
@@ -24,7 +25,7 @@ static struct {
 } vm;
 
 static struct rbp_ruby ruby;
-static const struct rbp_layout *const layout = &ruby.vm.layout;
+static const struct rbp_layout *const layout = &ruby.layout;
 static struct rbp_reader *reader;
 
 static uint64_t at(const void *object)
@@ -87,7 +88,8 @@ static void boot(void)
 				   .gc_minor = GC_MINOR_AT,
 				   .flags = RBP_VM_STATES,
 				   .thread_bytes = RBP_THREAD_BYTES };
-	rbp_layout_builtin(RBP_RUBY(3, 1, 0), &ruby.vm.layout);
+	rbp_layout_builtin(RBP_RUBY(3, 1, 0), &ruby.layout);
+	ruby.vm.layout = rbp_layout_for_walker(layout);
 
 	vm.current = at(vm.ec);
 	vm.ec[0] = at(vm.stack);

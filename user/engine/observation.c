@@ -81,7 +81,7 @@ struct rbp_observation rbp_observation_make(struct rbp_engine *engine, struct ta
 		observation.name = name->name;
 		observation.named = name->named;
 		observation.is_main = name->is_main;
-		observation.is_reused = !rbp_ruby_since(target->ruby, 3, 3);
+		observation.is_reused = target->ruby->layout.reuses_kernel_threads;
 	}
 	EACH_FEATURE(engine, observe, target, &observation);
 	return observation;

@@ -117,8 +117,8 @@ static bool read_thread(struct pass *pass, uint64_t address, struct rbp_snapshot
 						.mn = look.view.flags & RBP_VIEW_MN };
 	thread->state = state_of(pass, &look, thread->tid);
 	/* One that stood still in Ruby code may have lost its CPU while it pushed a frame. */
-	thread->leaf_certain =
-		rbp_ruby_since(pass->ruby, 3, 1) || look.moved || !thread->holds_gvl || thread->state != RBP_RUNNING;
+	thread->leaf_certain = pass->ruby->layout.frame_push != RBP_PUSH_THEN_FILL || look.moved ||
+			       !thread->holds_gvl || thread->state != RBP_RUNNING;
 	thread->lock = look.view.lock;
 	thread->awaited_lock = thread->state == RBP_LOCK ? look.view.awaited : 0;
 	thread->endless =

@@ -82,8 +82,8 @@ RBP_STEP int rbp_endpoint_read_mail(rbp_walker_ref ref, __u64 job, __u64 class)
 }
 
 /*
- * A class itself, or an object's class; or 0. Before Ruby 3.1, instance_exec (vm_eval.c) gives its receiver a singleton
- * class, and ActiveJob's callbacks call it. That class dies with the job, so this passes over it.
+ * A class itself, or an object's class; or 0. ActiveJob's callbacks call instance_exec, which in some releases gives
+ * the job a singleton class. That class dies with the job, so this passes over it.
  */
 RBP_STEP __u64 rbp_endpoint_class(rbp_walker_ref ref, __u64 subject)
 {
@@ -95,7 +95,7 @@ RBP_STEP __u64 rbp_endpoint_class(rbp_walker_ref ref, __u64 subject)
 		return subject;
 	__u64 class = walker->slot.class;
 
-	if (value_since(walker, 3, 1) || !value_load(walker, class))
+	if (!walker->vm.layout.instance_exec_makes_singleton || !value_load(walker, class))
 		return class;
 	return walker->slot.flags & walker->vm.layout.flag_singleton ? walker->slot.words[0] : class;
 }

@@ -240,8 +240,8 @@ RBP_INLINE __u64 trace_local(struct rbp_walker *walker, rbp_walker_ref ref, __u6
 {
 	if (!id || !walker->locals)
 		return 0;
-	return value_since(walker, 3, 0) ? rbp_id_lookup(ref, walker->locals, id)
-					 : rbp_st_lookup(ref, walker->locals, id);
+	return walker->vm.layout.fiber_locals == RBP_LOCALS_IN_ID_TABLE ? rbp_id_lookup(ref, walker->locals, id)
+									: rbp_st_lookup(ref, walker->locals, id);
 }
 
 /* Makes the next look read every object again. */
@@ -265,7 +265,7 @@ RBP_STEP int rbp_trace_read(rbp_walker_ref ref)
 	for (int i = 0; i < RBP_DATADOG_KEYS && tracers->datadog_keys[i] && !id; i++)
 		id = rbp_trace_datadog(ref, trace_local(walker, ref, tracers->datadog_keys[i]));
 	if (!id && tracers->otel_in_fiber && walker->fiber) {
-		__u64 fiber = walker_word(walker, walker->fiber + rbp_fiber_self_at(&walker->vm.layout));
+		__u64 fiber = walker_word(walker, walker->fiber + walker->vm.layout.fiber_self);
 
 		id = rbp_trace_otel(ref, rbp_value_ivar(ref, fiber, RBP_IVAR_OTEL_CONTEXT));
 	}

@@ -143,25 +143,19 @@ RBP_INLINE __u64 rbp_class_identity(const struct rbp_class_head *head)
 }
 
 /* Tells objects of different classes apart, without naming them. 0 for a free slot. An imemo has no class. */
-RBP_INLINE __u32 rbp_class_key(__u64 flags, __u64 klass)
+RBP_INLINE __u32 rbp_class_key(__u64 flags, __u64 klass, __u64 imemo_mask)
 {
 	__u64 type = flags & RBP_T_MASK;
-	__u64 key = type == RBP_T_IMEMO ? flags & RBP_IMEMO_MASK : (klass << 5) + type;
+	__u64 key = type == RBP_T_IMEMO ? flags & imemo_mask : (klass << 5) + type;
 
 	return type ? key * 0x9e3779b97f4a7c15ULL >> 32 | 1 : 0;
-}
-
-/* Where a Hash with a table of its own has the first word of that. */
-RBP_INLINE __u64 rbp_hash_table_at(const struct rbp_layout *layout, __u64 object, const struct rbp_slot *slot)
-{
-	return layout->ruby >= RBP_RUBY(3, 3, 0) ? object + 24 : slot->words[0];
 }
 
 /* RBP_RECORD_MEMORY: what a sampled object and its page became. At the refill its slot was still empty. */
 struct rbp_birth_record {
 	struct rbp_record header; /* with the time of the sample */
 	struct rbp_slot slot;
-	__u64 table; /* for a Hash: see above */
+	__u64 table; /* for a Hash: the word at rbp_hash_table_at() */
 	__u64 klass, class_identity; /* with any singleton class passed over */
 	__u32 checked[RBP_CHECKED_SLOTS]; /* rbp_class_key() of each */
 	__u32 is_read; /* else a collection came first, and nothing is known */

@@ -84,7 +84,7 @@ struct rbp_birth_record rbp_births_read(const struct rbp_ruby *ruby, const struc
 		if (checked->offsets[i] &&
 		    rbp_ruby_read(ruby, (allocation->object & -(uint64_t)page_bytes) + checked->offsets[i], words,
 				  sizeof(words)))
-			birth.checked[i] = rbp_class_key(words[0], words[1]);
+			birth.checked[i] = rbp_class_key(words[0], words[1], ruby->layout.imemo_mask);
 	}
 	struct rbp_gc gc = rbp_ruby_gc(ruby);
 

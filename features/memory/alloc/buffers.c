@@ -132,8 +132,8 @@ int rbp_buffers_learn(struct rbp_buffers *buffers, uint64_t target, const struct
 
 	if (!file->has_mallocs)
 		file->mallocs = rbp_mallocs_find(ruby);
-	/* From 3.4 the search may read the process, and so fail only because that has ended. */
-	file->has_mallocs = file->mallocs.new.count || !rbp_ruby_since(ruby, 3, 4);
+	/* For a modular collector the search may read the process, and so fail only because that has ended. */
+	file->has_mallocs = file->mallocs.new.count || !ruby->layout.may_have_modular_gc;
 	const struct rbp_mallocs mallocs = file->mallocs;
 
 	*buffers = (struct rbp_buffers){ .target = target };

@@ -160,7 +160,8 @@ static void note_birth(struct rbp_objects *objects, struct open_sample *open, co
 	if (!type)
 		return;
 	rbp_births_name(&objects->births, profile, objects->target->ruby, birth, allocation);
-	allocation->group.class_key = rbp_class_key(birth->slot.flags, birth->slot.class);
+	allocation->group.class_key =
+		rbp_class_key(birth->slot.flags, birth->slot.class, objects->target->ruby->layout.imemo_mask);
 	allocation->stack = rbp_lines_choose(profile, &open->lines, RBP_TYPE_BIT(type));
 	open->buffer_bytes = rbp_small_buffer_bytes(objects->target->ruby, birth, open->small_limit);
 }

@@ -58,13 +58,13 @@ RBP_INLINE void read_birth(struct rbp_walker *walker, __u64 object, __u32 super,
 	}
 }
 
-RBP_STEP int rbp_class_key_at(__u64 body, __u64 offset)
+RBP_STEP int rbp_class_key_at(__u64 body, __u64 offset, __u64 imemo_mask)
 {
 	__u64 words[2] = { 0 };
 
 	if (offset)
 		bpf_probe_read_user(words, sizeof(words), (const void *)(body + offset));
-	return (int)rbp_class_key(words[0], words[1]);
+	return (int)rbp_class_key(words[0], words[1], imemo_mask);
 }
 
 /* Sends what a sampled page holds now. No collection has freed any of that while the epoch is the same. */
@@ -89,7 +89,7 @@ RBP_STEP int rbp_close_page(rbp_walker_ref ref, __u64 index)
 #pragma unroll
 		for (int i = 0; i < RBP_CHECKED_SLOTS; i++) {
 			record.checked[i] = rbp_class_key_at(page->object & -(__u64)allocator->page_bytes,
-							     page->checked.offsets[i]);
+							     page->checked.offsets[i], walker->vm.layout.imemo_mask);
 			filled += record.checked[i] & 1;
 		}
 		state->totals.pages += index != RUN_PAGE;

@@ -7,13 +7,13 @@
 #include "features/memory/vm/pages.h"
 #include "profile/names.h"
 #include "ruby/objects/classes.h"
+#include "ruby/objects/objects.h"
 #include "ruby/vm/reader.h"
 
 #define MAX_KINDS (1 << 20)
 #define RECENT_KINDS 251
 #define MAX_NAME_BYTES ((size_t)32 << 20)
 #define OTHER_CLASSES "[other]"
-#define T_ZOMBIE 0x1d /* dead, and waiting for its finalizer */
 
 struct kind {
 	struct kind_key {
@@ -77,7 +77,7 @@ static struct rbp_class_count *count_of(struct rbp_heap_census *census, const st
 	struct kind_key key = { slot[0] & RBP_T_MASK, slot[1] };
 
 	if (!rbp_type_has_class(key.type))
-		key = (struct kind_key){ key.type == RBP_T_IMEMO ? slot[0] & RBP_IMEMO_MASK : key.type, 0 };
+		key = (struct kind_key){ key.type == RBP_T_IMEMO ? slot[0] & ruby->layout.imemo_mask : key.type, 0 };
 	struct kind *recent = &census->work->recent[(key.class + key.type) % RECENT_KINDS];
 
 	if (recent->key.type != key.type || recent->key.class != key.class) {
@@ -99,7 +99,6 @@ static void add_object(struct rbp_class_count *count, uint32_t bytes, bool old)
 static bool count_page(struct rbp_heap_census *census, const struct rbp_ruby *ruby, uint64_t address)
 {
 	struct rbp_page_layout layout = rbp_page_layout_of(ruby);
-	uint32_t promoted = ruby->vm.layout.flag_old;
 	struct rbp_page page;
 
 	if (!rbp_page_read(ruby, address, &page) ||
@@ -109,13 +108,13 @@ static bool count_page(struct rbp_heap_census *census, const struct rbp_ruby *ru
 		const uint64_t *slot = &census->work->body[offset / 8];
 		uint32_t type = slot[0] & RBP_T_MASK, bit = rbp_page_bit(&layout, page.start + offset);
 
-		if (!type || type == T_ZOMBIE || type == RBP_T_MOVED ||
+		if (!type || type == RBP_T_ZOMBIE || type == RBP_T_MOVED ||
 		    (page.unswept && !rbp_bitmap_has(page.marked, bit))) {
 			census->free_slots++;
 			continue;
 		}
 		/* A major collection clears the bitmap for a while, and an unprotected object never gets the flag. */
-		bool old = (slot[0] & promoted) == promoted || rbp_bitmap_has(page.old, bit);
+		bool old = rbp_is_old(ruby, slot[0]) || rbp_bitmap_has(page.old, bit);
 
 		add_object(count_of(census, ruby, slot), page.slot_bytes, old);
 		add_object(&census->total, page.slot_bytes, old);

@@ -95,7 +95,7 @@ static bool start_watch(struct rbp_engine *engine, struct target *target)
 				     .gc_flags = ruby->vm.gc_flags,
 				     .collections = rbp_collections_address(ruby),
 				     .root = ruby->bias + ruby->binary->object_class,
-				     .has_compaction = rbp_ruby_since(ruby, 2, 7) };
+				     .has_compaction = ruby->layout.compaction != RBP_NO_COMPACTION };
 	if (!watch->collections || !rbp_page_of(ruby, rbp_heap_root(ruby), &page))
 		return rbp_heap_root(ruby) &&
 		       refuse(engine, target, "use a build with Ruby's default collector, or upgrade rbperf",

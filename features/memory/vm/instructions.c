@@ -15,61 +15,59 @@
 #define HASH RBP_TYPE_BIT(RBP_T_HASH)
 #define DATA RBP_TYPE_BIT(RBP_T_DATA)
 #define IMEMO RBP_TYPE_BIT(RBP_T_IMEMO)
-#define STRUCT RBP_TYPE_BIT(0x09)
-#define NUMBER (RBP_TYPE_BIT(0x04) | RBP_TYPE_BIT(RBP_T_BIGNUM))
+#define STRUCT RBP_TYPE_BIT(RBP_T_STRUCT)
+#define NUMBER (RBP_TYPE_BIT(RBP_T_FLOAT) | RBP_TYPE_BIT(RBP_T_BIGNUM))
 #define CALL (ARRAY | HASH | DATA | IMEMO) /* arguments, a block and caches */
-#define NEVER 0
-#define ALWAYS RBP_RUBY(3, 3, 0)
 
-/* What each instruction of insns.def can allocate without pushing a frame, and before which release it is a leaf. */
+/* What each instruction of insns.def can allocate without pushing a frame. */
 static const struct maker {
 	const char *name;
-	uint32_t types, leaf_before;
+	uint32_t types;
 } makers[] = {
-	{ "putstring", STRING, ALWAYS },
-	{ "tostring", STRING, ALWAYS },
-	{ "anytostring", STRING, ALWAYS },
-	{ "intern", STRING | RBP_TYPE_BIT(RBP_T_SYMBOL), ALWAYS },
-	{ "newarray", ARRAY, ALWAYS },
-	{ "newarraykwsplat", ARRAY, ALWAYS },
-	{ "duparray", ARRAY, ALWAYS },
-	{ "duphash", HASH, ALWAYS },
-	{ "getblockparam", DATA | IMEMO, ALWAYS },
-	{ "setspecial", ARRAY | IMEMO, ALWAYS },
-	{ "opt_minus", NUMBER, ALWAYS },
-	{ "opt_mult", NUMBER, ALWAYS },
-	{ "opt_succ", NUMBER, ALWAYS },
-	{ "opt_setinlinecache", IMEMO, RBP_RUBY(3, 1, 0) },
-	{ "concatstrings", STRING, RBP_RUBY(2, 7, 0) },
-	{ "toregexp", RBP_ANY_TYPE, RBP_RUBY(2, 7, 0) },
-	{ "getspecial", STRING, RBP_RUBY(2, 7, 0) },
-	{ "opt_div", NUMBER, RBP_RUBY(2, 7, 0) },
-	{ "opt_mod", NUMBER, RBP_RUBY(2, 7, 0) },
-	{ "opt_ltlt", STRING | ARRAY, RBP_RUBY(2, 7, 0) },
-	{ "opt_regexpmatch1", RBP_ANY_TYPE, RBP_RUBY(2, 7, 0) },
-	{ "opt_regexpmatch2", RBP_ANY_TYPE, RBP_RUBY(2, 7, 0) },
-	{ "opt_plus", STRING | ARRAY | NUMBER, ALWAYS }, /* but on 2.6 */
-	{ "objtostring", STRING, NEVER },
-	{ "newhash", HASH, NEVER },
-	{ "newrange", STRUCT, NEVER },
-	{ "splatarray", ARRAY, NEVER },
-	{ "concatarray", ARRAY, NEVER },
-	{ "expandarray", ARRAY, NEVER },
-	{ "opt_aref", ARRAY | NUMBER, NEVER },
-	{ "opt_aset", STRING | ARRAY | HASH, NEVER },
-	{ "opt_aset_with", HASH, NEVER },
-	{ "opt_getconstant_path", IMEMO, NEVER },
-	{ "send", CALL, NEVER },
-	{ "opt_send_without_block", CALL, NEVER },
-	{ "invokesuper", CALL, NEVER },
-	{ "invokeblock", CALL, NEVER },
-	{ "throw", IMEMO, NEVER },
-	{ "defineclass", RBP_ANY_TYPE, NEVER },
-	{ "definemethod", RBP_ANY_TYPE, NEVER },
-	{ "definesmethod", RBP_ANY_TYPE, NEVER },
-	{ "invokebuiltin", RBP_ANY_TYPE, NEVER },
-	{ "opt_invokebuiltin_delegate", RBP_ANY_TYPE, NEVER },
-	{ "opt_invokebuiltin_delegate_leave", RBP_ANY_TYPE, NEVER },
+	{ "putstring", STRING },
+	{ "tostring", STRING },
+	{ "anytostring", STRING },
+	{ "intern", STRING | RBP_TYPE_BIT(RBP_T_SYMBOL) },
+	{ "newarray", ARRAY },
+	{ "newarraykwsplat", ARRAY },
+	{ "duparray", ARRAY },
+	{ "duphash", HASH },
+	{ "getblockparam", DATA | IMEMO },
+	{ "setspecial", ARRAY | IMEMO },
+	{ "opt_minus", NUMBER },
+	{ "opt_mult", NUMBER },
+	{ "opt_succ", NUMBER },
+	{ "opt_setinlinecache", IMEMO },
+	{ "concatstrings", STRING },
+	{ "toregexp", RBP_ANY_TYPE },
+	{ "getspecial", STRING },
+	{ "opt_div", NUMBER },
+	{ "opt_mod", NUMBER },
+	{ "opt_ltlt", STRING | ARRAY },
+	{ "opt_regexpmatch1", RBP_ANY_TYPE },
+	{ "opt_regexpmatch2", RBP_ANY_TYPE },
+	{ "opt_plus", STRING | ARRAY | NUMBER },
+	{ "objtostring", STRING },
+	{ "newhash", HASH },
+	{ "newrange", STRUCT },
+	{ "splatarray", ARRAY },
+	{ "concatarray", ARRAY },
+	{ "expandarray", ARRAY },
+	{ "opt_aref", ARRAY | NUMBER },
+	{ "opt_aset", STRING | ARRAY | HASH },
+	{ "opt_aset_with", HASH },
+	{ "opt_getconstant_path", IMEMO },
+	{ "send", CALL },
+	{ "opt_send_without_block", CALL },
+	{ "invokesuper", CALL },
+	{ "invokeblock", CALL },
+	{ "throw", IMEMO },
+	{ "defineclass", RBP_ANY_TYPE },
+	{ "definemethod", RBP_ANY_TYPE },
+	{ "definesmethod", RBP_ANY_TYPE },
+	{ "invokebuiltin", RBP_ANY_TYPE },
+	{ "opt_invokebuiltin_delegate", RBP_ANY_TYPE },
+	{ "opt_invokebuiltin_delegate_leave", RBP_ANY_TYPE },
 };
 
 /* Code is threaded: an instruction's first word is the address of its handler. */
@@ -85,16 +83,21 @@ struct answer {
 	struct rbp_makers makers;
 };
 
+static bool is_late(const struct rbp_layout *layout, const char *name)
+{
+	for (const char *const *late = layout->late_instructions; *late; late++)
+		if (strcmp(*late, name) == 0)
+			return true;
+	return false;
+}
+
 static struct rbp_makers makers_named(const struct rbp_ruby *ruby, const char *name)
 {
 	name += rbp_starts_with(name, "trace_") ? strlen("trace_") : 0;
 	for (const struct maker *maker = makers; maker < makers + ARRAY_SIZE(makers); maker++) {
-		if (strcmp(maker->name, name) != 0)
-			continue;
-		bool leaf = ruby->vm.layout.ruby < maker->leaf_before &&
-			    (rbp_ruby_since(ruby, 2, 7) || strcmp(name, "opt_plus") != 0);
-
-		return (struct rbp_makers){ leaf ? 0 : maker->types, leaf ? maker->types : 0 };
+		if (strcmp(maker->name, name) == 0)
+			return is_late(&ruby->layout, name) ? (struct rbp_makers){ .at = maker->types }
+							    : (struct rbp_makers){ .before = maker->types };
 	}
 	return (struct rbp_makers){ 0 };
 }
@@ -150,8 +153,9 @@ static void find_handlers(const struct rbp_ruby *ruby, const struct rbp_segment 
 
 struct rbp_instructions rbp_instructions_learn(const struct rbp_ruby *ruby)
 {
-	struct rbp_instructions instructions = { RBP_TABLE(struct handler, address), RBP_TABLE(struct answer, key),
-						 !rbp_ruby_since(ruby, 3, 3) };
+	struct rbp_instructions instructions = { .handlers = RBP_TABLE(struct handler, address),
+						 .recent = RBP_TABLE(struct answer, key),
+						 .is_needed = ruby->layout.late_instructions[0] };
 	struct rbp_makers by_number[MAX_INSTRUCTIONS];
 	const struct rbp_elf *elf = ruby->binary->elf;
 	size_t count = 0;

@@ -249,7 +249,7 @@ struct rbp_mallocs rbp_mallocs_find(const struct rbp_ruby *ruby)
 	bool found = find_counting(&functions, &near, &mallocs) || find_allocating(&functions, &near, &mallocs);
 
 	/* A build with a modular collector calls it through a table of functions. */
-	if (!found && rbp_ruby_since(ruby, 3, 4)) {
+	if (!found && ruby->layout.may_have_modular_gc) {
 		near.count = 0;
 		rbp_variables_search(ruby, take_tabled, &(struct tabled){ &functions, &near });
 		rbp_functions_add_callees(&functions, 1, &near);

@@ -19,21 +19,14 @@ static const struct {
 	[0x1c] = { "T_ICLASS", NULL },	     [0x1d] = { "T_ZOMBIE", NULL },	  [0x1e] = { "T_MOVED", NULL },
 };
 
-/* enum imemo_type (internal/imemo.h). 4.0 dropped the parser's two kinds, and added two. */
+/* Or NULL, for a kind that the release does not have. */
 static const char *imemo_kind(const struct rbp_ruby *ruby, uint64_t flags)
 {
-	static const char *const common[] = { "env",  "cref", "svar", "throw_data", "ifunc",
-					      "memo", "ment", "iseq", "tmpbuf" };
-	static const char *const before_4_0[] = { "ast", "parser_strterm", "callinfo", "callcache", "constcache" };
-	static const char *const since_4_0[] = { "cvar_entry", "callinfo", "callcache", "constcache", "fields" };
-	size_t kind = (flags & RBP_IMEMO_MASK) >> 12;
+	const char *const *name = ruby->layout.imemo_kinds;
 
-	if (kind < ARRAY_SIZE(common))
-		return common[kind];
-	kind -= ARRAY_SIZE(common);
-	if (rbp_ruby_since(ruby, 4, 0))
-		return kind < ARRAY_SIZE(since_4_0) ? since_4_0[kind] : NULL;
-	return kind < ARRAY_SIZE(before_4_0) ? before_4_0[kind] : NULL;
+	for (size_t kind = (flags & ruby->layout.imemo_mask) >> RBP_USER_SHIFT; kind && *name; kind--)
+		name++;
+	return *name;
 }
 
 const char *rbp_type_name(uint64_t flags)

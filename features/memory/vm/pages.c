@@ -8,41 +8,34 @@
 #define MAX_OBJSPACE_BYTES 8192
 #define MAX_SLOT_BYTES 640
 #define LIST_ATTEMPTS 3
-/* After `start`, a heap_page has its freelist, a list node, and then the bitmaps: unprotected, marked, old. */
-#define START_TO_BITMAPS 32
-#define MAX_PAGE_WORDS (9 + 3 * RBP_MAX_BITMAP_WORDS)
+#define BEFORE_SWEEP 1 /* in a page's flags */
+#define DARRAY_HEADER_BYTES 16
 
 struct rbp_page_layout rbp_page_layout_of(const struct rbp_ruby *ruby)
 {
-	uint32_t body_bytes = rbp_ruby_since(ruby, 3, 2) ? RBP_MAX_BODY_BYTES : 16384;
-	uint32_t bitmap_bytes = 8 * (body_bytes / RBP_BASE_SLOT_BYTES / 64 + 1);
-	uint32_t start = rbp_ruby_since(ruby, 3, 4) ? 40 : rbp_ruby_since(ruby, 3, 1) ? 32 : 24;
+	const struct rbp_layout *layout = &ruby->layout;
+	uint32_t bitmap_bytes = 8 * RBP_BITMAP_WORDS(layout->page_body_size);
 
-	return (struct rbp_page_layout){ .body_bytes = body_bytes,
-					 .mark_bits = start + START_TO_BITMAPS + bitmap_bytes,
-					 .old_bits = start + START_TO_BITMAPS + 2 * bitmap_bytes,
-					 .start = start };
+	return (struct rbp_page_layout){ .body_bytes = layout->page_body_size,
+					 .mark_bits = layout->page_bitmaps + bitmap_bytes,
+					 .old_bits = layout->page_bitmaps + 2 * bitmap_bytes,
+					 .start = layout->page_start };
 }
 
 bool rbp_page_read(const struct rbp_ruby *ruby, uint64_t address, struct rbp_page *page)
 {
 	struct rbp_page_layout layout = rbp_page_layout_of(ruby);
 	uint32_t bitmap_bytes = layout.old_bits - layout.mark_bits;
-	bool sized = rbp_ruby_since(ruby, 3, 1);
-	bool lacks_pinned = rbp_ruby_since(ruby, 3, 2) && !rbp_ruby_since(ruby, 3, 3); /* the fourth count */
-	union {
-		uint16_t shorts[8]; /* from 3.1 the slots' size; four counts, the total first; the flags */
-		uint64_t words[MAX_PAGE_WORDS];
-	} raw;
+	uint8_t raw[RBP_PAGE_HEADER_BYTES + 3 * 8 * RBP_MAX_BITMAP_WORDS] = { 0 };
 
-	if (!rbp_is_pointer(address) || !rbp_ruby_read(ruby, address, &raw, layout.old_bits + bitmap_bytes))
+	if (!rbp_is_pointer(address) || !rbp_ruby_read(ruby, address, raw, layout.old_bits + bitmap_bytes))
 		return false;
-	page->start = raw.words[layout.start / 8];
-	page->slot_bytes = sized ? raw.shorts[0] : RBP_BASE_SLOT_BYTES;
-	page->slots = raw.shorts[sized];
-	page->unswept = raw.shorts[sized && !lacks_pinned ? 6 : 4] & 1;
-	memcpy(page->marked, &raw.words[layout.mark_bits / 8], bitmap_bytes);
-	memcpy(page->old, &raw.words[layout.old_bits / 8], bitmap_bytes);
+	page->start = rbp_word_in(raw, layout.start);
+	page->slot_bytes = ruby->layout.page_has_slot_size ? (uint16_t)rbp_word_in(raw, 0) : RBP_BASE_SLOT_BYTES;
+	page->slots = (uint16_t)rbp_word_in(raw, ruby->layout.page_total_slots);
+	page->unswept = raw[ruby->layout.page_flags] & BEFORE_SWEEP;
+	memcpy(page->marked, raw + layout.mark_bits, bitmap_bytes);
+	memcpy(page->old, raw + layout.old_bits, bitmap_bytes);
 
 	uint64_t body = rbp_page_body(&layout, page->start);
 	return page->slots && page->slot_bytes && page->slot_bytes <= MAX_SLOT_BYTES &&
@@ -70,14 +63,16 @@ uint64_t rbp_heap_root(const struct rbp_ruby *ruby)
 	return rbp_ruby_word(ruby, ruby->bias + ruby->binary->object_class);
 }
 
-/* heap_pages.sorted is followed by its length. From 3.4 it is a darray, which begins with its length and capacity. */
+/* Are these two words heap_pages.sorted and the field after it? Then the list has the page that is known. */
 static bool read_list(const struct rbp_ruby *ruby, const uint64_t field[2], uint64_t known_page, rbp_addresses *pages)
 {
-	bool darray = rbp_ruby_since(ruby, 3, 4);
+	bool darray = ruby->layout.page_list == RBP_PAGES_IN_DARRAY;
 
 	if (!rbp_is_pointer(field[0]))
 		return false;
-	uint64_t count = darray ? rbp_ruby_word(ruby, field[0]) : field[1], first = field[0] + (darray ? 16 : 0);
+	uint64_t count = darray ? rbp_ruby_word(ruby, field[0]) : field[1];
+	uint64_t first = field[0] + (darray ? DARRAY_HEADER_BYTES : 0);
+
 	if (!count || count > MAX_PAGES || !rbp_is_pointer(rbp_ruby_word(ruby, first + 8 * (count - 1))))
 		return false;
 	RBP_VEC_RESERVE(pages, count);
@@ -120,6 +115,6 @@ bool rbp_collections_read(const struct rbp_ruby *ruby, struct rbp_collections *c
 
 	collections->major = rbp_gc_old_epoch(&gc);
 	collections->minor = rbp_gc_epoch(&gc) - collections->major;
-	collections->compactions = rbp_ruby_since(ruby, 2, 7) ? rbp_ruby_word(ruby, address) : 0;
+	collections->compactions = ruby->layout.compaction != RBP_NO_COMPACTION ? rbp_ruby_word(ruby, address) : 0;
 	return gc.flags;
 }

@@ -1,10 +1,10 @@
-/* The pages of Ruby's heap, which are private to its collector (gc.c; from 3.4, gc/default/default.c). */
+/* Reads the pages of a live heap. */
 #pragma once
-#include "features/memory/abi/watch.h"
+#include "cruby/heap.h"
 #include "ruby/vm/ruby.h"
 
-#define RBP_MAX_BODY_BYTES 65536
-#define RBP_MAX_BITMAP_WORDS 26
+#define RBP_BITMAP_WORDS(body_bytes) ((body_bytes) / RBP_BASE_SLOT_BYTES / 64 + 1)
+#define RBP_MAX_BITMAP_WORDS RBP_BITMAP_WORDS(RBP_MAX_BODY_BYTES)
 
 struct rbp_page {
 	uint64_t start; /* the first slot */

@@ -1,4 +1,3 @@
-/* The structs here are private to gc.c (gc/default/default.c from 3.4), so no header or layout file has them. */
 #include "features/memory/vm/refills.h"
 
 #include <errno.h>
@@ -8,7 +7,6 @@
 #include "machine/code.h"
 #include "ruby/layout/file.h"
 
-#define SINGLE_COUNTER_AT 0x18
 #define HEAPS_WORDS 192 /* the five heaps lie within this much of objspace */
 #define RACTOR_WORDS 128 /* and a Ractor's caches within this much after its GVL */
 #define FEWEST_OBJECTS 100 /* a VM allocates thousands before it runs any code */
@@ -27,8 +25,9 @@ static bool has_heaps(const uint64_t *words, size_t stride)
 }
 
 /*
- * From 3.3 each size's struct begins with its slot size. Counts of pages and of collections follow, as many as the
- * release has, and then the objects allocated and freed. Of all these, the objects allocated are the most.
+ * Finds the counter of each size in objspace. Each size has a struct that begins with its slot size, so the five make a
+ * pattern. Counts of pages and of collections follow, as many as the release has, and then the objects allocated and
+ * freed. Of all these, the objects allocated are the most.
  */
 static void find_counters(const struct rbp_ruby *ruby, uint64_t objspace, struct rbp_allocator *allocator)
 {
@@ -53,23 +52,22 @@ static void find_counters(const struct rbp_ruby *ruby, uint64_t objspace, struct
 
 int rbp_refills_learn_counters(const struct rbp_ruby *ruby, struct rbp_allocator *allocator, struct rbp_error *err)
 {
+	const struct rbp_layout *layout = &ruby->layout;
 	uint64_t objspace = ruby->vm.gc_block + RBP_GC_COUNT_AT - ruby->gc_count_offset;
 
 	*allocator = (struct rbp_allocator){
-		.counter_batch = rbp_ruby_since(ruby, 4, 0) ? 1024 : 0,
-		.page_bytes = rbp_ruby_since(ruby, 3, 2) ? 64 << 10 : 16 << 10,
-		.cache_bytes = rbp_ruby_since(ruby, 4, 0) ? 24 : 16,
-		.several_sizes = rbp_ruby_since(ruby, 3, 2),
-		.page_free_slots = rbp_ruby_since(ruby, 3, 1) ? 4 : 2,
-		.page_freelist = rbp_ruby_since(ruby, 3, 4)   ? 0x30
-				 : rbp_ruby_since(ruby, 3, 1) ? 0x28
-							      : 0x20,
+		.counter_batch = layout->alloc_counter_batch,
+		.page_bytes = layout->page_body_size,
+		.cache_bytes = layout->alloc_cache_size,
+		.several_sizes = layout->has_slot_sizes,
+		.page_free_slots = layout->page_free_slots,
+		.page_freelist = layout->page_freelist,
 		.class_super = rbp_class_super_offset(ruby),
 	};
-	if (rbp_ruby_since(ruby, 3, 3))
+	if (layout->alloc_counters == RBP_COUNTER_FOR_EACH_SIZE)
 		find_counters(ruby, objspace, allocator);
 	else
-		allocator->counters = objspace + SINGLE_COUNTER_AT;
+		allocator->counters = objspace + layout->alloc_counter;
 	if (rbp_count_follows(FEWEST_OBJECTS, rbp_ruby_word(ruby, allocator->counters)))
 		return 0;
 	allocator->counters = 0;
@@ -280,15 +278,14 @@ static uint64_t find_caches(const struct rbp_ruby *ruby, const struct rbp_alloca
 	return 0;
 }
 
-/* From 3.0 a Ractor has them inside, after its GVL. From 3.4 it points from there to a struct that has them second. */
+/* A Ractor has its free lists, or the pointer to them, somewhere after its GVL. */
 void rbp_refills_learn_caches(const struct rbp_ruby *ruby, struct rbp_allocator *allocator)
 {
-	const struct rbp_layout *layout = &ruby->vm.layout;
-	bool apart = rbp_ruby_since(ruby, 3, 4);
+	const struct rbp_layout *layout = &ruby->layout;
+	bool apart = layout->free_lists == RBP_FREE_LISTS_BY_POINTER;
 
-	/* The one list of free slots follows the counter and, on 2.7, the next object id. */
-	if (!rbp_ruby_since(ruby, 3, 0))
-		allocator->caches = allocator->counters + (rbp_ruby_since(ruby, 2, 7) ? 16 : 8);
+	if (layout->free_lists == RBP_FREE_LIST_IN_OBJSPACE)
+		allocator->caches = allocator->counters + layout->alloc_freelist_after_counter;
 	if (allocator->caches)
 		return;
 	uint64_t thread = rbp_ruby_word(ruby, ruby->vm.address + layout->vm_main_thread);

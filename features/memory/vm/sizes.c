@@ -5,23 +5,18 @@
 
 #include "features/memory/vm/pages.h"
 
-#define USER_FLAG(number) (1ULL << (12 + (number)))
-#define STRING_ON_HEAP USER_FLAG(1)
-#define STRING_STATIC USER_FLAG(18)
-#define ARRAY_EMBEDDED USER_FLAG(1)
-#define HASH_HAS_ST_TABLE USER_FLAG(3)
-#define SMALL_HASH_ENTRIES 8
+#define STRING_STATIC RBP_USER_FLAG(18) /* STR_NOFREE */
 #define MAX_POWER 36
 #define MAX_BUFFER_BYTES (1ULL << 40)
 
 static bool is_shared(const struct rbp_ruby *ruby, const struct rbp_slot *slot)
 {
-	return slot->flags & USER_FLAG(rbp_ruby_since(ruby, 3, 4) ? 0 : 2);
+	return slot->flags & ruby->layout.flag_shared;
 }
 
 static uint64_t string_bytes(const struct rbp_ruby *ruby, const struct rbp_slot *slot)
 {
-	if ((slot->flags & (STRING_ON_HEAP | STRING_STATIC)) != STRING_ON_HEAP || is_shared(ruby, slot))
+	if ((slot->flags & (RBP_STRING_ON_HEAP | STRING_STATIC)) != RBP_STRING_ON_HEAP || is_shared(ruby, slot))
 		return 0;
 	return slot->words[2] + 1;
 }
@@ -29,8 +24,9 @@ static uint64_t string_bytes(const struct rbp_ruby *ruby, const struct rbp_slot 
 /* An array that lends its buffer to others counts them where it had its capacity. */
 static uint64_t array_bytes(const struct rbp_ruby *ruby, const struct rbp_slot *slot)
 {
-	return (slot->flags & ARRAY_EMBEDDED) || is_shared(ruby, slot) ? 0
-								       : 8 * RBP_MAX(slot->words[0], slot->words[1]);
+	return (slot->flags & RBP_ARRAY_EMBEDDED) || is_shared(ruby, slot)
+		       ? 0
+		       : 8 * RBP_MAX(slot->words[0], slot->words[1]);
 }
 
 /* Of its two blocks, those under `limit`. `head` is an st_table's first word. */
@@ -47,18 +43,18 @@ static uint64_t st_bytes(uint64_t head, uint64_t limit)
 	return (entries < limit ? entries : 0) + (bins < limit ? bins : 0);
 }
 
-/* From 3.3 the table, or a small hash's pairs, are in the slot. */
 static uint64_t hash_bytes(const struct rbp_ruby *ruby, const struct rbp_slot *slot, uint64_t table, uint64_t limit)
 {
-	bool large = slot->flags & HASH_HAS_ST_TABLE;
+	bool large = slot->flags & RBP_HASH_HAS_ST_TABLE;
 
-	if (rbp_ruby_since(ruby, 3, 3))
+	if (ruby->layout.hashes == RBP_HASH_EMBEDS_TABLE)
 		return large ? st_bytes(table, limit) : 0;
 	if (!slot->words[0])
 		return 0;
-	return large ? sizeof(struct rbp_st_table) + st_bytes(table, limit)
-		     : SMALL_HASH_ENTRIES *
-			       (rbp_ruby_since(ruby, 2, 7) ? sizeof(struct rbp_pair) : sizeof(struct rbp_st_entry));
+	if (large)
+		return sizeof(struct rbp_st_table) + st_bytes(table, limit);
+	return RBP_SMALL_HASH * (ruby->layout.hashes == RBP_HASH_POINTS_TO_PAIRS ? sizeof(struct rbp_pair)
+										 : sizeof(struct rbp_st_entry));
 }
 
 static uint64_t buffer_bytes(const struct rbp_ruby *ruby, const struct rbp_slot *slot, uint64_t table, uint64_t limit)

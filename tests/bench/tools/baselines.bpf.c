@@ -8,6 +8,7 @@
  */
 #include "cruby/layout.h"
 #include "registers.h"
+#include "tests/unit/imemos.h"
 #include "trace.h"
 
 #define MAX_ENVIRONMENTS 6

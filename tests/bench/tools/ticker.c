@@ -28,7 +28,7 @@ static void aim_at(struct baselines_bpf *bpf, int pid)
 
 	if (rbp_ruby_locate(pid, false, &binaries, &ruby, &error))
 		errx(1, "%s", error.cause);
-	if (!rbp_ruby_since(ruby, 3, 0))
+	if (ruby->layout.current_thread != RBP_EC_IN_TLS)
 		errx(1, "the frame-by-frame walker needs Ruby 3.0 or later");
 	if (stat("/proc/self/ns/pid", &namespace))
 		err(1, "cannot identify the PID namespace");

@@ -24,7 +24,7 @@ struct rbp_window *open_window(const struct kernel_task *task, enum rbp_pulse_ki
 struct allocator *allocator_new(struct kernel_task *task)
 {
 	struct allocator *allocator = kernel_user_memory(sizeof(*allocator), 8);
-	uint32_t ruby = ruby_of(task)->vm->settings.layout.ruby;
+	uint32_t ruby = ruby_of(task)->vm->version;
 	uint64_t target = target_of(task);
 
 	KERNEL_GLOBAL(bool, allocations) = true;

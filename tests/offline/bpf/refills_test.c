@@ -125,8 +125,8 @@ TEST(the_next_refill_of_the_same_size_tells_what_the_page_became)
 	assert_int_equal(birth->header.time_ns, sampled_ns);
 	assert_memory_equal(&birth->slot, &string, sizeof(string));
 	for (int i = 0; i < RBP_CHECKED_SLOTS; i++)
-		assert_int_equal(birth->checked[i], i < 8    ? rbp_class_key(string.flags, string.class)
-						    : i < 12 ? rbp_class_key(array.flags, array.class)
+		assert_int_equal(birth->checked[i], i < 8    ? rbp_class_key(string.flags, string.class, RBP_IMEMO_MASK)
+						    : i < 12 ? rbp_class_key(array.flags, array.class, RBP_IMEMO_MASK)
 							     : 0);
 	assert_int_equal(allocator->state->totals.pages, 1);
 	assert_int_equal(allocator->state->totals.page_objects, 204 * 3 / 4);

@@ -26,6 +26,7 @@ static void *gvl_field(struct vm *vm, uint32_t offset)
 struct vm *vm_new(uint32_t ruby)
 {
 	struct vm *vm = kernel_user_memory(sizeof(*vm), 8);
+	struct rbp_layout layout;
 
 	vm->settings = (struct rbp_vm){ .address = address_of(vm->words),
 					.gc_flags = address_of(&vm->gc_flags),
@@ -34,8 +35,9 @@ struct vm *vm_new(uint32_t ruby)
 					.gc_minor = GC_MINOR_AT,
 					.flags = RBP_VM_STATES,
 					.thread_bytes = RBP_THREAD_BYTES };
-	rbp_layout_builtin(ruby, &vm->settings.layout);
-	EXPECT(vm->settings.layout.cfp_size, "there is no layout for Ruby %u", ruby);
+	EXPECT(rbp_layout_builtin(ruby, &layout), "there is no layout for Ruby %u", ruby);
+	vm->settings.layout = rbp_layout_for_walker(&layout);
+	vm->version = ruby;
 
 	struct node *queue = gvl_field(vm, vm->settings.layout.gvl_queue);
 
@@ -50,7 +52,7 @@ struct vm *vm_new(uint32_t ruby)
 /* As vm_push_frame() does. */
 static void push(struct vm_thread *thread, uint64_t magic, const void *iseq, const void *method)
 {
-	const struct rbp_layout *layout = &thread->vm->settings.layout;
+	const struct rbp_walker_layout *layout = &thread->vm->settings.layout;
 	uint64_t *leaf = &thread->ec[layout->ec_cfp / 8];
 	size_t depth = (address_of(thread->stack + VM_STACK_WORDS) - *leaf) / layout->cfp_size;
 	struct rbp_env *env = (struct rbp_env *)thread->stack + depth;
@@ -64,7 +66,7 @@ static void push(struct vm_thread *thread, uint64_t magic, const void *iseq, con
 
 struct vm_thread *vm_thread_new(struct vm *vm, struct kernel_task *task)
 {
-	const struct rbp_layout *layout = &vm->settings.layout;
+	const struct rbp_walker_layout *layout = &vm->settings.layout;
 	struct vm_thread *thread = task->context = kernel_user_memory(sizeof(*thread), 8);
 
 	thread->vm = vm;
@@ -93,14 +95,14 @@ void vm_call(struct vm_thread *thread, int method)
 
 void vm_return(struct vm_thread *thread)
 {
-	const struct rbp_layout *layout = &thread->vm->settings.layout;
+	const struct rbp_walker_layout *layout = &thread->vm->settings.layout;
 
 	thread->ec[layout->ec_cfp / 8] += layout->cfp_size;
 }
 
 static void set_queued(struct vm_thread *thread, bool queued)
 {
-	const struct rbp_layout *layout = &thread->vm->settings.layout;
+	const struct rbp_walker_layout *layout = &thread->vm->settings.layout;
 	struct node *node = field(thread->words, layout->thread_gvl_node),
 		    *queue = gvl_field(thread->vm, layout->gvl_queue);
 
@@ -114,7 +116,7 @@ static void set_queued(struct vm_thread *thread, bool queued)
 
 void vm_set_state(struct vm_thread *thread, enum rbp_state state)
 {
-	const struct rbp_layout *layout = &thread->vm->settings.layout;
+	const struct rbp_walker_layout *layout = &thread->vm->settings.layout;
 	const uint64_t *holder = gvl_field(thread->vm, layout->gvl_owner);
 	uint8_t status = state == RBP_SLEEP			  ? RBP_STATUS_STOPPED
 			 : state == RBP_WAIT || state == RBP_LOCK ? RBP_STATUS_STOPPED_FOREVER

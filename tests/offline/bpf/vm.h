@@ -2,12 +2,14 @@
  */
 #pragma once
 #include "offline/kernel/kernel.h"
+#include "unit/imemos.h"
 
 #define VM_METHODS 8
 #define VM_STACK_WORDS 2048
 
 struct vm {
 	struct rbp_vm settings; /* what user space would put in the map `vms` */
+	uint32_t version;
 	uint64_t gc_flags, gc_block[RBP_GC_BYTES / 8];
 	uint64_t words[8192 / 8]; /* rb_vm_t */
 	uint64_t ractor[8192 / 8];

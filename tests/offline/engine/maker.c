@@ -28,7 +28,7 @@ struct maker maker_start(struct puppet *ruby, const char *code)
 
 	rbp_layout_builtin(ruby->version, &layout);
 	uint64_t thread = puppet_number(ruby, "GC.disable; address_of(thread('maker') { %s })", code);
-	uint64_t vm_thread = puppet_read_word(ruby, thread + RBP_DATA_POINTER);
+	uint64_t vm_thread = puppet_read_word(ruby, thread + layout.data_pointer);
 	uint64_t memory =
 		puppet_number(ruby, "[$pages = ' ' * %u].pack('p').unpack1('Q')", (PAGES + 2) * maker.page_bytes);
 

@@ -152,7 +152,7 @@ static char *body_of(struct call call)
 }
 
 #define SET_FIELD(call, field, type, value) \
-	memcpy(body_of(call) + vm->ruby.vm.layout.iseq_##field, &(type){ value }, sizeof(type))
+	memcpy(body_of(call) + vm->ruby.layout.iseq_##field, &(type){ value }, sizeof(type))
 
 uint64_t class_of(struct call method)
 {
@@ -174,7 +174,7 @@ void reuse(struct call call, const char *name)
 
 	entry->flags = RBP_IMEMO_METHOD;
 	entry->owner = entry->defined_class = new_class(class);
-	entry->called_id = *word_at(entry->definition + vm->ruby.vm.layout.method_original_id) = new_id(label);
+	entry->called_id = *word_at(entry->definition + vm->ruby.layout.method_original_id) = new_id(label);
 }
 
 static struct call new_code(uint64_t magic, enum iseq_type type, int line, uint32_t lines)
@@ -261,7 +261,7 @@ struct call lines_on(struct call call, int lines)
 void promote(uint64_t object)
 {
 	if (object)
-		*word_at(object) |= vm->ruby.vm.layout.flag_old;
+		*word_at(object) |= vm->ruby.layout.flag_old;
 }
 
 struct call old(struct call call)
@@ -328,7 +328,7 @@ struct vm *fork_vm(void)
 
 static void boot(void)
 {
-	const struct rbp_layout *layout = &vm->ruby.vm.layout;
+	const struct rbp_layout *layout = &vm->ruby.layout;
 	struct roots *memory = roots();
 
 	vm->used = sizeof(*memory);
@@ -341,7 +341,8 @@ static void boot(void)
 				       .gc_info = AT(gc.info) - AT(gc),
 				       .gc_minor = AT(gc.minor) - AT(gc),
 				       .thread_bytes = RBP_THREAD_BYTES };
-	rbp_layout_builtin(RBP_RUBY(3, 4, 0), &vm->ruby.vm.layout);
+	rbp_layout_builtin(RBP_RUBY(3, 4, 0), &vm->ruby.layout);
+	vm->ruby.vm.layout = rbp_layout_for_walker(layout);
 	memory->ec[0] = AT(stack);
 	memory->ec[1] = STACK_WORDS;
 	memory->ec[layout->ec_thread / 8] = AT(thread);
@@ -395,7 +396,7 @@ int tear_down(void **state)
 /* As vm_push_frame() does, above the placeholder at the root. */
 static void build_stack(const struct call *calls, size_t count)
 {
-	const struct rbp_layout *layout = &vm->ruby.vm.layout;
+	const struct rbp_layout *layout = &vm->ruby.layout;
 	uint64_t cfp = AT(stack[STACK_WORDS]) - layout->cfp_size;
 
 	for (size_t i = 0; i < count; i++) {

@@ -4,6 +4,7 @@
  */
 #pragma once
 #include "ruby/frames/resolver.h"
+#include "unit/imemos.h"
 #include "unit/support.h"
 
 #define RESOLVER_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)

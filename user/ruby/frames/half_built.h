@@ -1,6 +1,8 @@
 /*
- * Up to 3.0, and later if the compiler reorders it, vm_push_frame() puts a frame on the stack before it fills it in.
- * For those few instructions the leaf is whatever call last used that place: whole, valid and wrong.
+ * In some releases vm_push_frame() puts a frame on the stack before it fills it in, or the compiler makes it do so: see
+ * the trait frame_push. For those few instructions the leaf is whatever call last used that place, which looks valid
+ * and is wrong. To catch that, this decodes the instructions that the thread was about to run, and works out from its
+ * registers whether one of them stores into the leaf.
  */
 #pragma once
 #include "ruby/vm/ruby.h"

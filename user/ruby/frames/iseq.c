@@ -34,10 +34,7 @@ struct body {
 
 static uint64_t word_at(const struct body *body, uint32_t offset)
 {
-	uint64_t word;
-
-	memcpy(&word, body->bytes + offset, sizeof(word));
-	return word;
+	return rbp_word_in(body->bytes, offset);
 }
 
 static uint32_t type_of(const struct body *body)
@@ -47,13 +44,16 @@ static uint32_t type_of(const struct body *body)
 
 static bool read_body(const struct rbp_ruby *ruby, uint64_t iseq, struct body *body)
 {
-	struct rbp_iseq header;
+	const struct rbp_layout *layout = &ruby->layout;
+	uint8_t header[RBP_ISEQ_HEADER_BYTES];
 
-	if (!rbp_is_pointer(iseq) || !rbp_ruby_read(ruby, iseq, &header, sizeof(header)) ||
-	    (header.flags & RBP_IMEMO_MASK) != RBP_IMEMO_ISEQ)
+	if (!rbp_is_pointer(iseq) || !rbp_ruby_read(ruby, iseq, header, layout->iseq_body + 8))
 		return false;
-	*body = (struct body){ iseq, header.flags, header.body, { 0 } };
-	return rbp_ruby_read(ruby, header.body, body->bytes, RBP_ISEQ_BYTES) && type_of(body) <= ISEQ_PLAIN;
+	*body = (struct body){ .iseq = iseq,
+			       .flags = rbp_word_in(header, 0),
+			       .address = rbp_word_in(header, layout->iseq_body) };
+	return (body->flags & layout->imemo_mask) == layout->imemo_iseq &&
+	       rbp_ruby_read(ruby, body->address, body->bytes, RBP_ISEQ_BYTES) && type_of(body) <= ISEQ_PLAIN;
 }
 
 /* succ_index_table (iseq.c) ranks the first 54 positions directly, and the rest by a bit for each. */
@@ -79,7 +79,7 @@ static uint32_t rank_at(const struct line_index *index, uint32_t position, uint3
 
 static bool read_lines(const struct rbp_ruby *ruby, const struct body *body, struct rbp_code *code)
 {
-	const struct rbp_layout *layout = &ruby->vm.layout;
+	const struct rbp_layout *layout = &ruby->layout;
 	uint32_t count = (uint32_t)word_at(body, layout->iseq_line_count), step = layout->iseq_line_size;
 	size_t index_size = (code->size + 8) / 9 * sizeof(uint64_t);
 
@@ -145,7 +145,7 @@ void rbp_trim_template_suffix(char *label, const char *file)
 
 static char *read_path(const struct rbp_ruby *ruby, const struct body *body)
 {
-	uint64_t path = word_at(body, ruby->vm.layout.iseq_path);
+	uint64_t path = word_at(body, ruby->layout.iseq_path);
 	RBP_CLEANUP(rbp_free) char *text = rbp_string_read(ruby, path);
 
 	/* Else it is an Array of the path and the real path. */
@@ -161,7 +161,7 @@ static char *read_path(const struct rbp_ruby *ruby, const struct body *body)
 static bool find_enclosing(const struct rbp_ruby *ruby, struct body *body, uint64_t method_iseq, int *blocks)
 {
 	for (int level = 0; level < MAX_NESTING; level++) {
-		uint64_t parent = word_at(body, ruby->vm.layout.iseq_parent);
+		uint64_t parent = word_at(body, ruby->layout.iseq_parent);
 		uint32_t type = type_of(body);
 
 		if (!parent || body->iseq == method_iseq || type == ISEQ_TOP || type == ISEQ_METHOD ||
@@ -209,7 +209,7 @@ static void name_iseq(const struct rbp_ruby *ruby, struct body body, const struc
 		return;
 	if (method && body.iseq == method_iseq)
 		name_method(ruby, method, &definition, code);
-	else if ((code->name = rbp_string_read(ruby, word_at(&body, ruby->vm.layout.iseq_label))))
+	else if ((code->name = rbp_string_read(ruby, word_at(&body, ruby->layout.iseq_label))))
 		rbp_trim_template_suffix(code->name, code->file);
 	if (!code->name || !blocks)
 		return;
@@ -222,7 +222,7 @@ static void name_iseq(const struct rbp_ruby *ruby, struct body body, const struc
 bool rbp_iseq_read(const struct rbp_ruby *ruby, uint64_t iseq, const struct rbp_method_entry *method,
 		   struct rbp_code *code)
 {
-	const struct rbp_layout *layout = &ruby->vm.layout;
+	const struct rbp_layout *layout = &ruby->layout;
 	struct body body;
 
 	if (!read_body(ruby, iseq, &body))
@@ -233,8 +233,7 @@ bool rbp_iseq_read(const struct rbp_ruby *ruby, uint64_t iseq, const struct rbp_
 				      word_at(&body, layout->iseq_path), word_at(&body, layout->iseq_label));
 	code->start = word_at(&body, layout->iseq_code);
 	code->size = (uint32_t)word_at(&body, layout->iseq_size);
-	/* A Fixnum up to 3.1. */
-	code->first_line = (int32_t)(word_at(&body, layout->iseq_first_line) >> !rbp_ruby_since(ruby, 3, 2));
+	code->first_line = (int32_t)(word_at(&body, layout->iseq_first_line) >> layout->first_line_is_fixnum);
 	code->file = read_path(ruby, &body);
 	if (code->file)
 		name_iseq(ruby, body, method, code);

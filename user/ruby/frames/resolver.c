@@ -127,11 +127,6 @@ static void mark_known(const struct job *job, const struct name *name)
 	resolver->known[rbp_known_word(hash)] |= rbp_known_bits(hash);
 }
 
-static bool is_old(const struct job *job, uint64_t flags)
-{
-	return (flags & job->ruby->vm.layout.flag_old) == job->ruby->vm.layout.flag_old;
-}
-
 static bool holds(const struct job *job, const struct name *name, const struct rbp_frame *frame)
 {
 	if (!job->record->gc.flags || (frame->identity && frame->identity != name->identity))
@@ -145,12 +140,12 @@ static bool read_code(const struct job *job, const struct rbp_frame *frame, stru
 	struct rbp_method_entry method = { .flags = UINT64_MAX };
 
 	if (frame->method && (!rbp_ruby_read(job->ruby, frame->method, &method, sizeof(method)) ||
-			      (method.flags & RBP_IMEMO_MASK) != RBP_IMEMO_METHOD))
+			      !rbp_is_method_entry(job->ruby, method.flags)))
 		return false;
 	if (frame->kind == RBP_KIND_C ? !frame->method || !rbp_cfunc_read(job->ruby, &method, code)
 				      : !rbp_iseq_read(job->ruby, frame->iseq, frame->method ? &method : NULL, code))
 		return false;
-	*old = is_old(job, method.flags & code->flags);
+	*old = rbp_is_old(job->ruby, method.flags & code->flags);
 	return true;
 }
 
@@ -210,8 +205,8 @@ static enum outcome read_name(const struct job *job, const struct rbp_frame *fra
 /* The walker saw the same method at the same addresses in a new epoch. It may have grown old meanwhile. */
 static void renew(const struct job *job, struct name *name)
 {
-	if (!name->old && is_old(job, rbp_object_flags(job->ruby, name->key.method)) &&
-	    (!name->key.iseq || is_old(job, rbp_object_flags(job->ruby, name->key.iseq)))) {
+	if (!name->old && rbp_is_old(job->ruby, rbp_object_flags(job->ruby, name->key.method)) &&
+	    (!name->key.iseq || rbp_is_old(job->ruby, rbp_object_flags(job->ruby, name->key.iseq)))) {
 		struct rbp_gc now = rbp_ruby_gc(job->ruby);
 
 		name->old = now.flags && rbp_gc_old_epoch(&now) == job->old_epoch;

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/pool.h"
-#include "ruby/layout/file.h"
+#include "ruby/layout/keys.h"
 
 #define MAX_DIES 20000000
 #define MAX_NAME_BYTES 4096

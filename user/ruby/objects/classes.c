@@ -3,20 +3,15 @@
 #include <string.h>
 
 #include "ruby/objects/objects.h"
+#include "ruby/objects/shapes.h"
 #include "ruby/objects/symbols.h"
 
-#define CLASS_BYTES 160 /* from 3.3, a class and its rb_classext_t share a slot of this size */
-#define CLASS_EXT_AT_3_2 32
-#define PERMANENT_BEFORE_PATH 3 /* from 3.3, bytes from the permanent_classpath bit to classpath */
 #define MAX_SKIPPED 1024
-#define MAX_IVARS 4096
 #define SHAPES_SEARCH_BYTES 512
 
-/* 3.2's rb_shape_t (shape.h). */
-struct shape {
-	uint64_t edges, id;
-	uint32_t next_index, capacity, type, parent;
-};
+/* With RBP_CLASS_NAME_IN_FIELD. */
+#define CLASS_BYTES 160 /* the slot that a class shares with its rb_classext_t */
+#define PERMANENT_BEFORE_PATH 3 /* bytes from the permanent_classpath bit to classpath */
 
 /* An ivar to find: by its ID if that is known, else by its name, which then gives the ID. */
 struct wanted {
@@ -31,14 +26,26 @@ static bool matches(const struct rbp_ruby *ruby, struct wanted *wanted, uint64_t
 	return id && id == wanted->id;
 }
 
+uint64_t rbp_class_ext(const struct rbp_ruby *ruby, uint64_t class)
+{
+	const struct rbp_layout *layout = &ruby->layout;
+
+	return layout->class_exts == RBP_CLASS_EXT_EMBEDDED ? class + layout->class_embedded_ext
+							    : rbp_ruby_word(ruby, class + layout->class_ext);
+}
+
+/* The table of the class's own ivars or, with shapes, their array. */
+static uint64_t ivars_of(const struct rbp_ruby *ruby, uint64_t class)
+{
+	return rbp_ruby_word(ruby, rbp_class_ext(ruby, class) + ruby->layout.class_ivars);
+}
+
 static uint64_t ivar_in_table(const struct rbp_ruby *ruby, uint64_t class, struct wanted *wanted)
 {
-	const struct rbp_layout *layout = &ruby->vm.layout;
-	uint64_t address = rbp_ruby_word(ruby, rbp_ruby_word(ruby, class + layout->class_ext) + layout->class_ivars);
 	uint64_t value = 0;
 	rbp_pairs ivars = { 0 };
 
-	rbp_id_entries(ruby, address, &ivars);
+	rbp_id_entries(ruby, ivars_of(ruby, class), &ivars);
 	RBP_VEC_EACH(ivar, &ivars)
 		if (matches(ruby, wanted, ivar->key))
 			value = ivar->value;
@@ -48,24 +55,18 @@ static uint64_t ivar_in_table(const struct rbp_ruby *ruby, uint64_t class, struc
 
 static uint64_t ivar_by_shape(const struct rbp_ruby *ruby, uint64_t class, struct wanted *wanted)
 {
-	struct shape shape = { .parent = rbp_ruby_word(ruby, class) >> 32 };
+	struct rbp_shape_cursor cursor = rbp_shapes_begin(ruby, ruby->shapes, rbp_ruby_word(ruby, class));
 
-	/* A shape is made after its parent, so the ids fall. */
-	for (uint32_t id = UINT32_MAX, steps = 0; shape.parent < id && steps < MAX_IVARS; steps++) {
-		id = shape.parent;
-		if (!rbp_ruby_read(ruby, ruby->shapes + id * sizeof(shape), &shape, sizeof(shape)))
-			break;
-		if (matches(ruby, wanted, shape.id))
-			return rbp_ruby_word(
-				ruby, rbp_ruby_word(ruby, class + CLASS_EXT_AT_3_2 + ruby->vm.layout.class_ivars) +
-					      8ULL * (shape.next_index - 1));
-	}
+	while (rbp_shapes_next(ruby, &cursor))
+		if (matches(ruby, wanted, cursor.shape.name))
+			return rbp_ruby_word(ruby, ivars_of(ruby, class) + 8ULL * (cursor.shape.next_index - 1));
 	return 0;
 }
 
 static uint64_t ivar(const struct rbp_ruby *ruby, uint64_t class, struct wanted *wanted)
 {
-	return rbp_ruby_since(ruby, 3, 2) ? ivar_by_shape(ruby, class, wanted) : ivar_in_table(ruby, class, wanted);
+	return ruby->layout.ivars == RBP_IVARS_BY_SHAPE ? ivar_by_shape(ruby, class, wanted)
+							: ivar_in_table(ruby, class, wanted);
 }
 
 static bool is_object_name(const struct rbp_ruby *ruby, uint64_t value)
@@ -88,7 +89,7 @@ static bool learn_offsets(struct rbp_ruby *ruby, uint64_t object, uint64_t singl
 
 static bool learn_ids(struct rbp_ruby *ruby, uint64_t object, uint64_t singleton)
 {
-	struct wanted path = { 0, "__classpath__" }, attached = { 0, "__attached__" };
+	struct wanted path = { .name = "__classpath__" }, attached = { .name = "__attached__" };
 
 	if (!is_object_name(ruby, ivar(ruby, object, &path)) || ivar(ruby, singleton, &attached) != object)
 		return false;
@@ -107,18 +108,18 @@ bool rbp_classes_learn(struct rbp_ruby *ruby)
 	uint64_t object = object_class(ruby);
 	uint64_t singleton = rbp_ruby_word(ruby, object + 8);
 
-	if ((rbp_object_flags(ruby, object) & (RBP_T_MASK | ruby->vm.layout.flag_singleton)) != RBP_T_CLASS ||
-	    !(rbp_object_flags(ruby, singleton) & ruby->vm.layout.flag_singleton))
+	if ((rbp_object_flags(ruby, object) & (RBP_T_MASK | ruby->layout.flag_singleton)) != RBP_T_CLASS ||
+	    !(rbp_object_flags(ruby, singleton) & ruby->layout.flag_singleton))
 		return false;
-	if (rbp_ruby_since(ruby, 3, 3))
+	if (ruby->layout.class_names == RBP_CLASS_NAME_IN_FIELD)
 		return learn_offsets(ruby, object, singleton);
-	if (!rbp_ruby_since(ruby, 3, 2))
+	if (ruby->layout.ivars == RBP_IVARS_BY_CLASS)
 		return learn_ids(ruby, object, singleton);
 
-	/* Patch releases of 3.2 move vm->shape_list: try ever further from where the layout has it. */
+	/* Patch releases move vm->shape_list: try ever further from where the layout has it. */
 	for (int64_t distance = 0; distance <= SHAPES_SEARCH_BYTES;
 	     distance = distance > 0 ? -distance : 8 - distance) {
-		ruby->shapes = rbp_ruby_word(ruby, ruby->vm.address + ruby->vm.layout.vm_shapes + distance);
+		ruby->shapes = rbp_ruby_word(ruby, ruby->vm.address + ruby->layout.vm_shapes + distance);
 		if (rbp_is_pointer(ruby->shapes) && learn_ids(ruby, object, singleton))
 			return true;
 	}
@@ -136,8 +137,8 @@ static bool has_permanent_bit(const struct rbp_ruby *ruby, uint64_t class)
 }
 
 /*
- * Such as "#<Class:0x...>::Inner". From 3.3 Module#set_temporary_name takes nearly any text, so the VM's flag decides,
- * provided that Object has it where it should be.
+ * Such as "#<Class:0x...>::Inner". Module#set_temporary_name takes nearly any text, so the VM's flag decides where
+ * there is one, provided that Object has it where it should be.
  */
 static bool is_temporary(const struct rbp_ruby *ruby, uint64_t class, const char *name)
 {
@@ -159,7 +160,7 @@ char *rbp_class_name(const struct rbp_ruby *ruby, uint64_t class)
 char *rbp_class_qualify(const struct rbp_ruby *ruby, uint64_t owner, const char *method, uint64_t *anonymous)
 {
 	uint64_t flags = rbp_object_flags(ruby, owner);
-	bool singleton = (flags & RBP_T_MASK) == RBP_T_CLASS && (flags & ruby->vm.layout.flag_singleton);
+	bool singleton = (flags & RBP_T_MASK) == RBP_T_CLASS && (flags & ruby->layout.flag_singleton);
 
 	if (!is_module(flags))
 		return NULL;
@@ -190,11 +191,9 @@ bool rbp_anonymous_is_named(const struct rbp_ruby *ruby, struct rbp_anonymous *a
 /* m_tbl, in RClass or in rb_classext_t (internal/class.h). */
 static uint64_t method_table(const struct rbp_ruby *ruby, uint64_t class)
 {
-	if (rbp_ruby_since(ruby, 3, 2))
-		return rbp_ruby_word(ruby, class + (rbp_ruby_since(ruby, 4, 0) ? 48 : 24));
-	if (rbp_ruby_since(ruby, 2, 7))
-		return rbp_ruby_word(ruby, rbp_ruby_word(ruby, class + ruby->vm.layout.class_ext) + 16);
-	return rbp_ruby_word(ruby, class + 32);
+	uint64_t base = ruby->layout.method_tables == RBP_METHODS_IN_EXT ? rbp_class_ext(ruby, class) : class;
+
+	return rbp_ruby_word(ruby, base + ruby->layout.class_methods);
 }
 
 uint64_t rbp_class_methods(const struct rbp_ruby *ruby, uint64_t class)
@@ -214,8 +213,7 @@ uint64_t rbp_class_methods(const struct rbp_ruby *ruby, uint64_t class)
 
 uint64_t rbp_class_super(const struct rbp_ruby *ruby, uint64_t class)
 {
-	/* From 4.0 it is the second word of rb_classext_t, which follows an object id. */
-	return rbp_is_pointer(class) ? rbp_ruby_word(ruby, class + (rbp_ruby_since(ruby, 4, 0) ? 32 : 16)) : 0;
+	return rbp_is_pointer(class) ? rbp_ruby_word(ruby, class + ruby->layout.class_super) : 0;
 }
 
 uint64_t rbp_class_real(const struct rbp_ruby *ruby, uint64_t class)
@@ -223,7 +221,7 @@ uint64_t rbp_class_real(const struct rbp_ruby *ruby, uint64_t class)
 	for (int skipped = 0; skipped < MAX_SKIPPED; skipped++, class = rbp_class_super(ruby, class)) {
 		uint64_t flags = rbp_object_flags(ruby, class), type = flags & RBP_T_MASK;
 
-		if (type == RBP_T_CLASS && !(flags & ruby->vm.layout.flag_singleton))
+		if (type == RBP_T_CLASS && !(flags & ruby->layout.flag_singleton))
 			return class;
 		if (type != RBP_T_CLASS && type != RBP_T_ICLASS)
 			break;

@@ -23,6 +23,8 @@ struct rbp_anonymous {
 /* Has it a name by now? The class may be gone, so this is only a reason to read it with care. */
 bool rbp_anonymous_is_named(const struct rbp_ruby *ruby, struct rbp_anonymous *anonymous);
 
+/* The address of its rb_classext_t. */
+uint64_t rbp_class_ext(const struct rbp_ruby *ruby, uint64_t class);
 /* The rb_id_table of the class's or module's own methods, or 0. */
 uint64_t rbp_class_methods(const struct rbp_ruby *ruby, uint64_t class);
 

@@ -1,24 +1,11 @@
 #include "ruby/objects/methods.h"
 
-#include <string.h>
-
 #include "ruby/objects/classes.h"
 #include "ruby/objects/objects.h"
 
 #define DEFINITION_BYTES 128 /* the limit of method.original_id */
 #define MAX_WRAPPERS 4
 #define MAX_PROCS 16
-
-/* rb_proc_t begins with an rb_block (vm_core.h). One that stands for another Proc has it in place of `self`. */
-struct block {
-	uint64_t self, ep, code;
-	uint32_t type;
-};
-
-enum {
-	BLOCK_RUBY = 0,
-	BLOCK_PROC = 3,
-};
 
 /* The method whose name is sought. */
 struct sought {
@@ -30,35 +17,34 @@ struct sought {
 bool rbp_definition_read(const struct rbp_ruby *ruby, uint64_t address, struct rbp_definition *definition)
 {
 	uint64_t words[DEFINITION_BYTES / 8 + 1] = { 0 };
-	uint32_t id_at = ruby->vm.layout.method_original_id;
+	uint32_t id_at = ruby->layout.method_original_id;
 
 	if (!rbp_ruby_read(ruby, address, words, id_at + 8))
 		return false;
 	*definition = (struct rbp_definition){ .type = words[0] & 0xf,
-					       .has_overload = rbp_ruby_since(ruby, 3, 1) && (words[0] & 0x10),
-					       .code = words[1] };
-	memcpy(&definition->original_id, (const char *)words + id_at, sizeof(definition->original_id));
+					       .has_overload = words[0] & ruby->layout.method_overload_flag,
+					       .code = words[1],
+					       .original_id = rbp_word_in(words, id_at) };
 	return true;
 }
 
 uint64_t rbp_definition_iseq(const struct rbp_ruby *ruby, const struct rbp_definition *definition)
 {
-	struct block block = { .self = definition->code, .type = BLOCK_PROC };
+	struct rbp_block block = { .self = definition->code, .type = RBP_BLOCK_PROC };
 
 	if (definition->type != RBP_METHOD_BLOCK)
 		return definition->type == RBP_METHOD_RUBY ? definition->code : 0;
-	for (int i = 0; i < MAX_PROCS && block.type == BLOCK_PROC; i++)
+	for (int i = 0; i < MAX_PROCS && block.type == RBP_BLOCK_PROC; i++)
 		if (!rbp_ruby_read(ruby, rbp_data_struct(ruby, block.self), &block, sizeof(block)))
 			return 0;
-	return block.type == BLOCK_RUBY ? block.code : 0;
+	return block.type == RBP_BLOCK_RUBY ? block.code : 0;
 }
 
 static bool read_entry(const struct rbp_ruby *ruby, uint64_t address, struct rbp_method_entry *entry,
 		       struct rbp_definition *definition)
 {
 	return rbp_is_pointer(address) && rbp_ruby_read(ruby, address, entry, sizeof(*entry)) &&
-	       (entry->flags & RBP_IMEMO_MASK) == RBP_IMEMO_METHOD &&
-	       rbp_definition_read(ruby, entry->definition, definition);
+	       rbp_is_method_entry(ruby, entry->flags) && rbp_definition_read(ruby, entry->definition, definition);
 }
 
 /* Does a call of the method entry at `address` run the sought method? */
@@ -130,7 +116,7 @@ static struct rbp_method_name name_in_module(const struct sought *sought)
 struct rbp_method_name rbp_method_name(const struct rbp_ruby *ruby, const struct rbp_method_entry *method,
 				       const struct rbp_definition *definition)
 {
-	const struct sought sought = { ruby, method, definition };
+	const struct sought sought = { .ruby = ruby, .method = method, .definition = definition };
 	struct rbp_slot included;
 
 	if ((rbp_object_flags(ruby, method->owner) & RBP_T_MASK) == RBP_T_MODULE)

@@ -48,15 +48,30 @@ uint64_t rbp_array_at(const struct rbp_ruby *ruby, uint64_t value, uint64_t inde
 	return index < length ? rbp_ruby_word(ruby, first + 8 * index) : 0;
 }
 
+/* The second word of RTypedData is `typed_flag`, or `type` in a release that has no such field. */
+static bool is_embedded_data(const struct rbp_layout *layout, const struct rbp_slot *slot)
+{
+	switch (layout->data_embedding) {
+	case RBP_DATA_EMBEDDED_BY_TYPED_FLAG:
+		return slot->words[1] == 3;
+	case RBP_DATA_EMBEDDED_BY_TYPE_BIT:
+		return slot->words[1] & 1;
+	case RBP_DATA_NEVER_EMBEDDED:
+		break;
+	}
+	return false;
+}
+
 uint64_t rbp_data_struct(const struct rbp_ruby *ruby, uint64_t value)
 {
 	struct rbp_slot slot;
 
 	if (!rbp_slot_read(ruby, value, RBP_T_DATA, &slot))
 		return 0;
-	bool embedded =
-		rbp_ruby_since(ruby, 4, 0) ? slot.words[1] & 1 : rbp_ruby_since(ruby, 3, 3) && slot.words[1] == 3;
-	return embedded ? value + RBP_DATA_POINTER : slot.words[2];
+	if (is_embedded_data(&ruby->layout, &slot))
+		return value + ruby->layout.data_pointer;
+	return ruby->layout.data_pointer + 8 <= sizeof(slot) ? rbp_word_in(&slot, ruby->layout.data_pointer)
+							     : rbp_ruby_word(ruby, value + ruby->layout.data_pointer);
 }
 
 static void add_id_items(const struct rbp_ruby *ruby, const struct rbp_id_table *table, rbp_pairs *pairs)
@@ -97,7 +112,7 @@ void rbp_id_entries(const struct rbp_ruby *ruby, uint64_t table, rbp_pairs *pair
 
 uint64_t rbp_id_table_get(const struct rbp_ruby *ruby, uint64_t table, uint64_t id)
 {
-	uint32_t serial = rbp_id_serial(&ruby->vm.layout, id);
+	uint32_t serial = rbp_id_serial(&ruby->layout, id);
 	struct rbp_id_table by_id;
 	struct rbp_id_item item = { .collided = true };
 

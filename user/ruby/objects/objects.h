@@ -8,6 +8,17 @@
 /* The object's flags word, or 0 if the value is no object. */
 uint64_t rbp_object_flags(const struct rbp_ruby *ruby, uint64_t value);
 
+/* Do these flags say that their object is of the old generation, which only a major collection frees? */
+static inline bool rbp_is_old(const struct rbp_ruby *ruby, uint64_t flags)
+{
+	return (flags & ruby->layout.flag_old) == ruby->layout.flag_old;
+}
+
+static inline bool rbp_is_method_entry(const struct rbp_ruby *ruby, uint64_t flags)
+{
+	return (flags & ruby->layout.imemo_mask) == ruby->layout.imemo_method;
+}
+
 /* Reads the start of the object, if it is one of this type. */
 bool rbp_slot_read(const struct rbp_ruby *ruby, uint64_t value, uint64_t type, struct rbp_slot *slot);
 

@@ -15,7 +15,7 @@ static uint64_t ids_of(const struct rbp_ruby *ruby)
 
 static char *name_in(const struct rbp_ruby *ruby, uint64_t ids, uint64_t id)
 {
-	uint64_t serial = rbp_id_serial(&ruby->vm.layout, id);
+	uint64_t serial = rbp_id_serial(&ruby->layout, id);
 	uint64_t pairs = rbp_array_at(ruby, ids, serial / IDS_PER_ARRAY);
 
 	return rbp_string_read(ruby, rbp_array_at(ruby, pairs, serial % IDS_PER_ARRAY * 2));

@@ -10,6 +10,7 @@
 #include "proc/debug_store.h"
 #include "ruby/layout/dwarf.h"
 #include "ruby/layout/file.h"
+#include "ruby/layout/releases.h"
 
 #define MAX_FOREIGN 65536
 
@@ -32,16 +33,19 @@ static void choose_layout(struct rbp_binary *binary, struct debug_files files, c
 	const size_t room = sizeof(binary->layout_source);
 	const char *missing;
 
-	if (binary->version < RBP_RUBY(2, 6, 0)) {
-		rbp_error_set(&binary->layout_error, "upgrade Ruby to 2.6 or later", "Ruby %s is too old",
-			      version.text);
+	if (rbp_releases_is_too_old(binary->version)) {
+		RBP_CLEANUP(rbp_free)
+		char *fix = rbp_format("upgrade Ruby to %s or later",
+				       rbp_version_minor_text(rbp_ruby_releases[0].version).text);
+
+		rbp_error_set(&binary->layout_error, fix, "Ruby %s is too old", version.text);
 		return;
 	}
 	/* One recording can meet several Rubies. A layout for an unknown one is worth a try: it will be checked. */
 	uint32_t entry = rbp_layout_builtin(binary->version, &binary->layout);
 	if (binary->elf->machine != RBP_ELF_MACHINE)
 		entry = 0;
-	if (given && (!entry || given->ruby / 100 == binary->version / 100)) {
+	if (given && (!entry || rbp_version_same_minor(given->ruby, binary->version))) {
 		binary->layout = *given;
 		binary->layout_is_given = true;
 		snprintf(source, room, "the --layout file");
@@ -125,10 +129,10 @@ static void refuse_if_newer(struct rbp_binary *binary, bool standing)
 	struct rbp_version_text version = rbp_version_text(binary->version);
 	struct rbp_layout ignored;
 
-	if (binary->version < RBP_RUBY(2, 6, 0) || rbp_layout_builtin(binary->version, &ignored))
+	if (rbp_releases_is_too_old(binary->version) || rbp_layout_builtin(binary->version, &ignored))
 		return;
 	binary->wants_debug_files = false;
-	if (binary->layout_is_given && (!standing || binary->layout.ruby / 100 == binary->version / 100))
+	if (binary->layout_is_given && (!standing || rbp_version_same_minor(binary->layout.ruby, binary->version)))
 		rbp_warn("upgrade rbperf",
 			 "this rbperf does not know Ruby %s, and may misread it with the given layout", version.text);
 	else

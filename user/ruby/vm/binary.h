@@ -18,7 +18,7 @@ struct rbp_sites {
 	uint64_t offsets[RBP_MAX_SITES], semaphore;
 };
 
-/* Where the allocator takes a page: see features/memory/abi/allocator.h. */
+/* Where the allocator takes a new page for its list of free slots. */
 struct rbp_refill_sites {
 	struct rbp_sites sites;
 	uint64_t addresses[RBP_MAX_SITES];

@@ -84,8 +84,8 @@ static bool find_in_tls_table(struct rbp_ruby *ruby, uint64_t pointer, uint64_t 
 }
 
 /*
- * From 3.0 a thread-local variable holds the ec: below the thread pointer on x86-64, above it on arm64. Before, the
- * thread is in one of pthread's keys, which glibc keeps in its struct pthread.
+ * A thread-local variable with the ec lies below the thread pointer on x86-64, and above it on arm64. The value of one
+ * of pthread's keys lies in glibc's struct pthread.
  */
 const char *rbp_current_learn(struct rbp_ruby *ruby, uint64_t main_thread)
 {
@@ -94,12 +94,12 @@ const char *rbp_current_learn(struct rbp_ruby *ruby, uint64_t main_thread)
 
 	if (!pointer)
 		return "its main thread has no thread pointer";
-	uint64_t ec = rbp_ruby_word(ruby, main_thread + vm->layout.thread_ec);
+	uint64_t ec = rbp_ruby_word(ruby, main_thread + ruby->layout.thread_ec);
+	bool in_tls = ruby->layout.current_thread == RBP_EC_IN_TLS;
 
-	if (!rbp_ruby_since(ruby, 3, 0) || !find_in_tls_table(ruby, pointer, ec)) {
-		uint64_t word = rbp_ruby_since(ruby, 3, 0)
-					? find_word(ruby, ec, pointer, !RBP_ARM64, MAX_TLS_PAGES)
-					: find_word(ruby, main_thread, pthread, false, PTHREAD_PAGES);
+	if (!in_tls || !find_in_tls_table(ruby, pointer, ec)) {
+		uint64_t word = in_tls ? find_word(ruby, ec, pointer, !RBP_ARM64, MAX_TLS_PAGES)
+				       : find_word(ruby, main_thread, pthread, false, PTHREAD_PAGES);
 
 		if (!word)
 			return "its thread-local storage does not name the current thread";

@@ -4,7 +4,7 @@
 
 /* Does any thread or fiber wait for the Mutex, which a fiber of `thread` holds? */
 bool rbp_mutex_is_awaited(const struct rbp_ruby *ruby, uint64_t mutex, uint64_t thread);
-/* The ec of the fiber that owns it. From Ruby 4.0 a Mutex does not lead to that, and this gives 0. */
+/* The ec of the fiber that owns it. 0 if the Mutex has only a serial of its owner. */
 uint64_t rbp_mutex_owner(const struct rbp_ruby *ruby, uint64_t mutex, uint64_t thread);
 /* Is this the ec of a fiber that owns the Mutex, and that `thread` has but does not run now? */
 bool rbp_fiber_is_suspended_owner(const struct rbp_ruby *ruby, uint64_t ec, uint64_t mutex, uint64_t thread);

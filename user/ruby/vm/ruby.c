@@ -18,22 +18,18 @@
 #define MAX_THREADS 100000
 #define MAX_RACTOR_BYTES 65536
 
-/* How far before and after profile.count its neighbours are. objspace is private to gc.c, so no header has these. */
-static const struct {
-	uint32_t since;
-	uint8_t info, minor, time[2];
-} gc_neighbours[] = {
-	{ RBP_RUBY(3, 3, 0), 100, 56, { 8, 32 } }, { RBP_RUBY(3, 2, 0), 100, 56, { 16, 0 } },
-	{ RBP_RUBY(3, 1, 0), 100, 56, { 32, 0 } }, { RBP_RUBY(3, 0, 0), 100, 56, { 0, 0 } },
-	{ RBP_RUBY(2, 7, 0), 92, 48, { 0, 0 } },   { 0, 84, 40, { 0, 0 } },
-};
+/* An offset in the block of the collector's counters, of a time that is so far after the count; or 0. */
+static uint8_t time_offset(uint32_t after_count)
+{
+	return after_count ? RBP_GC_COUNT_AT + after_count : 0;
+}
 
 /* Every build exports two getters that go from the VM pointer to the collector's fields. */
 static const char *find_vm(struct rbp_ruby *ruby)
 {
+	const struct rbp_layout *layout = &ruby->layout;
 	struct rbp_load flags[2], count[2];
 	struct rbp_vm *vm = &ruby->vm;
-	size_t row = 0;
 
 	if (!rbp_code_trace_getter(&ruby->process, ruby->bias + ruby->binary->during_gc, flags) ||
 	    !rbp_code_trace_getter(&ruby->process, ruby->bias + ruby->binary->gc_count, count) ||
@@ -44,12 +40,10 @@ static const char *find_vm(struct rbp_ruby *ruby)
 	vm->gc_block = count[1].address - RBP_GC_COUNT_AT;
 	ruby->gc_count_offset = count[1].address - count[1].base;
 
-	while (vm->layout.ruby < gc_neighbours[row].since)
-		row++;
-	vm->gc_info = RBP_GC_COUNT_AT - gc_neighbours[row].info;
-	vm->gc_minor = RBP_GC_COUNT_AT - gc_neighbours[row].minor;
-	for (int i = 0; i < 2; i++)
-		vm->gc_time[i] = gc_neighbours[row].time[i] ? RBP_GC_COUNT_AT + gc_neighbours[row].time[i] : 0;
+	vm->gc_info = RBP_GC_COUNT_AT - layout->gc_info_before_count;
+	vm->gc_minor = RBP_GC_COUNT_AT - layout->gc_minor_before_count;
+	vm->gc_time[0] = time_offset(layout->gc_time_after_count);
+	vm->gc_time[1] = time_offset(layout->gc_sweep_time_after_count);
 	/* The kinds must add up to the count. A collection that starts during the read can upset that once. */
 	for (int attempt = 0; attempt < 3; attempt++)
 		if (rbp_ruby_gc(ruby).flags)
@@ -60,7 +54,7 @@ static const char *find_vm(struct rbp_ruby *ruby)
 
 static const char *check_frames(const struct rbp_ruby *ruby, uint64_t thread)
 {
-	const struct rbp_layout *layout = &ruby->vm.layout;
+	const struct rbp_layout *layout = &ruby->layout;
 	uint64_t ec = rbp_ruby_word(ruby, thread + layout->thread_ec), stack = rbp_ruby_word(ruby, ec);
 	uint64_t end = stack + 8 * rbp_ruby_word(ruby, ec + 8), leaf = rbp_ruby_word(ruby, ec + layout->ec_cfp);
 
@@ -87,7 +81,7 @@ static const char *check_frames(const struct rbp_ruby *ruby, uint64_t thread)
 /* Patch releases move the Ractor's fields. The head of its list of threads shows by how much. */
 static void find_ractor_fields(struct rbp_ruby *ruby, uint64_t thread)
 {
-	struct rbp_layout *layout = &ruby->vm.layout;
+	struct rbp_layout *layout = &ruby->layout;
 	uint64_t ractor = rbp_ruby_word(ruby, thread + layout->thread_ractor), node = thread;
 
 	/* The main thread is the first, so the way back is short. */
@@ -109,8 +103,8 @@ static void find_ractor_fields(struct rbp_ruby *ruby, uint64_t thread)
 
 static bool check_gvl(const struct rbp_ruby *ruby, uint64_t thread)
 {
-	const struct rbp_layout *layout = &ruby->vm.layout;
-	uint64_t base = layout->thread_ractor ? rbp_ruby_word(ruby, thread + layout->thread_ractor) : ruby->vm.address;
+	const struct rbp_layout *layout = &ruby->layout;
+	uint64_t base = layout->has_ractors ? rbp_ruby_word(ruby, thread + layout->thread_ractor) : ruby->vm.address;
 
 	/* The queue can change between two reads. */
 	for (int attempt = 0; attempt < 50; attempt++) {
@@ -128,8 +122,7 @@ static bool check_gvl(const struct rbp_ruby *ruby, uint64_t thread)
 
 static bool is_thread_name(const struct rbp_ruby *ruby, uint64_t value)
 {
-	return value == (rbp_ruby_since(ruby, 3, 2) ? 4 : 8) /* nil */ ||
-	       (rbp_object_flags(ruby, value) & RBP_T_MASK) == RBP_T_STRING;
+	return value == ruby->layout.value_nil || (rbp_object_flags(ruby, value) & RBP_T_MASK) == RBP_T_STRING;
 }
 
 /*
@@ -140,7 +133,7 @@ static const char *check_state_fields(const struct rbp_ruby *ruby, uint64_t thre
 {
 	uint64_t words[5];
 
-	if (rbp_ruby_read(ruby, thread + ruby->vm.layout.thread_blocking, words, sizeof(words)) &&
+	if (rbp_ruby_read(ruby, thread + ruby->layout.thread_blocking, words, sizeof(words)) &&
 	    (rbp_object_flags(ruby, words[1]) & RBP_T_MASK) == RBP_T_DATA &&
 	    (rbp_object_flags(ruby, words[3]) & RBP_T_MASK) == RBP_T_ARRAY &&
 	    (rbp_object_flags(ruby, words[4]) & RBP_T_MASK) == RBP_T_ARRAY)
@@ -148,11 +141,11 @@ static const char *check_state_fields(const struct rbp_ruby *ruby, uint64_t thre
 	return "its main thread has its state in another place";
 }
 
-/* Up to 3.0 the name follows a jump buffer, which is glibc's or the compiler's smaller one, as the build chose. */
+/* The name may follow a jump buffer, which is glibc's or the compiler's smaller one, as the build chose. */
 static const char *find_thread_name(struct rbp_ruby *ruby, uint64_t thread)
 {
-	struct rbp_layout *layout = &ruby->vm.layout;
-	const uint32_t slack = rbp_ruby_since(ruby, 3, 1) ? 0 : JUMP_BUFFER_DIFFERENCE;
+	struct rbp_layout *layout = &ruby->layout;
+	const uint32_t slack = layout->name_follows_jump_buffer ? JUMP_BUFFER_DIFFERENCE : 0;
 	const uint32_t offsets[] = { layout->thread_name - slack, layout->thread_name, layout->thread_name + slack };
 
 	for (size_t i = 0; i < ARRAY_SIZE(offsets); i++) {
@@ -167,7 +160,7 @@ static const char *find_thread_name(struct rbp_ruby *ruby, uint64_t thread)
 
 static uint32_t thread_bytes(const struct rbp_layout *layout)
 {
-	uint32_t last = 0;
+	uint32_t last = layout->thread_self;
 
 	for (const struct rbp_layout_field *field = rbp_layout_fields; field->key; field++)
 		if (rbp_starts_with(field->key, "thread."))
@@ -181,7 +174,7 @@ static const char *learn(struct rbp_ruby *ruby)
 
 	if (fault)
 		return fault;
-	uint64_t thread = rbp_ruby_word(ruby, ruby->vm.address + ruby->vm.layout.vm_main_thread);
+	uint64_t thread = rbp_ruby_word(ruby, ruby->vm.address + ruby->layout.vm_main_thread);
 	if ((fault = check_frames(ruby, thread)) || (fault = rbp_current_learn(ruby, thread)) ||
 	    (fault = check_state_fields(ruby, thread)) || (fault = find_thread_name(ruby, thread)))
 		return fault;
@@ -189,9 +182,10 @@ static const char *learn(struct rbp_ruby *ruby)
 		return "its table of symbols is nowhere to be found";
 	if (!rbp_classes_learn(ruby))
 		return "the class Object has no name";
-	if (ruby->vm.layout.thread_ractor)
+	if (ruby->layout.has_ractors)
 		find_ractor_fields(ruby, thread);
-	ruby->vm.thread_bytes = thread_bytes(&ruby->vm.layout);
+	ruby->vm.layout = rbp_layout_for_walker(&ruby->layout);
+	ruby->vm.thread_bytes = thread_bytes(&ruby->layout);
 	ruby->vm.flags = check_gvl(ruby, thread) ? RBP_VM_STATES : 0;
 	return NULL;
 }
@@ -201,7 +195,7 @@ static bool is_libc_supported(const struct rbp_ruby *ruby)
 {
 	RBP_VEC_EACH(mapping, &ruby->maps.list)
 		if (strstr(mapping->path, "/ld-musl-") || rbp_ends_with(mapping->path, "-linux-musl/libc.so"))
-			return !RBP_ARM64 && rbp_ruby_since(ruby, 3, 0);
+			return !RBP_ARM64 && ruby->layout.current_thread == RBP_EC_IN_TLS;
 	return true;
 }
 
@@ -231,10 +225,10 @@ static bool has_shut_down(const struct rbp_ruby *ruby)
 	/* The getter has stopped working, or ends at a null pointer. */
 	if (!rbp_code_trace_getter(&ruby->process, ruby->bias + ruby->binary->during_gc, loads))
 		return ruby->vm.address || (loads[1].address && !rbp_ruby_word(ruby, loads[1].address));
-	uint64_t thread = rbp_ruby_word(ruby, loads[0].base + ruby->vm.layout.vm_main_thread);
+	uint64_t thread = rbp_ruby_word(ruby, loads[0].base + ruby->layout.vm_main_thread);
 
 	return !ruby->binary->layout_is_given &&
-	       (!thread || (rbp_ruby_word(ruby, thread + ruby->vm.layout.thread_status) & 3) == RBP_STATUS_KILLED);
+	       (!thread || (rbp_ruby_word(ruby, thread + ruby->layout.thread_status) & 3) == RBP_STATUS_KILLED);
 }
 
 /* A check that fails says something about the layout only if the VM ran from before it until after it. */
@@ -265,7 +259,7 @@ static int check_as(struct rbp_ruby *ruby, struct rbp_binary *binary, struct rbp
 	struct rbp_ruby attempt = *ruby;
 
 	attempt.binary = binary;
-	attempt.vm.layout = binary->layout;
+	rbp_ruby_set_layout(&attempt, &binary->layout);
 	int ret = check(&attempt, err);
 
 	if (!ret)
@@ -325,12 +319,12 @@ int rbp_ruby_attach(int pid, struct rbp_binaries *binaries, struct rbp_ruby **ou
 	const struct rbp_binary *binary = ruby->binary = rbp_binaries_describe(binaries, plain, &ruby->process);
 	if (binary->layout_error.cause[0])
 		return rbp_fail(err, -ENOTSUP, binary->layout_error.fix, "PID %d: %s", pid, binary->layout_error.cause);
-	ruby->vm.layout = binary->layout;
+	rbp_ruby_set_layout(ruby, &binary->layout);
 	if (!is_libc_supported(ruby))
 		return rbp_fail(err, -ENOTSUP, "use a Ruby that is linked to glibc",
 				"PID %d is linked to musl, which is supported only from Ruby 3.0 and on x86-64", pid);
 	/* A program that is starting can load its collector while its binary is being read. */
-	if (rbp_ruby_since(ruby, 3, 4) && rbp_maps_read(&ruby->process, &ruby->maps))
+	if (ruby->layout.may_have_modular_gc && rbp_maps_read(&ruby->process, &ruby->maps))
 		return -ENOEXEC;
 	const char *collector = loaded_collector(ruby);
 

@@ -1,5 +1,7 @@
 /* A live CRuby VM, found and checked from outside. */
 #pragma once
+#include <string.h>
+
 #include "abi/records.h"
 #include "ruby/vm/binary.h"
 
@@ -9,15 +11,16 @@ struct rbp_ruby {
 	struct rbp_binary *binary; /* borrowed */
 	uint64_t bias;
 	size_t line_bytes; /* of the tables of lines that the resolver has made for it and its ancestors */
-	struct rbp_vm vm;
+	struct rbp_layout layout; /* the binary's, with what the live process has corrected */
+	struct rbp_vm vm; /* what the walker gets */
 	uint64_t symbol_table; /* a link-time address */
 	uint64_t gc_count_offset; /* in objspace */
 	bool gc_is_loaded; /* from a library of its own, so that the copy in `binary` does not run */
 
 	/* What naming a class takes, learned from Object. */
-	uint32_t class_path, class_attached; /* offsets, from 3.3 */
-	uint64_t class_path_id, class_attached_id; /* hidden ivars, before */
-	uint64_t shapes; /* 3.2's array of them */
+	uint32_t class_path, class_attached; /* with RBP_CLASS_NAME_IN_FIELD: offsets */
+	uint64_t class_path_id, class_attached_id; /* else the IDs of hidden ivars */
+	uint64_t shapes; /* with RBP_SHAPES_IN_VM: the array of them */
 
 	uint32_t ractor_node; /* where a Ractor has its node in the VM's list */
 	struct rbp_ivars *ivars; /* borrowed; NULL unless endpoints or spans are read */
@@ -49,7 +52,18 @@ static inline bool rbp_ruby_read(const struct rbp_ruby *ruby, uint64_t address, 
 	return rbp_process_read(&ruby->process, address, to, size);
 }
 
-static inline bool rbp_ruby_since(const struct rbp_ruby *ruby, uint32_t major, uint32_t minor)
+/* The word at any offset in a copy of a struct. */
+static inline uint64_t rbp_word_in(const void *copy, uint32_t offset)
 {
-	return ruby->vm.layout.ruby >= RBP_RUBY(major, minor, 0);
+	uint64_t word;
+
+	memcpy(&word, (const char *)copy + offset, sizeof(word));
+	return word;
+}
+
+/* Also gives the walker its part. */
+static inline void rbp_ruby_set_layout(struct rbp_ruby *ruby, const struct rbp_layout *layout)
+{
+	ruby->layout = *layout;
+	ruby->vm.layout = rbp_layout_for_walker(layout);
 }

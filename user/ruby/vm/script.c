@@ -7,7 +7,7 @@
 
 char *rbp_script_read(const struct rbp_ruby *ruby)
 {
-	const struct rbp_layout *layout = &ruby->vm.layout;
+	const struct rbp_layout *layout = &ruby->layout;
 	uint64_t ec = rbp_ruby_word(ruby, rbp_threads_main(ruby) + layout->thread_ec);
 	/* Control frames grow down from the end of the stack, and the first is a placeholder. */
 	uint64_t frame = rbp_ruby_word(ruby, ec) + 8 * rbp_ruby_word(ruby, ec + 8) - 2ULL * layout->cfp_size;

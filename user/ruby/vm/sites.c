@@ -69,7 +69,7 @@ static bool holds_argument(const rbp_instructions *function, size_t index, uint8
 static void find_handoff(const rbp_instructions *function, void *context)
 {
 	struct search *search = context;
-	const struct rbp_layout *layout = &search->ruby->vm.layout;
+	const struct rbp_layout *layout = &search->ruby->layout;
 	bool reads_ractor = false, clears = false;
 
 	for (size_t i = 0; i < function->count && i < PATTERN_REACH && !function->items[i].branches; i++) {
@@ -177,7 +177,7 @@ static void search_sweep(struct search *search)
 			search);
 	size_t starts = search->found.count;
 
-	if (starts && rbp_ruby_since(ruby, 3, 1))
+	if (starts && ruby->layout.compaction == RBP_COMPACTION_FOLLOWED)
 		rbp_code_search(ruby->binary->elf, compactions, SIZE_MAX, find_compaction_end, search);
 	if (search->found.count > starts + 1)
 		search->found.count = starts;
@@ -242,7 +242,7 @@ const struct rbp_sites *rbp_sites_handoff(const struct rbp_ruby *ruby)
 {
 	struct rbp_sites *sites = &ruby->binary->handoff_sites;
 	struct search search = { .ruby = ruby };
-	struct rbp_clue clue = { RBP_CLUE_FIELD, ruby->vm.layout.thread_unblock };
+	struct rbp_clue clue = { RBP_CLUE_FIELD, ruby->layout.thread_unblock };
 
 	if (sites->searched || !rbp_sites_handoff_needed(ruby))
 		return sites;
@@ -258,5 +258,5 @@ const struct rbp_sites *rbp_sites_gc_sweep(const struct rbp_ruby *ruby)
 
 bool rbp_sites_handoff_needed(const struct rbp_ruby *ruby)
 {
-	return rbp_ruby_since(ruby, 3, 3) && (ruby->vm.flags & RBP_VM_STATES);
+	return ruby->layout.queues_without_waking && (ruby->vm.flags & RBP_VM_STATES);
 }

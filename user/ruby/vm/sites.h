@@ -4,10 +4,10 @@
 
 /* Hit once for each collection, on the thread that starts it, when its count and reason have been stored. */
 const struct rbp_sites *rbp_sites_gc(const struct rbp_ruby *ruby);
-/* From 3.3: hit when a thread puts another, its first argument, in the GVL's queue. */
+/* Hit when a thread puts another, its first argument, in the GVL's queue. Searched for only where it is needed. */
 const struct rbp_sites *rbp_sites_handoff(const struct rbp_ruby *ruby);
 
 /* Does this Ruby queue threads for the GVL without waking them, so that the scheduler alone misses those waits? */
 bool rbp_sites_handoff_needed(const struct rbp_ruby *ruby);
-/* Where a sweep is about to begin and, from 3.1, where a compaction has just moved its objects. */
+/* Where a sweep is about to begin and, with RBP_COMPACTION_FOLLOWED, where a compaction has just moved its objects. */
 const struct rbp_sites *rbp_sites_gc_sweep(const struct rbp_ruby *ruby);

@@ -1,41 +1,32 @@
 #include "ruby/vm/threads.h"
 
 #include "base/redact.h"
+#include "cruby/mutex.h"
 #include "ruby/frames/iseq.h"
 #include "ruby/objects/objects.h"
 #include "ruby/vm/reader.h"
 
 #define MAX_LISTED 100000
 #define MAX_ORIGIN_BYTES 511
-/* In rb_ractor_t (ractor_core.h), the id follows `self`, and the name is three words before the node of the VM's list.
- */
-#define RACTOR_ID 8
-#define RACTOR_NAME_BEFORE_NODE 24
-
-/* rb_proc_t begins with an rb_block (vm_core.h), whose type is 0 for Ruby code. */
-struct block {
-	uint64_t self, ep, code;
-	uint32_t type;
-};
 
 /* A thread begins with its list node. */
 static void list_ring(const struct rbp_ruby *ruby, uint64_t head, size_t *steps, rbp_addresses *threads)
 {
 	for (uint64_t thread = rbp_ruby_word(ruby, head);
 	     thread && thread != head && (*steps)++ < MAX_LISTED &&
-	     rbp_ruby_word(ruby, thread + ruby->vm.layout.thread_vm) == ruby->vm.address;
+	     rbp_ruby_word(ruby, thread + ruby->layout.thread_vm) == ruby->vm.address;
 	     thread = rbp_ruby_word(ruby, thread))
 		RBP_VEC_PUSH(threads, thread);
 }
 
 void rbp_threads_list(const struct rbp_ruby *ruby, rbp_addresses *threads)
 {
-	const struct rbp_layout *layout = &ruby->vm.layout;
+	const struct rbp_layout *layout = &ruby->layout;
 	uint64_t ractors = ruby->vm.address + layout->vm_ractors, node = ractors;
 	size_t steps = 0;
 
-	/* Before Ractors the VM has the one list. The main thread is its first, so the head comes just before it. */
-	if (!layout->thread_ractor)
+	/* Without Ractors the VM has the one list. The main thread is its first, so the head comes just before it. */
+	if (!layout->has_ractors)
 		list_ring(ruby, rbp_ruby_word(ruby, rbp_threads_main(ruby) + 8), &steps, threads);
 	while (ruby->ractor_node && (node = rbp_ruby_word(ruby, node)) && node != ractors && steps++ < MAX_LISTED)
 		list_ring(ruby, node - ruby->ractor_node + layout->ractor_threads, &steps, threads);
@@ -43,7 +34,7 @@ void rbp_threads_list(const struct rbp_ruby *ruby, rbp_addresses *threads)
 
 uint64_t rbp_threads_main(const struct rbp_ruby *ruby)
 {
-	return rbp_ruby_word(ruby, ruby->vm.address + ruby->vm.layout.vm_main_thread);
+	return rbp_ruby_word(ruby, ruby->vm.address + ruby->layout.vm_main_thread);
 }
 
 bool rbp_threads_have_ractors(const struct rbp_ruby *ruby)
@@ -51,16 +42,16 @@ bool rbp_threads_have_ractors(const struct rbp_ruby *ruby)
 	uint64_t ends[2];
 
 	return ruby->ractor_node &&
-	       rbp_ruby_read(ruby, ruby->vm.address + ruby->vm.layout.vm_ractors, ends, sizeof(ends)) &&
+	       rbp_ruby_read(ruby, ruby->vm.address + ruby->layout.vm_ractors, ends, sizeof(ends)) &&
 	       ends[0] != ends[1];
 }
 
 bool rbp_threads_may_be_mn(const struct rbp_ruby *ruby)
 {
-	const struct rbp_layout *layout = &ruby->vm.layout;
+	const struct rbp_layout *layout = &ruby->layout;
 	uint64_t ends[2];
 
-	if (!layout->gvl_mn_enabled || !rbp_ruby_read(ruby, ruby->vm.address + layout->vm_ractors, ends, sizeof(ends)))
+	if (!layout->has_mn_threads || !rbp_ruby_read(ruby, ruby->vm.address + layout->vm_ractors, ends, sizeof(ends)))
 		return false;
 	/* Every Ractor but the main one always has them. */
 	return ends[0] != ends[1] || (rbp_ruby_word(ruby, ends[0] - ruby->ractor_node + layout->gvl_mn_enabled) & 0xff);
@@ -70,11 +61,11 @@ bool rbp_threads_may_be_mn(const struct rbp_ruby *ruby)
 static bool has_lasted(const struct rbp_ruby *ruby, uint64_t thread, uint32_t offset, uint64_t value,
 		       const struct rbp_gc *gc)
 {
-	const struct rbp_layout *layout = &ruby->vm.layout;
+	const struct rbp_layout *layout = &ruby->layout;
 
 	if (rbp_ruby_word(ruby, thread + offset) == value &&
 	    rbp_ruby_word(ruby, thread + layout->thread_vm) == ruby->vm.address &&
-	    (rbp_ruby_word(ruby, thread + layout->thread_status) & 3) != RBP_STATUS_KILLED)
+	    (rbp_ruby_word(ruby, thread + layout->thread_status) & RBP_STATUS_MASK) != RBP_STATUS_KILLED)
 		return true;
 	struct rbp_gc now = rbp_ruby_gc(ruby);
 	return now.flags && rbp_gc_epoch(&now) == rbp_gc_epoch(gc);
@@ -91,19 +82,18 @@ char *rbp_thread_name(const struct rbp_ruby *ruby, const struct rbp_view *view, 
 {
 	RBP_CLEANUP(rbp_free) char *name = read_label(ruby, view->name);
 
-	return name && has_lasted(ruby, view->thread, ruby->vm.layout.thread_name, view->name, gc) ? RBP_TAKE(name)
-												   : NULL;
+	return name && has_lasted(ruby, view->thread, ruby->layout.thread_name, view->name, gc) ? RBP_TAKE(name) : NULL;
 }
 
 char *rbp_thread_origin(const struct rbp_ruby *ruby, const struct rbp_view *view, const struct rbp_gc *gc)
 {
 	RBP_CLEANUP(rbp_code_free) struct rbp_code code = { 0 };
-	struct block block;
+	struct rbp_block block;
 	/* A thread made from C has a function in this place. */
-	bool has_code = rbp_ruby_read(ruby, rbp_data_struct(ruby, view->block), &block, sizeof(block)) && !block.type &&
-			rbp_iseq_read(ruby, block.code, NULL, &code);
+	bool has_code = rbp_ruby_read(ruby, rbp_data_struct(ruby, view->block), &block, sizeof(block)) &&
+			block.type == RBP_BLOCK_RUBY && rbp_iseq_read(ruby, block.code, NULL, &code);
 
-	if (!has_lasted(ruby, view->thread, ruby->vm.layout.thread_proc, view->block, gc))
+	if (!has_lasted(ruby, view->thread, ruby->layout.thread_proc, view->block, gc))
 		return NULL;
 	if (!has_code)
 		return rbp_format("(Unnamed thread from native code)");
@@ -115,7 +105,7 @@ char *rbp_thread_origin(const struct rbp_ruby *ruby, const struct rbp_view *view
 
 uint64_t rbp_thread_pthread(const struct rbp_ruby *ruby, uint64_t thread)
 {
-	const struct rbp_layout *layout = &ruby->vm.layout;
+	const struct rbp_layout *layout = &ruby->layout;
 	uint64_t native = layout->thread_native ? rbp_ruby_word(ruby, thread + layout->thread_native) : thread;
 
 	return native ? rbp_ruby_word(ruby, native + layout->thread_pthread) : 0;
@@ -142,31 +132,32 @@ int rbp_thread_inner_tid(const struct rbp_ruby *ruby, uint64_t thread, int inner
 
 uint32_t rbp_thread_ractor(const struct rbp_ruby *ruby, uint64_t thread, char **name)
 {
-	uint64_t ractor = ruby->ractor_node ? rbp_ruby_word(ruby, thread + ruby->vm.layout.thread_ractor) : 0;
+	uint64_t ractor = ruby->ractor_node ? rbp_ruby_word(ruby, thread + ruby->layout.thread_ractor) : 0;
 
 	*name = NULL;
 	if (!ractor)
 		return 1;
-	*name = read_label(ruby, rbp_ruby_word(ruby, ractor + ruby->ractor_node - RACTOR_NAME_BEFORE_NODE));
-	return (uint32_t)rbp_ruby_word(ruby, ractor + RACTOR_ID);
+	*name = read_label(ruby,
+			   rbp_ruby_word(ruby, ractor + ruby->ractor_node - ruby->layout.ractor_name_before_node));
+	return (uint32_t)rbp_ruby_word(ruby, ractor + ruby->layout.ractor_id);
 }
 
 void rbp_thread_mutexes(const struct rbp_ruby *ruby, uint64_t thread, size_t most, rbp_addresses *mutexes)
 {
-	uint64_t mutex = rbp_ruby_word(ruby, thread + ruby->vm.layout.thread_keeping_mutexes), words[3];
-	uint64_t self = mutex ? rbp_ruby_word(ruby, thread + RBP_THREAD_SELF) : 0;
+	uint64_t address = rbp_ruby_word(ruby, thread + ruby->layout.thread_keeping_mutexes);
+	uint64_t self = address ? rbp_ruby_word(ruby, thread + ruby->layout.thread_self) : 0;
+	struct rbp_mutex mutex;
 
-	/* rb_mutex_t (thread_sync.c) has its owner, then next_mutex. In 3.4.8 and 4.0 the owner's thread lies between.
-	 */
-	for (; mutexes->count < most && rbp_ruby_read(ruby, mutex, words, sizeof(words));
-	     mutex = words[1] == thread || words[1] == self ? words[2] : words[1])
-		RBP_VEC_PUSH(mutexes, mutex);
+	while (mutexes->count < most && rbp_ruby_read(ruby, address, &mutex, sizeof(mutex))) {
+		RBP_VEC_PUSH(mutexes, address);
+		address = rbp_mutex_next(&mutex, thread, self);
+	}
 }
 
 void rbp_thread_joiners(const struct rbp_ruby *ruby, uint64_t thread, size_t most, rbp_addresses *joiners)
 {
 	/* join_list is the field before the thread's block. Each of its entries begins with the next, then a thread. */
-	uint64_t entry = thread + ruby->vm.layout.thread_proc - 8;
+	uint64_t entry = thread + ruby->layout.thread_proc - 8;
 
 	while (joiners->count < most && (entry = rbp_ruby_word(ruby, entry)))
 		RBP_VEC_PUSH(joiners, rbp_ruby_word(ruby, entry + 8));
@@ -175,7 +166,5 @@ void rbp_thread_joiners(const struct rbp_ruby *ruby, uint64_t thread, size_t mos
 bool rbp_thread_is_parked_with_timeout(const struct rbp_ruby *ruby, uint64_t thread)
 {
 	/* sched.waiting_reason.flags (thread_pthread.h). Patch releases add fields before it, not after. */
-	uint32_t before_status = rbp_ruby_since(ruby, 4, 0) ? 112 : 104;
-
-	return rbp_ruby_word(ruby, thread + ruby->vm.layout.thread_status - before_status) & 1;
+	return rbp_ruby_word(ruby, thread + ruby->layout.thread_status - ruby->layout.thread_wait_before_status) & 1;
 }

@@ -19,7 +19,8 @@ char *rbp_thread_origin(const struct rbp_ruby *ruby, const struct rbp_view *view
 uint64_t rbp_thread_pthread(const struct rbp_ruby *ruby, uint64_t thread);
 /* That kernel thread, or 0. Both ids are as the process's own PID namespace has them. */
 int rbp_thread_inner_tid(const struct rbp_ruby *ruby, uint64_t thread, int inner_pid);
-/* The id of its Ractor: 1 for the main one, also before Ruby 3.0. The caller frees *name, which may be NULL. */
+/* The id of its Ractor: 1 for the main one, also in a Ruby without Ractors. The caller frees *name, which may be NULL.
+ */
 uint32_t rbp_thread_ractor(const struct rbp_ruby *ruby, uint64_t thread, char **name);
 /* Each appends until the array has `most`: the rb_mutex_t that it holds; the threads that wait for its end. */
 void rbp_thread_mutexes(const struct rbp_ruby *ruby, uint64_t thread, size_t most, rbp_addresses *mutexes);

@@ -1,7 +1,6 @@
 /*
- * rb_thread_create_timer_thread() (thread_pthread.c, from v3_3_0) passes the VM to pthread_create(), and no other
- * thread is started with that argument. glibc keeps it in struct pthread, and musl at the top of the stack, just below
- * that.
+ * rb_thread_create_timer_thread() (thread_pthread.c) passes the VM to pthread_create(), and no other thread is started
+ * with that argument. glibc keeps it in struct pthread, and musl at the top of the stack, just below that.
  */
 #include "ruby/vm/timer_thread.h"
 
@@ -26,6 +25,6 @@ bool rbp_timer_thread_is(const struct rbp_ruby *ruby, uint64_t pointer)
 	uint64_t pthread = pointer - ruby->vm.pthread_bytes;
 
 	/* The kernel threads that M:N threads share have the VM on their stacks too. */
-	return rbp_ruby_since(ruby, 3, 3) &&
+	return ruby->layout.has_timer_thread &&
 	       (has_vm(ruby, pthread) || (has_vm(ruby, pthread - SEARCH_BYTES) && !rbp_threads_may_be_mn(ruby)));
 }

@@ -1,4 +1,4 @@
-/* The VM's timer thread, which every process has from Ruby 3.3. It runs no Ruby code, and is in no list of threads. */
+/* The VM's timer thread, in a release that has one. It runs no Ruby code, and is in no list of threads. */
 #pragma once
 #include "ruby/vm/ruby.h"
 
