@@ -18,7 +18,7 @@ config:
     max_size: 1G
   http:
     listen: 0.0.0.0:9494
-    # Profiles need the token below. Unless token_file names another, /metrics needs none:
+    # Profiles need the token of tokenSecretName, below. /metrics needs no token, unless you set token_file yourself:
     # public_metrics: true
   # pyroscope:
   #   url: http://pyroscope.monitoring:4040
@@ -26,7 +26,7 @@ config:
   #   cleartext_secrets: true
 
 # A Secret of your own, whose key `token` guards the profiles. Without one, the chart makes NAME-token, and keeps it over
-# upgrades. Name one if you deploy with `helm template`, as Argo CD does: that would make a new token each time.
+# upgrades. Name one if you deploy with `helm template`, as Argo CD does, or each deploy makes a new token.
 tokenSecretName: ""
 
 # A Secret of your own, whose keys become files in /etc/rbperf-secrets.
@@ -35,7 +35,7 @@ secretName: ""
 # On each node, for the spool and the profiles. It is mounted at /var/lib/rbperf.
 hostPath: /var/lib/rbperf
 
-# SYS_ADMIN is for kernels that ask it of probes, and for perf_event_paranoid above 2: see docs/agent.md.
+# SYS_ADMIN is for kernels that require it to attach probes, and for perf_event_paranoid above 2: see docs/agent.md.
 capabilities: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE, SYS_NICE, SYS_RESOURCE, SYS_ADMIN]
 privileged: false
 
@@ -52,7 +52,7 @@ nodeSelector:
   kubernetes.io/os: linux
 priorityClassName: ""
 podAnnotations: {}
-# Such as the Datadog agent's socket.
+# For example, to mount the Datadog agent's socket.
 extraVolumes: []
 extraVolumeMounts: []
 extraEnv: []

@@ -43,7 +43,7 @@ spec:
             capabilities:
               drop: [ALL]
               add: {{ toJson .Values.capabilities }}
-            # The runtimes' own profiles keep a container from reading the processes of others.
+            # Container runtimes' default security profiles keep a container from reading other containers' processes.
             appArmorProfile:
               type: Unconfined
             seLinuxOptions:
@@ -57,7 +57,7 @@ spec:
               containerPort: {{ splitList ":" $listen | last }}
           readinessProbe:
             httpGet: {path: /healthz, port: http}
-          # Not /healthz: a restart mends no disk, and would lose the periods that wait in memory.
+          # Not /healthz: a restart would not fix a disk, and would lose the periods that wait in memory.
           livenessProbe:
             httpGet: {path: /livez, port: http}
             periodSeconds: 30
