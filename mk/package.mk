@@ -14,7 +14,11 @@ static: ## build build/rbperf-static, which needs no libraries
 	@scripts/install-packages build static
 	@$(MAKE) --no-print-directory $(BUILD)/rbperf-static
 
+# What some releases of libdw lack as a static library.
+STATIC_SOURCES := mk/static_libdw.c
+C_FILES += $(STATIC_SOURCES)
+
 # glibc warns of the calls that load its modules. docs/install.md says what works without them.
-$(BUILD)/rbperf-static: $(OBJECTS)
+$(BUILD)/rbperf-static: $(OBJECTS) $(STATIC_SOURCES:%.c=$(BUILD)/%.o)
 	$(call say,LINK,$@)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -static -s -o $@ $^ $(shell pkg-config --static --libs $(PACKAGES)) $(UNISTRING_LIBS) -lm -pthread

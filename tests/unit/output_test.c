@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "output/file.h"
 #include "support.h"
 
 static void expect_file(const char *path, const char *text)

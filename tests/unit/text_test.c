@@ -64,6 +64,42 @@ TEST(fitting_drops_whole_characters_from_the_middle)
 	}
 }
 
+TEST(widths_are_in_columns)
+{
+	static const struct {
+		const char *text;
+		size_t width;
+	} cases[] = {
+		{ "", 0 },	  { "größe", 5 },  { "価格", 4 },     { "🙂", 2 },
+		{ "e\u0301", 1 }, { "a\xe4z", 3 }, { "\xc2\x9b", 1 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		assert_int_equal(rbp_text_width(cases[i].text), cases[i].width);
+}
+
+TEST(fitting_splits_no_wide_character_and_parts_no_accent_from_its_letter)
+{
+	static const struct {
+		const char *text;
+		size_t width;
+		const char *fitted;
+	} cases[] = {
+		{ "一二三四五", 10, "一二三四五" },
+		{ "一二三四五", 9, "一...四五" },
+		{ "一二三四五", 8, "...四五" },
+		{ "一二三四五", 7, "...五" },
+		{ "abcde\u0301fghi", 9, "abcde\u0301fghi" },
+		{ "ae\u0301cdef\u0301ghij\u0301", 9, "ae\u0301...ghij\u0301" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		RBP_CLEANUP(rbp_free) char *text = rbp_text_fit(cases[i].text, cases[i].width);
+
+		assert_string_equal(text, cases[i].fitted);
+	}
+}
+
 TEST(escaping_twice_changes_nothing)
 {
 	uint64_t seed = 1;
@@ -83,6 +119,8 @@ int main(void)
 		cmocka_unit_test(malformed_utf8_is_escaped_byte_by_byte),
 		cmocka_unit_test(controls_cannot_reach_a_terminal),
 		cmocka_unit_test(fitting_drops_whole_characters_from_the_middle),
+		cmocka_unit_test(widths_are_in_columns),
+		cmocka_unit_test(fitting_splits_no_wide_character_and_parts_no_accent_from_its_letter),
 		cmocka_unit_test(escaping_twice_changes_nothing),
 	};
 

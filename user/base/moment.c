@@ -1,5 +1,6 @@
 #include "base/moment.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,14 +10,15 @@
 
 #define LAST_YEAR 2200 /* nanoseconds since the epoch fit until 2262 */
 
+/* Unlike rbp_duration_parse(), this takes zero. */
 static bool parse_duration(const char *text, int64_t *ns)
 {
-	size_t zeros = strspn(text, "0.");
+	bool is_zero = !isdigit((unsigned char)text[strspn(text, "0.")]);
 	uint64_t value = 0;
 	int ret = rbp_duration_parse(text, &value);
 
 	*ns = (int64_t)value;
-	return !ret || (ret == -ERANGE && (text[zeros] < '1' || text[zeros] > '9'));
+	return !ret || (ret == -ERANGE && is_zero);
 }
 
 /* Fills in the date and time, and gives what follows them. A time alone is today's. */
@@ -71,7 +73,7 @@ int rbp_moment_parse(const char *text, int64_t now_ns, struct rbp_moment *moment
 	bool ago = rbp_ends_with(text, " ago"), sign = *text == '+' || *text == '-';
 	RBP_CLEANUP(rbp_free) char *amount = rbp_format("%.*s", (int)(strlen(text) - (ago ? strlen(" ago") : 0)), text);
 
-	*moment = (struct rbp_moment){ RBP_MOMENT_CLOCK, now_ns };
+	*moment = (struct rbp_moment){ .kind = RBP_MOMENT_CLOCK, .ns = now_ns };
 	if (strcmp(text, "now") == 0)
 		return 0;
 	if (!parse_duration(amount + sign, &moment->ns))

@@ -5,11 +5,11 @@
 struct rbp_moment {
 	enum {
 		RBP_MOMENT_NONE,
-		RBP_MOMENT_DURATION,
-		RBP_MOMENT_OFFSET,
-		RBP_MOMENT_CLOCK
+		RBP_MOMENT_DURATION, /* "10m": the caller decides whether that is an offset, or so long ago */
+		RBP_MOMENT_OFFSET, /* after the start of the recording */
+		RBP_MOMENT_CLOCK, /* since the epoch */
 	} kind;
-	int64_t ns; /* a bare duration; one after the start; or since the epoch */
+	int64_t ns;
 };
 
 struct rbp_moment_text {

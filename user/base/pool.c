@@ -6,6 +6,7 @@
 
 #define BLOCK_SIZE ((size_t)64 << 10)
 
+/* The slots are as a table's: see rbp_slot_fill(). */
 static bool find(const struct rbp_pool *pool, const struct rbp_pool_item *wanted, uint32_t *id)
 {
 	uint32_t mask = pool->slot_count - 1;
@@ -13,7 +14,7 @@ static bool find(const struct rbp_pool *pool, const struct rbp_pool_item *wanted
 	for (uint32_t i = wanted->hash, slot; pool->slots && (slot = pool->slots[i & mask]); i++) {
 		const struct rbp_pool_item *item = rbp_pool_at(pool, (slot & mask) - 1);
 
-		if ((slot ^ wanted->hash) <= mask && item->size == wanted->size &&
+		if (rbp_slot_may_hold(slot, mask, wanted->hash) && item->size == wanted->size &&
 		    (!item->size || memcmp(item->bytes, wanted->bytes, item->size) == 0)) {
 			*id = (slot & mask) - 1;
 			return true;
@@ -33,7 +34,7 @@ static void grow(struct rbp_pool *pool)
 
 static const void *store(struct rbp_pool *pool, const void *bytes, size_t size)
 {
-	size_t needed = (size + 8) & ~(size_t)7;
+	size_t needed = (size + 8) & ~(size_t)7; /* with a NUL, and up to a multiple of 8 */
 
 	if (needed > pool->spare_size) {
 		pool->spare_size = RBP_MAX(needed, RBP_MAX(BLOCK_SIZE, pool->bytes / 4));
@@ -51,7 +52,7 @@ static const void *store(struct rbp_pool *pool, const void *bytes, size_t size)
 
 uint32_t rbp_pool_add(struct rbp_pool *pool, const void *bytes, size_t size)
 {
-	struct rbp_pool_item item = { bytes, size, rbp_hash(bytes, size) };
+	struct rbp_pool_item item = { .bytes = bytes, .size = size, .hash = rbp_hash(bytes, size) };
 	uint32_t id = pool->entries.count;
 
 	if (find(pool, &item, &id))
@@ -66,7 +67,7 @@ uint32_t rbp_pool_add(struct rbp_pool *pool, const void *bytes, size_t size)
 
 bool rbp_pool_find(const struct rbp_pool *pool, const void *bytes, size_t size, uint32_t *id)
 {
-	return find(pool, &(struct rbp_pool_item){ bytes, size, rbp_hash(bytes, size) }, id);
+	return find(pool, &(struct rbp_pool_item){ .bytes = bytes, .size = size, .hash = rbp_hash(bytes, size) }, id);
 }
 
 void rbp_pool_prefetch(const struct rbp_pool *pool, const void *bytes, size_t size)

@@ -1,3 +1,12 @@
+/*
+ * A name made at run time may be `OrdersController#show`, which a profile needs, or `GET /users/kim@example.com`, which
+ * it must not keep. No list can tell those apart, so this goes by shape. A name is split into words at blanks, and a
+ * word into runs of letters and digits. A run passes as code if it can be pronounced and has at most one short number,
+ * where a programmer would put one. Ids and tokens seldom do. A word that is shaped as a class or a method gets more
+ * leeway, and one that follows a command or a word such as "for" or "token" gets none.
+ *
+ * In order below: helpers for parts of a name; the tests of runs and words; paths, URLs and SQL; and each kind of name.
+ */
 #include "base/redact.h"
 
 #include <ctype.h>
@@ -66,7 +75,7 @@ static struct part word_after(struct part word)
 }
 
 /* The length of the part's start that has only these characters. */
-static size_t span(struct part part, const char *characters)
+static size_t count_leading(struct part part, const char *characters)
 {
 	return RBP_MIN(strspn(part.text, characters), part.length);
 }
@@ -79,12 +88,12 @@ static struct part rest(struct part part, size_t from)
 /* The part's start that has only these characters. */
 static struct part leading(struct part part, const char *characters)
 {
-	return (struct part){ part.text, span(part, characters) };
+	return (struct part){ part.text, count_leading(part, characters) };
 }
 
 static bool is_all(struct part part, const char *characters)
 {
-	return span(part, characters) == part.length;
+	return count_leading(part, characters) == part.length;
 }
 
 static bool has(struct part part, const char *text)
@@ -113,7 +122,7 @@ static bool ends_with(struct part part, const char *list)
 static bool next_run(struct part word, struct part *run)
 {
 	for (size_t at = run->text ? run->text + run->length - word.text : 0; at < word.length;) {
-		*run = (struct part){ word.text + at, span(rest(word, at), ALNUM) };
+		*run = (struct part){ word.text + at, count_leading(rest(word, at), ALNUM) };
 		if (run->length)
 			return true;
 		at += rbp_starts_with(run->text, "\\x") ? 4 : 1;
@@ -121,7 +130,7 @@ static bool next_run(struct part word, struct part *run)
 	return false;
 }
 
-static bool is_sayable(struct part letters, size_t least)
+static bool is_pronounceable(struct part letters, size_t least)
 {
 	return letters.length >= least && until(letters.text, VOWELS).length < letters.length;
 }
@@ -134,7 +143,7 @@ static size_t consonants_of(struct part run)
 	for (size_t at = 0, count = 0; at < run.length; at++) {
 		struct part next = rest(run, at + 1);
 
-		if (isupper((unsigned char)run.text[at]) && is_sayable(leading(next, LOWER), 3))
+		if (isupper((unsigned char)run.text[at]) && is_pronounceable(leading(next, LOWER), 3))
 			count = 0;
 		count = strchr(VOWELS DIGITS, run.text[at]) ? 0 : count + 1;
 		most = RBP_MAX(most, count);
@@ -146,7 +155,7 @@ static size_t consonants_of(struct part run)
 static bool reads_as_words(struct part run)
 {
 	for (size_t at = 0; at < run.length;) {
-		size_t upper = span(rest(run, at), UPPER), lower = span(rest(run, at + upper), LOWER);
+		size_t upper = count_leading(rest(run, at), UPPER), lower = count_leading(rest(run, at + upper), LOWER);
 		bool plural = upper > 1 && upper <= 4 && run.text[at + upper] == 's';
 
 		if (upper + lower > MAX_WORD_LETTERS ||
@@ -162,7 +171,7 @@ static bool reads_as_words(struct part run)
 static bool has_base64(struct part word)
 {
 	for (size_t at = 0; at < word.length; at++) {
-		size_t length = span(rest(word, at), ALNUM "-_"), upper = 0;
+		size_t length = count_leading(rest(word, at), ALNUM "-_"), upper = 0;
 
 		for (size_t end = at + length; at < end; at++)
 			upper += !!isupper((unsigned char)word.text[at]);
@@ -173,7 +182,7 @@ static bool has_base64(struct part word)
 }
 
 /* Has it at most one short number, placed as in `worker1`, `S3Upload`, `I18n`, `neo4j`, `last30days` or `2fa`? */
-static bool has_tame_digits(struct part run)
+static bool has_ordinary_number(struct part run)
 {
 	struct part before = leading(run, LOWER UPPER), number = leading(rest(run, before.length), DIGITS);
 	struct part after = rest(run, before.length + number.length), lower = leading(after, LOWER);
@@ -183,8 +192,9 @@ static bool has_tame_digits(struct part run)
 	if (!after.length || (number.length == 1 && run.length <= 3))
 		return true;
 	if (lower.length == 1)
-		return before.length == 1 || (number.length == 1 && is_sayable(before, 3));
-	return lower.length ? is_sayable(before, 3) && is_sayable(lower, 4) && consonants_of(run) <= 3 : before.length;
+		return before.length == 1 || (number.length == 1 && is_pronounceable(before, 3));
+	return lower.length ? is_pronounceable(before, 3) && is_pronounceable(lower, 4) && consonants_of(run) <= 3
+			    : before.length;
 }
 
 /* A class's own name may have more: `Ec2ToS3Job`, `Iso20022Job`, `V20240101::Users`. */
@@ -195,7 +205,7 @@ static bool has_digits_of_class(struct part word, struct part run)
 	if (!isupper((unsigned char)*run.text) || memchr(word.text, '#', run.text - word.text))
 		return false;
 	for (size_t at = 1; at < run.length; at++) {
-		size_t length = span(rest(run, at), DIGITS);
+		size_t length = count_leading(rest(run, at), DIGITS);
 
 		numbers += length > 0;
 		digits += length;
@@ -211,7 +221,7 @@ static bool has_digits_of_class(struct part word, struct part run)
 static bool is_version(struct part part)
 {
 	return part.length > 1 && part.length <= 3 && *part.text == 'v' &&
-	       span(rest(part, 1), DIGITS) == part.length - 1;
+	       count_leading(rest(part, 1), DIGITS) == part.length - 1;
 }
 
 /* `Shop::Order`, `Shop#price` or `InvoiceJob`: its shape says more than its letters do. */
@@ -230,55 +240,55 @@ static bool is_surely_code(struct part word)
 /* As `oauth2`, `top10products` and `getProductsV2` are, and few short tokens. */
 static bool is_numbered_phrase(struct part run)
 {
-	struct part first = leading(rest(run, span(run, UPPER) > 0), LOWER);
+	struct part first = leading(rest(run, count_leading(run, UPPER) > 0), LOWER);
 	size_t upper = 0;
 
 	for (size_t at = 0; at < run.length; at++)
 		upper += !!isupper((unsigned char)run.text[at]);
 	if (!upper || run.length <= 4)
 		return consonants_of(run) <= 3;
-	return is_sayable(first, 2) && upper <= (run.length + 1) / 3 && consonants_of(run) <= 4;
+	return is_pronounceable(first, 2) && upper <= (run.length + 1) / 3 && consonants_of(run) <= 4;
 }
 
 /* Outside a class's name, a number that could be an id is taken for one. In free text only such as `v2` are not. */
-static bool has_no_id(struct part run, bool named)
+static bool has_no_id(struct part run, bool name_is_due)
 {
-	size_t letters = span(run, LOWER UPPER);
+	size_t letters = count_leading(run, LOWER UPPER);
 
 	if (letters == run.length || (letters == 1 && run.length == 2))
 		return true;
-	return named && run.length > 1 && has_tame_digits(run) && is_numbered_phrase(run) &&
+	return name_is_due && run.length > 1 && has_ordinary_number(run) && is_numbered_phrase(run) &&
 	       (letters == run.length - 1 || !is_all(rest(run, letters), DIGITS));
 }
 
-static bool has_only_words(struct part word, bool named)
+static bool has_only_words(struct part word, bool name_is_due)
 {
 	for (struct part run = { 0 }; next_run(word, &run);)
-		if (!reads_as_words(run) || !has_no_id(run, named))
+		if (!reads_as_words(run) || !has_no_id(run, name_is_due))
 			return false;
 	return !has_base64(word);
 }
 
 /* A word that a programmer could have typed. Only where a name is due may it be `i18n:export` or `shop.Orders/List`. */
-static bool is_code(struct part word, bool named)
+static bool is_code(struct part word, bool name_is_due)
 {
-	bool sure = is_surely_code(word);
+	bool surely_code = is_surely_code(word);
 
-	if (ends_with(word, "...") && !named)
+	if (ends_with(word, "...") && !name_is_due)
 		return false;
-	word.length -= sure && ends_with(word, "? !");
+	word.length -= surely_code && ends_with(word, "? !");
 	for (size_t at = 0; at < word.length; at++) {
 		unsigned char letter = word.text[at];
 
 		if (letter == ':' && word.text[at + 1] == ':')
 			at++;
-		else if (isascii(letter) && !isalnum(letter) && !strchr(named ? "_-.#:/" : "_-.#", letter))
+		else if (isascii(letter) && !isalnum(letter) && !strchr(name_is_due ? "_-.#:/" : "_-.#", letter))
 			return false;
 	}
-	if (!sure)
-		return has_only_words(word, named);
+	if (!surely_code)
+		return has_only_words(word, name_is_due);
 	for (struct part run = { 0 }; next_run(word, &run);)
-		if (!has_tame_digits(run) && !has_digits_of_class(word, run))
+		if (!has_ordinary_number(run) && !has_digits_of_class(word, run))
 			return false;
 	return true;
 }
@@ -287,7 +297,7 @@ static bool is_code(struct part word, bool named)
 static bool fits_route(struct part segment)
 {
 	for (size_t at = 0; at < segment.length; at++)
-		if (segment.text[at] == '.' && !span(rest(segment, at + 1), ":{") &&
+		if (segment.text[at] == '.' && !count_leading(rest(segment, at + 1), ":{") &&
 		    !is_among(leading(rest(segment, at), "." ALNUM), FORMATS))
 			return false;
 	return segment.length <= MAX_ROUTE_SEGMENT_BYTES && is_all(segment, ALNUM "_-.:{}<>*()") &&
@@ -297,7 +307,8 @@ static bool fits_route(struct part segment)
 /* `:id`, `{id}`, `<id>`, `*path` or `orders(.:format)` */
 static bool has_placeholder(struct part segment)
 {
-	return (span(rest(segment, span(segment, "(")), ":{<*") || has(segment, "(.")) && fits_route(segment);
+	return (count_leading(rest(segment, count_leading(segment, "(")), ":{<*") || has(segment, "(.")) &&
+	       fits_route(segment);
 }
 
 /* Start with no segment, at the path's first slash. */
@@ -374,7 +385,7 @@ static struct part table_of(struct part verb)
 		if (quoted ||
 		    !(is_among(word, "FROM INTO UPDATE") || (word.text == verb.text && !next.text[next.length])))
 			continue;
-		next = until(next.text + span(next, "\"`"), BLANKS "\"`(;,");
+		next = until(next.text + count_leading(next, "\"`"), BLANKS "\"`(;,");
 		return is_code(next, false) ? next : (struct part){ 0 };
 	}
 	return (struct part){ 0 };
@@ -382,7 +393,7 @@ static struct part table_of(struct part verb)
 
 static bool is_command(struct part word)
 {
-	return word.length && span(word, UPPER) == word.length;
+	return word.length && count_leading(word, UPPER) == word.length;
 }
 
 /* `/shop.Orders/List` */
@@ -398,7 +409,7 @@ static bool is_rpc(struct part word)
 /* What follows a command is its keys and values, and what follows "for" or "token" is mostly a user's too. */
 static bool may_follow(struct part before, struct part word)
 {
-	if (is_among(before, HTTP_METHODS) && word.length == 3 && span(word, DIGITS) == 3)
+	if (is_among(before, HTTP_METHODS) && word.length == 3 && count_leading(word, DIGITS) == 3)
 		return true;
 	if (is_command(before))
 		return (is_among(word, HTTP_METHODS) && (is_command(word) || is_among(before, "HTTP"))) ||
@@ -412,7 +423,7 @@ static bool is_name(struct part before, struct part word)
 {
 	bool due = !before.length || (is_among(before, "rake") && is_all(word, ALNUM "_-:")) ||
 		   (is_among(before, "query mutation subscription") && is_all(word, ALNUM "_"));
-	size_t letters = 1 + span(rest(word, 1), LOWER);
+	size_t letters = 1 + count_leading(rest(word, 1), LOWER);
 
 	return due && !is_command(before) &&
 	       is_code(word, letters == word.length || !is_all(rest(word, letters), DIGITS));
@@ -453,14 +464,14 @@ char *rbp_redact_request(const char *name)
 
 static bool has_token(struct part word)
 {
-	bool sure = is_surely_code(word);
+	bool surely_code = is_surely_code(word);
 
-	if (has_base64(word) && !sure)
+	if (has_base64(word) && !surely_code)
 		return true;
 	for (struct part run = { 0 }; next_run(word, &run);)
 		if (run.length > MAX_DIGITS && !is_all(run, DIGITS) &&
-		    !(has_tame_digits(run) && (sure || reads_as_words(run))) &&
-		    !(sure && has_digits_of_class(word, run)))
+		    !(has_ordinary_number(run) && (surely_code || reads_as_words(run))) &&
+		    !(surely_code && has_digits_of_class(word, run)))
 			return true;
 	return false;
 }
@@ -493,7 +504,7 @@ static void mask_numbers(char *text)
 /* As after `--password` and `token:`, but not in `auth worker-1`. */
 static bool is_secret(struct part before, struct part word)
 {
-	struct part key = rest(before, span(before, "-")), role = leading(word, LOWER UPPER);
+	struct part key = rest(before, count_leading(before, "-")), role = leading(word, LOWER UPPER);
 
 	key.length -= ends_with(key, ":");
 	return is_among(key, SECRET_WORDS) && !(key.length == before.length && is_among(role, THREAD_ROLES) &&
@@ -515,7 +526,7 @@ static size_t value_length(const char *name, struct part key, struct part text)
 		if (letter == '(' || letter == '[')
 			break;
 		if ((letter == ')' && has(earlier, "(")) || (letter == ']' && has(earlier, "[")) ||
-		    (strchr(",;", letter) && (!after.length || after.text[span(after, ALNUM "_-")] == '=')))
+		    (strchr(",;", letter) && (!after.length || after.text[count_leading(after, ALNUM "_-")] == '=')))
 			return at;
 	}
 	return text.length;
@@ -597,7 +608,7 @@ static bool has_address(struct part part)
 
 	if (!at || at == part.text)
 		return false;
-	size_t domain = span(rest(part, at + 1 - part.text), ALNUM "-.");
+	size_t domain = count_leading(rest(part, at + 1 - part.text), ALNUM "-.");
 
 	for (size_t i = 2; i < domain; i++)
 		if (at[i] == '.' && isalpha((unsigned char)at[i + 1]))

@@ -71,7 +71,7 @@ static uint32_t *slot_of(const struct rbp_table *table, const void *key, uint32_
 	for (uint32_t i = hash; table->count && table->slots[i & slot_mask(table)]; i++) {
 		uint32_t *slot = &table->slots[i & slot_mask(table)];
 
-		if ((*slot ^ hash) <= slot_mask(table) &&
+		if (rbp_slot_may_hold(*slot, slot_mask(table), hash) &&
 		    same_key(rbp_table_at(table, index_in(table, *slot)), key, table->key_size))
 			return slot;
 	}
@@ -135,6 +135,7 @@ void rbp_table_remove(struct rbp_table *table, const void *key)
 		table->slots[i & slot_mask(table)] = 0;
 		rbp_slot_fill(table->slots, slot_mask(table), hash_at(table, moved), moved);
 	}
+	/* The entries allow none either: the last one moves, and its slot gets the new index. */
 	if (removed != last) {
 		*slot_of(table, rbp_table_at(table, last), hash_at(table, last)) -= last - removed;
 		memcpy(rbp_table_at(table, removed), rbp_table_at(table, last), table->entry_size);

@@ -60,3 +60,9 @@ static inline void rbp_slot_fill(uint32_t *slots, uint32_t mask, uint32_t hash, 
 		at++;
 	slots[at & mask] = (hash & ~mask) | (index + 1);
 }
+
+/* Whether a full slot has the upper bits of this hash. */
+static inline bool rbp_slot_may_hold(uint32_t slot, uint32_t mask, uint32_t hash)
+{
+	return (slot ^ hash) <= mask;
+}

@@ -1,29 +1,25 @@
 #include "base/text.h"
 
+#include <ctype.h>
 #include <string.h>
+#include <unistr.h>
+#include <uniwidth.h>
+
+#define ELLIPSIS "..."
+#define LEAST_FIT 5
 
 /* The length of the well-formed character at `at`, or 0. */
-static size_t decode(const unsigned char *at, size_t available, uint32_t *code)
+static size_t decode(const char *at, size_t available, ucs4_t *code)
 {
-	static const uint32_t least[] = { 0, 0, 0x80, 0x800, 0x10000 };
+	*code = (unsigned char)*at;
+	/* Nearly every name is ASCII, and a profile can have millions. */
+	int size = isascii(*code) ? 1 : u8_mbtoucr(code, (const uint8_t *)at, available);
 
-	*code = at[0];
-	if (at[0] < 0x80)
-		return 1;
-	size_t length = at[0] >= 0xf0 ? 4 : at[0] >= 0xe0 ? 3 : 2;
-	if (at[0] < 0xc2 || at[0] > 0xf4 || length > available)
-		return 0;
-	*code &= 0x7f >> length;
-	for (size_t i = 1; i < length; i++) {
-		if ((at[i] & 0xc0) != 0x80)
-			return 0;
-		*code = *code << 6 | (at[i] & 0x3f);
-	}
-	bool surrogate = *code >= 0xd800 && *code < 0xe000;
-	return *code < least[length] || *code > 0x10ffff || surrogate ? 0 : length;
+	return RBP_MAX(size, 0);
 }
 
-static bool is_control(uint32_t code)
+/* C0, DEL and C1; the separators of lines and paragraphs; and what overrides the direction of text. */
+static bool is_control(ucs4_t code)
 {
 	return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
 	       (code >= 0x2066 && code <= 0x2069);
@@ -35,8 +31,8 @@ static char *escape(const char *bytes, size_t length, bool controls)
 	char *result = rbp_alloc(length + 1, 4), *out = result;
 
 	for (size_t i = 0; i < length;) {
-		uint32_t code;
-		size_t size = decode(in + i, length - i, &code);
+		ucs4_t code;
+		size_t size = decode(bytes + i, length - i, &code);
 
 		if (size && code && !(controls && is_control(code))) {
 			out = mempcpy(out, in + i, size);
@@ -60,40 +56,69 @@ char *rbp_text_printable(const char *text)
 	return escape(text, strlen(text), true);
 }
 
+struct character {
+	size_t bytes, columns;
+};
+
+/* libunistring's widths, unlike those of wcwidth(), need no locale. What has none counts as one column. */
+static struct character character_at(const char *text)
+{
+	ucs4_t code;
+	size_t bytes = decode(text, strnlen(text, sizeof(code)), &code);
+	int columns = bytes > 1 ? uc_width(code, "UTF-8") : 1;
+
+	return (struct character){ .bytes = RBP_MAX(bytes, 1), .columns = columns < 0 ? 1 : columns };
+}
+
 size_t rbp_text_width(const char *text)
 {
 	size_t width = 0;
 
-	for (; *text; text++)
-		width += (*text & 0xc0) != 0x80;
-	return width;
-}
+	while (*text) {
+		struct character character = character_at(text);
 
-static const char *skip(const char *text, size_t characters)
-{
-	while (characters-- && *text)
-		while ((*++text & 0xc0) == 0x80)
-			;
-	return text;
+		width += character.columns;
+		text += character.bytes;
+	}
+	return width;
 }
 
 char *rbp_text_fit(const char *text, size_t width)
 {
 	RBP_CLEANUP(rbp_free) char *safe = rbp_text_printable(text);
-	size_t length = rbp_text_width(safe);
+	size_t whole = rbp_text_width(safe);
 
-	width = RBP_MAX(width, 5);
-	if (length <= width)
+	width = RBP_MAX(width, LEAST_FIT);
+	if (whole <= width)
 		return RBP_TAKE(safe);
-	size_t head = (width - 3) / 3, tail = width - 3 - head;
-	return rbp_format("%.*s...%s", (int)(skip(safe, head) - safe), safe, skip(safe, length - tail));
+	size_t room = width - strlen(ELLIPSIS), head_room = room / 3, tail_room = room - head_room;
+	const char *head_end = safe, *at = safe;
+
+	/* The tail starts at the first character from which the rest fits, but never at an accent without its letter.
+	 */
+	for (size_t column = 0; *at;) {
+		struct character character = character_at(at);
+
+		if (character.columns && whole - column <= tail_room)
+			break;
+		at += character.bytes;
+		column += character.columns;
+		if (column <= head_room)
+			head_end = at;
+	}
+	return rbp_format("%.*s" ELLIPSIS "%s", (int)(head_end - safe), safe, at);
+}
+
+static bool is_continuation_byte(char byte)
+{
+	return (byte & 0xc0) == 0x80;
 }
 
 size_t rbp_whole_characters(const char *text, size_t most)
 {
 	size_t length = strnlen(text, most);
 
-	while (length && (text[length] & 0xc0) == 0x80)
+	while (length && is_continuation_byte(text[length]))
 		length--;
 	return length;
 }

@@ -60,9 +60,9 @@ int rbp_text_decode(const struct rbp_bytes *file, const char *name, struct rbp_b
 {
 	if (is_utf16(file))
 		return decode_utf16(file, name, text, err);
-	size_t mark = has_mark(file, UTF8_MARK) ? strlen(UTF8_MARK) : 0, size = file->size - mark;
+	size_t mark = has_mark(file, UTF8_MARK) ? strlen(UTF8_MARK) : 0;
 
-	*text = (struct rbp_bytes){ .data = memcpy(rbp_alloc(size + 1, 1), file->data + mark, size), .size = size };
+	*text = rbp_bytes_copy(file->data + mark, file->size - mark);
 	return 0;
 }
 

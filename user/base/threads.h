@@ -1,4 +1,4 @@
-/* Threads and locks, as the back ends use them. */
+/* Threads and locks. Deadlines are times of rbp_now_ns(). */
 #pragma once
 #include <pthread.h>
 

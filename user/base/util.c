@@ -24,10 +24,10 @@ void rbp_fclose(FILE **file)
 	*file = NULL;
 }
 
-void rbp_free(void *pointer)
+void(rbp_free)(void *address)
 {
-	free(*(void **)pointer);
-	*(void **)pointer = NULL;
+	free(*(void **)address);
+	*(void **)address = NULL;
 }
 
 void *rbp_allocated(void *memory)

@@ -35,8 +35,17 @@ static inline int rbp_take_fd(int *fd)
 
 void rbp_close(int *fd);
 void rbp_fclose(FILE **file);
-/* Takes the address of a pointer of any type. */
-void rbp_free(void *pointer);
+/*
+ * Takes the address of a pointer of any type, frees the pointer and clears it. Only `void *` can take all those, and it
+ * would take the pointer itself too. So the macro checks each call; RBP_CLEANUP(rbp_free) names the function.
+ */
+void rbp_free(void *address);
+#define rbp_free(address) \
+	({ \
+		_Static_assert(__builtin_types_compatible_p(__typeof__(*(address)), __typeof__(&**(address))), \
+			       "rbp_free() takes the address of a pointer"); \
+		rbp_free(address); \
+	})
 
 /* Gives back what an allocating call returned, unless that is NULL. */
 __attribute__((returns_nonnull)) void *rbp_allocated(void *memory);

@@ -1,6 +1,7 @@
 /* The formats that `record` and `report` write. */
 #pragma once
 #include "base/file.h"
+#include "output/file.h"
 #include "profile/profile.h"
 #include "settings/setting.h"
 

@@ -412,7 +412,7 @@ static void queue_piece(struct rbp_sender *sender, struct rbp_piece piece)
 {
 	RBP_LOCK(&sender->mutex);
 
-	piece.file.data = memcpy(rbp_alloc(piece.file.size + 1, 1), piece.file.data, piece.file.size);
+	piece.file = rbp_bytes_copy(piece.file.data, piece.file.size);
 	RBP_VEC_PUSH(&sender->pieces, piece);
 }
 

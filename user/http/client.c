@@ -51,7 +51,7 @@ struct rbp_client {
 struct transfer {
 	CURL *easy;
 	struct curl_slist *headers;
-	struct rbp_words secrets;
+	struct rbp_words secrets; /* in each form that was sent, so that an answer that quotes one is not logged */
 	rbp_body_reader *reader;
 	void *context;
 	struct rbp_response *response;
@@ -129,7 +129,7 @@ static int read_secret(struct transfer *transfer, const char *path, char **secre
 	return ret;
 }
 
-static int authorize(struct transfer *transfer, const struct rbp_server_options *options, struct rbp_error *err)
+static int set_credentials(struct transfer *transfer, const struct rbp_server_options *options, struct rbp_error *err)
 {
 	char *token = NULL, *key = NULL, *password = NULL, *proxy = NULL;
 	RBP_CLEANUP(rbp_free) char *headers = NULL;
@@ -164,7 +164,7 @@ static int authorize(struct transfer *transfer, const struct rbp_server_options 
 	return 0;
 }
 
-static void address(struct transfer *transfer, const struct rbp_server_options *options, const char *path)
+static void set_destination(struct transfer *transfer, const struct rbp_server_options *options, const char *path)
 {
 	bool local = rbp_starts_with(options->url, RBP_UNIX_SCHEME);
 	const char *base = local ? "http://localhost" : options->url;
@@ -188,7 +188,7 @@ static void address(struct transfer *transfer, const struct rbp_server_options *
 	SET(transfer, KEYPASSWD, ""); /* or OpenSSL would ask on the terminal */
 }
 
-static void prepare(struct transfer *transfer, const struct rbp_request *request, uint64_t timeout_ns)
+static void set_request(struct transfer *transfer, const struct rbp_request *request, uint64_t timeout_ns)
 {
 	add_headers(transfer, request->headers, false);
 	add_header(transfer, "Expect:", "");
@@ -240,13 +240,13 @@ int rbp_client_send(struct rbp_client *client, const struct rbp_request *request
 		.easy = rbp_allocated(lib.curl_easy_init()), .reader = reader, .context = context, .response = response
 	};
 	curl_off_t retry_after = 0;
-	int ret = authorize(&transfer, client->options, err);
+	int ret = set_credentials(&transfer, client->options, err);
 
 	*response = (struct rbp_response){ 0 };
 	if (ret)
 		return ret;
-	address(&transfer, client->options, request->path);
-	prepare(&transfer, request, timeout_ns);
+	set_destination(&transfer, client->options, request->path);
+	set_request(&transfer, request, timeout_ns);
 
 	CURLcode result = perform(client, transfer.easy);
 	if (result)

@@ -45,6 +45,5 @@ bool rbp_client_pause(struct rbp_client *client, uint64_t ns);
 void rbp_client_cancel(struct rbp_client *client);
 void rbp_client_free(struct rbp_client **client);
 
-/* How long to wait after so many failures in a row: it doubles from `least` to `most`, less up to a quarter by chance.
- */
+/* The wait after so many failures in a row. It doubles from `least` to `most`, less up to a quarter at random. */
 uint64_t rbp_backoff_ns(unsigned int failures, uint64_t least_ns, uint64_t most_ns);

@@ -1,4 +1,8 @@
-/* Libraries that only the agent needs are loaded on first use: linked in, they would weigh on every other command. */
+/*
+ * libcurl and libmicrohttpd are loaded when the agent first needs them. Linked in, on Debian 12 they bring 29 shared
+ * libraries to every command: `record` takes 5.8 MB more, on top of about 32, and `report` of a small file twice as
+ * long. Debian also lacks some of them as static libraries, so the static rbperf could not be built.
+ */
 #pragma once
 #include "base/log.h"
 

@@ -14,7 +14,7 @@
 #define MAX_SECRET_BYTES 65536
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."
 
-/* Whether any user can pass through each directory above it. */
+/* Whether all users can pass through every directory above it. */
 static bool is_in_reach(const char *real_path)
 {
 	RBP_CLEANUP(rbp_free) char *directory = rbp_format("%s", real_path);

@@ -97,9 +97,9 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 
 struct rbp_answer rbp_answer_text(unsigned int status, const char *line)
 {
-	return (struct rbp_answer){ status,
-				    "text/plain; charset=utf-8",
-				    { rbp_format("%s\n", line), strlen(line) + 1 } };
+	return (struct rbp_answer){ .status = status,
+				    .type = "text/plain; charset=utf-8",
+				    .body = { .data = rbp_format("%s\n", line), .size = strlen(line) + 1 } };
 }
 
 static int open_socket(struct rbp_server *server, const char *text, struct rbp_error *err)

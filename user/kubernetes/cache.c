@@ -26,7 +26,7 @@ const char *rbp_json_text_at(const json_t *object, ...)
 
 struct rbp_pod_cache rbp_pod_cache_new(const struct rbp_words *labels)
 {
-	return (struct rbp_pod_cache){ RBP_TABLE(struct entry, id), labels };
+	return (struct rbp_pod_cache){ .entries = RBP_TABLE(struct entry, id), .labels = labels };
 }
 
 /* The first of these labels that the pod has. */
@@ -49,10 +49,12 @@ static void name_after_owner(const json_t *metadata, struct rbp_pod *pod)
 	char *dash = strrchr(pod->service, '-');
 	if (!dash)
 		return;
-	size_t digits = strspn(dash + 1, "0123456789");
-	if ((strcmp(kind, "ReplicaSet") == 0 &&
-	     strcmp(dash + 1, rbp_json_text_at(metadata, "labels", "pod-template-hash", NULL)) == 0) ||
-	    (strcmp(kind, "Job") == 0 && digits >= CRON_DIGITS && !dash[1 + digits]))
+	const char *suffix = dash + 1, *hash = rbp_json_text_at(metadata, "labels", "pod-template-hash", NULL);
+	size_t digits = strspn(suffix, "0123456789");
+	bool of_deployment = strcmp(kind, "ReplicaSet") == 0 && strcmp(suffix, hash) == 0;
+	bool of_cron_job = strcmp(kind, "Job") == 0 && digits >= CRON_DIGITS && !suffix[digits];
+
+	if (of_deployment || of_cron_job)
 		*dash = 0;
 }
 

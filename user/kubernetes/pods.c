@@ -1,3 +1,8 @@
+/*
+ * As Kubernetes' own clients do, this lists the node's pods, and then watches for changes from the list's resource
+ * version on. A watch that ends is taken up again from the last version seen. If the server no longer has that version,
+ * or the stream cannot be understood, it starts again with a list.
+ */
 #include "kubernetes/pods.h"
 
 #include <ctype.h>
@@ -130,19 +135,23 @@ static int list(struct rbp_pods *pods, struct rbp_error *err)
 	}
 }
 
+/* Says when it starts to fail, and when it works again. */
 static void report(struct rbp_pods *pods, int ret, const struct rbp_error *err)
 {
-	if (ret == -ESTALE || ret == -ECANCELED || !ret != pods->warned)
+	bool failing = ret;
+
+	if (ret == -ESTALE || ret == -ECANCELED || failing == pods->warned)
 		return;
-	if (ret)
+	if (failing)
 		rbp_warn(err->fix, "cannot follow this node's pods, so new ones go without their names for now: %s",
 			 err->cause);
 	else
 		rbp_info("Following this node's pods again.");
-	pods->warned = ret;
+	pods->warned = failing;
 }
 
-/* After an ERROR, which is how a 410 comes within a stream, or what is no event, only a new list can be trusted. */
+/* Returns false if a new list is needed: after an ERROR, which is how a 410 comes within a stream, or any other text.
+ */
 static bool take_event(struct rbp_pods *pods, const char *line, size_t size)
 {
 	RBP_CLEANUP(free_json) json_t *event = json_loadb(line, size, JSON_ALLOW_NUL, NULL);

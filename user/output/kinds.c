@@ -13,7 +13,8 @@
 
 /* A summary and a diff are both text, and may replace each other. */
 static const struct {
-	const char *formats, *start;
+	const char *formats;
+	const char *start; /* a shell pattern */
 } texts[] = {
 	{ "summary diff", "[0-9]* Ruby process* for * from *" },
 	{ "summary diff", "Total *: [-0-9]*  self  total  method\n*" },
@@ -36,7 +37,7 @@ static bool is_pprof(const char *head, size_t size)
 	return memchr(head, 0, size) || memchr(head, '\x08', RBP_MIN(size, 8));
 }
 
-/* Every line ends in a count. So do some scripts', and it takes more: the name, rbperf's mark or stacks. */
+/* Every line ends in a count. A script's lines may too, so it also takes a telling name, rbperf's header, or stacks. */
 static bool is_folded(const char *path, char *head, size_t size)
 {
 	bool certain = strstr(path, ".folded") || strstr(path, ".collapsed") || strstr(head, "# rbperf ") ||

@@ -11,7 +11,7 @@
 
 #define QUEUE_BYTES (1 << 20)
 
-static FILE *real; /* NULL unless it runs */
+static FILE *real_stderr; /* NULL unless the thread runs */
 static int queue[2];
 static pthread_t thread;
 
@@ -38,7 +38,7 @@ int rbp_relay_start(struct rbp_error *err)
 		return rbp_fail(err, -errno, "raise the limit on open files", "cannot make a pipe: %m");
 	fcntl(queue[1], F_SETFL, O_NONBLOCK);
 	fcntl(queue[1], F_SETPIPE_SZ, QUEUE_BYTES);
-	real = stderr;
+	real_stderr = stderr;
 	stderr = rbp_allocated(fdopen(queue[1], "w"));
 	setvbuf(stderr, NULL, _IONBF, 0);
 	thread = rbp_thread_start("messages", pass_on, NULL);
@@ -50,20 +50,23 @@ bool rbp_relay_is_behind(void)
 {
 	int waiting = 0;
 
-	return real && !ioctl(queue[0], FIONREAD, &waiting) && waiting;
+	return real_stderr && !ioctl(queue[0], FIONREAD, &waiting) && waiting;
 }
 
 void rbp_relay_stop(uint64_t deadline_ns)
 {
-	if (!real)
+	if (!real_stderr)
 		return;
 	bool overflowed = ferror(stderr);
 
-	/* The stream stays, since another thread may be writing to it. Its writes now fail. */
+	/*
+	 * The thread ends when the pipe's writing end is closed. Another thread may still be using the stream, so its
+	 * descriptor is not freed but replaced, by one on which writes fail.
+	 */
 	dup3(queue[0], queue[1], O_CLOEXEC);
 	if (!rbp_thread_join_until(thread, deadline_ns))
 		return;
-	stderr = RBP_TAKE(real);
+	stderr = RBP_TAKE(real_stderr);
 	if (overflowed)
 		rbp_warn(NULL, "some messages were left out while standard error was blocked");
 }

@@ -1,4 +1,7 @@
-/* Messages by way of a thread, so that a stopped terminal or a full pipe cannot hold up the reading of events. */
+/*
+ * A stopped terminal or a full pipe must not hold up the reading of events. So `stderr` becomes a queue, which is a
+ * pipe that never blocks, and a thread copies from there to the real one.
+ */
 #pragma once
 #include "base/log.h"
 

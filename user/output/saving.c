@@ -1,3 +1,8 @@
+/*
+ * Each checkpoint is appended to FILE.partial. If that file has been removed, or its disk is full, all that was saved
+ * is copied to a new file: beside FILE if possible, else in a directory for temporary files. If no place takes it, the
+ * checkpoint waits in memory, and goes with the next.
+ */
 #include "output/saving.h"
 
 #include <errno.h>
@@ -18,7 +23,7 @@
 #define MAX_NUMBER 100 /* of the partial recordings beside one file */
 #define TEMPORARY_PLACES 4
 
-static char *numbered(const char *beside, int number)
+static char *partial_path(const char *beside, int number)
 {
 	return number == 1 ? rbp_format("%s" RBP_PARTIAL_SUFFIX, beside)
 			   : rbp_format("%s.%d" RBP_PARTIAL_SUFFIX, beside, number);
@@ -37,7 +42,7 @@ char *rbp_saving_find(const char *path)
 	char *newest = NULL;
 
 	for (int number = 1; number <= MAX_NUMBER; number++) {
-		RBP_CLEANUP(rbp_free) char *partial = numbered(path, number);
+		RBP_CLEANUP(rbp_free) char *partial = partial_path(path, number);
 
 		if (written_ns(partial) > newest_ns) {
 			newest_ns = written_ns(partial);
@@ -66,11 +71,11 @@ uint64_t rbp_saving_next_ns(uint64_t elapsed_ns)
 static char *temporary_path(int place)
 {
 	const char *directories[TEMPORARY_PLACES] = { getenv("TMPDIR") ?: "/var/tmp", "/var/tmp", "/tmp", "/dev/shm" };
-	char stamp[32];
+	char date[32];
 	struct tm local;
 
-	strftime(stamp, sizeof(stamp), "%Y%m%d-%H%M%S", localtime_r(&(time_t){ time(NULL) }, &local));
-	return rbp_format("%s/rbperf-%s-%d.pb.gz", directories[place], stamp, getpid());
+	strftime(date, sizeof(date), "%Y%m%d-%H%M%S", localtime_r(&(time_t){ time(NULL) }, &local));
+	return rbp_format("%s/rbperf-%s-%d.pb.gz", directories[place], date, getpid());
 }
 
 char *rbp_saving_rescue(const struct rbp_profile *profile)
@@ -117,7 +122,7 @@ void rbp_saving_close(struct rbp_saving *saving)
 }
 
 /* The command that is recorded may clean the directory. */
-static bool is_there(const struct rbp_saving *saving)
+static bool still_exists(const struct rbp_saving *saving)
 {
 	struct stat status;
 
@@ -126,7 +131,7 @@ static bool is_there(const struct rbp_saving *saving)
 
 void rbp_saving_remove(struct rbp_saving *saving)
 {
-	if (is_there(saving))
+	if (still_exists(saving))
 		unlinkat(saving->file.directory, saving->file.name, 0);
 	rbp_saving_close(saving);
 }
@@ -170,10 +175,10 @@ static int move_to(struct rbp_saving *saving, char **path, struct rbp_error *err
 
 static int write_in_place(struct rbp_saving *saving, struct rbp_error *err)
 {
-	int ret = is_there(saving) ? append(saving, &saving->file, err) : -EEXIST;
+	int ret = still_exists(saving) ? append(saving, &saving->file, err) : -EEXIST;
 
 	for (int number = 1; ret == -EEXIST && number <= MAX_NUMBER; number++) {
-		RBP_CLEANUP(rbp_free) char *path = numbered(saving->beside, number);
+		RBP_CLEANUP(rbp_free) char *path = partial_path(saving->beside, number);
 
 		ret = move_to(saving, &path, err);
 	}
@@ -190,7 +195,7 @@ static bool write_elsewhere(struct rbp_saving *saving)
 
 	for (int place = 0; place < TEMPORARY_PLACES; place++) {
 		RBP_CLEANUP(rbp_free) char *beside = temporary_path(place);
-		RBP_CLEANUP(rbp_free) char *path = numbered(beside, 1);
+		RBP_CLEANUP(rbp_free) char *path = partial_path(beside, 1);
 
 		if (!move_to(saving, &path, &ignored))
 			return true;

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "format/partial.h"
+#include "output/file.h"
 
 struct rbp_saving {
 	const char *beside; /* borrowed: the FILE */
@@ -19,9 +20,9 @@ struct rbp_saving {
 struct rbp_saving rbp_saving_new(const char *beside);
 /* When to make the next checkpoint, as a time since the start. */
 uint64_t rbp_saving_next_ns(uint64_t elapsed_ns);
-/* Where there is no room, it moves to a directory for temporary files. */
+/* Never fails: a problem is a warning. */
 void rbp_saving_add(struct rbp_saving *saving, struct rbp_checkpoint checkpoint);
-/* The recording is safe elsewhere. */
+/* Removes the file, once the recording is safe elsewhere. */
 void rbp_saving_remove(struct rbp_saving *saving);
 /* Leaves the file. */
 void rbp_saving_close(struct rbp_saving *saving);

@@ -50,15 +50,16 @@ static bool has_no_samples(const char *path, const struct stat *status)
 }
 
 /* Another user's link or pipe could lead root to any file, or the profile to them. */
-static bool is_planted(const char *path)
+static bool is_strangers_link(const char *path)
 {
 	uid_t user = 0;
 	gid_t group;
 	struct stat status;
 
 	rbp_invoking_user(&user, &group);
-	return !lstat(path, &status) && (S_ISLNK(status.st_mode) || S_ISFIFO(status.st_mode)) && status.st_uid &&
-	       status.st_uid != user && status.st_uid != geteuid();
+	if (lstat(path, &status) || !(S_ISLNK(status.st_mode) || S_ISFIFO(status.st_mode)))
+		return false;
+	return status.st_uid != 0 && status.st_uid != user && status.st_uid != geteuid();
 }
 
 static int check_previous(const char *path, const char *format, bool *keep, struct rbp_error *err)
@@ -67,7 +68,7 @@ static int check_previous(const char *path, const char *format, bool *keep, stru
 	const char *what = strcmp(format, "diff") == 0 ? "text" : format;
 	struct stat status;
 
-	if (is_planted(path))
+	if (is_strangers_link(path))
 		return rbp_fail(err, -EEXIST, ANOTHER_FILE, "%s is a link or a pipe that belongs to another user",
 				path);
 	if (stat(path, &status) && errno == ENOENT && lstat(path, &status) == 0)
@@ -80,7 +81,7 @@ static int check_previous(const char *path, const char *format, bool *keep, stru
 	if (!rbp_file_is_of_format(path, format))
 		return rbp_fail(err, -EEXIST, ANOTHER_FILE ", or remove that one first",
 				"%s would be overwritten, and is not in rbperf's %s format", path, what);
-	/* Or two recordings of nothing in a row would push out a good one. */
+	/* An empty profile is not kept, or two failed recordings in a row would push out a good one. */
 	*keep = !has_no_samples(path, &status);
 	if (*keep && stat(old, &status) == 0 && status.st_size && !rbp_file_is_of_format(old, format))
 		return rbp_fail(err, -EEXIST, ANOTHER_FILE ", or move that one first",
@@ -88,15 +89,20 @@ static int check_previous(const char *path, const char *format, bool *keep, stru
 	return 0;
 }
 
-static int check_room(const struct rbp_output *output, struct rbp_error *err)
+/* Some file systems have no size. Root may use what is reserved. */
+static bool is_on_full_disk(int fd)
 {
-	int fd = fileno(output->stream);
 	struct statvfs disk;
 	struct stat status;
 
-	/* Some file systems have no size. Root may use what is reserved. */
-	if (fstat(fd, &status) || !S_ISREG(status.st_mode) || fstatvfs(fd, &disk) || !disk.f_blocks ||
-	    (geteuid() ? disk.f_bavail : disk.f_bfree) * disk.f_frsize >= LEAST_ROOM_BYTES)
+	if (fstat(fd, &status) || !S_ISREG(status.st_mode) || fstatvfs(fd, &disk) || !disk.f_blocks)
+		return false;
+	return (geteuid() ? disk.f_bavail : disk.f_bfree) * disk.f_frsize < LEAST_ROOM_BYTES;
+}
+
+static int check_room(const struct rbp_output *output, struct rbp_error *err)
+{
+	if (!is_on_full_disk(fileno(output->stream)))
 		return 0;
 	errno = ENOSPC;
 	return rbp_output_failure(output, err);
@@ -111,7 +117,7 @@ static void give_to_user(const struct rbp_output *output)
 		rbp_warn(NULL, "%s will belong to root: %m", output->path);
 }
 
-/* Who may read it is for its owner to say. */
+/* A file that replaces one of the same owner gets its group and mode, which that owner chose. */
 static void inherit_mode(const struct rbp_output *output)
 {
 	int fd = fileno(output->stream);
@@ -152,11 +158,6 @@ int rbp_user_file_create(struct rbp_output *output, const char *path, struct rbp
 	return ret;
 }
 
-static bool is_same(const struct stat *a, const struct stat *b)
-{
-	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
 static bool directory_has(char *directory, const struct stat *file)
 {
 	FTS *tree = rbp_allocated(fts_open((char *[]){ directory, NULL }, FTS_LOGICAL | FTS_NOCHDIR, NULL));
@@ -164,7 +165,7 @@ static bool directory_has(char *directory, const struct stat *file)
 
 	for (FTSENT *entry; !found && (entry = fts_read(tree));)
 		found = entry->fts_info == FTS_F && rbp_ends_with(entry->fts_name, ".pb.gz") &&
-			is_same(entry->fts_statp, file);
+			rbp_is_same_file(entry->fts_statp, file);
 	fts_close(tree);
 	return found;
 }
@@ -176,7 +177,7 @@ static bool is_input(const struct stat *file, char *const *inputs, size_t count)
 	for (size_t i = 0; S_ISREG(file->st_mode) && i < count; i++) {
 		if (strcmp(inputs[i], "-") == 0 ? fstat(STDIN_FILENO, &input) : stat(inputs[i], &input))
 			continue;
-		if (S_ISDIR(input.st_mode) ? directory_has(inputs[i], file) : is_same(&input, file))
+		if (S_ISDIR(input.st_mode) ? directory_has(inputs[i], file) : rbp_is_same_file(&input, file))
 			return true;
 	}
 	return false;

@@ -6,6 +6,7 @@
 #include "base/util.h"
 
 #define HEX "0123456789abcdef"
+#define CONMON "conmon-"
 
 /* A line is "number:controllers:path", and a path may have colons. Returns NULL after the last; the caller frees it. */
 static char *next_path(const char **text)
@@ -18,15 +19,21 @@ static char *next_path(const char **text)
 	return *line ? rbp_format("%.*s", (int)(end - path), path) : NULL;
 }
 
-/* Nested runtimes give several ids, of which the last counts. conmon only watches the container that it is named for.
- */
+/* conmon has a container's id in the name of its cgroup, but runs outside that container. */
+static bool is_of_conmon(const char *path, const char *id)
+{
+	size_t length = strlen(CONMON);
+
+	return id >= path + length && rbp_starts_with(id - length, CONMON);
+}
+
+/* Nested runtimes give several ids, of which the last counts. */
 static const char *find_container(const char *path, struct rbp_placement *placement)
 {
 	const char *found = NULL;
 
 	for (const char *at = path; *at; at += RBP_MAX(strspn(at, HEX), 1))
-		if (strspn(at, HEX) == sizeof(placement->container_id) - 1 &&
-		    (at - path < 7 || strncmp(at - 7, "conmon-", 7) != 0))
+		if (strspn(at, HEX) == sizeof(placement->container_id) - 1 && !is_of_conmon(path, at))
 			found = at;
 	if (found)
 		memcpy(placement->container_id, found, sizeof(placement->container_id) - 1);
@@ -56,6 +63,7 @@ static void find_unit(char *path, struct rbp_placement *placement)
 				 (int)(strlen(name) - strlen(".service")), name);
 }
 
+/* Each hierarchy has its own path. The one that tells most counts. */
 static int rank(const struct rbp_placement *placement)
 {
 	return 4 * !!*placement->pod_uid + 2 * !!*placement->container_id + !!*placement->unit;

@@ -1,5 +1,5 @@
 /*
- * rbperf's own limit on open files. Much is read through a file that is open only for a moment, and a failure there
+ * rbperf's own limit on open files. Much is read through a file that is open only briefly, and a failure there
  * looks like a process that has ended. So whatever keeps files open asks first, and leaves some to spare.
  */
 #pragma once

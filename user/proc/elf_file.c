@@ -34,8 +34,12 @@ static bool read_segments(struct rbp_elf *elf)
 		return false;
 	elf->machine = header.e_machine;
 	for (int i = 0; i < header.e_phnum && gelf_getphdr(elf->handle, i, &program); i++) {
-		struct rbp_segment segment = { program.p_vaddr, program.p_offset,	program.p_filesz,
-					       program.p_memsz, program.p_flags & PF_W, program.p_flags & PF_X };
+		struct rbp_segment segment = { .address = program.p_vaddr,
+					       .offset = program.p_offset,
+					       .file_size = program.p_filesz,
+					       .memory_size = program.p_memsz,
+					       .writable = program.p_flags & PF_W,
+					       .executable = program.p_flags & PF_X };
 
 		if (program.p_type == PT_LOAD)
 			RBP_VEC_PUSH(&elf->segments, segment);
@@ -84,8 +88,10 @@ struct rbp_elf_file_id rbp_elf_file_id(const struct rbp_elf *elf)
 
 	if (elf)
 		fstat(elf->fd, &status);
-	return (struct rbp_elf_file_id){ (int64_t)status.st_dev, (int64_t)status.st_ino, status.st_ctim.tv_sec,
-					 status.st_ctim.tv_nsec };
+	return (struct rbp_elf_file_id){ .device = (int64_t)status.st_dev,
+					 .inode = (int64_t)status.st_ino,
+					 .changed_s = status.st_ctim.tv_sec,
+					 .changed_ns = status.st_ctim.tv_nsec };
 }
 
 /* Steps to the next section of a type, and gives its data. */
@@ -112,7 +118,7 @@ static const char *string_at(const struct rbp_elf *elf, size_t table, size_t off
 	return elf_strptr(elf->handle, table, offset);
 }
 
-/* libelf keeps each that it has read, and they may overlap. */
+/* libelf keeps each note section that it has read, and they may overlap, so a small file can fill the memory. */
 static bool has_modest_notes(const struct rbp_elf *elf)
 {
 	uint64_t total = elf->note_segments_bytes;
@@ -281,8 +287,7 @@ char *rbp_elf_needed(const struct rbp_elf *elf, const char *prefix)
 
 void rbp_elf_functions(const struct rbp_elf *elf, rbp_addresses *starts)
 {
-	/* Version 1, a 4-byte pointer, a 4-byte count, and pairs of 4-byte offsets from here: what all linkers write.
-	 */
+	/* What all linkers write: version 1, a 4-byte pointer, a 4-byte count, and pairs of 4-byte offsets. */
 	static const uint8_t usual[] = { 1, 0x1b, 0x03, 0x3b };
 	uint64_t base = elf->unwind_index.address;
 	struct {

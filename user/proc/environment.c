@@ -13,7 +13,7 @@
 #define MAX_VARIABLES 16384
 #define MAX_VARIABLE_BYTES 4096 /* longer ones are left out */
 #define MAX_BYTES (2 << 20)
-#define PIECE_BYTES 256 /* divides a page, so that no read runs into the next */
+#define CHUNK_BYTES 256 /* divides a page, so that no read runs into the next */
 
 static uint64_t environ_in(const struct rbp_process *process, const struct rbp_mapping *mapping)
 {
@@ -27,6 +27,11 @@ static uint64_t environ_in(const struct rbp_process *process, const struct rbp_m
 	return address ? rbp_process_word(process, address + bias) : 0;
 }
 
+static bool is_libc(const char *path)
+{
+	return strstr(path, "/libc.so") || strstr(path, "/libc-2.") || strstr(path, "/ld-musl-");
+}
+
 /* A program that uses the variable itself has the live copy, and the library's stays NULL. */
 static uint64_t find_environ(const struct rbp_process *process, const struct rbp_maps *maps)
 {
@@ -36,30 +41,29 @@ static uint64_t find_environ(const struct rbp_process *process, const struct rbp
 	if (!rbp_process_program(process, program, sizeof(program)))
 		return 0;
 	RBP_VEC_EACH(mapping, &maps->list)
-		if (!found && mapping->inode &&
-		    (rbp_starts_with(program, mapping->path) || strstr(mapping->path, "/libc.so") ||
-		     strstr(mapping->path, "/libc-2.") || strstr(mapping->path, "/ld-musl-")))
+		if (!found && mapping->inode && (rbp_starts_with(program, mapping->path) || is_libc(mapping->path)))
 			found = environ_in(process, mapping);
 	return found;
 }
 
 static void copy_variable(const struct rbp_process *process, uint64_t address, FILE *to)
 {
-	char text[MAX_VARIABLE_BYTES + PIECE_BYTES];
+	char text[MAX_VARIABLE_BYTES + CHUNK_BYTES];
 
 	for (size_t size = 0; size < MAX_VARIABLE_BYTES;) {
-		size_t piece = PIECE_BYTES - (address + size) % PIECE_BYTES;
+		size_t chunk = CHUNK_BYTES - (address + size) % CHUNK_BYTES;
 
-		if (!rbp_process_read(process, address + size, text + size, piece))
+		if (!rbp_process_read(process, address + size, text + size, chunk))
 			return;
-		size += piece;
-		if (memchr(text + size - piece, 0, piece)) {
+		size += chunk;
+		if (memchr(text + size - chunk, 0, chunk)) {
 			fwrite(text, 1, strlen(text) + 1, to);
 			return;
 		}
 	}
 }
 
+/* An intact one ends in a variable and exactly one NUL. */
 static bool is_wiped(const struct rbp_bytes *original)
 {
 	return original->size &&
@@ -74,13 +78,16 @@ struct rbp_bytes rbp_environment_read(const struct rbp_process *process, const s
 		return environment;
 	rbp_bytes_free(&environment);
 
-	FILE *stream = rbp_allocated(open_memstream(&environment.data, &environment.size));
-	uint64_t list = find_environ(process, maps), address;
+	FILE *stream = rbp_bytes_open(&environment);
+	uint64_t list = find_environ(process, maps);
 
-	for (uint64_t i = 0; list && i < MAX_VARIABLES && ftell(stream) < MAX_BYTES &&
-			     (address = rbp_process_word(process, list + 8 * i));
-	     i++)
+	for (uint64_t i = 0; list && i < MAX_VARIABLES && ftell(stream) < MAX_BYTES; i++) {
+		uint64_t address = rbp_process_word(process, list + sizeof(address) * i);
+
+		if (!address)
+			break;
 		copy_variable(process, address, stream);
+	}
 	fclose(stream);
 	return environment;
 }

@@ -5,9 +5,9 @@
 #pragma once
 #include "proc/process.h"
 
-/* Where PIDs mean what they do to rbperf: this boot of this machine, and this PID namespace. */
+/* The place in which a PID names one process: this boot of this machine, and this PID namespace. */
 uint64_t rbp_identity_of_place(void);
-/* The same after a reboot too, unless that makes the namespace another. `host` is the machine's name. */
+/* As that, but it outlasts a reboot if rbperf is in the host's PID namespace. `host` is the machine's name. */
 uint64_t rbp_identity_of_host(const char *host);
 /* Lasts from fork to exit. `otherwise` stands in for the start time of a process that is gone. */
 uint64_t rbp_identity_of_process(const struct rbp_process *process, uint64_t otherwise);

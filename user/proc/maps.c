@@ -20,8 +20,7 @@ static void parse_line(const char *start, size_t length, struct rbp_maps *maps)
 	size_t blank = strcspn(start, " \n");
 	int path_at = 0;
 
-	/* Most lines are not executable, and sscanf() is slow. The permissions, such as "r-xp", follow the first blank.
-	 */
+	/* Most lines are not executable, and sscanf() is slow. Permissions such as "r-xp" follow the first blank. */
 	if (blank + 3 >= length || start[blank + 3] != 'x')
 		return;
 	snprintf(line, sizeof(line), "%.*s", (int)RBP_MIN(length, sizeof(line) - 1), start);

@@ -38,6 +38,7 @@ void rbp_process_threads(const struct rbp_process *process, rbp_pids *tids)
 	list_numbers(openat(process->directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC), tids);
 }
 
+/* Once a thread has ended, its folder shows no program, memory or root. */
 static bool lacks_memory(int directory)
 {
 	return readlinkat(directory, "exe", &(char){ 0 }, 1) < 0 && errno == ENOENT;
@@ -61,7 +62,7 @@ int rbp_process_live_directory(const struct rbp_process *process)
 	if (!lacks_memory(process->directory))
 		return fcntl(process->directory, F_DUPFD_CLOEXEC, 0);
 	rbp_process_threads(process, &tids);
-	/* Only the folder that /proc does not list has a thread's map_files. */
+	/* A thread's map_files is not in task/TID, but only in /proc/TID, which exists though it is not listed. */
 	for (size_t i = 0; i < tids.count && found < 0; i++) {
 		found = open_directory(tids.items[i]);
 		if (lacks_memory(found))
@@ -159,7 +160,8 @@ static int parse_stat(const char *text, struct rbp_process_status *status)
 
 static int read_status(int pid, bool with_group, struct rbp_process_status *status)
 {
-	RBP_CLEANUP(rbp_process_close) struct rbp_process process = { pid, open_directory(pid), -1 };
+	RBP_CLEANUP(rbp_process_close)
+	struct rbp_process process = { .pid = pid, .directory = open_directory(pid), .memory = -1 };
 	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes stat = { 0 };
 	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes more = { 0 };
 
@@ -193,6 +195,7 @@ void rbp_process_descendants(int pid, rbp_pids *pids)
 			RBP_VEC_PUSH(&all, status);
 	RBP_VEC_FREE(&listed);
 
+	/* Breadth first, with the result as the queue. */
 	for (size_t next = pids->count;; pid = pids->items[next++]) {
 		RBP_VEC_EACH(candidate, &all) {
 			if (candidate->parent != pid)

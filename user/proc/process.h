@@ -14,7 +14,7 @@ struct rbp_process {
 int rbp_process_open(struct rbp_process *process, int pid, struct rbp_error *err);
 void rbp_process_close(struct rbp_process *process);
 
-/* A zombie is not. */
+/* A zombie has not gone yet. */
 bool rbp_process_is_gone(int pid);
 /* Has its first thread ended? The others can go on. */
 bool rbp_process_is_leaderless(const struct rbp_process *process);

@@ -7,19 +7,17 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Takes the result of an O_PATH open, and closes it. */
+/* Takes the result of an O_PATH open, which has no effect on a device or a FIFO, and closes it. */
 static int reopen_regular(int opened)
 {
 	RBP_CLEANUP(rbp_close) int handle = opened;
 	struct stat status;
-	char path[32];
 
 	if (handle < 0 || fstat(handle, &status))
 		return -errno;
 	if (!S_ISREG(status.st_mode))
 		return S_ISDIR(status.st_mode) ? -EISDIR : -ENOEXEC;
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	int fd = open(rbp_fd_path(handle).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	return fd < 0 ? -errno : fd;
 }
 

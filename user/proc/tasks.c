@@ -62,15 +62,15 @@ static bool add_task(const struct rbp_process *process, int tid, struct rbp_task
 void rbp_tasks_read(const struct rbp_process *process, struct rbp_tasks *tasks)
 {
 	rbp_pids tids = { 0 };
-	bool goes_on = false, frozen = false;
+	bool any_can_run = false, frozen = false;
 
-	*tasks = (struct rbp_tasks){ RBP_TABLE(struct rbp_task, inner_tid), process->pid, false };
+	*tasks = (struct rbp_tasks){ .by_inner_tid = RBP_TABLE(struct rbp_task, inner_tid), .inner_pid = process->pid };
 	rbp_process_threads(process, &tids);
 	RBP_VEC_EACH(tid, &tids) {
-		goes_on |= add_task(process, *tid, tasks);
+		any_can_run |= add_task(process, *tid, tasks);
 		frozen = frozen || is_frozen(process, *tid);
 	}
-	tasks->stopped = tids.count && (frozen || !goes_on);
+	tasks->stopped = tids.count && (frozen || !any_can_run);
 	RBP_VEC_FREE(&tids);
 }
 

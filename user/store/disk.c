@@ -8,8 +8,10 @@
 #include <unistd.h>
 
 #include "format/input_limits.h"
+#include "output/unnamed.h"
 #include "proc/launch.h"
 
+/* Always the same, so that the next write removes one that a kill has left. */
 #define TEMPORARY ".rbperf-new"
 
 /* Without the right to, the file stays the agent's, which is no reason to lose it. */
@@ -51,8 +53,7 @@ bool rbp_disk_is(int fd, const char *path)
 {
 	struct stat held, named;
 
-	return fd >= 0 && fstat(fd, &held) == 0 && stat(path, &named) == 0 && held.st_dev == named.st_dev &&
-	       held.st_ino == named.st_ino;
+	return fd >= 0 && fstat(fd, &held) == 0 && stat(path, &named) == 0 && rbp_is_same_file(&held, &named);
 }
 
 bool rbp_disk_is_full(int code)
@@ -60,6 +61,7 @@ bool rbp_disk_is_full(int code)
 	return code == -ENOSPC || code == -EDQUOT;
 }
 
+/* `fd` may be the -1 of a failed open. */
 static int fill(int directory, int fd, const struct rbp_bytes *bytes, bool durable)
 {
 	struct stat status;
@@ -78,28 +80,22 @@ static int fill(int directory, int fd, const struct rbp_bytes *bytes, bool durab
 	return durable && fsync(fd) ? -errno : 0;
 }
 
-static int link_unnamed(int fd, int directory, const char *name)
-{
-	RBP_CLEANUP(rbp_free) char *path = rbp_format("/proc/self/fd/%d", fd);
-
-	return linkat(AT_FDCWD, path, directory, name, AT_SYMLINK_FOLLOW) ? -errno : 0;
-}
-
 int rbp_disk_write(int directory, const char *name, const struct rbp_bytes *bytes, bool durable)
 {
 	unlinkat(directory, TEMPORARY, 0);
 
-	RBP_CLEANUP(rbp_close) int fd = openat(directory, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+	RBP_CLEANUP(rbp_close) int fd = rbp_unnamed_create(directory);
 	int ret = fill(directory, fd, bytes, durable);
 
-	if (!ret)
-		ret = link_unnamed(fd, directory, name);
+	if (!ret && rbp_unnamed_link(fd, directory, name))
+		ret = -errno;
 	if (ret == -EEXIST) {
-		ret = link_unnamed(fd, directory, TEMPORARY);
+		/* Only a rename can replace a file. */
+		ret = rbp_unnamed_link(fd, directory, TEMPORARY) ? -errno : 0;
 	} else if (ret == -EOPNOTSUPP || ret == -EPERM) {
-		/* NFS has no unnamed files, and linking one that was given away takes a capability. */
+		/* Linking a file that was given away takes a capability. */
 		rbp_close(&fd);
-		fd = openat(directory, TEMPORARY, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+		fd = rbp_named_create(directory, TEMPORARY);
 		ret = fill(directory, fd, bytes, durable);
 	} else {
 		return ret;

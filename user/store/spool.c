@@ -155,7 +155,7 @@ static void store(struct rbp_spool *spool, const struct rbp_bytes *period, uint6
 		ret = rbp_disk_write(spool->directory, file_name(&entry).text, period, false);
 	note_write(spool, ret);
 	if (ret) {
-		entry.data = memcpy(rbp_alloc(period->size, 1), period->data, period->size);
+		entry.data = rbp_bytes_copy(period->data, period->size).data;
 		spool->memory_bytes += entry.size;
 	}
 	rbp_unfinished_remove(&spool->unfinished, spool->directory);
@@ -388,7 +388,7 @@ static int read_entry(const struct rbp_spool *spool, const struct entry *entry, 
 {
 	if (!entry->data)
 		return rbp_disk_read(spool->directory, file_name(entry).text, period);
-	*period = (struct rbp_bytes){ memcpy(rbp_alloc(entry->size + 1, 1), entry->data, entry->size), entry->size };
+	*period = rbp_bytes_copy(entry->data, entry->size);
 	return 0;
 }
 

@@ -26,6 +26,8 @@ class InstallTest < E2E::Test
     assert_success alone.call("doctor", "-p", pid)
     assert_success alone.call("record", "-p", pid, "-d", "300ms", "--heap", "--native")
     [%w[report -f folded], ["snapshot", "-p", pid]].each { |args| assert_includes alone.call(*args).stdout, "Busy#work" }
+    File.binwrite(path("root/wide.folded"), "\uFEFFmain;価格 3\r\nmain;abcd 2\r\n".encode("UTF-16LE"))
+    assert_includes alone.call("report", "wide.folded", "-f", "folded").stdout, "main;価格 3"
     File.write(path("root/agent.ini"), "[http]\nlisten = 0\n[select]\ninclude_cgroup = /none\n")
     assert_refused alone.call("agent", "--config", "agent.ini"), /static rbperf cannot load/
   end
