@@ -1,13 +1,13 @@
 #include "analysis/analysis.h"
 
-#include "profile/names.h"
+#include "profile/statistics.h"
 
 struct rbp_analysis rbp_analysis_new(const struct rbp_profile *profile)
 {
 	struct rbp_analysis analysis = {
 		.profile = profile,
-		.by_rbperf = rbp_profile_find_comment(profile, "rbperf.format"),
-		.filter = rbp_profile_find_comment(profile, RBP_COMMENT_FILTER),
+		.by_rbperf = rbp_stat_find(profile, RBP_STAT_FORMAT),
+		.filter = rbp_stat_text(profile, RBP_STAT_FILTER),
 		.responsible = rbp_responsible_find(profile),
 		.memory = rbp_memory_analyse(profile),
 	};
@@ -15,6 +15,15 @@ struct rbp_analysis rbp_analysis_new(const struct rbp_profile *profile)
 	analysis.breakdown = rbp_breakdown_new(&analysis.responsible);
 	analysis.evidence = rbp_evidence_gather(&analysis.breakdown, &analysis.responsible);
 	return analysis;
+}
+
+uint64_t rbp_analysis_process_sum(const struct rbp_analysis *analysis, enum rbp_stat_id id)
+{
+	uint64_t sum = 0;
+
+	RBP_STAT_EACH(stat, analysis->profile, id)
+		sum += stat->number;
+	return analysis->filter ? 0 : sum;
 }
 
 void rbp_analysis_clear(struct rbp_analysis *analysis)

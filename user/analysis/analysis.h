@@ -19,3 +19,5 @@ struct rbp_analysis {
 
 struct rbp_analysis rbp_analysis_new(const struct rbp_profile *profile);
 void rbp_analysis_clear(struct rbp_analysis *analysis);
+/* The sum of a count over all processes. 0 after a filter, as it would not match the samples. */
+uint64_t rbp_analysis_process_sum(const struct rbp_analysis *analysis, enum rbp_stat_id id);

@@ -18,19 +18,33 @@ static struct rbp_change *change_of(rbp_changes *changes, struct rbp_pool *names
 	return &changes->items[index];
 }
 
-/* The methods are by the number of their match. */
+/* 0 for code that starts on several lines. */
+static int32_t line_to_show(const struct rbp_method_total *total, const struct rbp_function *function,
+			    bool has_several_starts)
+{
+	if (has_several_starts)
+		return 0;
+	return total->hottest_line ?: function->start_line;
+}
+
+/*
+ * Fills in one side of diff->methods, which go by the number of their match. Several functions of one side may have one
+ * match, and are then summed under the first of them, their leader.
+ */
 static void add_methods(struct rbp_diff *diff, int side)
 {
 	const struct rbp_profile *profile = diff->sides[side].profile;
 	const uint32_t *matches = diff->matching.of[side];
 	RBP_CLEANUP(rbp_free) uint32_t *first = rbp_alloc(diff->matching.count, sizeof(*first));
 	RBP_CLEANUP(rbp_free) uint32_t *leaders = rbp_alloc(profile->functions.count, sizeof(*leaders));
-	RBP_CLEANUP(rbp_free) bool *several = rbp_alloc(profile->functions.count, sizeof(*several));
+	RBP_CLEANUP(rbp_free) bool *has_several_starts = rbp_alloc(profile->functions.count, sizeof(bool));
 
 	for (uint32_t id = 1; id < profile->functions.count; id++) {
-		leaders[id] = first[matches[id]] = first[matches[id]] ?: id;
-		several[leaders[id]] |= rbp_profile_function_at(profile, id)->start_line !=
-					rbp_profile_function_at(profile, leaders[id])->start_line;
+		if (!first[matches[id]])
+			first[matches[id]] = id;
+		leaders[id] = first[matches[id]];
+		has_several_starts[leaders[id]] |= rbp_profile_function_at(profile, id)->start_line !=
+						   rbp_profile_function_at(profile, leaders[id])->start_line;
 	}
 	RBP_CLEANUP(rbp_free)
 	struct rbp_method_total *totals = rbp_methods_sum(profile, diff->sides[side].type, leaders);
@@ -41,9 +55,11 @@ static void add_methods(struct rbp_diff *diff, int side)
 
 		if (!totals[id].total && !totals[id].self)
 			continue;
-		change->code = (struct rbp_namesake){ .name = rbp_profile_text(profile, function->name),
-						      .file = rbp_profile_text(profile, function->file),
-						      .line = several[id] ? 0 : totals[id].hottest_line ?: function->start_line };
+		change->code = (struct rbp_namesake){
+			.name = rbp_profile_text(profile, function->name),
+			.file = rbp_profile_text(profile, function->file),
+			.line = line_to_show(&totals[id], function, has_several_starts[id]),
+		};
 		change->self[side] = diff->sides[side].scale * (double)totals[id].self;
 		change->total[side] = diff->sides[side].scale * (double)totals[id].total;
 	}
@@ -69,7 +85,7 @@ static void name_methods(rbp_changes *methods)
 static void add_endpoints(struct rbp_diff *diff, int side, struct rbp_pool *names)
 {
 	const struct rbp_profile *profile = diff->sides[side].profile;
-	uint32_t key = rbp_profile_find_string(profile, "endpoint");
+	uint32_t key = rbp_label_key(profile, RBP_LABEL_ENDPOINT);
 
 	for (uint32_t i = 0; key != RBP_NO_STRING && i < profile->samples.count; i++) {
 		const struct rbp_sample *sample = rbp_profile_sample_at(profile, i);
@@ -88,7 +104,9 @@ static int compare_growth(const void *left, const void *right)
 
 	if (first != second)
 		return first < second ? 1 : -1;
-	return strcmp(a->code.name, b->code.name) ?: strcmp(a->code.file, b->code.file) ?: (a->code.line > b->code.line) - (a->code.line < b->code.line);
+	int order = strcmp(a->code.name, b->code.name) ?: strcmp(a->code.file, b->code.file);
+
+	return order ?: (a->code.line > b->code.line) - (a->code.line < b->code.line);
 }
 
 static void sort(rbp_changes *changes)
@@ -133,22 +151,31 @@ double rbp_diff_percent(const struct rbp_diff *diff, const double values[RBP_SID
 {
 	double growth = values[RBP_AFTER] - values[RBP_BEFORE], whole = diff->sides[RBP_BEFORE].total;
 
-	return growth == 0 ? 0 : whole > 0 ? 100 * growth / whole : copysign(INFINITY, growth);
+	if (growth == 0)
+		return 0;
+	return whole > 0 ? 100 * growth / whole : copysign(INFINITY, growth);
+}
+
+/* `method` is NULL for the whole. */
+static bool grew_over(const struct rbp_diff *diff, double limit, const struct rbp_change *method,
+		      const double values[RBP_SIDES], struct rbp_regression *found)
+{
+	*found = (struct rbp_regression){ .method = method, .percent = rbp_diff_percent(diff, values) };
+	return found->percent > limit + ROUNDING_PERCENT;
 }
 
 bool rbp_diff_exceeds(const struct rbp_diff *diff, double limit, struct rbp_regression *found)
 {
 	double whole[RBP_SIDES] = { diff->sides[RBP_BEFORE].total, diff->sides[RBP_AFTER].total };
+	const struct rbp_change *most_grown = diff->methods.items;
 
-	limit += ROUNDING_PERCENT;
 	/* A method's own growth says the most about the cause. */
-	if (diff->methods.count)
-		*found = (struct rbp_regression){ &diff->methods.items[0],
-						  rbp_diff_percent(diff, diff->methods.items[0].self) };
-	if (!diff->methods.count || found->percent <= limit)
-		*found = (struct rbp_regression){ NULL, rbp_diff_percent(diff, whole) };
+	if (diff->methods.count && grew_over(diff, limit, most_grown, most_grown->self, found))
+		return true;
+	if (grew_over(diff, limit, NULL, whole, found))
+		return true;
 	RBP_VEC_EACH(change, &diff->methods)
-		if (found->percent <= limit)
-			*found = (struct rbp_regression){ change, rbp_diff_percent(diff, change->total) };
-	return found->percent > limit;
+		if (grew_over(diff, limit, change, change->total, found))
+			return true;
+	return false;
 }

@@ -105,9 +105,9 @@ struct rbp_evidence rbp_evidence_gather(struct rbp_breakdown *breakdown, const s
 {
 	const struct rbp_profile *profile = breakdown->profile;
 	struct gatherer gatherer = { .breakdown = breakdown, .profile = profile, .responsible = responsible };
-	int gvl_blame = rbp_profile_find_type(profile, "gvl_blame");
-	int lock_blame = rbp_profile_find_type(profile, "lock_blame");
-	int collections = rbp_profile_find_type(profile, "gc_count");
+	int gvl_blame = rbp_type_index(profile, RBP_TYPE_GVL_BLAME);
+	int lock_blame = rbp_type_index(profile, RBP_TYPE_LOCK_BLAME);
+	int collections = rbp_type_index(profile, RBP_TYPE_GC_COUNT);
 
 	for (int measure = 0; measure < RBP_MEASURES; measure++)
 		gatherer.evidence.of[measure] = rbp_tally_new();

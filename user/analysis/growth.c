@@ -9,7 +9,9 @@
 
 #include <string.h>
 
-#include "profile/gains.h"
+#include "profile/class_growth.h"
+#include "profile/processes.h"
+#include "profile/statistics.h"
 
 #define SURVIVOR_AGE 3 /* in collections */
 /* The parts are of time, not of collections: those crowd together in a burst, and get rarer as a heap grows. */
@@ -25,6 +27,8 @@
 #define CONFIRMING_CLASSES 3
 #define LEAST_CONFIRMED_COHORTS 3
 #define LEAST_CONFIRMED_KEPT_SHARE 0.5
+/* Keeps the arithmetic on a file's statistics from overflowing. */
+#define MAX_FIGURE ((uint64_t)INT64_MAX / 8)
 
 /* A process's statistics on its heap. docs/profile.md describes each. */
 struct heap {
@@ -46,41 +50,38 @@ struct cohort {
 	int64_t location, heap, age;
 };
 
-static void read_figure(const char *statistic, const char *key, int64_t *figure)
+/* Where the heap keeps this statistic; NULL for one that it does not. */
+static int64_t *figure_of(struct heap *heap, enum rbp_stat_id id)
 {
-	const char *value = rbp_statistic_value(statistic, key);
-
-	if (value)
-		*figure = (int64_t)RBP_MIN(strtoull(value, NULL, 10), (uint64_t)INT64_MAX / 8);
+	switch (id) {
+	case RBP_STAT_PROCESS_HEAP_MAJOR_AGE:
+		return &heap->major_age;
+	case RBP_STAT_PROCESS_HEAP_JUDGED_MS:
+		return &heap->judged_ms;
+	case RBP_STAT_PROCESS_HEAP_WATCHED_MS:
+		return &heap->watched_ms;
+	case RBP_STAT_PROCESS_HEAP_COLLECTIONS:
+		return &heap->collections;
+	case RBP_STAT_PROCESS_HEAP_UNSEEN_LOSS:
+		return &heap->unseen_loss;
+	case RBP_STAT_PROCESS_HEAP_LEFT_OUT:
+		return &heap->left_out;
+	default:
+		return NULL;
+	}
 }
 
 static struct rbp_table read_heaps(const struct rbp_profile *profile)
 {
 	struct rbp_table heaps = RBP_TABLE(struct heap, process);
 
-	RBP_VEC_EACH(comment, &profile->comments) {
-		struct rbp_process_name process;
-		const char *statistic = rbp_process_statistic(rbp_profile_text(profile, *comment), &process);
+	RBP_STATS_EACH(stat, profile) {
+		int64_t *figure = figure_of(rbp_table_get(&heaps, &stat->process, NULL), stat->id);
 
-		if (!statistic || !rbp_starts_with(statistic, "heap_"))
-			continue;
-		struct heap *heap = rbp_table_get(&heaps, &process, NULL);
-
-		read_figure(statistic, "heap_judged_ms", &heap->judged_ms);
-		read_figure(statistic, "heap_watched_ms", &heap->watched_ms);
-		read_figure(statistic, "heap_major_age", &heap->major_age);
-		read_figure(statistic, "heap_collections", &heap->collections);
-		read_figure(statistic, "heap_unseen_loss", &heap->unseen_loss);
-		read_figure(statistic, "heap_left_out", &heap->left_out);
+		if (figure)
+			*figure = (int64_t)RBP_MIN(stat->number, MAX_FIGURE);
 	}
 	return heaps;
-}
-
-static int64_t label_number(const struct rbp_profile *profile, const struct rbp_sample *sample, const char *key)
-{
-	const struct rbp_label *label = rbp_profile_find_label(profile, sample->key.labels, key);
-
-	return label ? label->number : 0;
 }
 
 static bool has_been_judged(const struct heap *heap, int64_t born_ms)
@@ -115,8 +116,8 @@ static struct rbp_table sum_survivors(struct rbp_memory_sums *survivors, struct 
 		const struct heap *heap = rbp_table_get(heaps, &process, NULL);
 		uint32_t location = rbp_memory_site_of(profile, sample->key.stack);
 		struct site_ages *site = rbp_table_get(&sites, &location, NULL);
-		int64_t age = label_number(profile, sample, "gc_age");
-		int64_t born_ms = label_number(profile, sample, "born_ms");
+		int64_t age = rbp_label_number(profile, sample->key.labels, RBP_LABEL_GC_AGE);
+		int64_t born_ms = rbp_label_number(profile, sample->key.labels, RBP_LABEL_BORN_MS);
 		struct cohort cohort = { .location = location, .heap = rbp_table_index(heaps, heap), .age = age };
 		bool is_new_cohort;
 
@@ -183,7 +184,7 @@ static void find_sites(struct rbp_growth *growth, const struct rbp_memory_sums *
 }
 
 /* What was lost while no census looked may have been of any class, so each gain is only sure above that. */
-static void discount(struct rbp_gain *gain, int64_t unseen_loss)
+static void discount(struct rbp_class_growth *gain, int64_t unseen_loss)
 {
 	if (gain->objects <= 0 || !unseen_loss)
 		return;
@@ -200,19 +201,19 @@ static bool is_gone(const struct heap *heap)
 }
 
 /* Each class's gains less its losses, over all processes. */
-static void find_classes(struct rbp_growth *growth, const struct rbp_profile *profile, const struct rbp_table *heaps)
+static void find_classes(struct rbp_growth *growth, const struct rbp_profile *profile, struct rbp_table *heaps)
 {
 	RBP_CLEANUP(rbp_pool_clear) struct rbp_pool names = { 0 };
 	rbp_memory_classes *classes = &growth->classes;
 
-	RBP_VEC_EACH(comment, &profile->comments) {
-		struct rbp_process_name process;
-		const char *statistic = rbp_process_statistic(rbp_profile_text(profile, *comment), &process);
-		const struct heap *heap = statistic ? rbp_table_find(heaps, &process) : NULL;
-		struct rbp_gain gain;
+	RBP_STATS_EACH(stat, profile) {
+		struct rbp_class_growth gain;
 
-		growth->has_census |= heap && rbp_statistic_value(statistic, "heap_last_old_objects");
-		if (!heap || is_gone(heap) || !rbp_gain_parse(statistic, &gain))
+		if (!rbp_class_growth_of(stat, &gain))
+			continue;
+		const struct heap *heap = rbp_table_get(heaps, &stat->process, NULL);
+
+		if (is_gone(heap))
 			continue;
 		uint32_t index = rbp_pool_add(&names, gain.class_name, strlen(gain.class_name));
 
@@ -240,8 +241,10 @@ static bool has_enough_collections(const struct rbp_table *heaps)
 struct rbp_growth rbp_growth_find(const struct rbp_memory_sums *allocated, const struct rbp_memory_sums *live)
 {
 	RBP_CLEANUP(rbp_table_clear) struct rbp_table heaps = read_heaps(live->profile);
-	struct rbp_growth growth = { .too_few_collections =
-					     live->objects_type >= 0 && !has_enough_collections(&heaps) };
+	struct rbp_growth growth = {
+		.has_census = rbp_stat_find(live->profile, RBP_STAT_PROCESS_HEAP_LAST_OLD_OBJECTS),
+		.too_few_collections = live->objects_type >= 0 && !has_enough_collections(&heaps),
+	};
 
 	find_classes(&growth, live->profile, &heaps);
 	find_sites(&growth, allocated, live, &heaps);

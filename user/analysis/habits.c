@@ -1,6 +1,6 @@
 #include "analysis/habits.h"
 
-#include "profile/comments.h"
+#include "profile/statistics.h"
 
 /* A thread is quiet if it works for less than one part in this many of its time. */
 #define QUIET_PARTS 100
@@ -52,17 +52,6 @@ static void learn_endpoint_callers(struct rbp_habits *habits, const struct rbp_p
 	}
 }
 
-static void learn_launched(struct rbp_habits *habits, const struct rbp_profile *profile)
-{
-	RBP_VEC_EACH(comment, &profile->comments) {
-		struct rbp_process_name process;
-		const char *value = rbp_comment_with_process(rbp_profile_text(profile, *comment), "launched", &process);
-
-		if (value && *value != '0')
-			rbp_table_get(&habits->launched, &process.pid, NULL);
-	}
-}
-
 void rbp_habits_learn(struct rbp_habits *habits, const struct rbp_profile *profile)
 {
 	struct rbp_label_keys keys = rbp_label_keys_of(profile);
@@ -93,7 +82,9 @@ void rbp_habits_learn(struct rbp_habits *habits, const struct rbp_profile *profi
 		endpoint_stacks[sample->key.stack] = true;
 	}
 	learn_endpoint_callers(habits, profile, endpoint_stacks);
-	learn_launched(habits, profile);
+	RBP_STAT_EACH(launched, profile, RBP_STAT_PROCESS_LAUNCHED)
+		if (launched->number)
+			rbp_table_get(&habits->launched, &launched->process.pid, NULL);
 }
 
 bool rbp_thread_is_quiet(const struct rbp_thread_habit *thread)

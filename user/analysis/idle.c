@@ -10,8 +10,6 @@
 
 #include "profile/waits.h"
 
-#define ACTIVITY_LABEL "activity"
-
 static const char *const activity_names[] = { [RBP_BUSY] = "busy", [RBP_IDLE] = "idle", [RBP_STANDBY] = "standby" };
 
 /* How a stack came to its innermost frames. A file's top level launches anything, and is no method. */
@@ -68,7 +66,7 @@ static uint8_t *find_routes(const struct rbp_responsible *responsible)
 static bool *find_blocking_stacks(const struct rbp_profile *profile)
 {
 	bool *blocks = rbp_alloc(profile->stacks.count, sizeof(*blocks));
-	int blame = rbp_profile_find_type(profile, "lock_blame");
+	int blame = rbp_type_index(profile, RBP_TYPE_LOCK_BLAME);
 
 	for (uint32_t i = 0; blame >= 0 && i < profile->samples.count; i++) {
 		const struct rbp_sample *sample = rbp_profile_sample_at(profile, i);
@@ -249,7 +247,7 @@ uint8_t *rbp_activities_judge(const struct rbp_habits *habits, const struct rbp_
 {
 	RBP_CLEANUP(judge_clear) struct judge judge = judge_new(habits, responsible);
 	uint8_t *activities = rbp_alloc(judge.profile->samples.count, sizeof(*activities));
-	uint32_t label_key = rbp_profile_find_string(judge.profile, ACTIVITY_LABEL);
+	uint32_t label_key = rbp_label_key(judge.profile, RBP_LABEL_ACTIVITY);
 
 	for (uint32_t i = 0; judge.keys.wall >= 0 && i < judge.profile->samples.count; i++)
 		if (is_wait_outside_endpoint(&judge.keys, rbp_profile_sample_at(judge.profile, i)))
@@ -262,10 +260,10 @@ static uint32_t with_activity(struct rbp_profile *profile, uint32_t id, enum rbp
 	struct rbp_labels labels;
 	const struct rbp_label *items = rbp_profile_labels_at(profile, id, &labels.count);
 
-	if (rbp_profile_find_label(profile, id, ACTIVITY_LABEL))
+	if (rbp_label_find(profile, id, RBP_LABEL_ACTIVITY))
 		return id;
 	memcpy(labels.items, items, labels.count * sizeof(*items));
-	rbp_labels_text(profile, &labels, ACTIVITY_LABEL, activity_names[activity]);
+	rbp_label_add_text(profile, &labels, RBP_LABEL_ACTIVITY, activity_names[activity]);
 	return rbp_profile_labels(profile, &labels);
 }
 

@@ -6,15 +6,19 @@
 
 struct rbp_label_keys rbp_label_keys_of(const struct rbp_profile *profile)
 {
-	struct rbp_label_keys keys = { .profile = profile,
-				       .wall = rbp_profile_find_type(profile, "wall"),
-				       .pid = rbp_profile_find_string(profile, "pid"),
-				       .thread_id = rbp_profile_find_string(profile, "thread_id"),
-				       .thread_name = rbp_profile_find_string(profile, "thread_name"),
-				       .state = rbp_profile_find_string(profile, "state"),
-				       .endpoint = rbp_profile_find_string(profile, "endpoint"),
-				       .victim_thread_name = rbp_profile_find_string(profile, "victim_thread_name"),
-				       .victim_endpoint = rbp_profile_find_string(profile, "victim_endpoint") };
+	struct rbp_label_keys keys = {
+		.profile = profile,
+		.wall = rbp_type_index(profile, RBP_TYPE_WALL),
+		.pid = rbp_label_key(profile, RBP_LABEL_PID),
+		.instance = rbp_label_key(profile, RBP_LABEL_PROCESS_INSTANCE),
+		.thread_id = rbp_label_key(profile, RBP_LABEL_THREAD_ID),
+		.thread_name = rbp_label_key(profile, RBP_LABEL_THREAD_NAME),
+		.state = rbp_label_key(profile, RBP_LABEL_STATE),
+		.endpoint = rbp_label_key(profile, RBP_LABEL_ENDPOINT),
+		.victim_thread_name = rbp_label_key(profile, RBP_LABEL_VICTIM_THREAD_NAME),
+		.victim_endpoint = rbp_label_key(profile, RBP_LABEL_VICTIM_ENDPOINT),
+		.end_timestamp = rbp_label_key(profile, RBP_LABEL_END_TIMESTAMP_NS),
+	};
 
 	if (keys.state == RBP_NO_STRING)
 		keys.wall = -1;
@@ -47,16 +51,17 @@ static uint64_t process_of(const struct rbp_label_keys *keys, uint32_t labels)
 
 struct rbp_thread_key rbp_named_key_of(const struct rbp_label_keys *keys, uint32_t labels, uint32_t name_key)
 {
-	return (struct rbp_thread_key){ process_of(keys, labels),
-					rbp_string_hash(keys->profile,
-							rbp_profile_label(keys->profile, labels, name_key).text) };
+	uint32_t name = rbp_profile_label(keys->profile, labels, name_key).text;
+
+	return (struct rbp_thread_key){ .process = process_of(keys, labels),
+					.thread = rbp_string_hash(keys->profile, name) };
 }
 
 struct rbp_thread_key rbp_thread_key_of(const struct rbp_label_keys *keys, uint32_t labels)
 {
 	int64_t id = rbp_profile_label(keys->profile, labels, keys->thread_id).number;
 
-	return id ? (struct rbp_thread_key){ process_of(keys, labels), id }
+	return id ? (struct rbp_thread_key){ .process = process_of(keys, labels), .thread = id }
 		  : rbp_named_key_of(keys, labels, keys->thread_name);
 }
 

@@ -1,13 +1,17 @@
-/* Quick reading of the labels that say whose time a sample is. */
+/* Quick reading of the labels that say whose time a sample is, and when. */
 #pragma once
 #include "profile/processes.h"
 #include "profile/states.h"
+
+/* In a table of which samples to take. */
+#define RBP_ANY_STATE RBP_STATES
 
 /* The ids of their keys and values in one profile. */
 struct rbp_label_keys {
 	const struct rbp_profile *profile;
 	int wall; /* the type; -1 if the profile has no time by state */
-	uint32_t pid, thread_id, thread_name, state, endpoint, victim_thread_name, victim_endpoint;
+	uint32_t pid, instance, thread_id, thread_name, state, endpoint, victim_thread_name, victim_endpoint;
+	uint32_t end_timestamp;
 	uint32_t states[RBP_STATES];
 };
 

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "profile/processes.h"
 
 /* Keeps sums and differences of a file's times from overflowing. */
 #define MAX_NS (INT64_MAX / 4)
@@ -15,18 +14,14 @@ static int64_t bounded(int64_t ns)
 	return RBP_MIN(RBP_MAX(ns, 0), MAX_NS);
 }
 
-static const struct rbp_label *label_of(const struct rbp_profile *profile, uint32_t sample, const char *key)
+static struct rbp_label label_of(const struct rbp_lanes *lanes, uint32_t sample, uint32_t key)
 {
-	static const struct rbp_label none;
-	const struct rbp_label *label =
-		rbp_profile_find_label(profile, rbp_profile_sample_at(profile, sample)->key.labels, key);
-
-	return label ? label : &none;
+	return rbp_profile_label(lanes->profile, rbp_profile_sample_at(lanes->profile, sample)->key.labels, key);
 }
 
-static bool has_state(const struct rbp_profile *profile, uint32_t sample, const char *state)
+static enum rbp_state state_of(const struct rbp_lanes *lanes, uint32_t sample)
 {
-	return strcmp(rbp_profile_text(profile, label_of(profile, sample, "state")->text), state) == 0;
+	return rbp_state_of(&lanes->keys, rbp_profile_sample_at(lanes->profile, sample)->key.labels);
 }
 
 static int compare_numbers(int64_t a, int64_t b)
@@ -34,7 +29,7 @@ static int compare_numbers(int64_t a, int64_t b)
 	return (a > b) - (a < b);
 }
 
-static int compare_stretches(const void *left, const void *right)
+static int compare_segments(const void *left, const void *right)
 {
 	const struct rbp_stretch *a = left, *b = right;
 
@@ -53,15 +48,19 @@ static int compare_charges(const void *left, const void *right)
 
 static void add_to_lane(struct rbp_lanes *lanes, uint32_t sample)
 {
-	const struct rbp_profile *profile = lanes->profile;
-	struct rbp_lane_key key = { label_of(profile, sample, "pid")->number,
-				    label_of(profile, sample, "thread_id")->number, 0,
-				    label_of(profile, sample, RBP_LABEL_INSTANCE)->text };
-	int64_t end_ns = bounded(label_of(profile, sample, "end_timestamp_ns")->number);
+	const struct rbp_label_keys *keys = &lanes->keys;
+	struct rbp_lane_key key = {
+		.pid = label_of(lanes, sample, keys->pid).number,
+		.thread_id = label_of(lanes, sample, keys->thread_id).number,
+		.instance = label_of(lanes, sample, keys->instance).text,
+	};
+	int64_t end_ns = bounded(label_of(lanes, sample, keys->end_timestamp).number);
+	bool is_earliest = end_ns && (!lanes->origin_ns || end_ns < lanes->origin_ns);
 
 	if (!key.thread_id)
-		key.name = label_of(profile, sample, "thread_name")->text;
-	if (end_ns && (!lanes->origin_ns || (profile->start_ns <= 0 && end_ns < lanes->origin_ns)))
+		key.name = label_of(lanes, sample, keys->thread_name).text;
+	/* A profile that does not say when it began starts with its first sample. */
+	if (is_earliest && lanes->profile->start_ns <= 0)
 		lanes->origin_ns = end_ns;
 	lanes->timed |= end_ns != 0;
 
@@ -69,37 +68,41 @@ static void add_to_lane(struct rbp_lanes *lanes, uint32_t sample)
 	RBP_VEC_PUSH(&lane->stretches, (struct rbp_stretch){ .sample = sample, .end_ns = end_ns ?: NO_TIMESTAMP });
 }
 
-static bool is_on_cpu(const struct rbp_profile *profile, uint32_t sample)
+static bool is_on_cpu(enum rbp_state state)
 {
-	return has_state(profile, sample, "running") || has_state(profile, sample, "gc");
+	return state == RBP_RUNNING || state == RBP_GC;
 }
 
 /* A tick stands for time between preemptions too; a thread that waits for the GVL wakes now and then to ask for it. */
-static bool may_contain(const struct rbp_profile *profile, uint32_t outer, uint32_t inner)
+static bool may_contain(const struct rbp_lanes *lanes, uint32_t outer, uint32_t inner)
 {
-	if (is_on_cpu(profile, outer))
-		return has_state(profile, inner, "runnable");
-	return has_state(profile, outer, "gvl_wait") &&
-	       rbp_profile_sample_at(profile, outer)->key.stack == rbp_profile_sample_at(profile, inner)->key.stack &&
-	       (has_state(profile, inner, "runnable") || is_on_cpu(profile, inner));
+	enum rbp_state outer_state = state_of(lanes, outer), inner_state = state_of(lanes, inner);
+	bool has_same_stack = rbp_profile_sample_at(lanes->profile, outer)->key.stack ==
+			      rbp_profile_sample_at(lanes->profile, inner)->key.stack;
+
+	if (is_on_cpu(outer_state))
+		return inner_state == RBP_RUNNABLE;
+	return outer_state == RBP_GVL_WAIT && has_same_stack && (inner_state == RBP_RUNNABLE || is_on_cpu(inner_state));
 }
 
 /*
- * A sample may stand for more time than it took: it is a tick, one span in many, or a sum of short waits. So it
- * reaches back no further than the last other thing that its thread did.
+ * A sample says when it ended and how much time it stands for, but that may be more than it took: it is a tick, one
+ * wait in many, or a sum of short waits. Drawn at full length, it would cover what its thread did before. So it is laid
+ * backwards from its end into the gaps between earlier segments, until its length is used up or it meets a segment that
+ * cannot have happened inside it.
  */
-static int64_t start_of(const struct rbp_profile *profile, const struct rbp_lane *lane,
-			const struct rbp_stretch *stretch, int64_t length_ns)
+static int64_t start_of(const struct rbp_lanes *lanes, const struct rbp_lane *lane, const struct rbp_stretch *segment,
+			int64_t length_ns)
 {
-	int64_t start_ns = stretch->end_ns;
+	int64_t start_ns = segment->end_ns;
 
-	for (const struct rbp_stretch *earlier = stretch; earlier > lane->stretches.items;) {
+	for (const struct rbp_stretch *earlier = segment; earlier > lane->stretches.items;) {
 		earlier--;
 		int64_t gap_ns = RBP_MAX(start_ns - earlier->end_ns, 0);
 
 		if (gap_ns >= length_ns)
 			break;
-		if (stretch - earlier > MAX_NESTED || !may_contain(profile, stretch->sample, earlier->sample))
+		if (segment - earlier > MAX_NESTED || !may_contain(lanes, segment->sample, earlier->sample))
 			return start_ns - gap_ns;
 		length_ns -= gap_ns;
 		start_ns = RBP_MIN(start_ns, earlier->start_ns);
@@ -113,45 +116,45 @@ static void place(const struct rbp_lanes *lanes, struct rbp_lane *lane, int leng
 	const struct rbp_profile *profile = lanes->profile;
 	int64_t last_ns = 0;
 
-	qsort(lane->stretches.items, lane->stretches.count, sizeof(*lane->stretches.items), compare_stretches);
-	RBP_VEC_EACH(stretch, &lane->stretches) {
-		const int64_t *values = rbp_profile_sample_at(profile, stretch->sample)->values;
+	qsort(lane->stretches.items, lane->stretches.count, sizeof(*lane->stretches.items), compare_segments);
+	RBP_VEC_EACH(segment, &lane->stretches) {
+		const int64_t *values = rbp_profile_sample_at(profile, segment->sample)->values;
 		int64_t length_ns = length_type < 0 ? 0 : bounded(values[length_type]);
 
 		if (!lanes->timed) {
-			stretch->start_ns = last_ns;
-			stretch->end_ns = bounded(last_ns + (length_ns ?: (int64_t)RBP_MS));
-		} else if (stretch->end_ns == NO_TIMESTAMP) {
-			stretch->start_ns = stretch->end_ns = last_ns;
+			segment->start_ns = last_ns;
+			segment->end_ns = bounded(last_ns + (length_ns ?: (int64_t)RBP_MS));
+		} else if (segment->end_ns == NO_TIMESTAMP) {
+			segment->start_ns = segment->end_ns = last_ns;
 		} else {
-			stretch->end_ns = bounded(stretch->end_ns - lanes->origin_ns);
-			stretch->start_ns = start_of(profile, lane, stretch, length_ns);
+			segment->end_ns = bounded(segment->end_ns - lanes->origin_ns);
+			segment->start_ns = start_of(lanes, lane, segment, length_ns);
 		}
-		last_ns = stretch->end_ns;
-		lane->name = label_of(profile, stretch->sample, "thread_name")->text ?: lane->name;
+		last_ns = segment->end_ns;
+		lane->name = label_of(lanes, segment->sample, lanes->keys.thread_name).text ?: lane->name;
 	}
 }
 
-static void add_charges(struct rbp_lanes *lanes, const char *type_name)
+static void add_charges(struct rbp_lanes *lanes, enum rbp_type_id blame)
 {
 	const struct rbp_profile *profile = lanes->profile;
-	int type = rbp_profile_find_type(profile, type_name);
+	int type = rbp_type_index(profile, blame);
 
 	for (uint32_t i = 0; type >= 0 && i < profile->samples.count; i++) {
 		int64_t ns = rbp_profile_sample_at(profile, i)->values[type];
-		int64_t holder = ns > 0 ? label_of(profile, i, "thread_id")->number : 0;
+		int64_t holder = ns > 0 ? label_of(lanes, i, lanes->keys.thread_id).number : 0;
 
 		/* What has no holder is the remainder of a whole recording, and belongs to no one wait. */
 		if (!holder)
 			continue;
 		struct rbp_charge charge = {
-			.pid = label_of(profile, i, "pid")->number,
+			.pid = label_of(lanes, i, lanes->keys.pid).number,
 			.holder_id = holder,
-			.end_ns = bounded(label_of(profile, i, "end_timestamp_ns")->number) - lanes->origin_ns,
+			.end_ns = bounded(label_of(lanes, i, lanes->keys.end_timestamp).number) - lanes->origin_ns,
 			.ns = ns,
-			.instance = label_of(profile, i, RBP_LABEL_INSTANCE)->text,
+			.instance = label_of(lanes, i, lanes->keys.instance).text,
 			.type = type,
-			.victim = label_of(profile, i, "victim_thread_name")->text,
+			.victim = label_of(lanes, i, lanes->keys.victim_thread_name).text,
 			.sample = i,
 		};
 		RBP_VEC_PUSH(&lanes->charges, charge);
@@ -160,16 +163,21 @@ static void add_charges(struct rbp_lanes *lanes, const char *type_name)
 
 static int length_type_for(const struct rbp_profile *profile, uint32_t type)
 {
-	int wall = rbp_profile_find_type(profile, "wall");
+	int wall = rbp_type_index(profile, RBP_TYPE_WALL);
 
-	if (wall < 0 && strcmp(rbp_profile_text(profile, profile->types[type].unit), "nanoseconds") == 0)
+	if (wall < 0 && strcmp(rbp_profile_text(profile, profile->types[type].unit), rbp_unit_names[RBP_UNIT_NS]) == 0)
 		return (int)type;
 	return wall;
 }
 
 struct rbp_lanes rbp_lanes_build(const struct rbp_profile *profile, uint32_t type)
 {
-	struct rbp_lanes lanes = { profile, RBP_TABLE(struct rbp_lane, key), .origin_ns = bounded(profile->start_ns) };
+	struct rbp_lanes lanes = {
+		.profile = profile,
+		.keys = rbp_label_keys_of(profile),
+		.threads = RBP_TABLE(struct rbp_lane, key),
+		.origin_ns = bounded(profile->start_ns),
+	};
 
 	for (uint32_t i = 0; i < profile->samples.count; i++) {
 		int64_t value = rbp_profile_sample_at(profile, i)->values[type];
@@ -181,8 +189,8 @@ struct rbp_lanes rbp_lanes_build(const struct rbp_profile *profile, uint32_t typ
 	RBP_TABLE_EACH(struct rbp_lane, lane, &lanes.threads)
 		place(&lanes, lane, length_type_for(profile, type));
 	if (lanes.timed) {
-		add_charges(&lanes, "gvl_blame");
-		add_charges(&lanes, "lock_blame");
+		add_charges(&lanes, RBP_TYPE_GVL_BLAME);
+		add_charges(&lanes, RBP_TYPE_LOCK_BLAME);
 	}
 	if (lanes.charges.count)
 		qsort(lanes.charges.items, lanes.charges.count, sizeof(*lanes.charges.items), compare_charges);
@@ -223,17 +231,19 @@ static size_t first_charge_after(const struct rbp_lanes *lanes, const struct rbp
 const struct rbp_charge *rbp_lanes_holders(const struct rbp_lanes *lanes, const struct rbp_stretch *wait, size_t *count)
 {
 	const struct rbp_profile *profile = lanes->profile;
-	bool lock = has_state(profile, wait->sample, "lock");
+	enum rbp_state state = state_of(lanes, wait->sample);
 
 	*count = 0;
-	if (!lanes->charges.count || (!lock && !has_state(profile, wait->sample, "gvl_wait")))
+	if (!lanes->charges.count || (state != RBP_LOCK && state != RBP_GVL_WAIT))
 		return lanes->charges.items;
 
-	struct rbp_charge key = { .pid = label_of(profile, wait->sample, "pid")->number,
-				  .end_ns = wait->start_ns,
-				  .instance = label_of(profile, wait->sample, RBP_LABEL_INSTANCE)->text,
-				  .type = rbp_profile_find_type(profile, lock ? "lock_blame" : "gvl_blame"),
-				  .victim = label_of(profile, wait->sample, "thread_name")->text };
+	struct rbp_charge key = {
+		.pid = label_of(lanes, wait->sample, lanes->keys.pid).number,
+		.end_ns = wait->start_ns,
+		.instance = label_of(lanes, wait->sample, lanes->keys.instance).text,
+		.type = rbp_type_index(profile, state == RBP_LOCK ? RBP_TYPE_LOCK_BLAME : RBP_TYPE_GVL_BLAME),
+		.victim = label_of(lanes, wait->sample, lanes->keys.thread_name).text,
+	};
 	size_t first = first_charge_after(lanes, &key);
 
 	key.end_ns = wait->end_ns;

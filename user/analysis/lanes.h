@@ -1,9 +1,9 @@
 /* A profile's samples by thread and in order of time, for the views that draw them so. */
 #pragma once
+#include "analysis/labels.h"
 #include "profile/names.h"
-#include "profile/profile.h"
 
-/* Where a sample lies, in nanoseconds from the lanes' origin. */
+/* Where a sample lies, in nanoseconds from the start of the lanes. */
 struct rbp_stretch {
 	uint32_t sample;
 	int64_t start_ns, end_ns;
@@ -16,7 +16,7 @@ struct rbp_lane {
 		uint32_t instance; /* tells apart processes with one PID */
 	} key;
 	uint32_t name; /* its last; 0 if it has none */
-	/* By their ends. They do not overlap, but a tick or a GVL wait may contain the stretches that interrupt it. */
+	/* By their ends. They do not overlap, but a tick or a GVL wait may contain the segments that interrupt it. */
 	RBP_VEC(struct rbp_stretch) stretches;
 };
 
@@ -28,10 +28,11 @@ struct rbp_charge {
 
 struct rbp_lanes {
 	const struct rbp_profile *profile;
+	struct rbp_label_keys keys;
 	struct rbp_table threads; /* of struct rbp_lane */
 	RBP_VEC(struct rbp_charge) charges;
 	bool timed; /* if not, the samples have no timestamps and lie end to end */
-	int64_t origin_ns; /* since the Unix epoch */
+	int64_t origin_ns; /* when the lanes start, since the Unix epoch */
 	uint32_t negative_samples; /* left out: no view of time can show them */
 };
 
@@ -40,7 +41,7 @@ struct rbp_lanes rbp_lanes_build(const struct rbp_profile *profile, uint32_t typ
 void rbp_lanes_clear(struct rbp_lanes *lanes);
 void rbp_lanes_warn_of_negatives(const struct rbp_lanes *lanes);
 
-/* Who held what the stretch waited for: a run of lanes->charges, empty unless it is a wait for the GVL or a lock. */
+/* Who held what the segment waited for: a run of lanes->charges, empty unless it is a wait for the GVL or a lock. */
 const struct rbp_charge *rbp_lanes_holders(const struct rbp_lanes *lanes, const struct rbp_stretch *wait,
 					   size_t *count);
 

@@ -1,9 +1,10 @@
 #include "analysis/memory.h"
 
-static struct rbp_memory_sums sum_samples(const struct rbp_profile *profile, const char *objects, const char *bytes)
+static struct rbp_memory_sums sum_samples(const struct rbp_profile *profile, enum rbp_type_id objects,
+					  enum rbp_type_id bytes)
 {
-	struct rbp_memory_sums sums = rbp_memory_sums_new(profile, rbp_profile_find_type(profile, objects),
-							  rbp_profile_find_type(profile, bytes));
+	struct rbp_memory_sums sums =
+		rbp_memory_sums_new(profile, rbp_type_index(profile, objects), rbp_type_index(profile, bytes));
 
 	for (uint32_t i = 0; sums.objects_type >= 0 && i < profile->samples.count; i++)
 		rbp_memory_sums_add(&sums, rbp_profile_sample_at(profile, i));
@@ -13,9 +14,9 @@ static struct rbp_memory_sums sum_samples(const struct rbp_profile *profile, con
 struct rbp_memory rbp_memory_analyse(const struct rbp_profile *profile)
 {
 	RBP_CLEANUP(rbp_memory_sums_clear)
-	struct rbp_memory_sums allocated = sum_samples(profile, "alloc_objects", "alloc_space");
+	struct rbp_memory_sums allocated = sum_samples(profile, RBP_TYPE_ALLOC_OBJECTS, RBP_TYPE_ALLOC_SPACE);
 	RBP_CLEANUP(rbp_memory_sums_clear)
-	struct rbp_memory_sums live = sum_samples(profile, "inuse_objects", "inuse_space");
+	struct rbp_memory_sums live = sum_samples(profile, RBP_TYPE_INUSE_OBJECTS, RBP_TYPE_INUSE_SPACE);
 
 	return (struct rbp_memory){
 		.has_allocated = allocated.objects_type >= 0,

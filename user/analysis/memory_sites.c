@@ -68,9 +68,9 @@ uint32_t rbp_memory_site_of(const struct rbp_profile *profile, uint32_t stack)
 	return rbp_profile_stack_at(profile, stack)->location;
 }
 
-static uint32_t label_string(const struct rbp_profile *profile, const struct rbp_sample *sample, const char *key)
+static uint32_t label_string(const struct rbp_profile *profile, const struct rbp_sample *sample, enum rbp_label_id id)
 {
-	const struct rbp_label *label = rbp_profile_find_label(profile, sample->key.labels, key);
+	const struct rbp_label *label = rbp_label_find(profile, sample->key.labels, id);
 
 	return label ? label->text : 0;
 }
@@ -96,7 +96,7 @@ void rbp_memory_sums_add(struct rbp_memory_sums *sums, const struct rbp_sample *
 	if (!objects && !bytes)
 		return;
 	uint32_t location = rbp_memory_site_of(profile, sample->key.stack);
-	uint32_t class_name = label_string(profile, sample, "allocation_class");
+	uint32_t class_name = label_string(profile, sample, RBP_LABEL_ALLOCATION_CLASS);
 	struct site_sum *site = rbp_table_get(&sums->sites, &location, NULL);
 	struct class_sum *of_class = rbp_table_get(&sums->classes, &class_name, NULL);
 
@@ -105,7 +105,7 @@ void rbp_memory_sums_add(struct rbp_memory_sums *sums, const struct rbp_sample *
 	rbp_value_add(&of_class->objects, objects);
 	rbp_value_add(&of_class->bytes, bytes);
 	add_label(sums, site, SITE_CLASS, class_name, objects);
-	add_label(sums, site, SITE_ENDPOINT, label_string(profile, sample, "endpoint"), objects);
+	add_label(sums, site, SITE_ENDPOINT, label_string(profile, sample, RBP_LABEL_ENDPOINT), objects);
 }
 
 int64_t rbp_memory_sums_objects_at(const struct rbp_memory_sums *sums, uint32_t location)

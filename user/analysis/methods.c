@@ -6,6 +6,7 @@
 
 #define PREFETCH_NODES 48
 
+/* Those with no value of their own come last, and go by their totals. */
 static int compare_self(const void *left, const void *right)
 {
 	const struct rbp_method_total *a = left, *b = right;
@@ -20,16 +21,19 @@ static int compare_self(const void *left, const void *right)
 }
 
 /*
- * Adds each subtree to the method at its top, unless that method is further up as well. A node's children all come
- * after it, so the order of a depth-first walk can be worked out in two passes over the nodes.
+ * A method's total must count each sample once, however often recursion puts the method on that sample's stack. So a
+ * subtree of stacks is added to the method at its top only if that method is not further up as well. In depth-first
+ * order a subtree is one run of positions, so it is enough to remember, for each method, where the last run that was
+ * added to it ends. Stacks only link to their parents, but each comes after its parent: one pass backwards gives the
+ * size of every subtree, and one pass forwards the position of every node.
  */
 static void add_totals(const struct rbp_profile *profile, int64_t *by_stack, struct rbp_method_total *totals)
 {
 	uint32_t count = profile->stacks.count;
 	RBP_CLEANUP(rbp_free) uint32_t *sizes = rbp_alloc(count, sizeof(*sizes)); /* without the node itself */
-	RBP_CLEANUP(rbp_free) uint32_t *next = rbp_alloc(count, sizeof(*next)); /* the place of its next child */
+	RBP_CLEANUP(rbp_free) uint32_t *next = rbp_alloc(count, sizeof(*next)); /* the position of its next child */
 	RBP_CLEANUP(rbp_free) uint32_t *order = rbp_alloc(count, sizeof(*order));
-	RBP_CLEANUP(rbp_free) uint32_t *covered = rbp_alloc(profile->functions.count, sizeof(*covered));
+	RBP_CLEANUP(rbp_free) uint32_t *covered_to = rbp_alloc(profile->functions.count, sizeof(*covered_to));
 
 	for (uint32_t id = count - 1; id; id--) {
 		uint32_t parent = rbp_profile_stack_at(profile, id)->parent;
@@ -39,23 +43,23 @@ static void add_totals(const struct rbp_profile *profile, int64_t *by_stack, str
 	}
 	next[0] = 1;
 	for (uint32_t id = 1; id < count; id++) {
-		uint32_t *place = &next[rbp_profile_stack_at(profile, id)->parent];
+		uint32_t *position = &next[rbp_profile_stack_at(profile, id)->parent];
 
-		order[*place] = id;
-		next[id] = *place + 1;
-		*place += sizes[id] + 1;
+		order[*position] = id;
+		next[id] = *position + 1;
+		*position += sizes[id] + 1;
 	}
-	for (uint32_t place = 1; place < count; place++) {
-		uint32_t id = order[place], function = totals[rbp_profile_leaf(profile, id)].function;
-		uint32_t ahead = order[RBP_MIN(place + PREFETCH_NODES, count - 1)];
+	for (uint32_t position = 1; position < count; position++) {
+		uint32_t id = order[position], function = totals[rbp_profile_leaf(profile, id)].function;
+		uint32_t ahead = order[RBP_MIN(position + PREFETCH_NODES, count - 1)];
 
 		__builtin_prefetch(rbp_profile_stack_at(profile, ahead));
 		__builtin_prefetch(&by_stack[ahead]);
 		__builtin_prefetch(&sizes[ahead]);
-		if (place <= covered[function])
+		if (position <= covered_to[function])
 			continue;
 		rbp_value_add(&totals[function].total, by_stack[id]);
-		covered[function] = place + sizes[id];
+		covered_to[function] = position + sizes[id];
 	}
 }
 
@@ -99,6 +103,7 @@ struct rbp_method_total *rbp_methods_sum(const struct rbp_profile *profile, uint
 		rbp_value_add(&totals[totals[rbp_profile_location_at(profile, id)->function].function].self,
 			      by_location[id]);
 	add_totals(profile, by_stack, totals);
+	/* by_stack now has each subtree's sum, which gives a method that only calls others its hottest call. */
 	sum_by_location(profile, by_stack, by_location);
 	find_lines(profile, by_location, totals);
 	return totals;

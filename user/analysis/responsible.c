@@ -3,29 +3,41 @@
 #include <string.h>
 
 #include "analysis/origin.h"
+#include "analysis/place.h"
 #include "profile/names.h"
+
+/* Ruby's own code and C extensions have a file too, but none that the user could open. */
+static bool has_source(struct rbp_place place)
+{
+	return strcmp(place.file, RBP_FILE_VM) != 0 && !rbp_ends_with(place.file, ".so") &&
+	       !rbp_starts_with(place.file, "<internal:");
+}
+
+/* The top level of a script such as bin/rails is under everything, and to blame for nothing. */
+static bool is_launcher(struct rbp_place place)
+{
+	return *place.name == '<' && (strstr(place.file, "/bin/") || rbp_starts_with(place.file, "bin/"));
+}
 
 static enum rbp_rank rank_location(const struct rbp_profile *profile, uint32_t location)
 {
-	const struct rbp_function *function =
-		rbp_profile_function_at(profile, rbp_profile_location_at(profile, location)->function);
-	const char *file = rbp_profile_text(profile, function->file);
+	struct rbp_place place = rbp_place_of(profile, location);
 	enum rbp_origin_kind origin = rbp_location_origin(profile, location);
 
-	if (origin > RBP_ORIGIN_CORE || strcmp(file, RBP_FILE_VM) == 0 || rbp_ends_with(file, ".so") ||
-	    rbp_starts_with(file, "<internal:"))
+	if (origin == RBP_ORIGIN_NATIVE || origin == RBP_ORIGIN_NONE || !has_source(place))
 		return RBP_RANK_NO_SOURCE;
-	/* A launcher such as bin/rails is under everything, and to blame for nothing. */
-	if (*rbp_profile_text(profile, function->name) == '<' &&
-	    (strstr(file, "/bin/") || rbp_starts_with(file, "bin/")))
+	if (origin == RBP_ORIGIN_CORE || is_launcher(place))
 		return RBP_RANK_RUBY;
-	return origin == RBP_ORIGIN_APP ? RBP_RANK_APP : origin == RBP_ORIGIN_GEM ? RBP_RANK_GEM : RBP_RANK_RUBY;
+	return origin == RBP_ORIGIN_APP ? RBP_RANK_APP : RBP_RANK_GEM;
 }
 
 struct rbp_responsible rbp_responsible_find(const struct rbp_profile *profile)
 {
-	struct rbp_responsible found = { profile, rbp_alloc(profile->locations.count, sizeof(*found.ranks)),
-					 rbp_alloc(profile->stacks.count, sizeof(*found.frames)) };
+	struct rbp_responsible found = {
+		.profile = profile,
+		.ranks = rbp_alloc(profile->locations.count, sizeof(*found.ranks)),
+		.frames = rbp_alloc(profile->stacks.count, sizeof(*found.frames)),
+	};
 
 	for (uint32_t id = 1; id < profile->locations.count; id++)
 		found.ranks[id] = rank_location(profile, id);

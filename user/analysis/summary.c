@@ -49,7 +49,7 @@ static char *choose_next(const struct rbp_summary *summary)
 	if (!analysis->filter && summary->findings.count)
 		return rbp_format("%s", summary->findings.items[0].arguments);
 	if (!analysis->filter && endpoint) {
-		char *arguments = rbp_format("--type wall --endpoint");
+		char *arguments = rbp_format("--type %s --endpoint", rbp_sample_type_name(RBP_TYPE_WALL));
 
 		rbp_shell_append(&arguments, endpoint->name);
 		return arguments;
@@ -88,7 +88,7 @@ void rbp_summary_free(struct rbp_summary **summary)
 
 bool rbp_summary_is_of_cpu(const struct rbp_summary *summary)
 {
-	return strcmp(summary->type_name, "cpu") == 0;
+	return rbp_sample_type_named(summary->type_name) == RBP_TYPE_CPU;
 }
 
 char *rbp_summary_command(const struct rbp_summary *summary, const char *arguments)

@@ -2,88 +2,89 @@
 
 #include <string.h>
 
+#include "analysis/labels.h"
 #include "analysis/responsible.h"
 #include "profile/names.h"
 #include "profile/namesakes.h"
 
+/* The samples that each measure sums. */
 static const struct {
 	enum rbp_top_measure measure;
-	const char *type, *state;
+	enum rbp_type_id type;
+	enum rbp_state state;
 } sources[] = {
-	{ RBP_TOP_CPU, "cpu", NULL },
-	{ RBP_TOP_GC, "cpu", "gc" },
-	{ RBP_TOP_WALL, "wall", NULL },
-	{ RBP_TOP_RUNNABLE, "wall", "runnable" },
-	{ RBP_TOP_GVL_WAIT, "wall", "gvl_wait" },
-	{ RBP_TOP_LOCK_WAIT, "wall", "lock" },
-	{ RBP_TOP_IO, "wall", "io" },
-	{ RBP_TOP_GVL_BLAME, "gvl_blame", NULL },
-	{ RBP_TOP_LOCK_BLAME, "lock_blame", NULL },
+	{ RBP_TOP_CPU, RBP_TYPE_CPU, RBP_ANY_STATE },
+	{ RBP_TOP_GC, RBP_TYPE_CPU, RBP_GC },
+	{ RBP_TOP_WALL, RBP_TYPE_WALL, RBP_ANY_STATE },
+	{ RBP_TOP_RUNNABLE, RBP_TYPE_WALL, RBP_RUNNABLE },
+	{ RBP_TOP_GVL_WAIT, RBP_TYPE_WALL, RBP_GVL_WAIT },
+	{ RBP_TOP_LOCK_WAIT, RBP_TYPE_WALL, RBP_LOCK },
+	{ RBP_TOP_IO, RBP_TYPE_WALL, RBP_IO },
+	{ RBP_TOP_GVL_BLAME, RBP_TYPE_GVL_BLAME, RBP_ANY_STATE },
+	{ RBP_TOP_LOCK_BLAME, RBP_TYPE_LOCK_BLAME, RBP_ANY_STATE },
 };
 
 /* Returns whether the sample has any time. `types` has the index of each source's type. */
-static bool measure(const struct rbp_profile *profile, const int *types, const struct rbp_sample *sample,
+static bool measure(const struct rbp_label_keys *keys, const int *types, const struct rbp_sample *sample,
 		    int64_t ns[RBP_TOP_MEASURES])
 {
-	const char *state = rbp_profile_label_text(profile, sample->key.labels, "state");
+	enum rbp_state state = rbp_state_of(keys, sample->key.labels);
 	bool any = false;
 
-	for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
-		if (types[i] >= 0 && sample->values[types[i]] &&
-		    (!sources[i].state || strcmp(state, sources[i].state) == 0))
-			any = (ns[sources[i].measure] = sample->values[types[i]]);
+	for (size_t i = 0; i < ARRAY_SIZE(sources); i++) {
+		if (types[i] < 0 || (sources[i].state != RBP_ANY_STATE && sources[i].state != state))
+			continue;
+		ns[sources[i].measure] = sample->values[types[i]];
+		any |= sample->values[types[i]] != 0;
+	}
 	return any;
 }
 
 static struct rbp_top_row *method_row(struct rbp_table *table, const struct rbp_profile *profile, uint32_t stack)
 {
 	const struct rbp_function *function = rbp_profile_function_at(profile, rbp_profile_leaf(profile, stack));
+	struct rbp_top_key key = { .name = function->name, .file = function->file, .line = function->start_line };
 
-	return rbp_table_get(table, &(struct rbp_top_key){ function->name, function->file, function->start_line, 0, 0 },
-			     NULL);
+	return rbp_table_get(table, &key, NULL);
 }
 
 /* Waits all end in a few methods such as Mutex#synchronize, so they go to the responsible frame. */
 static void add_to_methods(struct rbp_table *table, const struct rbp_profile *profile, uint32_t index,
 			   const uint32_t *responsible, const int64_t ns[RBP_TOP_MEASURES])
 {
-	uint32_t leaf = rbp_profile_sample_at(profile, index)->key.stack,
-		 caller = rbp_profile_stack_at(profile, leaf)->parent;
+	uint32_t leaf = rbp_profile_sample_at(profile, index)->key.stack;
+	uint32_t caller = rbp_profile_stack_at(profile, leaf)->parent;
 
 	if (caller && strcmp(rbp_profile_leaf_name(profile, leaf), RBP_FRAME_GC) == 0)
 		leaf = caller;
 	for (uint32_t stack = leaf; stack && ns[RBP_TOP_CPU]; stack = rbp_profile_stack_at(profile, stack)->parent) {
 		struct rbp_top_row *row = method_row(table, profile, stack);
 
-		row->ns[RBP_TOP_TOTAL] += row->last_sample == index + 1 ? 0 : ns[RBP_TOP_CPU];
+		if (row->last_sample != index + 1)
+			row->ns[RBP_TOP_TOTAL] += ns[RBP_TOP_CPU];
 		row->last_sample = index + 1;
 	}
-	uint32_t waiter = responsible[leaf];
+	for (int i = 0; i < RBP_TOP_MEASURES; i++) {
+		bool says_nothing_of_code = i == RBP_TOP_WALL || i == RBP_TOP_RUNNABLE;
+		bool is_on_cpu = i == RBP_TOP_CPU || i == RBP_TOP_GC;
 
-	for (int i = 0; i < RBP_TOP_MEASURES; i++)
-		if (ns[i] && i != RBP_TOP_WALL && i != RBP_TOP_RUNNABLE)
-			method_row(table, profile, i == RBP_TOP_CPU || i == RBP_TOP_GC ? leaf : waiter)->ns[i] += ns[i];
-}
-
-static struct rbp_label label_of(const struct rbp_profile *profile, uint32_t labels, const char *key)
-{
-	const struct rbp_label *label = rbp_profile_find_label(profile, labels, key);
-
-	return label ? *label : (struct rbp_label){ 0 };
+		if (ns[i] && !says_nothing_of_code)
+			method_row(table, profile, is_on_cpu ? leaf : responsible[leaf])->ns[i] += ns[i];
+	}
 }
 
 /* Returns false for a sample that has no row in this view. */
-static bool key_of(const struct rbp_profile *profile, uint32_t labels, enum rbp_top_view view, struct rbp_top_key *key)
+static bool key_of(const struct rbp_label_keys *keys, uint32_t labels, enum rbp_top_view view, struct rbp_top_key *key)
 {
 	if (view == RBP_TOP_ENDPOINTS) {
-		key->name = label_of(profile, labels, "endpoint").text;
+		key->name = rbp_profile_label(keys->profile, labels, keys->endpoint).text;
 		return key->name;
 	}
-	key->pid = label_of(profile, labels, "pid").number;
+	key->pid = rbp_profile_label(keys->profile, labels, keys->pid).number;
 	if (view == RBP_TOP_PROCESSES)
 		return true;
-	key->tid = label_of(profile, labels, "thread_id").number;
-	key->name = label_of(profile, labels, "thread_name").text;
+	key->tid = rbp_profile_label(keys->profile, labels, keys->thread_id).number;
+	key->name = rbp_profile_label(keys->profile, labels, keys->thread_name).text;
 	return key->tid;
 }
 
@@ -131,10 +132,11 @@ void rbp_top_rows_build(struct rbp_top_rows *rows, const struct rbp_profile *pro
 	RBP_CLEANUP(rbp_responsible_clear)
 	struct rbp_responsible responsible =
 		view == RBP_TOP_METHODS ? rbp_responsible_find(profile) : (struct rbp_responsible){ 0 };
+	struct rbp_label_keys keys = rbp_label_keys_of(profile);
 	int types[ARRAY_SIZE(sources)];
 
 	for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
-		types[i] = rbp_profile_find_type(profile, sources[i].type);
+		types[i] = rbp_type_index(profile, sources[i].type);
 	memset(rows->ns, 0, sizeof(rows->ns));
 	for (uint32_t index = 0; index < profile->samples.count; index++) {
 		const struct rbp_sample *sample = rbp_profile_sample_at(profile, index);
@@ -142,11 +144,11 @@ void rbp_top_rows_build(struct rbp_top_rows *rows, const struct rbp_profile *pro
 		struct rbp_top_key key = { 0 };
 		struct rbp_top_row *row = NULL;
 
-		if (!measure(profile, types, sample, ns))
+		if (!measure(&keys, types, sample, ns))
 			continue;
 		if (responsible.frames)
 			add_to_methods(&table, profile, index, responsible.frames, ns);
-		else if (key_of(profile, sample->key.labels, view, &key))
+		else if (key_of(&keys, sample->key.labels, view, &key))
 			row = rbp_table_get(&table, &key, NULL);
 		for (int i = 0; i < RBP_TOP_MEASURES; i++) {
 			rows->ns[i] += ns[i];
@@ -161,5 +163,5 @@ void rbp_top_rows_build(struct rbp_top_rows *rows, const struct rbp_profile *pro
 	RBP_TABLE_EACH(struct rbp_top_row, row, &table)
 		RBP_VEC_PUSH(&rows->list, *row);
 	qsort_r(rows->list.items, rows->list.count, sizeof(*rows->list.items), compare,
-		&(struct ordering){ profile, order });
+		&(struct ordering){ .profile = profile, .measure = order });
 }

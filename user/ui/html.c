@@ -11,7 +11,6 @@
 #include "base/text.h"
 #include "format/json_stream.h"
 #include "profile/namesakes.h"
-#include "profile/processes.h"
 #include "ui/json/findings.h"
 #include "ui/summary.h"
 
@@ -103,7 +102,7 @@ static uint32_t choices_of(const struct rbp_profile *profile, uint32_t set, stru
 	const struct rbp_label *labels = rbp_profile_labels_at(profile, set, &count);
 
 	for (const struct rbp_label *label = labels; label < labels + count; label++)
-		if (label->text || strcmp(rbp_profile_text(profile, label->key), "pid") == 0)
+		if (label->text || strcmp(rbp_profile_text(profile, label->key), rbp_label_name(RBP_LABEL_PID)) == 0)
 			choices[kept++] =
 				(struct choice){ .key = label->key, .text = label->text, .pid = label->number };
 	return rbp_pool_add(sets, choices, kept * sizeof(*choices));
@@ -154,23 +153,21 @@ static void write_samples(struct rbp_json_stream *json, const struct rbp_profile
 
 static void write_lane(struct rbp_json_stream *json, const struct rbp_lanes *lanes, const struct rbp_lane *lane)
 {
-	const struct rbp_stretch *stretches = lane->stretches.items;
+	const struct rbp_stretch *segments = lane->stretches.items;
 	size_t count = lane->stretches.count;
-	uint32_t labels = rbp_profile_sample_at(lanes->profile, stretches[0].sample)->key.labels;
 
 	rbp_stream_open(json, NULL, '{');
 	write_printable(json, "name", rbp_lanes_thread_name(lanes, lane));
 	rbp_stream_integer(json, "pid", lane->key.pid);
-	rbp_stream_integer(json, "instance",
-			   rbp_profile_label(lanes->profile, labels, rbp_process_labels(lanes->profile).instance).text);
+	rbp_stream_integer(json, "instance", lane->key.instance);
 	rbp_stream_integer(json, "id", lane->key.thread_id);
-	RBP_STREAM_COLUMN(json, "sample", integer, i, count, stretches[i].sample);
-	RBP_STREAM_COLUMN(json, "end", integer, i, count, stretches[i].end_ns);
-	RBP_STREAM_COLUMN(json, "length", integer, i, count, stretches[i].end_ns - stretches[i].start_ns);
+	RBP_STREAM_COLUMN(json, "sample", integer, i, count, segments[i].sample);
+	RBP_STREAM_COLUMN(json, "end", integer, i, count, segments[i].end_ns);
+	RBP_STREAM_COLUMN(json, "length", integer, i, count, segments[i].end_ns - segments[i].start_ns);
 	rbp_stream_open(json, "blamed", '[');
 	for (size_t i = 0; i < count; i++) {
 		size_t holders;
-		const struct rbp_charge *first = rbp_lanes_holders(lanes, &stretches[i], &holders);
+		const struct rbp_charge *first = rbp_lanes_holders(lanes, &segments[i], &holders);
 		const int64_t row[] = { (int64_t)i, holders ? first - lanes->charges.items : 0, (int64_t)holders };
 
 		if (holders)
@@ -182,7 +179,7 @@ static void write_lane(struct rbp_json_stream *json, const struct rbp_lanes *lan
 
 static void write_timeline(struct rbp_json_stream *json, const struct rbp_profile *profile, uint32_t type)
 {
-	int wall = rbp_profile_find_type(profile, "wall");
+	int wall = rbp_type_index(profile, RBP_TYPE_WALL);
 	uint32_t shown = wall < 0 ? type : (uint32_t)wall;
 	RBP_CLEANUP(rbp_lanes_clear) struct rbp_lanes lanes = rbp_lanes_build(profile, shown);
 
@@ -238,7 +235,7 @@ static void write_flame_views(struct rbp_json_stream *json)
 		const struct rbp_finding_schema *schema = &rbp_finding_schemas[kind];
 
 		rbp_stream_open(json, schema->name, '{');
-		rbp_stream_text(json, "type", schema->flame_type);
+		rbp_stream_text(json, "type", rbp_sample_type_name(schema->flame_type));
 		if (schema->flame_state != RBP_ANY_STATE)
 			rbp_stream_text(json, "state", rbp_state_names[schema->flame_state]);
 		rbp_stream_close(json, '}');

@@ -11,6 +11,7 @@ void rbp_method_row_end(const struct rbp_sheet *sheet, size_t used, const struct
 				 (struct rbp_sheet_place){ .file = code->file, .line = code->line });
 		return;
 	}
+	/* The place may take half of the room, or all that the name leaves. */
 	size_t room = rbp_excess(sheet->width, used + strlen("  "));
 	size_t spare = RBP_MAX(rbp_excess(room, rbp_text_width(code->name)), room / 2);
 	RBP_CLEANUP(rbp_free) char *least = rbp_namesake_place(code, code->line);

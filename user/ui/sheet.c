@@ -1,6 +1,5 @@
 #include "ui/sheet.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,21 +7,28 @@
 #include "analysis/wording.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "profile/types.h"
 
 #define LEAST_WIDTH 40
 #define MOST_WIDTH 1000
 
+static bool wants_colour(void)
+{
+	const char *no_colour = getenv("NO_COLOR"), *term = getenv("TERM");
+
+	return !(no_colour && *no_colour) && term && strcmp(term, "dumb") != 0;
+}
+
 struct rbp_sheet rbp_sheet_for(FILE *out)
 {
-	const char *columns = getenv("COLUMNS"), *no_colour = getenv("NO_COLOR"), *term = getenv("TERM");
+	const char *columns = getenv("COLUMNS");
 	int terminal = rbp_terminal_width(fileno(out));
 	uint64_t width = terminal ? terminal : RBP_SHEET_PLAIN_WIDTH;
 
 	if (columns)
 		rbp_integer_parse(columns, 1, MOST_WIDTH, &width);
-	return (struct rbp_sheet){ out, RBP_MAX(width, LEAST_WIDTH),
-				   terminal && !(no_colour && *no_colour) && term && strcmp(term, "dumb") != 0 };
+	return (struct rbp_sheet){ .out = out,
+				   .width = RBP_MAX(width, LEAST_WIDTH),
+				   .colour = terminal && wants_colour() };
 }
 
 void rbp_sheet_styled(const struct rbp_sheet *sheet, enum rbp_style style, const char *format, ...)
@@ -84,8 +90,9 @@ void rbp_sheet_command(const struct rbp_sheet *sheet, size_t indent, const char 
 
 	for (const char *clause = printable; *clause;) {
 		size_t length = clause_length(clause);
+		size_t backslash = clause[length] ? strlen(" \\") : 0; /* in case the next does not fit */
 
-		if (used > indent && used + length + (clause[length] ? strlen(" \\") : 0) > sheet->width) {
+		if (used > indent && used + length + backslash > sheet->width) {
 			fputs(" \\\n ", sheet->out);
 			used = 1;
 		}
@@ -110,40 +117,14 @@ void rbp_sheet_method(const struct rbp_sheet *sheet, size_t used, const char *na
 	RBP_CLEANUP(rbp_free) char *lead = rbp_format("  %s", place.lead ? place.lead : "");
 	size_t room = sheet->width - used, spare = RBP_MAX(rbp_excess(room, rbp_text_width(whole)), room / 3);
 	RBP_CLEANUP(rbp_free) char *shortest = rbp_shortest_place_text(place.file, place.line);
-	bool fits = *place.file && strlen(lead) + rbp_text_width(shortest) <= spare;
-	RBP_CLEANUP(rbp_free) char *where = fits ? rbp_place_text(place.file, place.line, spare - strlen(lead)) : NULL;
-	RBP_CLEANUP(rbp_free)
-	char *shown = rbp_text_fit(whole, room - (fits ? strlen(lead) + rbp_text_width(where) : 0));
+	RBP_CLEANUP(rbp_free) char *ending = rbp_format("%s", "");
 
-	fprintf(sheet->out, "%s%s%s\n", shown, fits ? lead : "", fits ? where : "");
-}
+	if (*place.file && strlen(lead) + rbp_text_width(shortest) <= spare) {
+		RBP_CLEANUP(rbp_free) char *where = rbp_place_text(place.file, place.line, spare - strlen(lead));
 
-struct rbp_figure rbp_amount_text(const char *unit, double value)
-{
-	static const struct {
-		const char *unit;
-		double ns;
-	} times[] = { { "nanoseconds", 1 }, { "microseconds", 1e3 }, { "milliseconds", 1e6 }, { "seconds", 1e9 } };
-	bool bytes = strcmp(unit, "bytes") == 0;
-	double size = fabs(value) / (double)RBP_MAX(rbp_count_parts(unit), 1), ns = 0;
-	struct rbp_figure amount, result;
+		rbp_sentence_add(&ending, "%s%s", lead, where);
+	}
+	RBP_CLEANUP(rbp_free) char *shown = rbp_text_fit(whole, room - rbp_text_width(ending));
 
-	for (size_t i = 0; i < ARRAY_SIZE(times); i++)
-		ns = strcmp(unit, times[i].unit) == 0 ? times[i].ns : ns;
-	/* Past 2^53 the last digits would be made up. */
-	if (ns ? size * ns >= 0x1p63 : size > 0x1p53)
-		snprintf(amount.text, sizeof(amount.text), "%.2e%s", ns ? size * ns / RBP_SECOND : size,
-			 ns	 ? " s"
-			 : bytes ? " B"
-				 : "");
-	else if (ns)
-		amount = rbp_duration_text((uint64_t)(size * ns));
-	else if (bytes)
-		amount = rbp_size_text((uint64_t)size);
-	else if (size < 100 && size != round(size))
-		snprintf(amount.text, sizeof(amount.text), "%.3g", size);
-	else
-		amount = rbp_count_text((uint64_t)round(size));
-	snprintf(result.text, sizeof(result.text), "%s%.30s", value < 0 ? "-" : "", amount.text);
-	return result;
+	fprintf(sheet->out, "%s%s\n", shown, ending);
 }

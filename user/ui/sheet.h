@@ -37,6 +37,3 @@ struct rbp_sheet_place {
 
 /* Ends a line that has `used` columns so far with a method's name and, room allowing, its place. */
 void rbp_sheet_method(const struct rbp_sheet *sheet, size_t used, const char *name, struct rbp_sheet_place place);
-
-/* A value in a sample type's unit, such as "1.25 s" for "nanoseconds". */
-struct rbp_figure rbp_amount_text(const char *unit, double value);

@@ -130,7 +130,7 @@ int rbp_terminal_key(void)
 struct rbp_terminal_size rbp_terminal_begin(void)
 {
 	erase();
-	return (struct rbp_terminal_size){ LINES, COLS };
+	return (struct rbp_terminal_size){ .lines = LINES, .columns = COLS };
 }
 
 /* A character that the locale cannot show is spelled as its bytes. */
@@ -139,7 +139,8 @@ static int put_text(int line, int column, const char *text)
 	while (*text && column < COLS) {
 		wchar_t character;
 		size_t size = mbrtowc(&character, text, strnlen(text, MB_CUR_MAX), &(mbstate_t){ 0 });
-		int width = size > MB_CUR_MAX || (MB_CUR_MAX == 1 && (*text & 0x80)) ? -1 : wcwidth(character);
+		bool is_in_locale = size <= MB_CUR_MAX && (MB_CUR_MAX > 1 || !(*text & 0x80));
+		int width = is_in_locale ? wcwidth(character) : -1;
 		char spelled[8];
 
 		if (width < 0) {

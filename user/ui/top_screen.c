@@ -8,53 +8,66 @@
 #include "base/units.h"
 #include "profile/names.h"
 #include "profile/namesakes.h"
+#include "profile/statistics.h"
 #include "ui/terminal.h"
 
 #define COLUMN_COUNT 7
 #define FIGURE_WIDTH 7
 #define MIN_NAME_WIDTH 30
 #define ID_WIDTH 8
-#define HEADING_LINES 5
 #define FOOT_LINES 2
 
-/* The second line of each heading, and the first. */
-static const char *const headings[RBP_TOP_MEASURES][2] = {
-	[RBP_TOP_CPU] = { "CPU", "" },
-	[RBP_TOP_TOTAL] = { "CPU", "total" },
-	[RBP_TOP_GC] = { "GC", "" },
-	[RBP_TOP_WALL] = { "wall", "" },
-	[RBP_TOP_RUNNABLE] = { "wait", "core" },
-	[RBP_TOP_GVL_WAIT] = { "wait", "GVL" },
-	[RBP_TOP_LOCK_WAIT] = { "wait", "lock" },
-	[RBP_TOP_IO] = { "I/O", "" },
-	[RBP_TOP_GVL_BLAME] = { "blame", "GVL" },
-	[RBP_TOP_LOCK_BLAME] = { "blame", "lock" },
+enum line {
+	STATUS_LINE,
+	TOTALS_LINE,
+	VIEWS_LINE,
+	UPPER_HEADING_LINE,
+	LOWER_HEADING_LINE,
+	FIRST_ROW_LINE,
 };
 
-static const struct view {
+static const struct heading {
+	const char *upper, *lower;
+} headings[RBP_TOP_MEASURES] = {
+	[RBP_TOP_CPU] = { "", "CPU" },
+	[RBP_TOP_TOTAL] = { "total", "CPU" },
+	[RBP_TOP_GC] = { "", "GC" },
+	[RBP_TOP_WALL] = { "", "wall" },
+	[RBP_TOP_RUNNABLE] = { "core", "wait" },
+	[RBP_TOP_GVL_WAIT] = { "GVL", "wait" },
+	[RBP_TOP_LOCK_WAIT] = { "lock", "wait" },
+	[RBP_TOP_IO] = { "", "I/O" },
+	[RBP_TOP_GVL_BLAME] = { "GVL", "blame" },
+	[RBP_TOP_LOCK_BLAME] = { "lock", "blame" },
+};
+
+struct view {
 	const char *title, *subject, *if_empty;
 	enum rbp_top_measure columns[COLUMN_COUNT];
-} views[RBP_TOP_VIEWS] = {
-	{ "Methods",
-	  "method",
-	  "No method ran, or waited for I/O or a lock.",
-	  { RBP_TOP_CPU, RBP_TOP_TOTAL, RBP_TOP_GC, RBP_TOP_GVL_BLAME, RBP_TOP_LOCK_BLAME, RBP_TOP_LOCK_WAIT,
-	    RBP_TOP_IO } },
-	{ "Threads",
-	  "    PID     TID thread",
-	  "No threads.",
-	  { RBP_TOP_CPU, RBP_TOP_GC, RBP_TOP_GVL_WAIT, RBP_TOP_GVL_BLAME, RBP_TOP_LOCK_WAIT, RBP_TOP_IO,
-	    RBP_TOP_RUNNABLE } },
-	{ "Endpoints",
-	  "endpoint",
-	  "No Rails action or job ran. --endpoint-frame makes any method an endpoint.",
-	  { RBP_TOP_WALL, RBP_TOP_CPU, RBP_TOP_GC, RBP_TOP_GVL_WAIT, RBP_TOP_GVL_BLAME, RBP_TOP_LOCK_WAIT,
-	    RBP_TOP_IO } },
-	{ "Processes",
-	  "    PID command",
-	  "No processes.",
-	  { RBP_TOP_CPU, RBP_TOP_GC, RBP_TOP_GVL_WAIT, RBP_TOP_LOCK_WAIT, RBP_TOP_IO, RBP_TOP_RUNNABLE,
-	    RBP_TOP_WALL } },
+};
+
+static const struct view views[RBP_TOP_VIEWS] = {
+	[RBP_TOP_METHODS] = { .title = "Methods",
+			      .subject = "method",
+			      .if_empty = "No method ran, or waited for I/O or a lock.",
+			      .columns = { RBP_TOP_CPU, RBP_TOP_TOTAL, RBP_TOP_GC, RBP_TOP_GVL_BLAME,
+					   RBP_TOP_LOCK_BLAME, RBP_TOP_LOCK_WAIT, RBP_TOP_IO } },
+	[RBP_TOP_THREADS] = { .title = "Threads",
+			      .subject = "    PID     TID thread",
+			      .if_empty = "No threads.",
+			      .columns = { RBP_TOP_CPU, RBP_TOP_GC, RBP_TOP_GVL_WAIT, RBP_TOP_GVL_BLAME,
+					   RBP_TOP_LOCK_WAIT, RBP_TOP_IO, RBP_TOP_RUNNABLE } },
+	[RBP_TOP_ENDPOINTS] = { .title = "Endpoints",
+				.subject = "endpoint",
+				.if_empty =
+					"No Rails action or job ran. --endpoint-frame makes any method an endpoint.",
+				.columns = { RBP_TOP_WALL, RBP_TOP_CPU, RBP_TOP_GC, RBP_TOP_GVL_WAIT, RBP_TOP_GVL_BLAME,
+					     RBP_TOP_LOCK_WAIT, RBP_TOP_IO } },
+	[RBP_TOP_PROCESSES] = { .title = "Processes",
+				.subject = "    PID command",
+				.if_empty = "No processes.",
+				.columns = { RBP_TOP_CPU, RBP_TOP_GC, RBP_TOP_GVL_WAIT, RBP_TOP_LOCK_WAIT, RBP_TOP_IO,
+					     RBP_TOP_RUNNABLE, RBP_TOP_WALL } },
 };
 
 /* One picture. */
@@ -98,23 +111,25 @@ void rbp_top_screen_key(struct rbp_top_screen *screen, int key)
 static void draw_status(const struct canvas *canvas)
 {
 	const struct rbp_top_scene *scene = canvas->scene;
-	int column = rbp_terminal_put(0, 0, RBP_LOOK_BOLD, "rbperf top ");
+	int column = rbp_terminal_put(STATUS_LINE, 0, RBP_LOOK_BOLD, "rbperf top ");
 
 	if (scene->paused || scene->ended)
-		column = rbp_terminal_put(0, column, RBP_LOOK_REVERSE, scene->paused ? " PAUSED " : " ENDED ");
-	column = rbp_terminal_put(0, column, RBP_LOOK_PLAIN, " %u process%s", scene->processes,
+		column =
+			rbp_terminal_put(STATUS_LINE, column, RBP_LOOK_REVERSE, scene->paused ? " PAUSED " : " ENDED ");
+	column = rbp_terminal_put(STATUS_LINE, column, RBP_LOOK_PLAIN, " %u process%s", scene->processes,
 				  scene->processes == 1 ? "" : "es");
 	if (!scene->profile)
 		return;
-	rbp_terminal_put(0, column, RBP_LOOK_PLAIN, ", last %.0f s, %s samples at %u Hz, %s lost, cost %.1f%%",
-			 (double)scene->profile->duration_ns / RBP_SECOND,
-			 rbp_count_text(rbp_profile_statistic(scene->profile, "ticks")).text, scene->frequency_hz,
-			 rbp_count_text(rbp_profile_statistic(scene->profile, "lost_records")).text,
-			 scene->cost_percent);
+	rbp_terminal_put(
+		STATUS_LINE, column, RBP_LOOK_PLAIN, ", last %.0f s, %s samples at %u Hz, %s lost, cost %.1f%%",
+		(double)scene->profile->duration_ns / RBP_SECOND,
+		rbp_count_text(rbp_stat_number(scene->profile, RBP_STAT_TICKS)).text, scene->frequency_hz,
+		rbp_count_text(rbp_stat_number(scene->profile, RBP_STAT_LOST_RECORDS)).text, scene->cost_percent);
 
 	const int64_t *ns = canvas->screen->rows.ns;
 	rbp_terminal_put(
-		1, 0, RBP_LOOK_PLAIN, "CPU %.1f%%   GC %.1f%% of CPU   GVL wait %.1f%% of the time ready to run",
+		TOTALS_LINE, 0, RBP_LOOK_PLAIN,
+		"CPU %.1f%%   GC %.1f%% of CPU   GVL wait %.1f%% of the time ready to run",
 		rbp_percent(ns[RBP_TOP_CPU], scene->profile->duration_ns), rbp_percent(ns[RBP_TOP_GC], ns[RBP_TOP_CPU]),
 		rbp_percent(ns[RBP_TOP_GVL_WAIT], ns[RBP_TOP_CPU] + ns[RBP_TOP_RUNNABLE] + ns[RBP_TOP_GVL_WAIT]));
 }
@@ -126,18 +141,19 @@ static void draw_headings(const struct canvas *canvas)
 	int column = 0;
 
 	for (size_t i = 0; i < RBP_TOP_VIEWS; i++)
-		column = rbp_terminal_put(2, column, i == screen->view ? RBP_LOOK_REVERSE : RBP_LOOK_PLAIN,
+		column = rbp_terminal_put(VIEWS_LINE, column, i == screen->view ? RBP_LOOK_REVERSE : RBP_LOOK_PLAIN,
 					  i == screen->view ? "[%zu %s]" : " %zu %s ", i + 1, views[i].title);
 	for (size_t i = 0; i < canvas->column_count; i++) {
-		const char *const *heading = headings[view->columns[canvas->first_column + i]];
+		const struct heading *heading = &headings[view->columns[canvas->first_column + i]];
 		bool sorted = canvas->first_column + i == screen->sorted_by[screen->view];
 
 		column = (int)i * FIGURE_WIDTH;
-		rbp_terminal_put(3, column, RBP_LOOK_BOLD, "%*s", FIGURE_WIDTH - 1, heading[1]);
-		column = rbp_terminal_put(4, column, sorted ? RBP_LOOK_BOLD | RBP_LOOK_REVERSE : RBP_LOOK_BOLD, "%*s%c",
-					  FIGURE_WIDTH - 1, heading[0], sorted ? '*' : ' ');
+		rbp_terminal_put(UPPER_HEADING_LINE, column, RBP_LOOK_BOLD, "%*s", FIGURE_WIDTH - 1, heading->upper);
+		column = rbp_terminal_put(LOWER_HEADING_LINE, column,
+					  sorted ? RBP_LOOK_BOLD | RBP_LOOK_REVERSE : RBP_LOOK_BOLD, "%*s%c",
+					  FIGURE_WIDTH - 1, heading->lower, sorted ? '*' : ' ');
 	}
-	rbp_terminal_put(4, column + 1, RBP_LOOK_BOLD, "%s", view->subject);
+	rbp_terminal_put(LOWER_HEADING_LINE, column + 1, RBP_LOOK_BOLD, "%s", view->subject);
 }
 
 static void draw_name(const struct canvas *canvas, int line, int column, const struct rbp_top_row *row)
@@ -190,21 +206,26 @@ static void draw_row(const struct canvas *canvas, int line, const struct rbp_top
 	draw_name(canvas, line, column + 1, row);
 }
 
+static const char *why_empty(const struct canvas *canvas)
+{
+	if (!canvas->scene->profile)
+		return "Recording the first second...";
+	if (!canvas->scene->processes && !canvas->scene->ended)
+		return "No Ruby process is running. One that starts will show here.";
+	return views[canvas->screen->view].if_empty;
+}
+
 static void draw_rows(const struct canvas *canvas)
 {
 	struct rbp_top_screen *screen = canvas->screen;
 	size_t count = screen->rows.list.count;
 
-	screen->page_rows = RBP_MAX(canvas->size.lines - HEADING_LINES - FOOT_LINES, 0);
+	screen->page_rows = RBP_MAX(canvas->size.lines - FIRST_ROW_LINE - FOOT_LINES, 0);
 	screen->first_row = RBP_MIN(screen->first_row, rbp_excess(count, screen->page_rows));
 	for (size_t i = 0; i < screen->page_rows && screen->first_row + i < count; i++)
-		draw_row(canvas, HEADING_LINES + (int)i, &screen->rows.list.items[screen->first_row + i]);
+		draw_row(canvas, FIRST_ROW_LINE + (int)i, &screen->rows.list.items[screen->first_row + i]);
 	if (!count)
-		rbp_terminal_put(HEADING_LINES, 0, RBP_LOOK_PLAIN, "%s",
-				 !canvas->scene->profile ? "Recording the first second..."
-				 : canvas->scene->processes || canvas->scene->ended
-					 ? views[screen->view].if_empty
-					 : "No Ruby process is running. One that starts will show here.");
+		rbp_terminal_put(FIRST_ROW_LINE, 0, RBP_LOOK_PLAIN, "%s", why_empty(canvas));
 }
 
 static void draw_foot(const struct canvas *canvas)
@@ -212,7 +233,7 @@ static void draw_foot(const struct canvas *canvas)
 	const struct rbp_top_scene *scene = canvas->scene;
 	int line = canvas->size.lines - FOOT_LINES;
 
-	if (line < HEADING_LINES)
+	if (line < FIRST_ROW_LINE)
 		return;
 	rbp_terminal_put(line, 0, scene->message ? RBP_LOOK_BOLD : RBP_LOOK_PLAIN, "%s",
 			 scene->message ? scene->message
@@ -224,7 +245,7 @@ static void draw_foot(const struct canvas *canvas)
 
 void rbp_top_screen_draw(struct rbp_top_screen *screen, const struct rbp_top_scene *scene)
 {
-	struct canvas canvas = { screen, scene, rbp_terminal_begin(), 0, 0 };
+	struct canvas canvas = { .screen = screen, .scene = scene, .size = rbp_terminal_begin() };
 	size_t sorted_by = screen->sorted_by[screen->view];
 
 	canvas.column_count = RBP_MIN(RBP_MAX((canvas.size.columns - MIN_NAME_WIDTH) / FIGURE_WIDTH, 1), COLUMN_COUNT);

@@ -4,8 +4,8 @@
 
 #include "analysis/findings/finder.h"
 #include "base/shell.h"
-#include "profile/comments.h"
 #include "profile/names.h"
+#include "profile/statistics.h"
 
 #define MAX_LOCKS 3
 #define SOLE_LINE_PERCENT 95 /* of the waits, for them to be called those for one lock */
@@ -27,13 +27,14 @@ static double holders_share(const struct rbp_tally *blame)
 	return 1 - rbp_percent(rbp_tally_sum(blame, RBP_BY_STATE, RBP_RUNNABLE), seen) / 100;
 }
 
-static bool blame_explains(const char *filter, const struct rbp_tally *blame, const struct rbp_tally *waits)
+static bool blame_explains(const struct rbp_analysis *analysis, const struct rbp_tally *blame,
+			   const struct rbp_tally *waits)
 {
 	double percent = rbp_percent(rbp_tally_total(blame), rbp_tally_total(waits));
 
-	if (!filter)
+	if (!analysis->filter)
 		return percent > 0;
-	bool is_cut = strstr(filter, "--from ") || strstr(filter, "--to ");
+	bool is_cut = rbp_stats_filtered_by_time(analysis->profile);
 
 	return fabs(percent - 100) <= (is_cut ? CUT_BLAME_SLACK_PERCENT : BLAME_SLACK_PERCENT);
 }
@@ -41,7 +42,7 @@ static bool blame_explains(const char *filter, const struct rbp_tally *blame, co
 static void add_holders_and_victims(struct rbp_finding *finding, const struct rbp_analysis *analysis,
 				    const struct rbp_tally *waits, const struct rbp_tally *blame)
 {
-	if (blame_explains(analysis->filter, blame, waits))
+	if (blame_explains(analysis, blame, waits))
 		rbp_finding_add_culprits(finding, RBP_ROLE_HOLDER, analysis, blame);
 	else
 		rbp_finding_add_detail(finding, RBP_ROLE_HOLDER, "not known for this selection of samples");
@@ -51,16 +52,10 @@ static void add_holders_and_victims(struct rbp_finding *finding, const struct rb
 /* Those of 100 ms or more. */
 static uint64_t count_long_gvl_waits(const struct rbp_profile *profile)
 {
-	static const char *const buckets[] = { " 1s:", " inf:" };
 	uint64_t sum = 0;
 
-	RBP_VEC_EACH(comment, &profile->comments) {
-		const char *value = rbp_comment_of_process(rbp_profile_text(profile, *comment), "gvl_wait_histogram");
-
-		for (size_t i = 0; value && i < ARRAY_SIZE(buckets); i++)
-			if (strstr(value, buckets[i]))
-				sum += strtoull(strstr(value, buckets[i]) + strlen(buckets[i]), NULL, 10);
-	}
+	RBP_STAT_EACH(histogram, profile, RBP_STAT_PROCESS_GVL_WAIT_HISTOGRAM)
+		sum += rbp_stat_waits(histogram, RBP_WAITS_UNDER_1S) + rbp_stat_waits(histogram, RBP_WAITS_LONGER);
 	return sum;
 }
 

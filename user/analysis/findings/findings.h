@@ -5,7 +5,7 @@
 /* A row of the table in kinds.h. */
 struct rbp_finding_schema {
 	const char *name;
-	const char *flame_type;
+	enum rbp_type_id flame_type;
 	enum rbp_state flame_state;
 };
 

@@ -8,17 +8,16 @@
  * Findings that lost equally much time are listed in this order.
  */
 #pragma once
-#include "profile/states.h"
-
-#define RBP_ANY_STATE RBP_STATES
+#include "analysis/labels.h"
+#include "profile/schema.h"
 
 #define RBP_FINDING_TABLE(ROW) \
-	ROW(RBP_FINDING_LOCK, "lock", rbp_find_lock_waits, "lock_blame", RBP_ANY_STATE) \
-	ROW(RBP_FINDING_GVL, "gvl", rbp_find_gvl_waits, "gvl_blame", RBP_ANY_STATE) \
-	ROW(RBP_FINDING_GC, "gc", rbp_find_gc_time, "cpu", RBP_GC) \
-	ROW(RBP_FINDING_CPU, "cpu", rbp_find_core_waits, "wall", RBP_RUNNABLE) \
-	ROW(RBP_FINDING_STOPPED, "stopped", rbp_find_stops, "wall", RBP_STOPPED) \
-	ROW(RBP_FINDING_LEAK, "leak", rbp_find_leaks, "inuse_objects", RBP_ANY_STATE)
+	ROW(RBP_FINDING_LOCK, "lock", rbp_find_lock_waits, RBP_TYPE_LOCK_BLAME, RBP_ANY_STATE) \
+	ROW(RBP_FINDING_GVL, "gvl", rbp_find_gvl_waits, RBP_TYPE_GVL_BLAME, RBP_ANY_STATE) \
+	ROW(RBP_FINDING_GC, "gc", rbp_find_gc_time, RBP_TYPE_CPU, RBP_GC) \
+	ROW(RBP_FINDING_CPU, "cpu", rbp_find_core_waits, RBP_TYPE_WALL, RBP_RUNNABLE) \
+	ROW(RBP_FINDING_STOPPED, "stopped", rbp_find_stops, RBP_TYPE_WALL, RBP_STOPPED) \
+	ROW(RBP_FINDING_LEAK, "leak", rbp_find_leaks, RBP_TYPE_INUSE_OBJECTS, RBP_ANY_STATE)
 
 #define RBP_FINDING_ENUMERATOR(kind, ...) kind,
 enum rbp_finding_kind {

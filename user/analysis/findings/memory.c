@@ -1,6 +1,5 @@
 /* Findings on memory: time spent collecting garbage, and leaks. */
 #include "analysis/findings/finder.h"
-#include "profile/comments.h"
 
 #define MAX_LEAKS 3
 
@@ -11,18 +10,6 @@ static const struct rbp_threshold gc_threshold = {
 	.against_cpu = true,
 };
 
-static uint64_t count_major(const struct rbp_profile *profile)
-{
-	uint64_t sum = 0;
-
-	RBP_VEC_EACH(comment, &profile->comments) {
-		const char *value = rbp_comment_of_process(rbp_profile_text(profile, *comment), "gc_major");
-
-		sum += value ? strtoull(value, NULL, 10) : 0;
-	}
-	return sum;
-}
-
 void rbp_find_gc_time(const struct rbp_analysis *analysis, rbp_findings *findings)
 {
 	const struct rbp_tally *losses = &analysis->evidence.of[RBP_GC_TIME];
@@ -31,7 +18,7 @@ void rbp_find_gc_time(const struct rbp_analysis *analysis, rbp_findings *finding
 		return;
 	int64_t lost_ns = rbp_tally_total(losses);
 	int64_t collections = rbp_tally_total(&analysis->evidence.of[RBP_COLLECTION_COUNT]);
-	uint64_t major = analysis->filter ? 0 : count_major(analysis->profile);
+	uint64_t major = rbp_analysis_process_sum(analysis, RBP_STAT_PROCESS_GC_MAJOR);
 	struct rbp_finding *finding = rbp_finding_add(findings, RBP_FINDING_GC, lost_ns, "--state gc",
 						      "%s collecting garbage", rbp_duration_text(lost_ns).text);
 

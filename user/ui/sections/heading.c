@@ -4,6 +4,7 @@
 #include "analysis/sections/recording.h"
 #include "analysis/wording.h"
 #include "base/moment.h"
+#include "ui/amount.h"
 #include "ui/sections/sections.h"
 
 #define RUBIES_LISTED 3

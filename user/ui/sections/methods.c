@@ -4,6 +4,7 @@
 #include "analysis/percent.h"
 #include "analysis/sections/hot_methods.h"
 #include "base/text.h"
+#include "ui/amount.h"
 #include "ui/method_row.h"
 #include "ui/sections/sections.h"
 
