@@ -5,7 +5,6 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "analysis/summary.h"
 #include "base/shell.h"
 #include "format/datadog.h"
 #include "format/firefox.h"
@@ -14,29 +13,12 @@
 #include "format/speedscope.h"
 #include "output/user_file.h"
 #include "ui/html.h"
+#include "ui/json/summary.h"
 #include "ui/summary.h"
 
 static void write_full_summary(const struct rbp_profile *profile, uint32_t type, FILE *out)
 {
 	rbp_summary_write_with(profile, type, (struct rbp_summary_options){ .all = true }, out);
-}
-
-/* In ASCII, so that no name can reach a terminal as a control character. */
-static void dump(json_t *value, FILE *out)
-{
-	json_dumpf(value, out, JSON_INDENT(2) | JSON_ENSURE_ASCII);
-	fputc('\n', out);
-	json_decref(value);
-}
-
-static void write_json(const struct rbp_profile *profile, uint32_t type, FILE *out)
-{
-	dump(rbp_summary_json(profile, type), out);
-}
-
-static void write_full_json(const struct rbp_profile *profile, uint32_t type, FILE *out)
-{
-	dump(rbp_summary_json_in_full(profile, type), out);
 }
 
 static void write_pprof(const struct rbp_profile *profile, uint32_t type, FILE *out)
@@ -58,7 +40,7 @@ static void write_datadog(const struct rbp_profile *profile, uint32_t type, FILE
 
 static const struct rbp_output_format formats[] = {
 	{ .name = "summary", .write = rbp_summary_write, .write_in_full = write_full_summary },
-	{ .name = "json", .write = write_json, .write_in_full = write_full_json },
+	{ .name = "json", .write = rbp_summary_write_json, .write_in_full = rbp_summary_write_full_json },
 	{ .name = "html", .write = rbp_html_write, .for_viewer = true },
 	{ .name = "folded", .write = rbp_folded_write_marked },
 	{ .name = "speedscope", .write = rbp_speedscope_write, .for_viewer = true },

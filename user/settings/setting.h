@@ -50,23 +50,24 @@ enum rbp_completion {
 
 struct rbp_setting {
 	const char *flag; /* without its dashes; NULL if it is only a key */
-	char letter; /* of a short flag, or 0 */
 	const char *argument; /* what help calls the flag's value; NULL if it takes none */
 	const char *key; /* NULL if it is only a flag */
+	char letter; /* of a short flag, or 0 */
+	unsigned int tags; /* for a table's `only` */
 
 	const struct rbp_value_kind *kind;
 	size_t offset, size; /* set both with RBP_MEMBER() */
 	uint64_t least, most; /* for a kind that has bounds */
-	int variant; /* tells apart the rows of a kind that serves several */
 	const char *initial; /* the default, as it would be typed; NULL leaves the member alone */
 	const char *expected; /* finishes "give NAME ..." for a bad value; NULL for the kind's own words */
 
 	const char *help; /* %s is the default, and \n breaks the line; NULL hides the flag */
 	const char *brief_help; /* takes its place where rows are chosen by tag; may be NULL */
 	const char *heading; /* starts a new group of flags in the help; may be NULL */
-	enum rbp_completion completes;
-	const char *(*choice)(size_t index); /* the words to complete instead, up to the first NULL */
-	unsigned int tags;
+	const char *(*choice)(size_t index); /* the words that a shell offers, up to the first NULL; may be NULL */
+	enum rbp_completion completes; /* what it offers otherwise */
+
+	int variant; /* tells apart the rows of a kind that serves several */
 
 	/* A row with only this and RBP_MEMBER() stands for all the rows of another table, which describes that member.
 	 */
