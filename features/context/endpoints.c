@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "base/redact.h"
+#include "ruby/frames/reader.h"
 #include "ruby/objects/classes.h"
 #include "ruby/objects/objects.h"
 #include "ruby/objects/symbols.h"
-#include "ruby/vm/reader.h"
 
 #define MAX_CLASSES 16384
 #define MAX_LOCALS 1024
@@ -76,7 +76,10 @@ void rbp_endpoint_set_mark(struct rbp_ruby *ruby, uint8_t index, uint64_t iseq)
 	uint32_t locals = body ? rbp_ruby_word(ruby, body + ruby->layout.iseq_locals) : 0;
 	bool has_argument = (flags & (RBP_MARK_ACTION | RBP_MARK_ARGUMENT)) && locals && locals <= MAX_LOCALS;
 
-	*mark = (struct rbp_mark){ iseq, has_argument ? 8 * (locals + ENV_WORDS_BELOW_EP) : 0, flags, mark->mail_jobs };
+	*mark = (struct rbp_mark){ .iseq = iseq,
+				   .argument = has_argument ? 8 * (locals + ENV_WORDS_BELOW_EP) : 0,
+				   .flags = flags,
+				   .mail_jobs = mark->mail_jobs };
 	ruby->vm.generation++;
 }
 
@@ -104,19 +107,23 @@ static enum family family_of(const struct rbp_ruby *ruby, uint64_t class)
 	return OTHER;
 }
 
+/* Is it sure to be the same class at the epochs of `wanted`? */
+static bool is_still_right(const struct class *known, const struct class *wanted)
+{
+	return known->epoch == wanted->epoch ||
+	       (known->old && known->old_epoch == wanted->old_epoch && known->epoch < wanted->epoch);
+}
+
 /* What was at this address when the collector was as in `then`; or NULL. Good until the next call. */
 static const struct class *class_at(const struct rbp_ruby *ruby, struct rbp_table *cache, uint64_t address,
 				    const struct rbp_gc *then)
 {
 	struct class *known = rbp_table_find(cache, &address);
-	struct class class = { address, .epoch = rbp_gc_epoch(then), .old_epoch = rbp_gc_old_epoch(then) };
+	struct class class = { .address = address, .epoch = rbp_gc_epoch(then), .old_epoch = rbp_gc_old_epoch(then) };
 
 	if (!then->flags)
 		return NULL;
-	if (known &&
-	    (known->epoch == class.epoch ||
-	     (known->old && known->old_epoch == class.old_epoch && known->epoch < class.epoch)) &&
-	    !rbp_anonymous_is_named(ruby, &known->anonymous))
+	if (known && is_still_right(known, &class) && !rbp_anonymous_is_named(ruby, &known->anonymous))
 		return known;
 
 	uint64_t real = rbp_class_real(ruby, address);
@@ -145,6 +152,14 @@ static bool is_job_wrapper(const char *class)
 {
 	return strcmp(class, "ActiveJob::QueueAdapters::SidekiqAdapter::JobWrapper") == 0 ||
 	       strcmp(class, "Sidekiq::ActiveJob::Wrapper") == 0;
+}
+
+/* A mailer runs a controller's method too, and a wrapper says less than the job in it. */
+static bool yields_to_next_frame(const struct class *class, uint32_t flags)
+{
+	if (flags & RBP_MARK_ACTION)
+		return class->family != CONTROLLER && (flags & RBP_MARK_TENTATIVE);
+	return is_job_wrapper(class->name);
 }
 
 static char *read_action(const struct rbp_ruby *ruby, const struct rbp_capture_context *context)
@@ -229,8 +244,7 @@ bool rbp_endpoint_name(struct rbp_ruby *ruby, struct rbp_table *cache, const str
 		}
 		if (!class || !class->name)
 			return class;
-		if (flags & RBP_MARK_ACTION ? class->family != CONTROLLER && (flags & RBP_MARK_TENTATIVE)
-					    : is_job_wrapper(class->name))
+		if (yields_to_next_frame(class, flags))
 			continue;
 
 		RBP_CLEANUP(rbp_free)

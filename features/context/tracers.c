@@ -4,9 +4,9 @@
 
 #include "base/redact.h"
 #include "features/context/ivars.h"
+#include "ruby/frames/reader.h"
 #include "ruby/objects/objects.h"
 #include "ruby/objects/symbols.h"
-#include "ruby/vm/reader.h"
 
 #define MAX_TABLE_SEARCHES 8
 

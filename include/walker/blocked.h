@@ -24,7 +24,10 @@ enum {
 #define PTHREAD_COND_BYTES 48
 #define OWN_STACK_BYTES 4096
 
-/* glibc's locks that wait as its condition variables and semaphores do: by the words from before the futex's pair. */
+/*
+ * glibc's read-write locks and timed mutexes wait with the same futex operation as its condition variables and
+ * semaphores. Only the words around the futex tell them apart.
+ */
 RBP_INLINE bool blocked_is_timed_lock(struct rbp_walker *walker, __u64 futex, __u32 expected)
 {
 	__u32 words[6];
@@ -38,7 +41,8 @@ RBP_INLINE bool blocked_is_timed_lock(struct rbp_walker *walker, __u64 futex, __
 	return !(futex & 7) && expected == 2 && words[4] && !(words[4] >> RBP_PID_BITS) && words[5];
 }
 
-/* Nothing marks a futex as a lock's. But a mutex that has waiters is 2 in glibc, and has its top bit set in musl. */
+/* Nothing identifies a futex as a lock's. But a mutex that has waiters is 2 in glibc, and has its top bit set in musl.
+ */
 RBP_INLINE bool blocked_is_native_lock(struct rbp_walker *walker, const struct rbp_system_call *call)
 {
 	__u32 operation = call->arguments[1] & FUTEX_OPERATION_MASK, expected = call->arguments[2];
@@ -49,6 +53,14 @@ RBP_INLINE bool blocked_is_native_lock(struct rbp_walker *walker, const struct r
 	if (operation == FUTEX_OPERATION_WAIT)
 		return (expected == 2 || expected >> 31) && call->arguments[0] - call->sp >= OWN_STACK_BYTES;
 	return operation == FUTEX_OPERATION_LOCK_PI || operation == FUTEX_OPERATION_LOCK_PI2;
+}
+
+RBP_INLINE bool blocked_is_file_lock(const struct rbp_system_call *call)
+{
+	__u32 command = call->arguments[1];
+
+	return call->number == CALL_FLOCK ||
+	       (call->number == CALL_FCNTL && (command == FCNTL_SETLKW || command == FCNTL_OFD_SETLKW));
 }
 
 RBP_INLINE bool blocked_is_within(__u64 address, __u64 start, __u64 size)
@@ -97,7 +109,6 @@ RBP_INLINE void rbp_blocked_in_call(struct rbp_walker *walker, const struct rbp_
 {
 	struct rbp_view *view = &walker->record.view;
 	bool futex = call->number == CALL_FUTEX;
-	__u32 command = call->arguments[1];
 
 	if (futex && blocked_is_vm_lock(walker, call->arguments[0]))
 		blocked_on_lock(view, RBP_LOCK_VM, walker->vm.address);
@@ -110,8 +121,7 @@ RBP_INLINE void rbp_blocked_in_call(struct rbp_walker *walker, const struct rbp_
 		blocked_on_lock(view, RBP_LOCK_NATIVE, 0);
 	else if (futex)
 		view->state = RBP_WAIT;
-	else if (call->number == CALL_FLOCK ||
-		 (call->number == CALL_FCNTL && (command == FCNTL_SETLKW || command == FCNTL_OFD_SETLKW)))
+	else if (blocked_is_file_lock(call))
 		blocked_on_lock(view, RBP_LOCK_FILE, 0);
 }
 

@@ -101,7 +101,10 @@ RBP_STEP int rbp_value_integer(rbp_walker_ref ref, __u64 value)
 	       !(walker->text[2] | walker->text[3]);
 }
 
-/* Fills walker->object, for a plain object or a Fiber. */
+/*
+ * Fills walker->object with where the ivars of a plain object or a Fiber are. A plain object has them in its slot, or
+ * points to them. A Fiber has them in a global table, or in a hidden object that is laid out as a plain one.
+ */
 RBP_STEP int rbp_value_open(rbp_walker_ref ref, __u64 value)
 {
 	struct rbp_walker *walker = walker_at(ref);
@@ -195,7 +198,10 @@ RBP_INLINE __u64 value_field(struct rbp_walker *walker, __u64 index)
 	return index < object->copied ? object->copy[index] : 0;
 }
 
-/* Has the open object any ivar from this index on? */
+/*
+ * Has the open object any ivar from this index on? Without shapes, a class gives out indexes as its objects first set
+ * them. An ivar that it lacked when user space looked can have got one only among these.
+ */
 RBP_STEP int rbp_value_has_more(rbp_walker_ref ref, __u32 index)
 {
 	struct rbp_walker *walker = walker_at(ref);

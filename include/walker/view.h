@@ -7,6 +7,12 @@
 #define VIEW_ENSURE_AFTER_LOCALS 40 /* ec->ensure_list (vm_core.h) */
 #define VIEW_DEDICATED_THREAD 4 /* th->has_dedicated_nt, in the byte of its status */
 
+/* The first byte of objspace->flags (gc.c). The mode that compacts has the bit of sweeping too. */
+#define VIEW_GC_MODE_MASK 3
+#define VIEW_GC_MARKING 1
+#define VIEW_GC_SWEEPING 2
+#define VIEW_GC_DURING 0x20
+
 /* Fills walker->record.gc. */
 RBP_INLINE void rbp_view_gc(struct rbp_walker *walker)
 {
@@ -19,8 +25,8 @@ RBP_INLINE void rbp_view_gc(struct rbp_walker *walker)
 	    !walker_read(walker, walker->block, RBP_GC_BYTES, vm->gc_block))
 		return;
 
-	/* objspace->flags begins with the mode (0 none, 1 marking, else sweeping), and has during_gc in bit 5. */
-	bool active = flags & 0x20, starting = active && !(flags & 3);
+	__u32 mode = flags & VIEW_GC_MODE_MASK;
+	bool active = flags & VIEW_GC_DURING, starting = active && !mode;
 	__u64 count = walker_field(walker, RBP_GC_COUNT_AT);
 
 	gc->info = RBP_GC_MAJOR_NO_REASON;
@@ -37,8 +43,9 @@ RBP_INLINE void rbp_view_gc(struct rbp_walker *walker)
 		gc->time_ns = (vm->gc_time[0] ? walker_field(walker, vm->gc_time[0]) : 0) +
 			      (vm->gc_time[1] ? walker_field(walker, vm->gc_time[1]) : 0);
 	}
-	gc->flags = RBP_GC_VALID | (active ? RBP_GC_ACTIVE : 0) | (starting || (flags & 3) == 1 ? RBP_GC_MARKING : 0) |
-		    (flags & 2 ? RBP_GC_SWEEPING : 0);
+	gc->flags = RBP_GC_VALID | (active ? RBP_GC_ACTIVE : 0) |
+		    (starting || mode == VIEW_GC_MARKING ? RBP_GC_MARKING : 0) |
+		    (mode & VIEW_GC_SWEEPING ? RBP_GC_SWEEPING : 0);
 }
 
 RBP_INLINE bool view_read_ec(struct rbp_walker *walker, __u64 ec, __u64 *thread)
@@ -128,6 +135,15 @@ RBP_INLINE bool rbp_view_thread(struct rbp_walker *walker, __u64 thread, __u64 e
 	return false;
 }
 
+/* Is the thread in view run by the kernel thread with this pthread id? */
+RBP_INLINE bool view_has_pthread(struct rbp_walker *walker, __u64 pthread)
+{
+	const struct rbp_walker_layout *layout = &walker->vm.layout;
+
+	return walker->pthread == pthread ||
+	       (layout->thread_native && walker_word(walker, walker->pthread + layout->thread_pthread) == pthread);
+}
+
 /* Fills the view for the Ruby thread that runs on the kernel thread with this thread pointer, if there is one. */
 RBP_INLINE bool rbp_view_current(struct rbp_walker *walker, __u64 pointer)
 {
@@ -147,9 +163,7 @@ RBP_INLINE bool rbp_view_current(struct rbp_walker *walker, __u64 pointer)
 		return false;
 
 	/* An idle kernel thread may still name a Ruby thread that has ended, whose memory may be another's. */
-	__u64 pthread = pointer - walker->vm.pthread_bytes;
-	if (!layout->reuses_kernel_threads || walker->pthread == pthread ||
-	    (layout->thread_native && walker_word(walker, walker->pthread + layout->thread_pthread) == pthread))
+	if (!layout->reuses_kernel_threads || view_has_pthread(walker, pointer - walker->vm.pthread_bytes))
 		return true;
 	walker->record.view = (struct rbp_view){ .state = RBP_UNKNOWN };
 	return false;

@@ -1,8 +1,15 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * Walks a Ruby stack. The cost is the number of reads, so control frames and the value stack are copied in bulk, and
- * a frame that user space already knows takes no read of its own. Names and lines are left to user space.
- * Two stacks in a row mostly differ near the leaf, so only that part is looked at closely, and sent.
+ * Walks a Ruby stack. Names and lines are left to user space: a frame here is the addresses of an iseq and a method
+ * entry, and a pc.
+ *
+ * The cost of a walk is its number of reads, and there are three ways to save them:
+ *
+ * - Control frames are copied in chunks. Their environments lie on the value stack, of which a large part, the window,
+ *   is copied at once.
+ * - A frame that user space can already name is in a Bloom filter, and takes no read of its own.
+ * - Two stacks in a row mostly differ near the leaf. So the last walk's frames are kept, and each new one is first
+ *   compared with the one at its depth. The unchanged frames at the root are not sent again.
  */
 #pragma once
 #include "walker/walker.h"
@@ -10,6 +17,7 @@
 #define WALK_MAX_NESTING 16 /* of blocks in one method */
 #define WALK_MAX_IDENTITIES 256 /* in one walk */
 
+/* Is the frame in the filter, as an old object or as a young one? */
 RBP_INLINE bool walk_is_known(struct rbp_walker *walker, __u64 iseq, __u64 method)
 {
 	__u64 hash = rbp_known_hash(walker->salts[0], iseq, method);
@@ -63,9 +71,9 @@ RBP_INLINE void walk_move_window(struct rbp_walker *walker, __u64 ep)
 }
 
 enum walk_found {
-	WALK_NOTHING,
-	WALK_KNOWN,
-	WALK_READ, /* and in walker->entry */
+	WALK_NOTHING, /* no method entry here */
+	WALK_KNOWN, /* one that user space can name */
+	WALK_READ, /* another, which is now in walker->entry */
 	WALK_FAILED,
 };
 
@@ -178,7 +186,9 @@ RBP_INLINE __u8 walk_mark(const struct rbp_walker *walker, __u64 iseq)
 RBP_INLINE void walk_note_mark(struct rbp_walker *walker, const struct rbp_cfp *cfp, __u32 mark, __u64 depth)
 {
 	walker->marked[1] = walker->marked[0];
-	walker->marked[0] = (struct rbp_marked_frame){ cfp->self, cfp->ep, mark, depth + 1 == walker->depth };
+	walker->marked[0] = (struct rbp_marked_frame){
+		.self = cfp->self, .ep = cfp->ep, .mark = mark, .is_leaf = depth + 1 == walker->depth
+	};
 }
 
 /* Handles any control frame, given its offset in walker->cfps. */
@@ -220,9 +230,10 @@ RBP_INLINE bool walk_is_unchanged(struct rbp_walker *walker, __u64 offset, __u64
 	const struct rbp_cfp *cfp = walk_cfp(walker, offset);
 	const struct rbp_frame *slot = walk_slot(walker, depth);
 	const struct rbp_env *env = walk_window_env(walker, cfp->ep);
+	/* One test in place of four, as this runs for every frame. */
+	__u64 differences = (slot->pc ^ cfp->pc) | (slot->iseq ^ cfp->iseq) | slot->flags | slot->mark;
 
-	if ((slot->pc ^ cfp->pc) | (slot->iseq ^ cfp->iseq) | slot->flags | slot->mark ||
-	    !walk_in_window(walker, cfp->ep) || !slot->method)
+	if (differences || !walk_in_window(walker, cfp->ep) || !slot->method)
 		return false;
 	if (env->method)
 		return env->method == slot->method;
@@ -284,7 +295,10 @@ RBP_INLINE __u32 walk_measure(struct rbp_walker *walker)
 	return limit + 1;
 }
 
-/* Addresses mean the same only within one process and one epoch: of the old generation, and of the young. */
+/*
+ * An address means the same object only within one process and one epoch, so those are mixed into each hash of it as a
+ * salt. The first is for old objects. The second is for young ones, and is 0 while objects may be moving.
+ */
 RBP_INLINE void rbp_walk_set_salts(struct rbp_walker *walker)
 {
 	const struct rbp_walk_record *record = &walker->record;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
  * The walker's working memory, and the few things that it needs from where it runs. view.h, walk.h and trace.h are
- * written against these, and compile both to BPF (bpf/walker_host.h) and for user space (user/ruby/vm/reader.c).
+ * written against these, and compile both to BPF (bpf/walker_host.h) and for user space (user/ruby/frames/reader.c).
  */
 #pragma once
 #include "abi/records.h"
@@ -10,7 +10,7 @@
 #define RBP_WINDOW_BYTES 16384
 #define RBP_CHUNK_FRAMES 64
 #define RBP_FIELDS 48 /* an object's first, which are read together */
-#define RBP_WIDE_SLOT_WORDS 20 /* from 3.2, an object is read with what may be embedded in it */
+#define RBP_WIDE_SLOT_WORDS 20 /* where slots differ in size, an object is read with what may be embedded in it */
 #define RBP_CONTEXTS 16 /* of OpenTelemetry's, up to the local root */
 
 struct rbp_marked_frame {
@@ -44,17 +44,18 @@ struct rbp_walker {
 	struct rbp_vm vm;
 	__u64 stack, stack_end, cfp; /* values grow up from `stack`; control frames grow down from `stack_end` */
 	__u64 fiber, locals; /* of the ec */
-	__u64 serial, ensure; /* likewise; the first from 4.0, the second up to 3.1 */
+	__u64 serial, ensure; /* likewise, in the releases that have them */
 	__u64 self; /* the Thread */
-	__u64 pthread; /* the thread's pthread id; from 3.2, the struct that has it */
+	__u64 pthread; /* the thread's pthread id, or the rb_native_thread that has it */
 	__u64 next_cfp;
 	__u32 depth, left; /* frames in all, and yet to be walked */
 	__u32 cut; /* how many are left when the marker for the missing ones is due; or 0 */
-	__u32 reusable,
-		unchanged; /* counts from the root: frames that the last walk left, and that this one found again */
-	__u32 leaf_is_jit, sent; /* `sent` counts the records since the last whole one */
+	__u32 reusable; /* how many frames, from the root, the last walk left */
+	__u32 unchanged; /* and how many of those this one found again */
+	__u32 leaf_is_jit;
+	__u32 sent; /* records since the last whole one */
 	__u64 window_start, window_size; /* the part of the value stack that is in `window` */
-	__u64 salts[2];
+	__u64 salts[2]; /* see rbp_walk_set_salts() */
 	struct rbp_walk_record record; /* its frames are below */
 	struct rbp_env env;
 	struct rbp_method_entry entry;
@@ -113,7 +114,7 @@ RBP_INLINE __u64 walker_word(struct rbp_walker *walker, __u64 address)
 	return walker_read(walker, &word, sizeof(word), address) ? word : 0;
 }
 
-/* The Ractor of the thread in view, from 3.0. */
+/* The Ractor of the thread in view, if the release has Ractors. */
 RBP_INLINE __u64 rbp_view_ractor(const struct rbp_walker *walker)
 {
 	return walker->record.view.gvl - walker->vm.layout.gvl_owner;

@@ -2,17 +2,17 @@
 #include "features/context/endpoints.h"
 #include "features/context/ivars.h"
 #include "features/context/tracers.h"
-#include "features/memory/vm/object_names.h"
 #include "features/memory/vm/sizes.h"
 #include "fuzz.h"
 #include "ruby/frames/iseq.h"
+#include "ruby/frames/reader.h"
 #include "ruby/frames/resolver.h"
+#include "ruby/heap/object_names.h"
 #include "ruby/layout/file.h"
 #include "ruby/layout/releases.h"
 #include "ruby/objects/classes.h"
 #include "ruby/objects/methods.h"
 #include "ruby/objects/symbols.h"
-#include "ruby/vm/reader.h"
 
 #define BASE 0x100000
 #define ARENA_WORDS 512

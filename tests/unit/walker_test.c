@@ -3,8 +3,8 @@
 
 #include "cruby/structs.h"
 #include "imemos.h"
+#include "ruby/frames/reader.h"
 #include "ruby/layout/file.h"
-#include "ruby/vm/reader.h"
 #include "support.h"
 
 #define STACK_WORDS 65536

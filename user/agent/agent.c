@@ -18,7 +18,7 @@
 #include "profile/copy.h"
 #include "profile/periods.h"
 #include "profile/statistics.h"
-#include "ruby/vm/script.h"
+#include "ruby/frames/script.h"
 
 /* An engine and what it borrows. It outlives a reload that changes nothing for it. */
 struct session {

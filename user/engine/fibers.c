@@ -2,7 +2,7 @@
 #include "ruby/vm/fibers.h"
 #include "cruby/structs.h"
 #include "engine/internal.h"
-#include "features/memory/vm/pages.h"
+#include "ruby/heap/pages.h"
 
 /* A search of the heap gives up after this long, and the next waits until searching has taken one part in so many. */
 #define SEARCH_NS (100 * RBP_MS)

@@ -5,8 +5,8 @@
 #include "engine/engine.h"
 #include "engine/feature.h"
 #include "engine/governor.h"
+#include "ruby/frames/reader.h"
 #include "ruby/frames/resolver.h"
-#include "ruby/vm/reader.h"
 
 struct probe_slot {
 	struct rbp_probe *probe;

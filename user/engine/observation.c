@@ -2,6 +2,7 @@
 #include "engine/internal.h"
 #include "profile/names.h"
 #include "profile/waits.h"
+#include "ruby/frames/thread_names.h"
 #include "ruby/vm/threads.h"
 
 #define MAX_THREAD_NAMES (2 * RBP_MAX_THREADS)

@@ -3,6 +3,7 @@
 
 #include "engine/internal.h"
 #include "proc/identity.h"
+#include "ruby/attach/attach.h"
 #include "ruby/vm/sites.h"
 
 /* A new program needs a moment to map libruby and start its VM. */

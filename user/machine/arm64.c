@@ -254,13 +254,13 @@ bool rbp_isa_ends_indirect_call(const uint8_t code[8])
 	return is_indirect_call(word_at(code + 4));
 }
 
-void rbp_isa_find_calls(const uint8_t *code, size_t size, uint64_t address, uint64_t target, size_t most,
+void rbp_isa_find_calls(const uint8_t *code, size_t size, uint64_t address, uint64_t callee, size_t most,
 			rbp_addresses *calls)
 {
 	for (size_t at = 0; at + 4 <= size && calls->count < most; at += 4) {
 		uint32_t word = word_at(code + at);
 
-		if (is_direct_call(word) && address + at + 4 * signed_bits(word, 0, 26) == target)
+		if (is_direct_call(word) && address + at + 4 * signed_bits(word, 0, 26) == callee)
 			RBP_VEC_PUSH(calls, address + at);
 	}
 }
@@ -283,17 +283,18 @@ bool rbp_isa_is_breakpoint(const uint8_t *block, size_t at)
 static enum rbp_getter_status follow_branch(struct rbp_getter *getter, uint32_t word,
 					    const struct rbp_instruction *branch)
 {
-	uint64_t target = branch->immediate ? (uint64_t)branch->immediate : getter->registers[register_at(word, 5)];
+	uint64_t destination =
+		branch->immediate ? (uint64_t)branch->immediate : getter->registers[register_at(word, 5)];
 
 	if ((word & 0xfffff000) == 0xd65f0000)
 		return rbp_getter_return(getter);
 	if (branch->operation == RBP_OP_CALL)
-		return rbp_getter_call(getter, target);
+		return rbp_getter_call(getter, destination);
 	if (branch->conditional && (word & 0xfe000000) != 0xb4000000)
 		return RBP_GETTER_IS_NONE;
 	/* Bit 24 tells cbnz from cbz. */
 	if (!branch->conditional || (getter->registers[register_at(word, 0)] != 0) == bits(word, 24, 1))
-		getter->next = target;
+		getter->next = destination;
 	return RBP_GETTER_GOES_ON;
 }
 

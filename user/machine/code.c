@@ -23,7 +23,7 @@ bool rbp_code_trace_getter(const struct rbp_process *process, uint64_t function,
 		loads[count] = getter.last[1];
 	}
 	last[1] = getter.last[1];
-	/* A build with a modular collector loads a function's address in between. */
+	/* Find the load that gave the last its base. A build with a modular collector has others in between. */
 	while (status == RBP_GETTER_RETURNED && last[1].base && count--) {
 		last[0] = loads[count];
 		if (last[0].address != last[1].address && rbp_process_word(process, last[0].address) == last[1].base)
@@ -158,7 +158,7 @@ void rbp_functions_add_callees(const struct rbp_functions *functions, int depth,
 	RBP_VEC_FREE(&code);
 }
 
-void rbp_functions_find_calls(const struct rbp_functions *functions, uint64_t target, rbp_addresses *calls)
+void rbp_functions_find_calls(const struct rbp_functions *functions, uint64_t callee, rbp_addresses *calls)
 {
 	const uint64_t overlap = 8;
 	RBP_CLEANUP(rbp_free) uint8_t *code = rbp_alloc(MAX_FUNCTION_BYTES + overlap, 1);
@@ -173,7 +173,7 @@ void rbp_functions_find_calls(const struct rbp_functions *functions, uint64_t ta
 		size_t size = RBP_MIN(end - at, MAX_FUNCTION_BYTES + overlap);
 
 		if (rbp_elf_read(functions->elf, at, code, size))
-			rbp_isa_find_calls(code, size, at, target, MAX_RELATIVES, &found);
+			rbp_isa_find_calls(code, size, at, callee, MAX_RELATIVES, &found);
 	}
 	RBP_VEC_EACH(call, &found)
 		add_once(calls, *call);

@@ -27,7 +27,7 @@ typedef void rbp_function_visitor(const rbp_instructions *function, void *contex
 
 /*
  * Decodes the first `reach` bytes of each function that may match the clue. A probe in the middle of an instruction
- * would corrupt its target, so decoding always begins at a known function start.
+ * would corrupt the process, so decoding always begins at a known function start.
  */
 void rbp_code_search(const struct rbp_elf *elf, struct rbp_clue clue, size_t reach, rbp_function_visitor *visit,
 		     void *context);
@@ -46,7 +46,7 @@ bool rbp_functions_decode(const struct rbp_functions *functions, uint64_t addres
 /* Appends the functions that those in `found` call or jump to directly, and so on to this depth. */
 void rbp_functions_add_callees(const struct rbp_functions *functions, int depth, rbp_addresses *found);
 /* Appends what look like direct calls of the function. Decode before a probe goes on one. */
-void rbp_functions_find_calls(const struct rbp_functions *functions, uint64_t target, rbp_addresses *calls);
+void rbp_functions_find_calls(const struct rbp_functions *functions, uint64_t callee, rbp_addresses *calls);
 
 /* The index of the first instruction at this address; or the count of them. */
 size_t rbp_code_index_of(const rbp_instructions *function, uint64_t address);

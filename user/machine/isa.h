@@ -23,12 +23,12 @@ struct rbp_instruction {
 	uint64_t address;
 	uint8_t size;
 	enum rbp_operation operation;
-	int64_t immediate; /* the last operand, if it is a number: a direct jump has its target here */
+	int64_t immediate; /* the last operand, if it is a number: a direct jump has its destination here */
 	uint8_t registers[2]; /* the destination and the source, where they are registers */
 	uint8_t changes; /* the register that it writes */
 	bool branches; /* a jump, call or return */
 	bool conditional; /* a conditional jump */
-	bool landing_pad; /* marks the start of a function, and is dear to probe */
+	bool landing_pad; /* marks the start of a function, and is costly to probe */
 	struct {
 		uint8_t base, size; /* base is 0 unless the operand is plainly register + offset */
 		bool written;
@@ -62,8 +62,8 @@ bool rbp_isa_may_match(const uint8_t *code, size_t size, struct rbp_clue clue);
 /* Might these bytes end in a call? And in one through a pointer? */
 bool rbp_isa_ends_call(const uint8_t code[8]);
 bool rbp_isa_ends_indirect_call(const uint8_t code[8]);
-/* Appends the address of each direct call of `target`, until the array has `most`. */
-void rbp_isa_find_calls(const uint8_t *code, size_t size, uint64_t address, uint64_t target, size_t most,
+/* Appends the address of each direct call of `callee`, until the array has `most`. */
+void rbp_isa_find_calls(const uint8_t *code, size_t size, uint64_t address, uint64_t callee, size_t most,
 			rbp_addresses *calls);
 /* Is this the rest of a linker's stub that has no unwind rules, and leaves the return address in its register? */
 bool rbp_isa_is_bare_stub(const uint8_t code[16]);

@@ -242,7 +242,7 @@ bool rbp_isa_ends_indirect_call(const uint8_t code[8])
 	       (code[4] == 0xff && code[5] == 0x54);
 }
 
-void rbp_isa_find_calls(const uint8_t *code, size_t size, uint64_t address, uint64_t target, size_t most,
+void rbp_isa_find_calls(const uint8_t *code, size_t size, uint64_t address, uint64_t callee, size_t most,
 			rbp_addresses *calls)
 {
 	const uint8_t *end = code + rbp_excess(size, CALL_BYTES - 1);
@@ -252,7 +252,7 @@ void rbp_isa_find_calls(const uint8_t *code, size_t size, uint64_t address, uint
 		int32_t distance;
 
 		memcpy(&distance, at + 1, sizeof(distance));
-		if (call + CALL_BYTES + distance == target)
+		if (call + CALL_BYTES + distance == callee)
 			RBP_VEC_PUSH(calls, call);
 	}
 }

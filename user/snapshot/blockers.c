@@ -13,7 +13,9 @@ struct claim {
 
 struct rbp_claims rbp_claims_new(void)
 {
-	return (struct rbp_claims){ RBP_TABLE(struct claim, address), RBP_TABLE(struct claim, address), MAX_CLAIMS };
+	return (struct rbp_claims){ .mutexes = RBP_TABLE(struct claim, address),
+				    .joiners = RBP_TABLE(struct claim, address),
+				    .room = MAX_CLAIMS };
 }
 
 void rbp_claims_free(struct rbp_claims *claims)
@@ -95,9 +97,9 @@ bool rbp_blockers_link(struct rbp_snapshot *snapshot, const struct rbp_claims *c
 
 	RBP_VEC_EACH(thread, &snapshot->threads) {
 		if (thread->state == RBP_GVL_WAIT) {
-			thread->blocker =
-				((struct rbp_snapshot_gvl *)rbp_table_get(&snapshot->gvls, &thread->ractor, NULL))
-					->holder;
+			const struct rbp_snapshot_gvl *gvl = rbp_table_get(&snapshot->gvls, &thread->ractor, NULL);
+
+			thread->blocker = gvl->holder;
 		} else if (thread->awaited_lock && thread->lock == RBP_LOCK_AUTOLOAD) {
 			thread->blocker = thread_at(snapshot, thread->awaited_lock);
 		} else if (rbp_snapshot_awaits_mutex(thread)) {
@@ -115,6 +117,10 @@ bool rbp_blockers_link(struct rbp_snapshot *snapshot, const struct rbp_claims *c
 	return consistent;
 }
 
+/*
+ * Each thread has at most one blocker, so from any thread there is one path. A path that comes back to a thread that it
+ * has itself passed has found a cycle. One that meets an earlier path can find nothing new.
+ */
 void rbp_blockers_find_cycles(struct rbp_snapshot *snapshot)
 {
 	RBP_CLEANUP(rbp_free) uint32_t *reached_from = rbp_alloc(snapshot->threads.count + 1, sizeof(*reached_from));
@@ -132,6 +138,7 @@ void rbp_blockers_find_cycles(struct rbp_snapshot *snapshot)
 	}
 }
 
+/* The lower, the earlier it is shown. */
 static uint64_t rank_of(const struct rbp_snapshot_thread *thread)
 {
 	return thread->deadlock ? 0 : thread->holds_gvl ? 1 : thread->awaited ? 2 : 3 + thread->state;

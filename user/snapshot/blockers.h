@@ -1,8 +1,11 @@
 /* Who waits for whom in a snapshot. */
 #pragma once
-#include "snapshot/snapshot.h"
+#include "snapshot/result.h"
 
-/* What each thread had when it was read. */
+/*
+ * A waiter knows only what it waits for, and each thread lists the Mutexes that it holds and the threads that join it.
+ * These tables turn those lists round: each entry is a claim, by the thread that listed the address.
+ */
 struct rbp_claims {
 	struct rbp_table mutexes, joiners;
 	size_t room; /* for more of either */

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "profile/states.h"
-#include "ruby/layout/file.h"
+#include "ruby/layout/version.h"
 
 #define SNAPSHOT_FORMAT 1
 
@@ -19,14 +19,20 @@ static const char *text_or_null(const struct rbp_snapshot *snapshot, uint32_t st
 	return string ? rbp_profile_text(snapshot->profile, string) : NULL;
 }
 
+/* Of a lock that is not a Mutex. "lock" is one that is written in Ruby. */
+static const char *const lock_kinds[] = { [RBP_LOCK_MUTEX] = "lock",
+					  [RBP_LOCK_AUTOLOAD] = "autoload",
+					  [RBP_LOCK_VM] = "vm_lock",
+					  [RBP_LOCK_NATIVE] = "native_lock",
+					  [RBP_LOCK_FILE] = "file_lock" };
+
 static json_t *wait_of(const struct rbp_snapshot_thread *thread)
 {
 	if (rbp_snapshot_awaits_mutex(thread))
 		return json_pack("{ss so so}", "kind", "mutex", "thread", number_of(thread->blocker), "address",
 				 json_sprintf("0x%" PRIx64, thread->awaited_lock));
 	if (thread->state == RBP_LOCK)
-		return json_pack("{ss so}", "kind", rbp_snapshot_lock_kind(thread), "thread",
-				 number_of(thread->blocker));
+		return json_pack("{ss so}", "kind", lock_kinds[thread->lock], "thread", number_of(thread->blocker));
 	if (thread->state == RBP_GVL_WAIT || thread->blocker)
 		return json_pack("{ss so}", "kind", thread->state == RBP_GVL_WAIT ? "gvl" : "join", "thread",
 				 number_of(thread->blocker));

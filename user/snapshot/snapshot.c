@@ -8,7 +8,8 @@
 #include "base/redact.h"
 #include "proc/tasks.h"
 #include "profile/waits.h"
-#include "ruby/vm/reader.h"
+#include "ruby/frames/reader.h"
+#include "ruby/frames/thread_names.h"
 #include "ruby/vm/threads.h"
 #include "snapshot/blockers.h"
 #include "snapshot/steady.h"
@@ -44,17 +45,6 @@ void rbp_snapshot_free(struct rbp_snapshot *snapshot)
 	rbp_profile_free(&snapshot->profile);
 }
 
-const char *rbp_snapshot_lock_kind(const struct rbp_snapshot_thread *thread)
-{
-	static const char *const kinds[] = { [RBP_LOCK_MUTEX] = "lock",
-					     [RBP_LOCK_AUTOLOAD] = "autoload",
-					     [RBP_LOCK_VM] = "vm_lock",
-					     [RBP_LOCK_NATIVE] = "native_lock",
-					     [RBP_LOCK_FILE] = "file_lock" };
-
-	return rbp_snapshot_awaits_mutex(thread) ? "mutex" : kinds[thread->lock];
-}
-
 static uint32_t name_of(const struct pass *pass, const struct rbp_steady_look *look)
 {
 	RBP_CLEANUP(rbp_free) char *name = NULL;
@@ -81,8 +71,9 @@ static enum rbp_state state_of(const struct pass *pass, struct rbp_steady_look *
 {
 	struct rbp_view *view = &look->view;
 	bool holder = view->flags & RBP_VIEW_HOLDS_GVL, parked = view->flags & RBP_VIEW_PARKED;
+	bool may_be_running = look->moved || holder || view->state == RBP_IO || view->state == RBP_UNKNOWN;
 
-	if (!parked && (look->moved || holder || view->state == RBP_IO || view->state == RBP_UNKNOWN)) {
+	if (!parked && may_be_running) {
 		/* With Ractors in parallel, any of the holders could be the one that collects. */
 		if (holder && (look->gc.flags & RBP_GC_ACTIVE) && !pass->has_ractors)
 			return RBP_GC;
@@ -97,6 +88,13 @@ static enum rbp_state state_of(const struct pass *pass, struct rbp_steady_look *
 	if (parked && view->state == RBP_UNKNOWN && pass->snapshot->has_states)
 		return rbp_wait_refine(pass->snapshot->profile, look->stack, RBP_IO);
 	return rbp_wait_refine(pass->snapshot->profile, look->stack, view->state);
+}
+
+static bool waits_for_ever(const struct pass *pass, const struct rbp_snapshot_thread *thread,
+			   const struct rbp_view *view)
+{
+	return thread->state == RBP_WAIT && view->state == RBP_WAIT &&
+	       !(thread->mn && rbp_thread_is_parked_with_timeout(pass->ruby, thread->address));
 }
 
 /* Returns false if it has ended. */
@@ -121,13 +119,17 @@ static bool read_thread(struct pass *pass, uint64_t address, struct rbp_snapshot
 			       !thread->holds_gvl || thread->state != RBP_RUNNING;
 	thread->lock = look.view.lock;
 	thread->awaited_lock = thread->state == RBP_LOCK ? look.view.awaited : 0;
-	thread->endless =
-		thread->awaited_lock || (thread->state == RBP_WAIT && look.view.state == RBP_WAIT &&
-					 !(thread->mn && rbp_thread_is_parked_with_timeout(pass->ruby, address)));
+	thread->endless = thread->awaited_lock || waits_for_ever(pass, thread, &look.view);
 	thread->name = name_of(pass, &look);
 	thread->ractor = rbp_thread_ractor(pass->ruby, address, &ractor_name);
 	thread->ractor_name = ractor_name ? rbp_profile_string(profile, ractor_name) : 0;
 	return true;
+}
+
+static bool are_same_threads(const rbp_addresses *before, const rbp_addresses *after)
+{
+	return before->count && before->count == after->count &&
+	       memcmp(before->items, after->items, before->count * sizeof(*before->items)) == 0;
 }
 
 static void read_threads(struct pass *pass)
@@ -154,11 +156,18 @@ static void read_threads(struct pass *pass)
 		RBP_VEC_PUSH(&snapshot->threads, thread);
 	}
 	rbp_threads_list(pass->ruby, &after);
-	snapshot->consistent = rbp_blockers_link(snapshot, &claims) && before.count &&
-			       snapshot->threads.count == before.count && before.count == after.count &&
-			       memcmp(before.items, after.items, before.count * sizeof(*before.items)) == 0;
+	snapshot->consistent = rbp_blockers_link(snapshot, &claims) && snapshot->threads.count == before.count &&
+			       are_same_threads(&before, &after);
 	RBP_VEC_FREE(&before);
 	RBP_VEC_FREE(&after);
+}
+
+static bool is_in_same_wait(struct pass *pass, const struct rbp_snapshot_thread *before)
+{
+	struct rbp_snapshot_thread now;
+
+	return read_thread(pass, before->address, &now) && now.endless && now.awaited_lock == before->awaited_lock &&
+	       now.stack == before->stack;
 }
 
 /* The threads were read one after another, so a cycle counts only if its waits are all still there a little later. */
@@ -171,10 +180,7 @@ static void confirm_deadlocks(struct pass *pass)
 		return;
 	usleep(CONFIRM_US);
 	RBP_VEC_EACH(thread, &snapshot->threads) {
-		struct rbp_snapshot_thread now;
-
-		if (thread->deadlock && !(read_thread(pass, thread->address, &now) && now.endless &&
-					  now.awaited_lock == thread->awaited_lock && now.stack == thread->stack))
+		if (thread->deadlock && !is_in_same_wait(pass, thread))
 			thread->endless = snapshot->consistent = false;
 		thread->deadlock = 0;
 	}
@@ -189,7 +195,9 @@ int rbp_snapshot_take(struct rbp_ruby *ruby, struct rbp_snapshot *snapshot, stru
 	snapshot->has_states = ruby->vm.flags & RBP_VM_STATES;
 
 	RBP_CLEANUP(rbp_steady_free) struct rbp_steady *steady = rbp_steady_new(ruby, snapshot->profile);
-	struct pass pass = { ruby, steady, snapshot, .deadline_ns = rbp_now_ns() + PATIENCE_NS };
+	struct pass pass = {
+		.ruby = ruby, .steady = steady, .snapshot = snapshot, .deadline_ns = rbp_now_ns() + PATIENCE_NS
+	};
 	int passes = 0, pid = ruby->process.pid;
 
 	do

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "ruby/vm/reader.h"
+#include "ruby/frames/reader.h"
 
 #define WALKS 10
 #define MAX_ROUNDS 30
@@ -82,7 +82,9 @@ static bool walk_round(struct rbp_steady *steady, uint64_t thread, struct rbp_st
 		return false;
 	*first = *record;
 	memcpy(steady->frames, rbp_record_frames(record), record->frame_count * sizeof(struct rbp_frame));
-	*look = (struct rbp_steady_look){ first->view, first->gc, .depth = first->frame_count, .complete = true };
+	*look = (struct rbp_steady_look){
+		.view = first->view, .gc = first->gc, .depth = first->frame_count, .complete = true
+	};
 	for (int i = 1; i < WALKS; i++) {
 		if (!(record = walk(steady, thread)))
 			return false;
@@ -120,6 +122,7 @@ bool rbp_steady_read(struct rbp_steady *steady, uint64_t thread, uint64_t deadli
 		if (!walk_round(steady, thread, &tried))
 			return false;
 		bool named = resolve(steady, &tried);
+		/* Names count most, then a whole stack, then depth. */
 		uint64_t merit = (uint64_t)named << 33 | (uint64_t)tried.complete << 32 | tried.depth;
 
 		if (merit >= best) {

@@ -40,7 +40,7 @@ RBP_INLINE bool endpoint_load_mail(struct rbp_walker *walker, __u64 arguments, s
 	       walker_read(walker, mail, sizeof(*mail), first);
 }
 
-/* A subclass may take other arguments, which are then the user's data. */
+/* Is it "deliver_now" or "deliver_now!"? A subclass may take other arguments, which are then the user's data. */
 RBP_INLINE bool endpoint_is_delivery(struct rbp_walker *walker, rbp_walker_ref ref, __u64 value)
 {
 	__u32 length = rbp_value_text(ref, value);
@@ -69,7 +69,9 @@ RBP_STEP int rbp_endpoint_read_mail(rbp_walker_ref ref, __u64 job, __u64 class)
 		      endpoint_load_mail(walker, rbp_value_ivar(ref, job, RBP_IVAR_SERIALIZED_ARGUMENTS), &mail);
 
 	if (context->flags & RBP_CAPTURE_UNLEARNED) {
-		context->job = (struct rbp_captured_object){ object->slot.flags, object->slot.class, object->table };
+		context->job = (struct rbp_captured_object){ .flags = object->slot.flags,
+							     .class = object->slot.class,
+							     .table = object->table };
 		context->flags = RBP_CAPTURE_JOB_UNLEARNED;
 	} else if (loaded && endpoint_is_delivery(walker, ref, mail.delivery)) {
 		context->mailer_length = endpoint_read_name(walker, ref, mail.mailer, context->mailer);

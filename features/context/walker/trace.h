@@ -34,8 +34,7 @@ RBP_INLINE bool trace_is_span_key(struct rbp_walker *walker, rbp_walker_ref ref,
 	return true;
 }
 
-/* The span among the entries of an OpenTelemetry context. Its key is known by name, and then by address for an epoch.
- */
+/* The span in an OpenTelemetry context's Hash. Its key is found by name, and then known by address for an epoch. */
 RBP_STEP __u64 rbp_trace_span_in(rbp_walker_ref ref, __u64 hash)
 {
 	struct rbp_walker *walker = walker_at(ref);
@@ -65,7 +64,10 @@ RBP_STEP __u64 rbp_trace_bridged_parent(rbp_walker_ref ref, __u64 trace)
 	return rbp_is_pointer(parent) && parent != trace ? parent : 0;
 }
 
-/* This and the next return the id of the active span, having captured the rest; or 0. */
+/*
+ * Returns the id of the active span, having captured the rest; or 0. With Datadog's bridge from OpenTelemetry each span
+ * is a trace of its own that continues its parent's, so the root is in the first of that chain.
+ */
 RBP_STEP __u64 rbp_trace_datadog(rbp_walker_ref ref, __u64 tracer_context)
 {
 	struct rbp_walker *walker = walker_at(ref);
@@ -156,6 +158,7 @@ RBP_INLINE __u64 trace_load_contexts(struct rbp_walker *walker, __u64 stack, __u
 	return count ? walker_word(walker, first + 8 * last) : 0;
 }
 
+/* Stays the same as long as the epoch, the trace and so many of the first contexts do. */
 RBP_STEP __u64 rbp_trace_fingerprint(rbp_walker_ref ref, __u64 contexts)
 {
 	const struct rbp_walker *walker = walker_at(ref);
@@ -199,7 +202,9 @@ RBP_INLINE void trace_read_top(struct rbp_walker *walker, rbp_walker_ref ref, __
 
 	if (top->id && top->context == otel_context && top->salt && top->salt == walker->salts[1])
 		return;
-	*top = (struct rbp_known_span){ walker->salts[1], otel_context, .span = trace_otel_span(ref, otel_context) };
+	*top = (struct rbp_known_span){ .salt = walker->salts[1],
+					.context = otel_context,
+					.span = trace_otel_span(ref, otel_context) };
 	__u64 span_context = rbp_value_ivar(ref, top->span, RBP_IVAR_CONTEXT);
 
 	top->trace_string = rbp_value_ivar(ref, span_context, RBP_IVAR_TRACE_ID);
@@ -210,7 +215,10 @@ RBP_INLINE void trace_read_top(struct rbp_walker *walker, rbp_walker_ref ref, __
 	top->id = rbp_trace_otel_id(ref, span_context);
 }
 
-/* `stack` is an Array of contexts. The local root is its first span of the same trace as its last. */
+/*
+ * As rbp_trace_datadog(). `stack` is an Array of contexts. The local root is its first span of the same trace as its
+ * last.
+ */
 RBP_STEP __u64 rbp_trace_otel(rbp_walker_ref ref, __u64 stack)
 {
 	struct rbp_walker *walker = walker_at(ref);

@@ -55,7 +55,7 @@ struct target_allocations {
 	bool wants_pulses, has_buffers;
 	struct rbp_objects objects;
 	struct rbp_buffers buffers;
-	struct rbp_instructions instructions;
+	struct rbp_bytecode instructions;
 	struct rbp_lines lines; /* of the latest observation */
 };
 
@@ -154,8 +154,7 @@ static void learn(struct rbp_engine *engine, struct target *target, const struct
 	struct target_allocations *own = target->allocations;
 	struct rbp_error why;
 
-	own->instructions =
-		parents ? rbp_instructions_copy(&parents->instructions) : rbp_instructions_learn(target->ruby);
+	own->instructions = parents ? rbp_bytecode_copy(&parents->instructions) : rbp_bytecode_learn(target->ruby);
 	if (rbp_refills_learn_sites(target->ruby, &own->allocator, &why)) {
 		give_up(engine, target, &why);
 		return;
@@ -410,7 +409,7 @@ static void drop(struct rbp_engine *engine, struct target *target)
 	rbp_buffers_release(&own->buffers, engine->allocations->pulser);
 	rbp_capture_alloc_end(engine->capture, target->id);
 	rbp_objects_free(&own->objects);
-	rbp_instructions_clear(&own->instructions);
+	rbp_bytecode_clear(&own->instructions);
 	rbp_free(&target->allocations);
 }
 

@@ -1,8 +1,8 @@
 #include "features/memory/alloc/births.h"
 
-#include "features/memory/vm/object_names.h"
+#include "ruby/frames/reader.h"
+#include "ruby/heap/object_names.h"
 #include "ruby/objects/classes.h"
-#include "ruby/vm/reader.h"
 
 #define MAX_CLASSES 65536
 

@@ -21,7 +21,7 @@ static uint32_t resolve_past_pc(struct rbp_engine *engine, struct target *target
 	return stack;
 }
 
-struct rbp_lines rbp_lines_find(struct rbp_engine *engine, struct target *target, struct rbp_instructions *instructions,
+struct rbp_lines rbp_lines_find(struct rbp_engine *engine, struct target *target, struct rbp_bytecode *instructions,
 				const struct rbp_observation *observation)
 {
 	const struct rbp_walk_record *record = observation->record;
@@ -32,7 +32,7 @@ struct rbp_lines rbp_lines_find(struct rbp_engine *engine, struct target *target
 	if (!record->frame_count || record->failed || (leaf->kind != RBP_KIND_RUBY && leaf->kind != RBP_KIND_RESCUE) ||
 	    !rbp_profile_location_at(profile, rbp_profile_stack_at(profile, observation->stack)->location)->line)
 		return lines;
-	lines.makers = rbp_instructions_at(instructions, target->ruby, leaf);
+	lines.makers = rbp_bytecode_makers(instructions, target->ruby, leaf);
 	if (lines.makers.at)
 		lines.at = resolve_past_pc(engine, target, record);
 	return lines;

@@ -1,7 +1,7 @@
 /* Puts an allocation, and a collection that it starts, on the line of the instruction that allocates. */
 #pragma once
 #include "account/account.h"
-#include "features/memory/vm/instructions.h"
+#include "features/memory/vm/bytecode.h"
 
 struct rbp_engine;
 struct target;
@@ -13,7 +13,7 @@ struct rbp_lines {
 };
 
 /* Straight after the observation's stack was resolved. */
-struct rbp_lines rbp_lines_find(struct rbp_engine *engine, struct target *target, struct rbp_instructions *instructions,
+struct rbp_lines rbp_lines_find(struct rbp_engine *engine, struct target *target, struct rbp_bytecode *instructions,
 				const struct rbp_observation *observation);
 /* The stack for an object of one of these types. Where both instructions could have made it, the leaf has no line. */
 uint32_t rbp_lines_choose(struct rbp_profile *profile, const struct rbp_lines *lines, uint32_t types);

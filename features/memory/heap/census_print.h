@@ -1,10 +1,3 @@
-/* A complete census, for people and for programs. */
+/* Moved. */
 #pragma once
-#include <jansson.h>
-
-#include "features/memory/heap/census.h"
-
-/* The totals and the largest classes. */
-void rbp_heap_census_write(const struct rbp_heap_census *census, FILE *out);
-/* Every class. The caller owns the reference. */
-json_t *rbp_heap_census_json(const struct rbp_heap_census *census);
+#include "snapshot/heap.h"

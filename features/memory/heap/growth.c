@@ -6,7 +6,7 @@
 #include <time.h>
 
 #include "profile/gains.h"
-#include "ruby/vm/reader.h"
+#include "ruby/frames/reader.h"
 
 #define MAX_CLASSES 1000
 #define LEAST_PAUSE_NS RBP_SECOND

@@ -1,7 +1,7 @@
 /* With --heap: how the classes of one process grew between censuses. */
 #pragma once
-#include "features/memory/heap/census.h"
 #include "profile/profile.h"
+#include "ruby/heap/census.h"
 
 /* Zeroed, it has had no census. */
 struct growth {

@@ -8,8 +8,8 @@
 #include "features/memory/heap/survivors.h"
 #include "features/memory/heap/watches.h"
 #include "features/memory/probes/pacing.h"
-#include "features/memory/vm/pages.h"
 #include "profile/successors.h"
+#include "ruby/heap/pages.h"
 
 /* How long the censuses may keep the records waiting, at each sweep. */
 #define CENSUS_SLICE_NS (20 * RBP_MS)

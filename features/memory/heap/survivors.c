@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "features/memory/abi/allocator.h"
-#include "features/memory/vm/pages.h"
 #include "features/memory/vm/sizes.h"
 #include "profile/names.h"
+#include "ruby/heap/pages.h"
 
 #define MAX_SAMPLE_BYTES 0x1p47
 #define CAP_STEP 0.9

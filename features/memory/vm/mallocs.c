@@ -59,8 +59,9 @@ static bool add_call(struct rbp_malloc_calls *calls, const rbp_instructions *fun
 	return true;
 }
 
-/* Is this the function? Each of its callers must name a type, and both of those that allocate must be among them. */
-static bool sort_calls(const struct rbp_functions *functions, uint64_t callee, struct rbp_mallocs *mallocs)
+/* Is the callee objspace_malloc_increase()? Each of its callers must pass a memop_type, and both kinds that allocate
+ * must occur. */
+static bool classify_calls(const struct rbp_functions *functions, uint64_t callee, struct rbp_mallocs *mallocs)
 {
 	rbp_addresses calls = { 0 };
 	rbp_instructions code = { 0 };
@@ -111,6 +112,7 @@ static uint64_t slot_in(const struct rbp_elf *elf, const char *section, const ch
 	return 0;
 }
 
+/* The word that the loader fills with the address of this function of another library; or 0. */
 static uint64_t import_slot(const struct rbp_elf *elf, const char *name)
 {
 	return slot_in(elf, ".rela.plt", name) ?: slot_in(elf, ".rela.dyn", name);
@@ -126,7 +128,7 @@ static bool find_counting(const struct rbp_functions *functions, const rbp_addre
 		for (size_t call = 0; !found && call < code.count; call++) {
 			*mallocs = (struct rbp_mallocs){ 0 };
 			found = counts_new_block(&code, call) && code.items[call].immediate &&
-				sort_calls(functions, code.items[call].immediate, mallocs);
+				classify_calls(functions, code.items[call].immediate, mallocs);
 		}
 	}
 	RBP_VEC_FREE(&code);
@@ -197,12 +199,12 @@ static bool find_allocating(const struct rbp_functions *functions, const rbp_add
 			    struct rbp_mallocs *mallocs)
 {
 	const struct rbp_elf *elf = functions->elf;
-	struct imports imports = { elf,
-				   import_slot(elf, "malloc"),
-				   import_slot(elf, "calloc"),
-				   import_slot(elf, "realloc"),
-				   import_slot(elf, "malloc_usable_size"),
-				   import_slot(elf, "free") };
+	struct imports imports = { .elf = elf,
+				   .malloc = import_slot(elf, "malloc"),
+				   .calloc = import_slot(elf, "calloc"),
+				   .realloc = import_slot(elf, "realloc"),
+				   .usable_size = import_slot(elf, "malloc_usable_size"),
+				   .free = import_slot(elf, "free") };
 	rbp_instructions code = { 0 };
 	bool sound = imports.usable_size && imports.free;
 
@@ -216,6 +218,13 @@ static bool find_allocating(const struct rbp_functions *functions, const rbp_add
 	return sound && mallocs->new.count && mallocs->resized.count;
 }
 
+/* Looks in these functions, in both ways. */
+static bool find_among(const struct rbp_functions *functions, const rbp_addresses *near, struct rbp_mallocs *mallocs)
+{
+	return find_counting(functions, near, mallocs) || find_allocating(functions, near, mallocs);
+}
+
+/* The functions that global tables point to. */
 struct tabled {
 	const struct rbp_functions *functions;
 	rbp_addresses *found;
@@ -246,14 +255,14 @@ struct rbp_mallocs rbp_mallocs_find(const struct rbp_ruby *ruby)
 	for (size_t i = 0; i < ARRAY_SIZE(entries); i++)
 		RBP_VEC_PUSH(&near, rbp_elf_symbol(elf, entries[i]));
 	rbp_functions_add_callees(&functions, XMALLOC_DEPTH, &near);
-	bool found = find_counting(&functions, &near, &mallocs) || find_allocating(&functions, &near, &mallocs);
+	bool found = find_among(&functions, &near, &mallocs);
 
 	/* A build with a modular collector calls it through a table of functions. */
 	if (!found && ruby->layout.may_have_modular_gc) {
 		near.count = 0;
-		rbp_variables_search(ruby, take_tabled, &(struct tabled){ &functions, &near });
+		rbp_variables_search(ruby, take_tabled, &(struct tabled){ .functions = &functions, .found = &near });
 		rbp_functions_add_callees(&functions, 1, &near);
-		found = find_counting(&functions, &near, &mallocs) || find_allocating(&functions, &near, &mallocs);
+		found = find_among(&functions, &near, &mallocs);
 	}
 	RBP_VEC_FREE(&near);
 	if (!found)

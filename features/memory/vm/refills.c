@@ -3,9 +3,10 @@
 #include <errno.h>
 #include <string.h>
 
-#include "features/memory/vm/object_names.h"
 #include "machine/code.h"
-#include "ruby/layout/file.h"
+#include "ruby/heap/object_names.h"
+#include "ruby/layout/version.h"
+#include "ruby/vm/threads.h"
 
 #define HEAPS_WORDS 192 /* the five heaps lie within this much of objspace */
 #define RACTOR_WORDS 128 /* and a Ractor's caches within this much after its GVL */
@@ -89,7 +90,7 @@ void rbp_refills_read_counts(const struct rbp_ruby *ruby, const struct rbp_alloc
 /* Two places for one refill's probe. */
 struct refill {
 	uint64_t store, jump; /* the jump is 0 if none will do */
-	int page, object; /* registers, at each */
+	int page, object; /* the register that has the page at the store, and the new object at the jump */
 };
 
 struct search {
@@ -178,7 +179,9 @@ static void find_refills(const rbp_instructions *function, void *context)
 		for (size_t j = i + 1; j < function->count && j <= i + PAIR_REACH && !function->items[j].branches;
 		     j++) {
 			const struct rbp_instruction *second = &function->items[j];
-			struct refill refill = { first->address, 0, rbp_isa_register_index(first->memory.base), -1 };
+			struct refill refill = { .store = first->address,
+						 .page = rbp_isa_register_index(first->memory.base),
+						 .object = -1 };
 
 			if (second->memory.base != first->memory.base)
 				continue;
@@ -288,7 +291,7 @@ void rbp_refills_learn_caches(const struct rbp_ruby *ruby, struct rbp_allocator 
 		allocator->caches = allocator->counters + layout->alloc_freelist_after_counter;
 	if (allocator->caches)
 		return;
-	uint64_t thread = rbp_ruby_word(ruby, ruby->vm.address + layout->vm_main_thread);
+	uint64_t thread = rbp_threads_main(ruby);
 	uint64_t start = rbp_ruby_word(ruby, thread + layout->thread_ractor) + layout->gvl_owner;
 
 	if (!apart)

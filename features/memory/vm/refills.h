@@ -1,4 +1,10 @@
-/* Where a Ruby refills its lists of free slots, and where it counts the objects that it has allocated. */
+/*
+ * Where a Ruby refills its lists of free slots, and where it counts the objects that it has allocated.
+ *
+ * A probe on each allocation would cost too much, so it goes where the allocator takes the free slots of another page.
+ * That code is inlined and has no symbol. It is found by what it does: it reads a page's list, and then clears that and
+ * the page's count of free slots.
+ */
 #pragma once
 #include "features/memory/abi/allocator.h"
 #include "ruby/vm/ruby.h"

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "features/memory/vm/pages.h"
+#include "ruby/heap/pages.h"
 
 #define STRING_STATIC RBP_USER_FLAG(18) /* STR_NOFREE */
 #define MAX_POWER 36

@@ -10,6 +10,7 @@
 
 #include "baselines.skel.h"
 #include "capture/clocks.h"
+#include "ruby/attach/locate.h"
 #include "ruby/vm/ruby.h"
 #include "trace.h"
 

@@ -1,5 +1,6 @@
 /* Which processes a recording has: through forks, execs and exits, and when a Ruby cannot be read. */
 #include "offline/host/host.h"
+#include "ruby/attach/attach.h"
 #include "ruby/vm/ruby.h"
 
 #define METHODS "def parent = pause; def child = pause"

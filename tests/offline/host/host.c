@@ -17,7 +17,7 @@ static struct rbp_binaries keep_binaries(void)
 	rbp_pool_clear(&host.binaries.foreign);
 	RBP_VEC_EACH(binary, &host.binaries.list) {
 		(*binary)->symbol_table = 0;
-		(*binary)->has_misled = false;
+		(*binary)->has_warned = false;
 	}
 	return (struct rbp_binaries){ .list = host.binaries.list };
 }

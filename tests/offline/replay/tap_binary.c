@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "features/memory/vm/bytecode.h"
 #include "features/memory/vm/glibc.h"
-#include "features/memory/vm/instructions.h"
 #include "features/memory/vm/mallocs.h"
 #include "features/memory/vm/refills.h"
 #include "ruby/layout/dwarf.h"
@@ -177,11 +177,11 @@ static void exchange_table(struct rbp_table *table, const char *name, int pid)
 		memcpy(rbp_table_get(table, all.data + at, NULL), all.data + at, size);
 }
 
-TAP(struct rbp_instructions, rbp_instructions_learn, const struct rbp_ruby *ruby)
+TAP(struct rbp_bytecode, rbp_bytecode_learn, const struct rbp_ruby *ruby)
 {
-	struct rbp_instructions instructions = { 0 };
+	struct rbp_bytecode instructions = { 0 };
 
-	LIVE(instructions = __real_rbp_instructions_learn(ruby));
+	LIVE(instructions = __real_rbp_bytecode_learn(ruby));
 	EXCHANGE(instructions.is_needed, "whether the instructions of PID %d are needed", ruby->process.pid);
 	exchange_table(&instructions.handlers, "the instructions' handlers", ruby->process.pid);
 	exchange_table(&instructions.recent, "the recent instructions", ruby->process.pid);

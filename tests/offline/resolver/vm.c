@@ -1,9 +1,9 @@
 #include "vm.h"
 
 #include "cruby/structs.h"
+#include "ruby/frames/reader.h"
 #include "ruby/layout/file.h"
 #include "ruby/objects/methods.h"
-#include "ruby/vm/reader.h"
 
 #define BASE 0x1000000
 #define MEMORY_BYTES (16 << 20)

@@ -56,7 +56,11 @@ static bool read_body(const struct rbp_ruby *ruby, uint64_t iseq, struct body *b
 	       rbp_ruby_read(ruby, body->address, body->bytes, RBP_ISEQ_BYTES) && type_of(body) <= ISEQ_PLAIN;
 }
 
-/* succ_index_table (iseq.c) ranks the first 54 positions directly, and the rest by a bit for each. */
+/*
+ * An iseq has an array of entries with lines, and succ_index_table (iseq.c) says at which position each begins. For the
+ * first 54 positions it has the number of entries so far, in 7 bits each. For the rest it has one bit, which is set
+ * where an entry begins. read_lines() goes through all positions once, and keeps those at which the line changes.
+ */
 #define DIRECT_POSITIONS 54
 #define BLOCK_POSITIONS 512
 
@@ -154,6 +158,11 @@ static char *read_path(const struct rbp_ruby *ruby, const struct body *body)
 	return text ? rbp_redact_file(text) : NULL;
 }
 
+static bool has_own_name(uint32_t type)
+{
+	return type == ISEQ_TOP || type == ISEQ_METHOD || type == ISEQ_CLASS || type == ISEQ_MAIN;
+}
+
 /*
  * Moves `body` out to the method, class body or file that it is in, as calculate_iseq_label() does in 3.4. Unlike
  * that, it stops at `method_iseq`, which may be the block of a define_method.
@@ -164,8 +173,7 @@ static bool find_enclosing(const struct rbp_ruby *ruby, struct body *body, uint6
 		uint64_t parent = word_at(body, ruby->layout.iseq_parent);
 		uint32_t type = type_of(body);
 
-		if (!parent || body->iseq == method_iseq || type == ISEQ_TOP || type == ISEQ_METHOD ||
-		    type == ISEQ_CLASS || type == ISEQ_MAIN)
+		if (!parent || body->iseq == method_iseq || has_own_name(type))
 			return true;
 		*blocks += type == ISEQ_BLOCK || (type == ISEQ_PLAIN && !level);
 		if (!read_body(ruby, parent, body))

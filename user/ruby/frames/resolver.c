@@ -7,21 +7,22 @@
 #include "profile/names.h"
 #include "ruby/frames/half_built.h"
 #include "ruby/frames/iseq.h"
+#include "ruby/frames/reader.h"
 #include "ruby/objects/classes.h"
 #include "ruby/objects/objects.h"
-#include "ruby/vm/reader.h"
 
 #define MAX_CACHED 131072 /* in one process */
 #define MAX_KNOWN RBP_KNOWN_WORDS /* beyond this the filter errs too often */
 #define MAX_LINE_TABLE_BYTES ((size_t)64 << 20) /* beyond this, new code has no lines */
 
+/* What is known of one frame. The cache of a process has one for each pair of addresses. */
 struct name {
 	struct name_key {
 		uint64_t iseq, method;
 	} key;
 	struct rbp_anonymous anonymous; /* the class that it lacks */
-	uint64_t start;
-	uint32_t size;
+	uint64_t start; /* of its instructions */
+	uint32_t size; /* in words */
 	uint32_t identity, function, lines;
 	uint32_t epoch, old_epoch; /* in which it was last seen to be right */
 	uint32_t last_position, last_location; /* most frames are callers, at the same call as before */
@@ -113,7 +114,8 @@ static void forget_known(struct rbp_resolver *resolver)
 	resolver->known_count = 0;
 }
 
-static void mark_known(const struct job *job, const struct name *name)
+/* Tells the walker that it need not capture this frame's identity again in this epoch. */
+static void publish_known(const struct job *job, const struct name *name)
 {
 	struct rbp_resolver *resolver = job->resolver;
 	uint64_t salt = rbp_known_salt(job->record->header.target, &job->record->gc,
@@ -127,6 +129,7 @@ static void mark_known(const struct job *job, const struct name *name)
 	resolver->known[rbp_known_word(hash)] |= rbp_known_bits(hash);
 }
 
+/* Is the name sure to be right for this frame, without a look at the process? */
 static bool holds(const struct job *job, const struct name *name, const struct rbp_frame *frame)
 {
 	if (!job->record->gc.flags || (frame->identity && frame->identity != name->identity))
@@ -153,8 +156,9 @@ static void make_name(const struct job *job, const struct rbp_code *code, struct
 {
 	struct rbp_profile *profile = job->resolver->profile;
 	struct rbp_pool *tables = &job->resolver->line_tables;
-	struct rbp_function function = { rbp_profile_string(profile, code->name),
-					 rbp_profile_string(profile, code->file), code->first_line };
+	struct rbp_function function = { .name = rbp_profile_string(profile, code->name),
+					 .file = rbp_profile_string(profile, code->file),
+					 .start_line = code->first_line };
 	bool has_room =
 		rbp_share_allows(MAX_LINE_TABLE_BYTES >> 10, tables->bytes >> 10, job->ruby->line_bytes >> 10, 1);
 	size_t line_count = has_room ? code->lines.count : 0;
@@ -173,7 +177,13 @@ static void make_name(const struct job *job, const struct rbp_code *code, struct
 			name->chosen = chosen->found = true;
 }
 
-/* `identity` is what the objects were at the sample, or 0. */
+/*
+ * Reads the frame's name from the process, which has run on since the sample. `identity` is what the objects were at
+ * the sample, or 0.
+ *
+ * If the epoch after the read is still the sample's, nothing can have been freed. Otherwise the code is read a second
+ * time, within one epoch, and believed only if it has the same identity as at the sample.
+ */
 static enum outcome read_name(const struct job *job, const struct rbp_frame *frame, uint32_t identity,
 			      struct name *name)
 {
@@ -192,7 +202,9 @@ static enum outcome read_name(const struct job *job, const struct rbp_frame *fra
 		}
 		/* Until a sweep ends, dead code looks whole while the strings that it points to may be reused. */
 		name->old &= rbp_gc_old_epoch(&after) == job->old_epoch;
-		if (attempt && (!read || code.identity != identity || ((before.flags & RBP_GC_SWEEPING) && !name->old)))
+		bool may_be_dead = (before.flags & RBP_GC_SWEEPING) && !name->old;
+
+		if (attempt && (!read || code.identity != identity || may_be_dead))
 			break;
 		if (!read || (frame->identity && frame->identity != code.identity))
 			return UNREADABLE;
@@ -226,6 +238,17 @@ static void add_late_class(const struct job *job, const struct rbp_frame *frame,
 		*name = named;
 }
 
+/*
+ * The walker's, if it captured one. Else that of the cached name, which may be NULL: what was there before the sample
+ * and is there after it was there at the sample. Else 0.
+ */
+static uint32_t identity_at_sample(const struct job *job, const struct rbp_frame *frame, const struct name *cached)
+{
+	if (frame->identity)
+		return frame->identity;
+	return cached && frame->method && cached->epoch <= job->epoch ? cached->identity : 0;
+}
+
 /* Sets *found to a name in the cache, or to `spare`. */
 static enum outcome find_name(const struct job *job, const struct rbp_frame *frame, struct name *spare,
 			      struct name **found)
@@ -244,14 +267,13 @@ static enum outcome find_name(const struct job *job, const struct rbp_frame *fra
 		return FOUND;
 	}
 
-	/* What was there before the sample and is there after it was there at the sample. */
-	uint32_t identity = frame->identity					 ? frame->identity
-			    : name && frame->method && name->epoch <= job->epoch ? name->identity
-										 : 0;
+	uint32_t identity = identity_at_sample(job, frame, name);
+
 	*spare = (struct name){ .key = key, .epoch = job->epoch, .old_epoch = job->old_epoch };
 	enum outcome outcome = read_name(job, frame, identity, spare);
 
 	*found = spare;
+	/* Without a method entry an identity is only likely, so it serves only once the code cannot be read. */
 	if (outcome != FOUND && name && !frame->method && frame->identity == name->identity) {
 		*found = name;
 		return FOUND;
@@ -301,7 +323,7 @@ static enum outcome locate(const struct job *job, const struct rbp_frame *frame,
 	if (outcome != FOUND)
 		return outcome;
 	if ((frame->flags & RBP_FRAME_UNSEEN) && name != &spare && holds(job, name, frame))
-		mark_known(job, name);
+		publish_known(job, name);
 
 	/* Compiled code leaves the pc of a leaf stale. A caller's is always right, so there it shows a wrong name. */
 	bool inside = frame->pc - name->start <= 8ULL * name->size, has_line = frame->kind != RBP_KIND_C;
@@ -314,6 +336,14 @@ static enum outcome locate(const struct job *job, const struct rbp_frame *frame,
 	if (frame->kind != RBP_KIND_RESCUE)
 		note_landmark(job, name, &step->landmarks);
 	return FOUND;
+}
+
+/* Was the thread stopped at an arbitrary instruction, and outside the collector? */
+static bool may_be_pushing_frame(const struct rbp_walk_record *record)
+{
+	bool interrupted = record->header.kind == RBP_RECORD_TICK || record->offcpu.state == RBP_RUNNABLE;
+
+	return interrupted && !(record->gc.flags & RBP_GC_ACTIVE);
 }
 
 /* Adds a frame of a trail to the stack in `step`. Unless it is the leaf, the one that it calls follows it. */
@@ -337,11 +367,10 @@ static void push_frame(const struct job *job, struct step *step, const struct rb
 		return;
 	}
 
-	bool interrupted = record->header.kind == RBP_RECORD_TICK || record->offcpu.state == RBP_RUNNABLE;
 	enum outcome outcome = leaf && rbp_leaf_is_half_built(job->ruby, record)
 				       ? UNREADABLE
 				       : locate(job, frame, leaf, &location, step);
-	if (outcome == UNREADABLE && leaf && step->stack && interrupted && !(record->gc.flags & RBP_GC_ACTIVE)) {
+	if (outcome == UNREADABLE && leaf && step->stack && may_be_pushing_frame(record)) {
 		job->resolver->counts.half_built++;
 		return;
 	}
@@ -369,15 +398,22 @@ uint32_t rbp_resolve(struct rbp_resolver *resolver, struct rbp_ruby *ruby, struc
 		     const struct rbp_walk_record *record, bool *whole)
 {
 	const struct rbp_gc *gc = &record->gc;
-	struct job job = { resolver, ruby, cache, record, rbp_gc_epoch(gc), rbp_gc_old_epoch(gc), rbp_gc_is_still(gc) };
+	struct job job = { .resolver = resolver,
+			   .ruby = ruby,
+			   .cache = cache,
+			   .record = record,
+			   .epoch = rbp_gc_epoch(gc),
+			   .old_epoch = rbp_gc_old_epoch(gc),
+			   .may_cache = rbp_gc_is_still(gc) };
 	struct rbp_resolver_counts *counts = &resolver->counts;
 
 	resolver->landmarks = (struct rbp_landmarks){ 0 };
 	if (!resolver->trails.key_size)
 		resolver->trails = RBP_TABLE(struct trail, walker);
 	struct trail *trail = rbp_table_get(&resolver->trails, &record->walker, NULL);
-	if (record->failed ||
-	    (record->shared && (trail->target != record->header.target || record->shared > trail->steps.count))) {
+	bool has_shared_frames = trail->target == record->header.target && record->shared <= trail->steps.count;
+
+	if (record->failed || (record->shared && !has_shared_frames)) {
 		counts->failed_walks++;
 		trail->steps.count = 0;
 		*whole = false;

@@ -21,7 +21,7 @@ struct search {
 	size_t text_count;
 };
 
-/* Or NULL. libdw 0.188 does not check that a name ends within its section. */
+/* The name of a DIE, or NULL. libdw 0.188 does not check that a name ends within its section. */
 static const char *name_of(const struct search *search, Dwarf_Die *die)
 {
 	Dwarf_Attribute attribute;
@@ -77,6 +77,7 @@ static bool follow_path(struct search *search, Dwarf_Die die, const char *path, 
 	return true;
 }
 
+/* See `dwarf` in include/cruby/facts.h. */
 static const char *next_way(const char *way)
 {
 	return strchr(way, '|') ? strchr(way, '|') + 1 : NULL;

@@ -69,8 +69,7 @@ static void choose_layout(struct rbp_binary *binary, struct debug_files files, c
 		rbp_error_set(
 			&binary->layout_error,
 			"upgrade rbperf, or install this Ruby's debug symbols, or run `rbperf layout` on a build that "
-			"has "
-			"them and pass the result with --layout",
+			"has them and pass the result with --layout",
 			"unknown layout: Ruby %s%s is not in the built-in table, and has no debug information for %s",
 			version.text, binary->elf->machine == RBP_ELF_MACHINE ? "" : " for another processor",
 			described ? missing : "its VM");
@@ -107,6 +106,8 @@ void rbp_binary_free(struct rbp_binary **binary)
 	if (!*binary)
 		return;
 	rbp_elf_free(&(*binary)->elf);
+	free((*binary)->instructions.names);
+	free((*binary)->instructions.handlers);
 	rbp_table_clear(&(*binary)->next_stores);
 	rbp_table_clear(&(*binary)->searches);
 	RBP_VEC_EACH(sites, &(*binary)->results)
@@ -123,7 +124,7 @@ void rbp_binaries_free(struct rbp_binaries *binaries)
 	rbp_pool_clear(&binaries->foreign);
 }
 
-/* Each minor version has changed how something is read, so debug symbols are not enough. A given layout insists. */
+/* Each minor version has changed how something is read, so debug symbols are not enough. The user can insist. */
 static void refuse_if_newer(struct rbp_binary *binary, bool standing)
 {
 	struct rbp_version_text version = rbp_version_text(binary->version);
@@ -168,14 +169,14 @@ static int binary_of(struct rbp_binaries *binaries, const struct rbp_process *pr
 	struct stat status = { 0 };
 	uint32_t ignored;
 	fstat(fd, &status);
-	const int64_t stamp[] = { status.st_dev, status.st_ino, status.st_ctim.tv_sec, status.st_ctim.tv_nsec };
-	if (rbp_pool_find(&binaries->foreign, stamp, sizeof(stamp), &ignored)) {
+	const int64_t identity[] = { status.st_dev, status.st_ino, status.st_ctim.tv_sec, status.st_ctim.tv_nsec };
+	if (rbp_pool_find(&binaries->foreign, identity, sizeof(identity), &ignored)) {
 		close(fd);
 		return -ENOEXEC;
 	}
 	int ret = rbp_binary_new(fd, binaries->given, out);
 	if (ret && binaries->foreign.entries.count < MAX_FOREIGN)
-		rbp_pool_add(&binaries->foreign, stamp, sizeof(stamp));
+		rbp_pool_add(&binaries->foreign, identity, sizeof(identity));
 	if (ret)
 		return ret;
 	refuse_if_newer(*out, binaries->is_standing);
@@ -217,18 +218,18 @@ struct rbp_binary *rbp_binaries_describe(struct rbp_binaries *binaries, struct r
 		return plain;
 	RBP_CLEANUP(rbp_elf_free) struct rbp_elf *debug = rbp_debug_store_open(process, plain->elf);
 	RBP_CLEANUP(rbp_elf_free) struct rbp_elf *supplement = rbp_debug_supplement_open(process, debug ?: plain->elf);
-	const struct rbp_elf_file_id stamps[] = { rbp_elf_file_id(debug), rbp_elf_file_id(supplement) };
+	const struct rbp_elf_file_id file_ids[] = { rbp_elf_file_id(debug), rbp_elf_file_id(supplement) };
 	struct rbp_binary *binary =
-		debug || supplement ? find_known(binaries, plain->device, plain->inode, stamps) : plain;
+		debug || supplement ? find_known(binaries, plain->device, plain->inode, file_ids) : plain;
 
 	if (binary)
 		return binary;
-	if (read_binary(fcntl(plain->elf->fd, F_DUPFD_CLOEXEC, 0), (struct debug_files){ debug, supplement }, NULL,
-			&binary))
+	if (read_binary(fcntl(plain->elf->fd, F_DUPFD_CLOEXEC, 0),
+			(struct debug_files){ .debug = debug, .supplement = supplement }, NULL, &binary))
 		return plain;
 	binary->device = plain->device;
 	binary->inode = plain->inode;
-	memcpy(binary->debug_files, stamps, sizeof(stamps));
+	memcpy(binary->debug_files, file_ids, sizeof(file_ids));
 	RBP_VEC_PUSH(&binaries->list, binary);
 	return binary;
 }

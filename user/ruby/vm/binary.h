@@ -26,6 +26,15 @@ struct rbp_refill_sites {
 	bool at_store;
 };
 
+/* The interpreter's instructions, in the order of their numbers. */
+struct rbp_instruction_set {
+	bool searched;
+	size_t count;
+	char *names; /* each ends with a NUL */
+	/* As the last process had them: the first place to look, and what should be there. Link-time addresses. */
+	uint64_t table, *handlers;
+};
+
 struct rbp_binary {
 	struct rbp_elf *elf;
 	uint64_t device, inode;
@@ -35,7 +44,9 @@ struct rbp_binary {
 
 	struct rbp_layout layout;
 	char layout_source[128];
-	bool layout_is_given, wants_debug_files, has_misled;
+	bool layout_is_given; /* by the user */
+	bool wants_debug_files; /* it has no DWARF of its own for the VM */
+	bool has_warned; /* that its debug file's layout failed the check */
 	struct rbp_error layout_error; /* has a cause if there is no layout */
 
 	uint64_t symbol_table; /* where the last process had it: the first place to look */
@@ -43,6 +54,7 @@ struct rbp_binary {
 	/* Found in the file when first needed. */
 	struct rbp_sites gc_sites, handoff_sites; /* the first, by USDT alone */
 	struct rbp_refill_sites refill_sites;
+	struct rbp_instruction_set instructions;
 	struct rbp_table next_stores; /* half_built.c's, by address */
 
 	/* sites.c's: searches that go by what a process has shown, and their distinct results. */

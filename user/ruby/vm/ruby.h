@@ -1,4 +1,4 @@
-/* A live CRuby VM, found and checked from outside. */
+/* A live CRuby VM, as it is read from outside. ruby/attach/ makes one. */
 #pragma once
 #include <string.h>
 
@@ -26,19 +26,13 @@ struct rbp_ruby {
 	struct rbp_ivars *ivars; /* borrowed; NULL unless endpoints or spans are read */
 };
 
-/*
- * Besides rbp_process_open()'s errors: -ENOEXEC for a process that is not CRuby, -ENOTSUP for an unknown layout, and
- * -EAGAIN for a VM that fails its check, as it does while it starts.
- */
-int rbp_ruby_attach(int pid, struct rbp_binaries *binaries, struct rbp_ruby **out, struct rbp_error *err);
+/* Opens ruby->process. Returns rbp_process_open()'s errors, or -EMFILE. */
+int rbp_ruby_open(struct rbp_ruby *ruby, int pid, struct rbp_error *err);
 /* For a forked child. Never fails: if the child is gone already, its memory is just unreadable. */
 struct rbp_ruby *rbp_ruby_fork(const struct rbp_ruby *parent, int pid);
 void rbp_ruby_free(struct rbp_ruby **ruby);
 
-/*
- * Attaches to the process or, failing that and with `children`, to its nearest descendant that is CRuby. Waits a
- * moment for one that has only just started. The error is the one that the user most needs to hear.
- */
+/* Moved to ruby/attach/locate.h. */
 int rbp_ruby_locate(int pid, bool children, struct rbp_binaries *binaries, struct rbp_ruby **out,
 		    struct rbp_error *err);
 

@@ -18,7 +18,7 @@ struct search {
 /* Offsets in objspace come from a process, so what was found with them serves only those that show the same. */
 struct past_search {
 	struct search_key {
-		int64_t is_sweep, count, flags;
+		int64_t is_gc_sweep, count, flags;
 	} key;
 	const struct rbp_sites *sites;
 };
@@ -33,6 +33,12 @@ static uint64_t address_after(const struct rbp_instruction *instruction)
 	return instruction->address + instruction->size;
 }
 
+/* Can a pattern that began at `first` go on at `next`, with an instruction after that for the probe? */
+static bool is_in_reach(const rbp_instructions *function, size_t first, size_t next)
+{
+	return next + 1 < function->count && next < first + PATTERN_REACH && !function->items[next].branches;
+}
+
 /* gc_start() has `profile.count++; profile.latest_gc_info = reason;`, in either order once compiled. */
 static void find_gc_start(const rbp_instructions *function, void *context)
 {
@@ -45,8 +51,7 @@ static void find_gc_start(const rbp_instructions *function, void *context)
 
 		if (!writes(first, count) && !writes(first, info))
 			continue;
-		for (size_t j = i + 1; j + 1 < function->count && j < i + PATTERN_REACH && !function->items[j].branches;
-		     j++)
+		for (size_t j = i + 1; is_in_reach(function, i, j); j++)
 			if (writes(&function->items[j], writes(first, count) ? info : count) &&
 			    function->items[j].memory.base == first->memory.base)
 				RBP_VEC_PUSH(&search->found, address_after(&function->items[j]));
@@ -106,9 +111,7 @@ static void find_sweep_start(const rbp_instructions *function, void *context)
 		const struct rbp_instruction *first = &function->items[i];
 		bool set = false;
 
-		for (size_t j = i + 1; applies(first, RBP_OP_AND, ~3) && j + 1 < function->count &&
-				       j < i + PATTERN_REACH && !function->items[j].branches;
-		     j++) {
+		for (size_t j = i + 1; applies(first, RBP_OP_AND, ~3) && is_in_reach(function, i, j); j++) {
 			const struct rbp_instruction *next = &function->items[j];
 
 			set |= applies(next, RBP_OP_OR, 2) && next->registers[0] == first->registers[0];
@@ -168,7 +171,7 @@ static void search_gc(struct search *search)
 	rbp_code_search(search->ruby->binary->elf, clue, SIZE_MAX, find_gc_start, search);
 }
 
-static void search_sweep(struct search *search)
+static void search_gc_sweep(struct search *search)
 {
 	const struct rbp_ruby *ruby = search->ruby;
 	struct rbp_clue compactions = { RBP_CLUE_FIELD, compactions_offset(ruby) };
@@ -200,7 +203,9 @@ static const struct rbp_sites *lasting(struct rbp_binary *binary, const struct r
 static const struct rbp_sites *collector_sites(const struct rbp_ruby *ruby, void (*run)(struct search *search))
 {
 	static const struct rbp_sites none;
-	struct search_key key = { run == search_sweep, (int64_t)ruby->gc_count_offset, flags_offset(ruby) };
+	struct search_key key = { .is_gc_sweep = run == search_gc_sweep,
+				  .count = (int64_t)ruby->gc_count_offset,
+				  .flags = flags_offset(ruby) };
 	struct rbp_table *searches = &ruby->binary->searches;
 
 	if (!ruby->vm.gc_minor)
@@ -253,7 +258,7 @@ const struct rbp_sites *rbp_sites_handoff(const struct rbp_ruby *ruby)
 
 const struct rbp_sites *rbp_sites_gc_sweep(const struct rbp_ruby *ruby)
 {
-	return collector_sites(ruby, search_sweep);
+	return collector_sites(ruby, search_gc_sweep);
 }
 
 bool rbp_sites_handoff_needed(const struct rbp_ruby *ruby)

@@ -1,4 +1,8 @@
-/* Where in a Ruby binary the probes go. No symbol is needed. A search may find nothing; like processes share one. */
+/*
+ * Where in a Ruby binary the probes go. Most builds are stripped, and the functions are inlined anyway, so each place
+ * is found by what the code there does: which fields it writes, and in what order. A search may find nothing. Processes
+ * of one binary share the result.
+ */
 #pragma once
 #include "ruby/vm/ruby.h"
 

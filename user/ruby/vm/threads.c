@@ -1,20 +1,24 @@
 #include "ruby/vm/threads.h"
 
-#include "base/redact.h"
 #include "cruby/mutex.h"
-#include "ruby/frames/iseq.h"
-#include "ruby/objects/objects.h"
-#include "ruby/vm/reader.h"
 
 #define MAX_LISTED 100000
-#define MAX_ORIGIN_BYTES 511
+
+bool rbp_is_thread(const struct rbp_ruby *ruby, uint64_t address)
+{
+	return rbp_ruby_word(ruby, address + ruby->layout.thread_vm) == ruby->vm.address;
+}
+
+bool rbp_thread_is_killed(const struct rbp_ruby *ruby, uint64_t thread)
+{
+	return (rbp_ruby_word(ruby, thread + ruby->layout.thread_status) & RBP_STATUS_MASK) == RBP_STATUS_KILLED;
+}
 
 /* A thread begins with its list node. */
 static void list_ring(const struct rbp_ruby *ruby, uint64_t head, size_t *steps, rbp_addresses *threads)
 {
 	for (uint64_t thread = rbp_ruby_word(ruby, head);
-	     thread && thread != head && (*steps)++ < MAX_LISTED &&
-	     rbp_ruby_word(ruby, thread + ruby->layout.thread_vm) == ruby->vm.address;
+	     thread && thread != head && (*steps)++ < MAX_LISTED && rbp_is_thread(ruby, thread);
 	     thread = rbp_ruby_word(ruby, thread))
 		RBP_VEC_PUSH(threads, thread);
 }
@@ -57,52 +61,6 @@ bool rbp_threads_may_be_mn(const struct rbp_ruby *ruby)
 	return ends[0] != ends[1] || (rbp_ruby_word(ruby, ends[0] - ruby->ractor_node + layout->gvl_mn_enabled) & 0xff);
 }
 
-/* Is an object that the thread had at this offset, as of `gc`, sure to have stayed what it was? */
-static bool has_lasted(const struct rbp_ruby *ruby, uint64_t thread, uint32_t offset, uint64_t value,
-		       const struct rbp_gc *gc)
-{
-	const struct rbp_layout *layout = &ruby->layout;
-
-	if (rbp_ruby_word(ruby, thread + offset) == value &&
-	    rbp_ruby_word(ruby, thread + layout->thread_vm) == ruby->vm.address &&
-	    (rbp_ruby_word(ruby, thread + layout->thread_status) & RBP_STATUS_MASK) != RBP_STATUS_KILLED)
-		return true;
-	struct rbp_gc now = rbp_ruby_gc(ruby);
-	return now.flags && rbp_gc_epoch(&now) == rbp_gc_epoch(gc);
-}
-
-static char *read_label(const struct rbp_ruby *ruby, uint64_t string)
-{
-	RBP_CLEANUP(rbp_free) char *name = rbp_string_read(ruby, string);
-
-	return name ? rbp_redact_label(name) : NULL;
-}
-
-char *rbp_thread_name(const struct rbp_ruby *ruby, const struct rbp_view *view, const struct rbp_gc *gc)
-{
-	RBP_CLEANUP(rbp_free) char *name = read_label(ruby, view->name);
-
-	return name && has_lasted(ruby, view->thread, ruby->layout.thread_name, view->name, gc) ? RBP_TAKE(name) : NULL;
-}
-
-char *rbp_thread_origin(const struct rbp_ruby *ruby, const struct rbp_view *view, const struct rbp_gc *gc)
-{
-	RBP_CLEANUP(rbp_code_free) struct rbp_code code = { 0 };
-	struct rbp_block block;
-	/* A thread made from C has a function in this place. */
-	bool has_code = rbp_ruby_read(ruby, rbp_data_struct(ruby, view->block), &block, sizeof(block)) &&
-			block.type == RBP_BLOCK_RUBY && rbp_iseq_read(ruby, block.code, NULL, &code);
-
-	if (!has_lasted(ruby, view->thread, ruby->layout.thread_proc, view->block, gc))
-		return NULL;
-	if (!has_code)
-		return rbp_format("(Unnamed thread from native code)");
-	/* The logging gem wraps the block of every thread in one of its own. */
-	if (rbp_ends_with(code.file, "/lib/logging/diagnostic_context.rb"))
-		return rbp_format("(Unnamed thread)");
-	return rbp_format("%.*s:%d", MAX_ORIGIN_BYTES - 12, code.file, code.first_line);
-}
-
 uint64_t rbp_thread_pthread(const struct rbp_ruby *ruby, uint64_t thread)
 {
 	const struct rbp_layout *layout = &ruby->layout;
@@ -128,18 +86,6 @@ int rbp_thread_inner_tid(const struct rbp_ruby *ruby, uint64_t thread, int inner
 			return pthread_word(ruby, thread, offsets[i]);
 	/* Ruby's main thread is not the process's first. */
 	return pthread_word(ruby, thread, offsets[0]);
-}
-
-uint32_t rbp_thread_ractor(const struct rbp_ruby *ruby, uint64_t thread, char **name)
-{
-	uint64_t ractor = ruby->ractor_node ? rbp_ruby_word(ruby, thread + ruby->layout.thread_ractor) : 0;
-
-	*name = NULL;
-	if (!ractor)
-		return 1;
-	*name = read_label(ruby,
-			   rbp_ruby_word(ruby, ractor + ruby->ractor_node - ruby->layout.ractor_name_before_node));
-	return (uint32_t)rbp_ruby_word(ruby, ractor + ruby->layout.ractor_id);
 }
 
 void rbp_thread_mutexes(const struct rbp_ruby *ruby, uint64_t thread, size_t most, rbp_addresses *mutexes)

@@ -1,4 +1,4 @@
-#include "features/memory/vm/object_names.h"
+#include "ruby/heap/object_names.h"
 
 #include "ruby/objects/classes.h"
 #include "ruby/objects/objects.h"

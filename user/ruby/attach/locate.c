@@ -1,9 +1,10 @@
-/* From a PID that a person typed to a Ruby process, or to the reason why there is none. */
+#include "ruby/attach/locate.h"
+
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "ruby/vm/ruby.h"
+#include "ruby/attach/attach.h"
 
 /* A process younger than this may still be on its way to being Ruby. */
 #define STARTING_NS (700 * RBP_MS)
@@ -52,7 +53,9 @@ static int try_descendants(int pid, struct rbp_binaries *binaries, struct rbp_ru
 		if (pids.items[i] == getpid() || rbp_process_status(pids.items[i], &status))
 			continue;
 		int ret = rbp_ruby_attach(status.pid, binaries, out, &failure);
-		if (!ret || (result == -ENOEXEC && ret != -ENOEXEC && ret != -ESRCH)) {
+		bool is_refused_ruby = ret && ret != -ENOEXEC && ret != -ESRCH;
+
+		if (!ret || (is_refused_ruby && result == -ENOEXEC)) {
 			result = ret;
 			*err = failure;
 			*age_ns = status.age_ns;
@@ -84,8 +87,9 @@ int rbp_ruby_locate(int pid, bool children, struct rbp_binaries *binaries, struc
 			ret = try_descendants(pid, binaries, out, &age_ns, err);
 		if (ret == -ENOEXEC && RBP_MAX(age_ns, waited_ns) >= STARTING_NS)
 			return explain_not_ruby(&status, children, err);
-		if (ret != -ENOEXEC &&
-		    (ret != -EAGAIN || (attempt >= MIN_ATTEMPTS && (age_ns >= BOOTING_NS || waited_ns >= RBP_SECOND))))
+		bool may_be_booting = attempt < MIN_ATTEMPTS || (age_ns < BOOTING_NS && waited_ns < RBP_SECOND);
+
+		if (ret != -ENOEXEC && (ret != -EAGAIN || !may_be_booting))
 			return ret;
 		usleep(RETRY_US);
 	}

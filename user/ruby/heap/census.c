@@ -1,20 +1,21 @@
-#include "features/memory/heap/census.h"
+#include "ruby/heap/census.h"
 
 #include <errno.h>
 #include <string.h>
 
-#include "features/memory/vm/object_names.h"
-#include "features/memory/vm/pages.h"
 #include "profile/names.h"
+#include "ruby/frames/reader.h"
+#include "ruby/heap/object_names.h"
+#include "ruby/heap/pages.h"
 #include "ruby/objects/classes.h"
 #include "ruby/objects/objects.h"
-#include "ruby/vm/reader.h"
 
 #define MAX_KINDS (1 << 20)
 #define RECENT_KINDS 251
 #define MAX_NAME_BYTES ((size_t)32 << 20)
 #define OTHER_CLASSES "[other]"
 
+/* Objects of one type and class. Several kinds can have the same name, and are then counted together. */
 struct kind {
 	struct kind_key {
 		uint64_t type, class;
@@ -96,6 +97,12 @@ static void add_object(struct rbp_class_count *count, uint32_t bytes, bool old)
 	count->old_bytes += old ? bytes : 0;
 }
 
+static bool is_alive(const struct rbp_page *page, uint32_t type, uint32_t bit)
+{
+	return type && type != RBP_T_ZOMBIE && type != RBP_T_MOVED &&
+	       (!page->unswept || rbp_bitmap_has(page->marked, bit));
+}
+
 static bool count_page(struct rbp_heap_census *census, const struct rbp_ruby *ruby, uint64_t address)
 {
 	struct rbp_page_layout layout = rbp_page_layout_of(ruby);
@@ -108,8 +115,7 @@ static bool count_page(struct rbp_heap_census *census, const struct rbp_ruby *ru
 		const uint64_t *slot = &census->work->body[offset / 8];
 		uint32_t type = slot[0] & RBP_T_MASK, bit = rbp_page_bit(&layout, page.start + offset);
 
-		if (!type || type == RBP_T_ZOMBIE || type == RBP_T_MOVED ||
-		    (page.unswept && !rbp_bitmap_has(page.marked, bit))) {
+		if (!is_alive(&page, type, bit)) {
 			census->free_slots++;
 			continue;
 		}

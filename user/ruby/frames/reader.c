@@ -1,5 +1,5 @@
 #define RBP_WALKER_HOST
-#include "ruby/vm/reader.h"
+#include "ruby/frames/reader.h"
 
 #include "features/context/ivars.h"
 #include "proc/tasks.h"
@@ -133,14 +133,14 @@ void rbp_reader_learn_span(struct rbp_reader *reader, const struct rbp_ruby *rub
 
 uint64_t rbp_ruby_st_lookup(const struct rbp_ruby *ruby, uint64_t table, uint64_t key)
 {
-	struct rbp_reader reader; /* as below */
+	struct rbp_reader reader; /* not zeroed: it is large, and little of it is used */
 
 	return rbp_st_lookup(begin(&reader, ruby, (struct rbp_record){ 0 }), table, key);
 }
 
 void rbp_ruby_classify_call(const struct rbp_ruby *ruby, int tid, struct rbp_view *view)
 {
-	struct rbp_reader reader; /* as below */
+	struct rbp_reader reader; /* likewise */
 	struct rbp_system_call call;
 
 	if (!rbp_view_needs_call(view) || !rbp_task_system_call(&ruby->process, tid, &call))
@@ -152,7 +152,7 @@ void rbp_ruby_classify_call(const struct rbp_ruby *ruby, int tid, struct rbp_vie
 
 struct rbp_gc rbp_ruby_gc(const struct rbp_ruby *ruby)
 {
-	struct rbp_reader reader; /* not zeroed: it is large, and little of it is used */
+	struct rbp_reader reader; /* likewise */
 
 	rbp_view_gc(begin(&reader, ruby, (struct rbp_record){ 0 }));
 	return reader.walker.record.gc;

@@ -1,4 +1,4 @@
-#include "features/memory/heap/census_print.h"
+#include "snapshot/heap.h"
 
 #include "base/text.h"
 #include "base/units.h"

@@ -1,8 +1,8 @@
-#include "features/memory/vm/pages.h"
+#include "ruby/heap/pages.h"
 
 #include <string.h>
 
-#include "ruby/vm/reader.h"
+#include "ruby/frames/reader.h"
 
 #define MAX_PAGES (4 << 20)
 #define MAX_OBJSPACE_BYTES 8192
@@ -22,6 +22,14 @@ struct rbp_page_layout rbp_page_layout_of(const struct rbp_ruby *ruby)
 					 .start = layout->page_start };
 }
 
+static bool has_possible_slots(const struct rbp_page_layout *layout, const struct rbp_page *page)
+{
+	uint64_t end = page->start - rbp_page_body(layout, page->start) + (uint64_t)page->slots * page->slot_bytes;
+
+	return page->slots && page->slot_bytes && page->slot_bytes <= MAX_SLOT_BYTES &&
+	       page->slot_bytes % RBP_BASE_SLOT_BYTES == 0 && end <= layout->body_bytes;
+}
+
 bool rbp_page_read(const struct rbp_ruby *ruby, uint64_t address, struct rbp_page *page)
 {
 	struct rbp_page_layout layout = rbp_page_layout_of(ruby);
@@ -37,11 +45,7 @@ bool rbp_page_read(const struct rbp_ruby *ruby, uint64_t address, struct rbp_pag
 	memcpy(page->marked, raw + layout.mark_bits, bitmap_bytes);
 	memcpy(page->old, raw + layout.old_bits, bitmap_bytes);
 
-	uint64_t body = rbp_page_body(&layout, page->start);
-	return page->slots && page->slot_bytes && page->slot_bytes <= MAX_SLOT_BYTES &&
-	       page->slot_bytes % RBP_BASE_SLOT_BYTES == 0 &&
-	       page->start - body + (uint64_t)page->slots * page->slot_bytes <= layout.body_bytes &&
-	       rbp_ruby_word(ruby, body) == address;
+	return has_possible_slots(&layout, page) && rbp_ruby_word(ruby, rbp_page_body(&layout, page->start)) == address;
 }
 
 static uint64_t page_address(const struct rbp_ruby *ruby, uint64_t object)
