@@ -139,7 +139,7 @@ static int set_bound(const struct rbp_given *given, void *member, struct rbp_err
 	return 0;
 }
 
-/* Every filter's row calls it, so it can be called again. */
+/* It runs once for each filter's row. */
 static void clear_filters(void *member)
 {
 	struct rbp_selection *selection = member;
@@ -164,11 +164,12 @@ static const char *state_choice(size_t index)
 }
 
 /* A filter adds to several members, so its kind takes the whole struct. */
-#define FILTER(parser) \
-	.size = sizeof(struct rbp_selection), .kind = &(const struct rbp_value_kind) \
-	{ \
-		.size = sizeof(struct rbp_selection), .parse = (parser), .clear = clear_filters \
-	}
+#define WHOLE .size = sizeof(struct rbp_selection)
+
+static const struct rbp_value_kind name_value = { WHOLE, .parse = add_name, .clear = clear_filters };
+static const struct rbp_value_kind list_value = { WHOLE, .parse = add_list, .clear = clear_filters };
+static const struct rbp_value_kind focus_value = { WHOLE, .parse = add_focus, .clear = clear_filters };
+static const struct rbp_value_kind bound_value = { WHOLE, .parse = set_bound, .clear = clear_filters };
 
 static const struct rbp_setting rows[] = {
 	{ .flag = "type",
@@ -181,54 +182,64 @@ static const struct rbp_setting rows[] = {
 	{ .heading = "Filters (a sample must pass each; one that is repeated takes any of its values):",
 	  .flag = "pid",
 	  .argument = "PID",
-	  FILTER(add_list),
+	  .kind = &list_value,
+	  WHOLE,
 	  .variant = RBP_FILTER_PID,
 	  .help = "this process",
 	  .completes = RBP_COMPLETE_PID },
 	{ .flag = "thread",
 	  .argument = "THREAD",
-	  FILTER(add_name),
+	  .kind = &name_value,
+	  WHOLE,
 	  .variant = RBP_FILTER_THREAD,
 	  .help = "the thread with this name or id" },
 	{ .flag = "state",
 	  .argument = "STATE",
-	  FILTER(add_list),
+	  .kind = &list_value,
+	  WHOLE,
 	  .variant = RBP_FILTER_STATE,
 	  .help = "running, gc, runnable, gvl_wait, lock, io, sleep, wait, stopped or unknown",
 	  .choice = state_choice },
 	{ .flag = "endpoint",
 	  .argument = "NAME",
-	  FILTER(add_name),
+	  .kind = &name_value,
+	  WHOLE,
 	  .variant = RBP_FILTER_ENDPOINT,
 	  .help = "this action or job, such as 'OrdersController#checkout'" },
 	{ .flag = "span",
 	  .argument = "ID",
-	  FILTER(add_list),
+	  .kind = &list_value,
+	  WHOLE,
 	  .variant = RBP_FILTER_SPAN,
 	  .help = "this span, local root span or trace" },
 	{ .flag = "victim",
 	  .argument = "NAME",
-	  FILTER(add_name),
+	  .kind = &name_value,
+	  WHOLE,
 	  .variant = RBP_FILTER_VICTIM,
 	  .help = "blame for the waits of this endpoint or thread" },
 	{ .flag = "service",
 	  .argument = "NAME",
-	  FILTER(add_name),
+	  .kind = &name_value,
+	  WHOLE,
 	  .variant = RBP_FILTER_SERVICE,
 	  .help = "this service, in a directory of the agent's" },
 	{ .flag = "focus",
 	  .argument = "REGEX",
-	  FILTER(add_focus),
+	  .kind = &focus_value,
+	  WHOLE,
 	  .help = "stacks with a frame whose name or file matches" },
 	{ .flag = "from",
 	  .argument = "TIME",
-	  FILTER(set_bound),
+	  .kind = &bound_value,
+	  WHOLE,
 	  .variant = FROM,
 	  .help = "14:05, '2026-03-01 14:05:30', or a duration: for a directory that\n"
 		  "long ago, for a --timeline file that long after its start" },
 	{ .flag = "to",
 	  .argument = "TIME",
-	  FILTER(set_bound),
+	  .kind = &bound_value,
+	  WHOLE,
 	  .variant = TO,
 	  .help = "the end, written as for --from" },
 };

@@ -51,13 +51,14 @@ static int parse_address(const struct rbp_given *given, const char *const *schem
 
 	const char *rest = given->text + strlen(*schemes);
 	size_t authority = strcspn(rest, "/"), length = strlen(rest);
-	bool local = strcmp(*schemes, "unix://") == 0;
+	bool is_socket = strcmp(*schemes, RBP_UNIX_SCHEME) == 0;
+	bool is_well_formed = is_socket ? *rest == '/' : is_authority(rest, authority) && !strpbrk(rest, " #\"'<>");
 
-	if (!local && (strchr(rest, '@') || strchr(rest, '?')))
+	if (!is_socket && strpbrk(rest, "@?"))
 		return rbp_fail(err, -EINVAL,
 				"keep secrets in files: see password_file, token_file and proxy_credentials_file",
 				"%s has a user name or a query in it", given->name);
-	if (local ? *rest != '/' : !is_authority(rest, authority) || strpbrk(rest, " #\"'<>"))
+	if (!is_well_formed)
 		return rbp_fail(err, -EINVAL, fix, "%s is not a well-formed URL", given->name);
 	while (length && rest[length - 1] == '/')
 		length--;
