@@ -18,7 +18,7 @@ BPF_FLAGS := -target bpf -mcpu=v2 -std=gnu11 -O2 -g -D__TARGET_ARCH_$(ARCH:x86_6
 	-Wall -Wextra -Werror -Wno-unused-parameter
 
 FEATURES := $(shell sed 's/\#.*//' features/list)
-FEATURE_HEADERS := $(patsubst %,$(BUILD)/include/all_features/%.h,settings)
+FEATURE_HEADERS := $(patsubst %,$(BUILD)/include/all_features/%.h,names settings abi/sample bpf/hooks)
 ALL_SOURCES := $(sort $(shell find user $(FEATURES:%=features/%) -name '*.c'))
 SOURCES := $(filter-out user/machine/$(filter-out $(ARCH),x86_64 arm64).c,$(ALL_SOURCES))
 PROTOS := $(wildcard user/format/*.proto)
@@ -30,11 +30,11 @@ LIBRARY_OBJECTS := $(filter-out $(BUILD)/user/cmd/%,$(OBJECTS))
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c)))
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
-C_FILES = $(shell find bpf include vmlinux user features tests -name '*.[ch]')
+C_FILES = $(shell find bpf include vmlinux user features manual tests -name '*.[ch]')
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all install clean help unit format tidy lint-c
+.PHONY: FORCE all install clean help unit format tidy lint-c
 
 all: $(BUILD)/rbperf ## build build/rbperf
 
@@ -55,10 +55,10 @@ $(BUILD)/gen/%.pb-c.c: user/format/%.proto
 	@mkdir -p $(@D)
 	$(Q)protoc-c --proto_path=user/format --c_out=$(@D) $<
 
-# all_features/NAME.h includes NAME.h of each feature that has one, and lists those as RBP_FEATURES_WITH_NAME(F).
-$(BUILD)/include/all_features/%.h: features/list
+# A feature can gain or lose a file at any time, so these are made on each run, and replaced only if they differ.
+$(FEATURE_HEADERS): $(BUILD)/include/all_features/%.h: FORCE
 	@mkdir -p $(@D)
-	$(Q)scripts/list-features $* $(FEATURES) > $@
+	$(Q)scripts/list-features $* $(FEATURES) > $@.new && { cmp -s $@.new $@ && rm $@.new || mv $@.new $@; }
 
 $(BUILD)/%.bpf.o: %.bpf.c | $(FEATURE_HEADERS)
 	$(call say,BPF,$<)
@@ -94,10 +94,12 @@ format: ## rewrite the C files in the project's style
 	clang-format -i $(C_FILES)
 
 tidy: $(GENERATED) ## run clang-tidy on the user-space code; narrow with FILES="a.c b.c"
-	$(Q)printf '%s\n' $(or $(FILES),$(ALL_SOURCES) $(wildcard tests/unit/*.c tests/fuzz/*.c) $(OFFLINE_SOURCES)) | \
+	$(Q)printf '%s\n' $(or $(FILES),$(ALL_SOURCES) $(wildcard manual/*.c tests/unit/*.c tests/fuzz/*.c) $(OFFLINE_SOURCES)) | \
 		xargs -P "$$(nproc)" -I {} scripts/tidy {} $(USER_FLAGS) -Itests
 
-lint-c: tidy
+lint-c: tidy $(OBJECTS)
+	scripts/check-layers $(BUILD)
+	scripts/check-versions
 	clang-format --dry-run --Werror $(C_FILES)
 	printf '%s\n' $(filter %.bpf.c,$(C_FILES)) | xargs -I {} scripts/tidy {} $(BPF_FLAGS)
 

@@ -94,7 +94,7 @@ RBP_STEP int rbp_report_changes(__u32 slot)
 	record->flags |= selecting & RBP_BY_USER ? RBP_CHANGE_USER : 0;
 	if (!emit_change(record, true))
 		return false;
-	thread->reported = (struct rbp_reported){ command, record->user, cgroups };
+	thread->reported = (struct rbp_reported){ .command = command, .user = record->user, .cgroups = cgroups };
 	return true;
 }
 
@@ -105,7 +105,7 @@ RBP_INLINE void report_exec(__u64 target, __u64 now)
 
 	if (!discover || !(selecting & RBP_BY_COMMAND) || !record)
 		return;
-	record->header = (struct rbp_record){ RBP_RECORD_CHANGE, rbp_target_pid(target), target, now };
+	record->header = process_header(RBP_RECORD_CHANGE, rbp_target_pid(target), target, now);
 	record->flags = RBP_CHANGE_EXEC;
 	record->command_bytes = 0;
 	rbp_read_command(CHANGE_AT_EDGE);
@@ -123,18 +123,26 @@ RBP_INLINE bool report_changes(__u32 slot)
 /* A process that sleeps reports nothing, but another can move it. `thread` is NULL if it is not followed. */
 RBP_INLINE void report_move(const struct task_struct *task, const struct rbp_thread *thread)
 {
-	struct {
-		struct rbp_record header;
-		__u32 flags, rest[3];
-	} record = { { RBP_RECORD_CHANGE, 0, thread ? thread->target : 0, bpf_ktime_get_ns() },
-		     .flags = RBP_CHANGE_MOVED };
 	__u32 pid = task_id(BPF_CORE_READ(task, group_leader));
+	__u64 now = bpf_ktime_get_ns();
+	bool sent = true;
 
-	_Static_assert(sizeof(record) == __builtin_offsetof(struct rbp_change_record, command), "it has no command");
-	if (!thread) {
-		record.header.kind = RBP_RECORD_CODE;
-		record.header.tid = pid;
+	if (pid && thread) {
+		/* A struct rbp_change_record without its command, as the whole is too large for the stack. */
+		struct {
+			struct rbp_record header;
+			__u32 flags, user, command_bytes, reserved;
+		} record = { .header = process_header(RBP_RECORD_CHANGE, 0, thread->target, now),
+			     .flags = RBP_CHANGE_MOVED };
+
+		_Static_assert(sizeof(record) == __builtin_offsetof(struct rbp_change_record, command),
+			       "it has no command");
+		sent = emit(&record, sizeof(record), true);
+	} else if (pid) {
+		struct rbp_record record = process_header(RBP_RECORD_UNFOLLOWED_CHANGE, pid, 0, now);
+
+		sent = emit(&record, sizeof(record), true);
 	}
-	if (pid && !emit(&record, sizeof(record), true))
+	if (!sent)
 		lost_moves++;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
  * The freezer of cgroup v1 freezes and thaws a sleeping task where it lies, with no switch. So once one thread is seen
- * frozen, user space lists the tasks again and again until all have thawed, and each listing corrects their spans.
+ * frozen, user space lists the tasks again and again until all have thawed, and each listing corrects their intervals.
  */
 #pragma once
 #include "offcpu.h"
@@ -12,7 +12,7 @@ RBP_INLINE void follow_freezer(struct rbp_thread *thread, const struct task_stru
 
 	freezing |= frozen;
 	if (!thread->offcpu.start_ns || thread->offcpu.start_ns > now || frozen == was_frozen ||
-	    task_is_runnable(task) || in_stretch(thread))
+	    task_is_runnable(task) || in_batch(thread))
 		return;
 	close_offcpu(thread, now);
 	/* The thread may have got a CPU while the record was being sent, and then that has counted the time since. */

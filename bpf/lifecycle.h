@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* Which threads are followed: from the first listing, a fork or an exec, until they end. */
 #pragma once
-#include "features/memory/bpf/heap.h"
+#include "each_feature.h"
 #include "offcpu.h"
 
 #define MAX_ANCESTORS 64
@@ -27,8 +27,7 @@ struct {
 } unwanted SEC(".maps");
 
 const volatile __u32 own_pid = 0;
-/* What a listing of the tasks is for. Once stopped, it brings their totals up to date. */
-bool adopting = false, disowning = false, reporting = false, thawing = false;
+__u32 listing = RBP_LIST_NOTHING; /* an enum rbp_listing */
 __u64 adoptions = 0; /* so far, so that a process that is followed again is a new target */
 __u64 listed_ns = 0; /* the kernel's clock, for an rbperf in a time namespace */
 
@@ -46,7 +45,7 @@ RBP_STEP int rbp_forget_thread(__u64 address)
 	__u64 target = thread->target;
 	__u32 tid = thread->tid, family = thread->family;
 
-	take_stamp(thread);
+	take_queued_time(thread);
 	if (bpf_map_delete_elem(&threads, &address))
 		return 0;
 	__sync_fetch_and_add(followed_count(address), -1);
@@ -58,8 +57,8 @@ RBP_STEP int rbp_forget_thread(__u64 address)
 static struct rbp_thread blank_thread;
 
 /*
- * Follows the task from now on, afresh, and returns whether there was room. `group` is that of the span that it is in,
- * or RBP_RUNNING. `in_turn`: only within its share.
+ * Follows the task from now on, afresh, and returns whether there was room. `group` is that of the interval that it is
+ * in, or RBP_RUNNING. `in_turn`: only within its share.
  */
 RBP_STEP int rbp_add_thread(__u64 address, __u64 target, __u32 group, __u64 now, bool in_turn)
 {
@@ -79,7 +78,7 @@ RBP_STEP int rbp_add_thread(__u64 address, __u64 target, __u32 group, __u64 now,
 	thread->tid = tid;
 	thread->family = family;
 	rbp_shares_count(&shares, target, tid, family, 1);
-	thread->reported = (struct rbp_reported){ 0, user_of(task), cgroups_of(task) };
+	thread->reported = (struct rbp_reported){ .user = user_of(task), .cgroups = cgroups_of(task) };
 	thread->added_ns = thread->since_ns = now;
 	thread->pointer = BPF_CORE_READ(task, THREAD_POINTER);
 	thread->cpu_ns = thread->cpu_base_ns = BPF_CORE_READ(task, se.sum_exec_runtime);
@@ -182,7 +181,7 @@ RBP_INLINE void exit_thread(struct rbp_thread *thread, const struct task_struct 
 
 RBP_INLINE void announce_target(struct rbp_target_record *record, __u64 target, __u64 now)
 {
-	record->header = (struct rbp_record){ RBP_RECORD_TARGET, rbp_target_pid(target), target, now };
+	record->header = process_header(RBP_RECORD_TARGET, rbp_target_pid(target), target, now);
 	record->family = family_of(current_task());
 	record->likely = record->is_ruby || is_root(target);
 	emit(record, sizeof(*record), record->likely);
@@ -225,7 +224,7 @@ RBP_INLINE void fork_process(const struct rbp_thread *parent, const struct task_
 	}
 	if (vm)
 		bpf_map_update_elem(&vms, &target, vm, BPF_NOEXIST);
-	heap_fork(parent->target, target);
+	EACH_FEATURE(fork, parent->target, target);
 	announce_target(&(struct rbp_target_record){ .parent = parent->target, .gc = gc, .is_ruby = vm != 0 }, target,
 			now);
 }
@@ -240,7 +239,7 @@ RBP_INLINE void fork_unfollowed(const struct task_struct *parent, const struct t
 	} else if (selecting && own_memory && is_named_ruby(parent)) {
 		__u32 pid = task_id(child);
 		__u64 now = bpf_ktime_get_ns();
-		struct rbp_fork_record record = { { RBP_RECORD_FORK, pid, rbp_target_id(pid, now), now },
+		struct rbp_fork_record record = { .header = process_header(RBP_RECORD_UNFOLLOWED_FORK, pid, 0, now),
 						  .parent_pid = task_id(BPF_CORE_READ(parent, group_leader)) };
 
 		if (pid)
@@ -249,7 +248,7 @@ RBP_INLINE void fork_unfollowed(const struct task_struct *parent, const struct t
 }
 
 /* A program can load Ruby at any time. For a thread whose process is not known to have done so. */
-RBP_INLINE void watch_code(struct rbp_thread *thread, __u64 now)
+RBP_INLINE void report_code(struct rbp_thread *thread, __u64 now)
 {
 	__u32 pages = BPF_CORE_READ(current_task(), mm, exec_vm);
 	struct rbp_record record = record_header(RBP_RECORD_CODE, thread, now);
@@ -277,8 +276,8 @@ RBP_INLINE bool note_code(const struct task_struct *task, __u32 command)
 	return true;
 }
 
-/* As watch_code(), for the rest of a host. */
-RBP_INLINE void watch_unfollowed_code(void)
+/* As report_code(), for the rest of a host. */
+RBP_INLINE void report_unfollowed_code(void)
 {
 	if (!discover || stopped)
 		return;
@@ -286,8 +285,9 @@ RBP_INLINE void watch_unfollowed_code(void)
 
 	if (!note_code(current_task(), candidate && (selecting & RBP_BY_COMMAND) ? rbp_read_command(0) : 0))
 		return;
-	struct rbp_record record = { RBP_RECORD_CODE, task_id(BPF_CORE_READ(current_task(), group_leader)), 0,
-				     bpf_ktime_get_ns() };
+	struct rbp_record record =
+		process_header(RBP_RECORD_UNFOLLOWED_CHANGE, task_id(BPF_CORE_READ(current_task(), group_leader)), 0,
+			       bpf_ktime_get_ns());
 
 	if (record.tid && record.tid != own_pid)
 		emit(&record, sizeof(record), candidate);
@@ -320,7 +320,7 @@ RBP_INLINE void adopt_task(const struct task_struct *task, __u64 now)
 	__u64 target = sibling ? sibling->target
 			       : rbp_target_id(task_id(leader), BPF_CORE_READ(leader, start_time) + (adoptions << 10));
 
-	/* Should the task switch at this very moment, its next tick or switch mends the span. */
+	/* Should the task switch at this very moment, its next tick or switch corrects the interval. */
 	enum rbp_state group = task_is_on_cpu(task) ? RBP_RUNNING : RBP_RUNNABLE;
 
 	if (!task_is_runnable(task))
@@ -349,7 +349,7 @@ RBP_INLINE void bring_up_to_date(struct rbp_thread *thread, const struct task_st
 {
 	thread->cpu_ns = task->se.sum_exec_runtime;
 	thread->offcpu.woken_ns = thread->woken_ns;
-	thread->offcpu.ready_ns = ready_time(&thread->offcpu, peek_stamp(thread), now);
+	thread->offcpu.ready_ns = ready_time(&thread->offcpu, peek_queued_time(thread), now);
 	BPF_CORE_READ_STR_INTO(&thread->comm, task, comm);
 }
 

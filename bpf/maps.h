@@ -10,16 +10,16 @@
 /* Set before loading. */
 const volatile __u32 max_frames = 1024;
 const volatile __u64 wake_at_bytes = 1;
-const volatile __u64 long_offcpu_ns = 1; /* a span this long is reported even if it was not walked */
+const volatile __u64 long_offcpu_ns = 1; /* an interval this long is reported even if it was not walked */
 const volatile __u64 jiffy_ns = 1;
 const volatile bool follow_children = true;
 const volatile bool discover = false; /* follow every exec, until user space finds that it is not Ruby */
-const volatile bool native = false;
+const volatile bool walk_every_collection = false; /* also with `discover` */
 
 /* Changed while running. */
 __u64 tick_ns = 0; /* on average */
-__u64 walk_interval_ns = 0; /* aim for one walk in this much of a thread's time off CPU; 0: walk every span */
-__u32 storm_scale = 1; /* in a storm, one span in this many is walked */
+__u64 walk_interval_ns = 0; /* aim for one walk in this much of a thread's time off CPU; 0: walk every interval */
+__u32 storm_scale = 1; /* in a storm, one interval in this many is walked */
 bool stopped = false;
 bool freezing = false; /* see freezer.h */
 __u64 known[RBP_KNOWN_WORDS] = { 0 };
@@ -101,11 +101,18 @@ RBP_INLINE struct rbp_thread *find_thread(const struct task_struct *task)
 	return thread && thread->target && !stopped ? thread : 0;
 }
 
-RBP_INLINE struct rbp_record record_header(enum rbp_record_kind kind, const struct rbp_thread *thread, __u64 now)
+RBP_INLINE struct rbp_record record_header(__u32 kind, const struct rbp_thread *thread, __u64 now)
 {
-	return (struct rbp_record){ kind, thread->tid, thread->target, now };
+	return (struct rbp_record){ .kind = kind, .tid = thread->tid, .target = thread->target, .time_ns = now };
 }
 
+/* For a record about a whole process. */
+RBP_INLINE struct rbp_record process_header(__u32 kind, __u32 pid, __u64 target, __u64 now)
+{
+	return (struct rbp_record){ .kind = kind, .tid = pid, .target = target, .time_ns = now };
+}
+
+/* Has user space let so many records gather that it should be woken? */
 RBP_INLINE bool is_behind(void)
 {
 	return bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) >= wake_at_bytes;

@@ -1,29 +1,34 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * Time off CPU. Every span is timed and added to its thread's totals; only some are walked. A span's length is not
- * known when it starts, so its chance of a walk follows the recent lengths at the same site, and a walked span stands
- * for `scale` like it.
+ * Time off CPU. Every interval off CPU is timed and added to its thread's totals, but to walk a stack at each switch
+ * would cost too much. Long intervals matter most, and an interval's length is not known when it starts. So the recent
+ * lengths at the same site (stack depth and state) are the guess: where they were a tenth of `walk_interval_ns`, one
+ * interval in ten is walked, and it then counts ten times. That factor is its `scale`.
  */
 #pragma once
-#include "features/native/bpf/hooks.h"
+#include "each_feature.h"
 #include "handoff.h"
 #include "storm.h"
 #include "task.h"
 
 #define SITES 65536
 #define MAX_SCALE 256
+/* A site is a hash of the place, with the state in its low bits. */
+#define SITE_STATE_BITS 4
+#define SITE_STATE_MASK ((1U << SITE_STATE_BITS) - 1)
 
-/* A waker stamps a thread a moment before it queues it, and the thread can block in between. */
-#define STAMP_SLACK_NS 50000
-/* Between two spans of one GVL wait, a thread runs for less than this, even with cold caches. */
+/* A waker hits the probe a moment before it queues the thread, and the thread can block in between. */
+#define QUEUED_SLACK_NS 50000
+/* Between two intervals of one GVL wait, a thread runs for less than this, even with cold caches. */
 #define SAME_WAIT_NS 500000
 
-static __u32 site_length_us[SITES]; /* a decaying maximum; 0: no span has ended here */
+static __u32 site_length_us[SITES]; /* a decaying maximum; 0: no interval has ended here */
 
 /* Where a thread was preempted has no bearing on how long that lasts. */
 RBP_INLINE __u32 *recent_length_us(const struct rbp_thread *thread)
 {
-	__u32 site = (thread->site & 15) == RBP_RUNNABLE ? thread->target << 4 | RBP_RUNNABLE : thread->site;
+	__u32 site = (thread->site & SITE_STATE_MASK) == RBP_RUNNABLE ? thread->target << SITE_STATE_BITS | RBP_RUNNABLE
+								      : thread->site;
 
 	return &site_length_us[site & (SITES - 1)];
 }
@@ -44,11 +49,11 @@ RBP_INLINE void count_gvl_wait(struct rbp_thread *thread, __u64 ns)
 		ns += thread->wait_ns;
 	}
 	thread->gvl_waits[wait_bucket(ns)]++;
-	/* A span has no length if its waker was quicker than the switch, and 0 would say that the wait is over. */
+	/* An interval has no length if its waker was quicker than the switch, and 0 would say that the wait is over. */
 	thread->wait_ns = ns ? ns : 1;
 }
 
-RBP_INLINE void add_span(__u64 *totals, const struct rbp_offcpu *offcpu, __u64 end, __u64 scale)
+RBP_INLINE void add_interval(__u64 *totals, const struct rbp_offcpu *offcpu, __u64 end, __u64 scale)
 {
 	__u64 group = offcpu->group;
 
@@ -64,18 +69,18 @@ RBP_INLINE void add_span(__u64 *totals, const struct rbp_offcpu *offcpu, __u64 e
 }
 
 /* When the thread joined the GVL's queue without waking, if it did; else `woken_ns`. */
-RBP_INLINE __u64 ready_time(const struct rbp_offcpu *offcpu, __u64 stamp, __u64 woken_ns)
+RBP_INLINE __u64 ready_time(const struct rbp_offcpu *offcpu, __u64 queued_ns, __u64 woken_ns)
 {
 	bool untimed = offcpu->group == RBP_LOCK || offcpu->group == RBP_WAIT;
+	bool may_have_waker = untimed || offcpu->group == RBP_SLEEP || offcpu->group == RBP_EARLY;
 
-	/* A stamp from before a timed wait was for an earlier one, and no waker would ever replace it. */
-	if ((!untimed && offcpu->group != RBP_SLEEP && offcpu->group != RBP_EARLY) ||
-	    stamp + (untimed ? STAMP_SLACK_NS : 0) <= offcpu->start_ns || stamp >= woken_ns)
+	/* A time from before a timed wait was for an earlier one, and no waker would ever replace it. */
+	if (!may_have_waker || queued_ns + (untimed ? QUEUED_SLACK_NS : 0) <= offcpu->start_ns || queued_ns >= woken_ns)
 		return woken_ns;
-	return stamp > offcpu->start_ns ? stamp : offcpu->start_ns;
+	return queued_ns > offcpu->start_ns ? queued_ns : offcpu->start_ns;
 }
 
-/* For a thread that left its CPU unseen. A sweep will find its stack. */
+/* For a thread that left its CPU unseen. A poll will find its stack. */
 RBP_INLINE void open_unseen_offcpu(struct rbp_thread *thread, enum rbp_state group, __u64 now)
 {
 	thread->offcpu = (struct rbp_offcpu){
@@ -83,7 +88,7 @@ RBP_INLINE void open_unseen_offcpu(struct rbp_thread *thread, enum rbp_state gro
 	};
 }
 
-RBP_INLINE void forget_span(struct rbp_thread *thread, __u64 end)
+RBP_INLINE void forget_interval(struct rbp_thread *thread, __u64 end)
 {
 	thread->offcpu.start_ns = 0;
 	thread->offcpu.flags &= ~RBP_OFFCPU_FROZEN;
@@ -101,11 +106,12 @@ static __attribute__((noinline)) void close_offcpu(struct rbp_thread *thread, __
 	offcpu->woken_ns = !thread->woken_ns || thread->woken_ns > end ? end : thread->woken_ns;
 	if (offcpu->woken_ns < offcpu->start_ns)
 		offcpu->woken_ns = offcpu->start_ns;
-	if (offcpu->state == RBP_RUNNABLE || (offcpu->flags & RBP_OFFCPU_STRETCH))
+	if (offcpu->state == RBP_RUNNABLE || (offcpu->flags & RBP_OFFCPU_BATCH))
 		offcpu->woken_ns = end;
 	thread->woken_ns = 0;
-	offcpu->ready_ns = ready_time(offcpu, offcpu->group == RBP_STORM ? 0 : take_stamp(thread), offcpu->woken_ns);
-	add_span(thread->wall_ns, offcpu, end, 1);
+	offcpu->ready_ns =
+		ready_time(offcpu, offcpu->group == RBP_STORM ? 0 : take_queued_time(thread), offcpu->woken_ns);
+	add_interval(thread->wall_ns, offcpu, end, 1);
 
 	if (offcpu->group == RBP_GVL_WAIT)
 		count_gvl_wait(thread, offcpu->woken_ns - offcpu->start_ns);
@@ -125,18 +131,20 @@ static __attribute__((noinline)) void close_offcpu(struct rbp_thread *thread, __
 	}
 	if (!(offcpu->flags & RBP_OFFCPU_WALKED) && length < long_offcpu_ns) {
 		if (offcpu->flags & RBP_OFFCPU_LOST)
-			add_span(thread->lost_ns, offcpu, end, offcpu->scale);
-		forget_span(thread, end);
+			add_interval(thread->lost_ns, offcpu, end, offcpu->scale);
+		forget_interval(thread, end);
 		return;
 	}
-	struct rbp_offcpu_record record = { record_header(RBP_RECORD_OFFCPU_END, thread, end), *offcpu };
+	struct rbp_offcpu_record record = { .header = record_header(RBP_RECORD_OFFCPU_END, thread, end),
+					    .offcpu = *offcpu };
 
-	/* First, because a listing that sends a record can be preempted, and the thread would close the span again. */
-	forget_span(thread, end);
+	/* First, because a listing that sends a record can be preempted, and the thread would close the interval again.
+	 */
+	forget_interval(thread, end);
 	if (!emit_shared(thread, &record, sizeof(record), record.offcpu.flags & RBP_OFFCPU_FROZEN))
-		add_span(thread->lost_ns, &record.offcpu, end, length >= long_offcpu_ns ? 1 : record.offcpu.scale);
+		add_interval(thread->lost_ns, &record.offcpu, end, length >= long_offcpu_ns ? 1 : record.offcpu.scale);
 	else if (record.offcpu.flags & RBP_OFFCPU_LOST)
-		add_span(thread->lost_ns, &record.offcpu, end, record.offcpu.scale);
+		add_interval(thread->lost_ns, &record.offcpu, end, record.offcpu.scale);
 }
 
 /* The current task, or an interrupt, wakes the thread. */
@@ -153,7 +161,7 @@ RBP_INLINE void wake_offcpu(struct rbp_thread *thread, const struct task_struct 
 		thread->offcpu.flags |= RBP_OFFCPU_NO_TURN;
 }
 
-/* The thread is running, so an open span means that its switch-in was missed. Its CPU clock says about when. */
+/* The thread is running, so an open interval means that its switch-in was missed. Its CPU clock says about when. */
 RBP_INLINE void close_unseen_offcpu(struct rbp_thread *thread, __u64 cpu_ns, __u64 now)
 {
 	if (thread->offcpu.start_ns)
@@ -180,8 +188,8 @@ RBP_INLINE __u32 scale_at_site(const struct rbp_thread *thread)
 }
 
 /*
- * Up to 3.2 one wait is several spans: a thread that yields first waits outside the queue, a waiter wakes to keep time,
- * and one whose turn has come can still find the GVL's own lock taken.
+ * Up to 3.2 one wait is several intervals: a thread that yields first waits outside the queue, a waiter wakes to keep
+ * time, and one whose turn has come can still find the GVL's own lock taken.
  */
 RBP_INLINE __u8 gvl_wait_flags(const struct rbp_thread *thread, const struct rbp_view *view, bool has_not_moved)
 {
@@ -208,8 +216,8 @@ RBP_INLINE void open_offcpu(void *ctx, struct rbp_thread *thread, const struct t
 		freezing = true;
 	}
 	if (storm && thread->countdown) {
-		offcpu->flags = RBP_OFFCPU_STRETCH;
-		thread->stretch_jiffy = thread->left_jiffy = bpf_jiffies64();
+		offcpu->flags = RBP_OFFCPU_BATCH;
+		thread->batch_jiffy = thread->left_jiffy = bpf_jiffies64();
 		thread->countdown--;
 		thread->on_cpu = false;
 		return;
@@ -229,9 +237,9 @@ RBP_INLINE void open_offcpu(void *ctx, struct rbp_thread *thread, const struct t
 	look_at(walker, ref, thread, thread->pointer);
 
 	const struct rbp_view *view = &walker->record.view;
-	/* The depth of the stack tells sites apart well enough. The state takes the low four bits. */
+	/* The depth of the stack tells sites apart well enough. */
 	__u64 place = view->thread ? walker->stack_end - walker->cfp : thread->tid;
-	__u32 site = (thread->target + place) * 0x9e3779b97f4a7c15ULL >> 40 << 4;
+	__u32 site = (thread->target + place) * 0x9e3779b97f4a7c15ULL >> 40 << SITE_STATE_BITS;
 
 	if (state == RBP_UNKNOWN) {
 		rbp_look_at_wait(ref);
@@ -240,7 +248,8 @@ RBP_INLINE void open_offcpu(void *ctx, struct rbp_thread *thread, const struct t
 	if (!storm)
 		offcpu->group = offcpu->state;
 	if (offcpu->group == RBP_GVL_WAIT)
-		offcpu->flags = gvl_wait_flags(thread, view, ran_ns < SAME_WAIT_NS && site == (thread->site & ~15U));
+		offcpu->flags = gvl_wait_flags(thread, view,
+					       ran_ns < SAME_WAIT_NS && site == (thread->site & ~SITE_STATE_MASK));
 	thread->site = site | offcpu->state;
 	thread->gvl = view->gvl;
 	thread->ruby_thread = view->thread;
@@ -253,8 +262,7 @@ RBP_INLINE void open_offcpu(void *ctx, struct rbp_thread *thread, const struct t
 	if (preempted && walker_wants_registers(walker))
 		walker_set_saved_registers(walker);
 	walker->record.offcpu = *offcpu;
-	if (native)
-		native_leave(ctx, task, thread, ref, now);
+	EACH_FEATURE(leave_cpu, ctx, task, thread, ref, now);
 	offcpu->flags |=
 		walker_send(walker, ref, thread, RBP_RECORD_OFFCPU_START, now) ? RBP_OFFCPU_WALKED : RBP_OFFCPU_LOST;
 }

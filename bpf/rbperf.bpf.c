@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* The entry points. A task that is not followed costs each of them one load from a table. */
-#include "features/memory/bpf/alloc.h"
+#include "each_feature.h"
 #include "freezer.h"
 #include "lifecycle.h"
 
@@ -14,7 +14,7 @@ int on_tick(struct bpf_perf_event_data *ctx)
 	struct rbp_thread *thread = find_thread(current_task());
 
 	if (!thread)
-		watch_unfollowed_code();
+		report_unfollowed_code();
 	/* One that is exiting may have no memory left to walk. */
 	if (!thread || (thread->flags & RBP_THREAD_EXITING))
 		return 0;
@@ -27,7 +27,7 @@ int on_tick(struct bpf_perf_event_data *ctx)
 		close_unseen_offcpu(thread, BPF_CORE_READ(current_task(), se.sum_exec_runtime), now);
 	if (!walker || !walker_begin(walker, thread)) {
 		thread->early_ticks_ns += period;
-		watch_code(thread, now);
+		report_code(thread, now);
 		/* It may be a Ruby that was not selected, and has yet to be let go. */
 		if (selecting && is_named_ruby(current_task()))
 			report_changes(ref % 2);
@@ -42,15 +42,21 @@ int on_tick(struct bpf_perf_event_data *ctx)
 			walker_set_saved_registers(walker);
 	}
 	walker->record.period_ns = period;
-	alloc_at_tick(walker, thread);
-	if (native)
-		native_tick(ctx, thread, ref, now);
+	EACH_FEATURE(tick, ctx, thread, ref, now);
 	if (!walker_send(walker, ref, thread, RBP_RECORD_TICK, now)) {
 		thread->lost_ns[RBP_RUNNING] += period;
 		thread->lost_ticks++;
 	}
 	count_time_since(now);
 	return 0;
+}
+
+/* RBP_UNKNOWN for a task that blocks: only the VM can tell on what. */
+RBP_INLINE enum rbp_state state_by_scheduler(const struct task_struct *task)
+{
+	if (task_is_runnable(task))
+		return RBP_RUNNABLE;
+	return task_is_stopped(task) ? RBP_STOPPED : RBP_UNKNOWN;
 }
 
 SEC("tp_btf/sched_switch")
@@ -62,20 +68,18 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 		end_thread(leaving, prev->se.sum_exec_runtime, RBP_THREAD_ENDED, bpf_ktime_get_ns());
 		leaving = 0;
 	}
-	enum rbp_state state = !leaving || preempt || task_is_runnable(prev) ? RBP_RUNNABLE
-			       : task_is_stopped(prev)			     ? RBP_STOPPED
-									     : RBP_UNKNOWN;
+	enum rbp_state state = !leaving || preempt ? RBP_RUNNABLE : state_by_scheduler(prev);
 
-	if (leaving && state != RBP_STOPPED && pass_over(leaving, true, state == RBP_RUNNABLE))
+	if (leaving && state != RBP_STOPPED && count_in_batch(leaving, true, state == RBP_RUNNABLE))
 		leaving = 0;
-	if (arriving && pass_over(arriving, false, false))
+	if (arriving && count_in_batch(arriving, false, false))
 		arriving = 0;
 	if (!leaving && !arriving)
 		return 0;
 	__u64 now = bpf_ktime_get_ns();
 
-	if (arriving && in_stretch(arriving)) {
-		end_stretch(arriving, now);
+	if (arriving && in_batch(arriving)) {
+		end_batch(arriving, now);
 		close_unseen_offcpu(arriving, next->se.sum_exec_runtime, now);
 	} else if (arriving && arriving->offcpu.start_ns) {
 		close_offcpu(arriving, now);
@@ -95,7 +99,7 @@ int BPF_PROG(on_waking, struct task_struct *task)
 {
 	struct rbp_thread *thread = find_thread(task);
 
-	if (thread && !in_stretch(thread))
+	if (thread && !in_batch(thread))
 		wake_offcpu(thread, task, bpf_ktime_get_ns());
 	return 0;
 }
@@ -179,16 +183,31 @@ int list_tasks(struct bpf_iter__task *ctx)
 	if (!task)
 		return 0;
 	struct rbp_thread *thread = bpf_map_lookup_elem(&threads, &key);
-	if (!thread && adopting)
-		adopt_task(task, listed_ns);
-	else if (thread && stopped)
+
+	if (thread && stopped) {
 		bring_up_to_date(thread, task, listed_ns);
-	else if (thread && reporting)
-		report_thread(ctx->meta->seq, thread, task);
-	else if (thread && thawing)
-		follow_freezer(thread, task, listed_ns);
-	else if (thread && disowning && bpf_map_lookup_elem(&unwanted, &thread->target))
-		disown_task(task);
+		return 0;
+	}
+	switch (listing) {
+	case RBP_LIST_ADOPT:
+		if (!thread)
+			adopt_task(task, listed_ns);
+		break;
+	case RBP_LIST_DISOWN:
+		if (thread && bpf_map_lookup_elem(&unwanted, &thread->target))
+			disown_task(task);
+		break;
+	case RBP_LIST_TOTALS:
+		if (thread)
+			report_thread(ctx->meta->seq, thread, task);
+		break;
+	case RBP_LIST_FREEZER:
+		if (thread)
+			follow_freezer(thread, task, listed_ns);
+		break;
+	default:
+		break;
+	}
 	return 0;
 }
 
@@ -201,16 +220,19 @@ int on_gvl_handoff(struct pt_regs *ctx)
 
 	if (!vm)
 		return 0;
-	stamp_ready(waker->target, vm, first_argument(ctx), bpf_ktime_get_ns(), false);
+	note_queued(waker->target, vm, first_argument(ctx), bpf_ktime_get_ns(), false);
 	vm->handoffs++;
 	COUNT(probe_hits, 1);
 	return 0;
 }
 
-/* A small heap is collected a thousand times a second. On a whole host, all but a burst come at the sampling rate. */
+/*
+ * A small heap can be collected a thousand times a second. When a whole host is recorded, a thread may therefore have
+ * COLLECTION_BURST of its collections walked in a row, and after that only one for each tick's time.
+ */
 RBP_INLINE bool may_walk_collection(struct rbp_thread *thread, __u64 now)
 {
-	if (!discover || allocations)
+	if (!discover || walk_every_collection)
 		return true;
 	if (thread->gc_paid_ns >= now + COLLECTION_BURST * tick_ns)
 		return false;
@@ -232,7 +254,7 @@ int on_gc_start(struct pt_regs *ctx)
 	if (walker_begin(walker, thread)) {
 		look_at_current(walker, ref, thread);
 		walker_send(walker, ref, thread, RBP_RECORD_GC, now);
-		alloc_at_gc(walker, thread);
+		EACH_FEATURE(collect, walker);
 	}
 	walker_release(walker);
 	COUNT(probe_hits, 1);

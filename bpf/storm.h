@@ -1,5 +1,10 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Threads that switch too often for each switch to be timed. docs/waits.md says what their profiles lack. */
+/*
+ * A storm is a thread that switches so often, as two threads passing messages do, that even reading the clock at each
+ * switch would slow it. Its switches are then handled in batches. One interval off CPU is left open, the switches that
+ * follow are only counted, and at the end the thread's CPU clock tells how much of the batch it ran. Between two
+ * batches, one interval is walked. docs/waits.md says what such a profile lacks.
+ */
 #pragma once
 #include "maps.h"
 
@@ -8,7 +13,7 @@
 #define STORM_PACE 1024
 #define STORM_BACKOFF_STEP 3
 #define MAX_STORM_BACKOFF 10
-#define STRETCH_JIFFIES 2
+#define BATCH_JIFFIES 2
 
 /* A leaky bucket: each switch adds one, and time takes one away for each STORM_INTERVAL_NS. */
 RBP_INLINE bool in_storm(struct rbp_thread *thread, __u64 now)
@@ -27,18 +32,15 @@ RBP_INLINE bool in_storm(struct rbp_thread *thread, __u64 now)
 	return pace >= entry;
 }
 
-RBP_INLINE bool in_stretch(const struct rbp_thread *thread)
+RBP_INLINE bool in_batch(const struct rbp_thread *thread)
 {
-	return thread->offcpu.start_ns && (thread->offcpu.flags & RBP_OFFCPU_STRETCH);
+	return thread->offcpu.start_ns && (thread->offcpu.flags & RBP_OFFCPU_BATCH);
 }
 
-/*
- * In a storm even reading the clock costs too much. Between two walks one span is left open, as a stretch, and the
- * thread's switches are passed over; its CPU clock then tells how much of that it ran. Returns whether this one is.
- */
-RBP_INLINE bool pass_over(struct rbp_thread *thread, bool leaving, bool preempted)
+/* Counts a switch as part of the thread's batch, if it has one that goes on. Returns whether it did. */
+RBP_INLINE bool count_in_batch(struct rbp_thread *thread, bool leaving, bool preempted)
 {
-	if (!in_stretch(thread) || (__u32)bpf_jiffies64() - thread->stretch_jiffy >= STRETCH_JIFFIES ||
+	if (!in_batch(thread) || (__u32)bpf_jiffies64() - thread->batch_jiffy >= BATCH_JIFFIES ||
 	    (leaving && !thread->countdown))
 		return false;
 	thread->countdown -= leaving;
@@ -52,14 +54,15 @@ RBP_INLINE bool pass_over(struct rbp_thread *thread, bool leaving, bool preempte
 }
 
 /*
- * The thread gets a CPU after its stretch has run out. If its last span was a long one, the quick ones do not speak for
- * it. Should such spans be a tenth of its time, it takes ever more to count as in a storm again.
+ * The thread gets a CPU after its batch has run out. If the batch ended in a long wait, its time must not be divided
+ * like that of the short ones, so it moves to another group. A thread that spends a tenth of its time in such waits is
+ * badly served by batches. It leaves the storm, and needs 2^STORM_BACKOFF_STEP times as many switches to enter again.
  */
-RBP_INLINE void end_stretch(struct rbp_thread *thread, __u64 now)
+RBP_INLINE void end_batch(struct rbp_thread *thread, __u64 now)
 {
 	struct rbp_offcpu *offcpu = &thread->offcpu;
 
-	if ((__u32)bpf_jiffies64() - thread->left_jiffy >= STRETCH_JIFFIES) {
+	if ((__u32)bpf_jiffies64() - thread->left_jiffy >= BATCH_JIFFIES) {
 		offcpu->group = offcpu->state == RBP_RUNNABLE ? RBP_RUNNABLE : RBP_EARLY;
 		if (10 * (now - offcpu->start_ns) < now - thread->surprised_ns) {
 			thread->backoff -= thread->backoff > 0;

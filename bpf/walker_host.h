@@ -168,12 +168,12 @@ RBP_INLINE void walker_set_saved_registers(struct rbp_walker *walker)
 }
 
 /* After rbp_look(): walks the stack and sends the record. Returns false if it was lost. */
-RBP_INLINE bool walker_send(struct rbp_walker *walker, rbp_walker_ref ref, struct rbp_thread *thread,
-			    enum rbp_record_kind kind, __u64 now)
+RBP_INLINE bool walker_send(struct rbp_walker *walker, rbp_walker_ref ref, struct rbp_thread *thread, __u32 kind,
+			    __u64 now)
 {
 	struct rbp_walk_record *record = &walker->record;
 
-	/* The scheduler's program has seen to it, also for the spans that it does not walk. */
+	/* The scheduler's program has seen to it, also for the intervals that it does not walk. */
 	if (kind != RBP_RECORD_OFFCPU_START && !report_changes(ref % 2))
 		return false;
 	record->header = record_header(kind, thread, now);

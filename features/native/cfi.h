@@ -3,7 +3,7 @@
 #include <elfutils/libdw.h>
 
 #include "base/util.h"
-#include "features/native/abi.h"
+#include "features/native/abi/records.h"
 
 /* As DWARF numbers them. YJIT and ZJIT keep the thread's ec in RBP_JIT_EC. */
 #if RBP_ARM64

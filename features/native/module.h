@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/table.h"
-#include "features/native/abi.h"
+#include "features/native/abi/records.h"
 #include "features/native/symtab.h"
 
 /* What is known of one address in a module. */

@@ -6,11 +6,6 @@
 
 #include "rbperf.skel.h"
 
-void rbp_capture_native_prepare(struct rbperf_bpf *bpf, const struct rbp_capture_options *options)
-{
-	bpf_program__set_autoload(bpf->progs.read_registers, options->native);
-}
-
 bool rbp_capture_registers(struct rbp_capture *capture, uint64_t key, struct rbp_user_registers *registers)
 {
 	struct rbperf_bpf *bpf = rbp_capture_bpf(capture);

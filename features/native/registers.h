@@ -1,11 +1,8 @@
-/* The part of the BPF programs that only --native loads. */
+/* Has a BPF program read the registers of a sleeping thread. */
 #pragma once
 #include "capture/capture.h"
 
 struct rbp_user_registers;
 
-/* Before loading. */
-void rbp_capture_native_prepare(struct rbperf_bpf *bpf, const struct rbp_capture_options *options);
-/* The registers with which a thread entered the kernel, by its key in a census. Is it still there? The caller checks.
- */
+/* The registers with which a thread entered the kernel, by its task's address. The caller checks that it slept on. */
 bool rbp_capture_registers(struct rbp_capture *capture, uint64_t key, struct rbp_user_registers *registers);

@@ -1,6 +1,6 @@
 /* From a copy of a thread's registers and stack to the native frames below its Ruby leaf. */
 #pragma once
-#include "features/native/abi.h"
+#include "features/native/abi/records.h"
 #include "features/native/space.h"
 #include "ruby/vm/ruby.h"
 

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* What the BPF programs and user space tell each other. Times are CLOCK_MONOTONIC. */
 #pragma once
+#include "abi/kinds.h"
 #include "abi/machine.h"
+#include "all_features/abi/sample.h"
 #include "features/context/abi.h"
 
 #define RBP_MAX_FRAMES 8192
@@ -37,8 +39,8 @@ enum rbp_state {
 	RBP_UNKNOWN,
 	RBP_STATES,
 	/* The kernel sums each thread's time by group: its state, or one of two reasons for not having looked. */
-	RBP_EARLY = RBP_STATES, /* the process was not yet recognised, or a long span began unseen in a storm */
-	RBP_STORM, /* the thread switches too often to classify every span */
+	RBP_EARLY = RBP_STATES, /* the process was not yet recognised, or a long interval began unseen in a storm */
+	RBP_STORM, /* the thread switches too often to classify every interval */
 	RBP_GROUPS,
 };
 
@@ -169,44 +171,21 @@ struct rbp_frame {
 	__u8 flags, mark; /* the index of the VM's mark for this iseq, plus one; or 0 */
 };
 
-enum rbp_record_kind {
-	RBP_RECORD_TICK, /* struct rbp_walk_record: on CPU */
-	RBP_RECORD_OFFCPU_START, /* struct rbp_walk_record: leaving the CPU */
-	RBP_RECORD_GC, /* struct rbp_walk_record: starting a collection */
-	RBP_RECORD_OFFCPU_END, /* struct rbp_offcpu_record */
-	RBP_RECORD_THREAD_END, /* struct rbp_thread_record */
-	RBP_RECORD_TARGET, /* struct rbp_target_record */
-	RBP_RECORD_NATIVE, /* native.h */
-	RBP_RECORD_ALLOCATION, /* struct rbp_walk_record: allocating */
-	RBP_RECORD_MEMORY, /* struct rbp_birth_record, in allocator.h */
-	RBP_RECORD_REFILLS, /* only a header: the allocation probe is hit too often */
-	RBP_RECORD_CODE, /* only a header: a process that is not Ruby has mapped code. Without a target, tid is a PID */
-	RBP_RECORD_CHANGE, /* struct rbp_change_record */
-	RBP_RECORD_FORK, /* struct rbp_fork_record */
-};
-
-struct rbp_record {
-	__u32 kind;
-	__u32 tid; /* as rbperf's PID namespace sees it */
-	__u64 target;
-	__u64 time_ns;
-};
-
-/* A stretch of time off CPU. It is in `state` until ready_ns, then waits for the GVL until woken_ns, then for a core.
+/* An interval off CPU. It is in `state` until ready_ns, then waits for the GVL until woken_ns, then for a core.
  */
 struct rbp_offcpu {
 	__u64 start_ns; /* 0: the thread is on CPU */
 	__u64 ready_ns, woken_ns; /* 0: did not happen */
-	__u16 scale; /* one span like it in this many is walked */
+	__u16 scale; /* one interval like it in this many is walked */
 	__u8 group, state, flags, reserved[3];
 };
 
 enum {
 	RBP_OFFCPU_WALKED = 1 << 0,
 	RBP_OFFCPU_LOST = 1 << 1, /* chosen for a walk whose record was lost */
-	RBP_OFFCPU_CONTINUES = 1 << 2, /* the same GVL wait as the span before */
+	RBP_OFFCPU_CONTINUES = 1 << 2, /* the same GVL wait as the interval before */
 	RBP_OFFCPU_NO_TURN = 1 << 3, /* a GVL wait that did not end with the thread's turn */
-	RBP_OFFCPU_STRETCH = 1 << 4, /* many short spans of a storm, and the runs between them */
+	RBP_OFFCPU_BATCH = 1 << 4, /* many short intervals of a storm, and the runs between them */
 	RBP_OFFCPU_FROZEN = 1 << 5, /* stopped by the freezer of cgroup v1 */
 };
 
@@ -217,7 +196,14 @@ struct rbp_walk_record {
 	struct rbp_offcpu offcpu; /* for RBP_RECORD_OFFCPU_START */
 	struct rbp_view view;
 	struct rbp_gc gc;
-	struct rbp_registers registers;
+	union {
+		struct rbp_registers registers; /* in the core's kinds of walk: see rbp_record_registers() */
+		union {
+#define RBP_SAMPLE_MEMBER(name) struct rbp_##name##_sample name;
+			RBP_FEATURES_WITH_ABI_SAMPLE(RBP_SAMPLE_MEMBER)
+#undef RBP_SAMPLE_MEMBER
+		} sample; /* in a feature's own */
+	};
 	struct rbp_capture_context context;
 	__u64 leaf; /* the address of its control frame */
 	__u64 period_ns; /* for RBP_RECORD_TICK */
@@ -230,6 +216,12 @@ struct rbp_walk_record {
 RBP_INLINE const struct rbp_frame *rbp_record_frames(const struct rbp_walk_record *record)
 {
 	return (const struct rbp_frame *)(record + 1);
+}
+
+/* Where the thread's code was interrupted; NULL if that is not known. */
+RBP_INLINE const struct rbp_registers *rbp_record_registers(const struct rbp_walk_record *record)
+{
+	return rbp_record_is_cores(&record->header) && record->registers.ip ? &record->registers : 0;
 }
 
 struct rbp_offcpu_record {
@@ -258,11 +250,11 @@ struct rbp_thread {
 	__u64 added_ns, since_ns; /* wall_ns covers the time between these */
 	__u64 cpu_ns, cpu_base_ns; /* the kernel's clock, lately and when it was added */
 	struct rbp_offcpu offcpu;
-	__u32 countdown, skipped; /* in a storm: spans until the next walk, and in this stretch */
-	__u32 stretch_jiffy, left_jiffy; /* when the stretch began, and its latest span */
-	__u32 on_cpu; /* in a stretch */
+	__u32 countdown, skipped; /* in a storm: intervals until the next walk, and in this batch */
+	__u32 batch_jiffy, left_jiffy; /* when the batch began, and its latest interval */
+	__u32 on_cpu; /* in a batch */
 	__u32 backoff; /* doubles what it takes to enter a storm */
-	__u64 surprised_ns; /* when its storm began, or a stretch last ended in a long span */
+	__u64 surprised_ns; /* when its storm began, or a batch last ended in a long interval */
 	__u64 pointer; /* the thread pointer */
 	__u64 woken_ns; /* since it last got a CPU */
 	__u64 ruby_thread, gvl; /* as last classified */
@@ -329,6 +321,15 @@ struct rbp_change_record {
 	char command[RBP_COMMAND_BYTES + 8];
 };
 
+/* What a listing of the host's tasks is for. Once the recording has stopped, each brings the totals up to date. */
+enum rbp_listing {
+	RBP_LIST_NOTHING,
+	RBP_LIST_ADOPT, /* follows the processes in `wanted` */
+	RBP_LIST_DISOWN, /* lets go of the targets in `unwanted` */
+	RBP_LIST_TOTALS, /* writes each followed thread's totals */
+	RBP_LIST_FREEZER, /* see bpf/freezer.h */
+};
+
 #define RBP_SHARE_PLACES 8192
 
 /* Who has what of the table of threads. Two that hash alike are held to their sum, but only past its limit. */
@@ -347,7 +348,7 @@ struct rbp_counters {
 	__u64 storm_offcpu;
 	__u64 probe_hits;
 	__u64 busy_walks; /* a probe found its walker in use */
-	__u64 lost_stamps;
+	__u64 lost_queued_times;
 	__u64 malformed_records; /* user space counts these */
 };
 

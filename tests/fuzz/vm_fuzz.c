@@ -73,7 +73,7 @@ static void boot(struct rbp_ruby *ruby, struct memory *memory, uint32_t version)
 static void walk(struct rbp_ruby *ruby)
 {
 	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *profile = rbp_profile_new();
-	RBP_CLEANUP(rbp_resolver_free) struct rbp_resolver resolver = { .profile = profile, .marks = true };
+	RBP_CLEANUP(rbp_resolver_free) struct rbp_resolver resolver = { .profile = profile };
 	RBP_CLEANUP(rbp_table_clear) struct rbp_table names = rbp_resolver_cache();
 	RBP_CLEANUP(rbp_endpoint_cache_clear) struct rbp_table classes = rbp_endpoint_cache();
 	RBP_CLEANUP(rbp_reader_free) struct rbp_reader *reader = rbp_reader_new(FRAMES - 2, NULL);

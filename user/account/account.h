@@ -2,86 +2,24 @@
  * The account of one Ruby process: from observations of its threads to a profile's samples.
  *
  * The kernel knows exactly how much time each thread spent in each state, and observations say where. Each observation
- * becomes a row with a weight. When a thread is settled, its rows are scaled to its totals, so that time adds up
+ * becomes a row with a weight. When a thread or a period ends, its rows are scaled to its totals, so that time adds up
  * whatever the rate or the losses. Nothing here touches BPF or the process.
  */
 #pragma once
-#include "abi/records.h"
+#include "account/accounting.h"
+#include "account/observation.h"
 #include "profile/copy.h"
 
 struct rbp_account;
 
-/* A row with a time of its own takes some 300 bytes in the end. Past this many, samples are summed again. */
-#define RBP_MAX_TIMELINE_ROWS 2000000
-
-/* Every span makes rows of its own. Past this many of them and their contexts, samples keep only their endpoint. */
-#define RBP_MAX_SPAN_ENTRIES 250000
-
-/* Shared by the accounts of one recording. */
-struct rbp_accounting {
-	struct rbp_profile *profile;
-	struct rbp_profile
-		*sheet; /* if not NULL, it takes the labels and samples; their stacks are still the profile's */
-	struct rbp_accounting *unsaved; /* with checkpoints: the books of what came since the last */
-	bool timeline;
-	uint64_t timeline_rows, span_entries, spans_left_out;
-	uint64_t gvl_threshold_ns; /* in a timeline, shorter waits are summed */
-	uint64_t tick_ns; /* the usual time between two ticks, as of now */
-	uint64_t long_offcpu_ns; /* the kernel reports the end of any span this long */
-	int64_t wall_offset_ns; /* from the records' clock to the Unix epoch, as of now */
-	uint64_t ticks, cpu_ns; /* so far: ticks seen, and the time that they stand for */
-};
-
-static inline struct rbp_profile *rbp_accounting_sheet(const struct rbp_accounting *accounting)
-{
-	return accounting->sheet ? accounting->sheet : accounting->profile;
-}
-
-enum rbp_value {
-	RBP_VALUE_SAMPLES,
-	RBP_VALUE_CPU,
-	RBP_VALUE_WALL,
-	RBP_VALUE_GVL_BLAME,
-	RBP_VALUE_LOCK_BLAME,
-	RBP_VALUE_GC_COUNT,
-	RBP_VALUES,
-};
-
-/* A profile with the sample types above. */
-struct rbp_profile *rbp_accounting_new_profile(void);
-
-/* What a thread was working for. Names are strings of the profile; anything may be 0. */
-struct rbp_context {
-	uint64_t span_id, root_span_id, trace_id[2]; /* the high half first */
-	uint32_t endpoint; /* from the stack */
-	uint32_t resource; /* of the root span, which takes the endpoint's place */
-	bool endpoint_is_final; /* unless the user chose it */
-};
-
-/* A walked thread. Its frames are not looked at. */
-struct rbp_observation {
-	const struct rbp_walk_record *record;
-	uint32_t stack;
-	bool whole; /* no frame of it is unknown */
-	uint32_t name; /* a string of the profile; 0 if it could not be read */
-	bool named; /* that is its Thread#name, not a stand-in */
-	bool is_main;
-	bool is_reused; /* its kernel thread can run another Ruby thread afterwards, as up to Ruby 3.2 */
-	enum rbp_state state; /* off CPU */
-	struct rbp_context context;
-	bool incomplete; /* its context was captured before it was known where to look: another walk would have it */
-	const uint32_t *native; /* locations below the Ruby leaf, outermost first */
-	size_t native_count;
-};
-
 /* `gc` is the collector as the process's part in the recording begins. */
 struct rbp_account *rbp_account_new(struct rbp_accounting *accounting, int pid, const struct rbp_gc *gc);
 void rbp_account_free(struct rbp_account **account);
-/* How many processes are forks of the same program, for its share of the limits above: see shares.h. */
+/* How many processes are forks of the same program, for its share of the limits in accounting.h: see abi/shares.h. */
 void rbp_account_set_family(struct rbp_account *account, uint32_t size);
 /* The thread pointer of the VM's timer thread. */
 void rbp_account_set_timer(struct rbp_account *account, uint64_t pointer);
-/* May it have another of the `used` places under such a limit? */
+/* May it have another of the `used` places of a table with such a limit? It has `held` of them. */
 bool rbp_account_may_take(const struct rbp_account *account, uint64_t limit, uint64_t used, uint64_t held);
 
 void rbp_account_tick(struct rbp_account *account, const struct rbp_observation *observation);
@@ -89,16 +27,16 @@ void rbp_account_collection(struct rbp_account *account, const struct rbp_observ
 void rbp_account_note_gc(struct rbp_account *account, const struct rbp_gc *gc);
 
 /* Who did something, and what for. It is good until the period ends, and its labels get better with time. */
-struct rbp_origin {
+struct rbp_attribution {
 	uint32_t tid, thread_label, context;
 };
 
-struct rbp_origin rbp_account_origin(struct rbp_account *account, const struct rbp_observation *observation);
+struct rbp_attribution rbp_account_attribute(struct rbp_account *account, const struct rbp_observation *observation);
 /* Adds pid, thread_id, thread_name, endpoint and the span's ids, as labels of `to`. */
-void rbp_account_origin_labels(struct rbp_account *account, struct rbp_origin origin, struct rbp_profile *to,
-			       struct rbp_labels *labels);
+void rbp_account_attribution_labels(struct rbp_account *account, struct rbp_attribution attribution,
+				    struct rbp_profile *to, struct rbp_labels *labels);
 
-/* `swept`: found asleep by user space, so that it stands for itself alone. */
+/* `polled`: found asleep by user space, so that it stands for itself alone. */
 void rbp_account_offcpu_start(struct rbp_account *account, const struct rbp_observation *observation, bool polled);
 void rbp_account_offcpu_end(struct rbp_account *account, const struct rbp_offcpu_record *record);
 bool rbp_account_has_offcpu(const struct rbp_account *account, const struct rbp_thread *thread);
@@ -142,8 +80,8 @@ void rbp_account_renew(struct rbp_account *account, struct rbp_copier *copier);
 /* The totals of a thread that goes on, at a checkpoint. Give every thread's, then make the checkpoint. */
 void rbp_account_thread_checkpoint(struct rbp_account *account, const struct rbp_thread *totals, uint64_t now);
 /*
- * Writes what came since the last checkpoint to the unsaved books. The account goes on as if this had not happened,
- * but cannot be cut. `last`: it has been closed.
+ * Writes what came since the last checkpoint to the `unsaved` accounting. The account goes on as if this had not
+ * happened, but cannot be cut. `last`: it has been closed.
  */
 struct rbp_account_summary rbp_account_checkpoint(struct rbp_account *account, bool last);
 

@@ -1,12 +1,10 @@
-/*
- * Every observation says what its thread holds. A wait is charged to the observations, in the same time, of whoever
- * held what it waited for. They are samples, so the charges are right on average; settling scales them to the victim's
- * total.
- */
+#include "account/blame.h"
+
 #include <math.h>
 #include <string.h>
 
-#include "account/internal.h"
+#include "account/contexts.h"
+#include "account/threads.h"
 #include "profile/names.h"
 
 /* A long wait is charged as it goes, so that little history is needed. */
@@ -83,7 +81,8 @@ void rbp_blame_forget(struct rbp_account *account, uint64_t now)
 	struct crowd *crowd = &account->crowd;
 
 	if (now >= crowd->since_ns + RBP_SECOND)
-		*crowd = (struct crowd){ now, .before = crowd->waited_ns / (double)(now - crowd->since_ns) };
+		*crowd =
+			(struct crowd){ .since_ns = now, .before = crowd->waited_ns / (double)(now - crowd->since_ns) };
 	if (half && account->history.items[half].noted_ns + HISTORY_NS < now)
 		drop_oldest(account, half);
 	RBP_VEC_EACH(holder, &account->holders)
@@ -132,9 +131,10 @@ static struct place holders_place(struct rbp_account *account, const struct wait
 		return hold->place;
 	const struct rbp_suspended_hold *known = rbp_table_find(&account->suspended, &wait->wanted);
 
-	return (struct place){ rbp_profile_push_name(account->accounting->profile, known ? known->stack : 0,
-						     RBP_FRAME_SUSPENDED),
-			       hold->place.thread_label, RBP_WAIT, 0, 0 };
+	return (struct place){ .stack = rbp_profile_push_name(account->accounting->profile, known ? known->stack : 0,
+							      RBP_FRAME_SUSPENDED),
+			       .thread_label = hold->place.thread_label,
+			       .state = RBP_WAIT };
 }
 
 static double join_crowd(struct crowd *crowd, const struct thread *victim, uint64_t start_ns, uint64_t end_ns)
@@ -161,7 +161,9 @@ static double thin(const struct wait *wait, double weight)
 static void add_charge(struct rbp_account *account, const struct wait *wait, struct place holder, double weight)
 {
 	const struct open_offcpu *open = &wait->victim->open;
-	struct row_key key = { holder, open->place.thread_label, rbp_context_without_span(account, open->place.context),
+	struct row_key key = { .place = holder,
+			       .victim = open->place.thread_label,
+			       .victim_context = rbp_context_without_span(account, open->place.context),
 			       .kind = wait->state == RBP_LOCK ? ROW_LOCK_BLAME : ROW_GVL_BLAME };
 
 	key.place.context = rbp_context_without_span(account, key.place.context);
@@ -172,15 +174,21 @@ static void add_charge(struct rbp_account *account, const struct wait *wait, str
 	rbp_account_add_row(account, wait->victim, key, weight, 0, wait->end_ns);
 }
 
+static bool is_to_blame(const struct hold *hold, const struct wait *wait)
+{
+	if (hold->start_ns >= wait->end_ns || hold->end_ns < wait->start_ns)
+		return false;
+	/* A holder is stopped together with those who wait for it. */
+	return hold->holds.thread != wait->victim->open.holds.thread && hold->place.state != RBP_STOPPED &&
+	       includes(&hold->holds, wait);
+}
+
 static void charge(struct rbp_account *account, const struct wait *wait, const struct hold *hold)
 {
 	const struct open_offcpu *open = &wait->victim->open;
 	double weight = hold->weight;
 
-	/* A holder is stopped together with those who wait for it. */
-	if (hold->start_ns >= wait->end_ns || hold->end_ns < wait->start_ns ||
-	    hold->holds.thread == open->holds.thread || hold->place.state == RBP_STOPPED ||
-	    !includes(&hold->holds, wait))
+	if (!is_to_blame(hold, wait))
 		return;
 	if (hold->start_ns != hold->end_ns)
 		weight *= (double)(RBP_MIN(hold->end_ns, wait->end_ns) - RBP_MAX(hold->start_ns, wait->start_ns));
@@ -192,11 +200,13 @@ static void charge(struct rbp_account *account, const struct wait *wait, const s
 /* Without this, the holders of the victim's other locks would be scaled up to answer for the wait. */
 static void charge_unseen(struct rbp_account *account, struct thread *victim, uint64_t start_ns, uint64_t end_ns)
 {
-	struct place holder = { rbp_profile_push_name(account->accounting->profile, 0, RBP_FRAME_UNSEEN_HOLDER),
+	struct place holder = { .stack =
+					rbp_profile_push_name(account->accounting->profile, 0, RBP_FRAME_UNSEEN_HOLDER),
 				.state = RBP_UNKNOWN };
 
-	add_charge(account, &(struct wait){ victim, RBP_LOCK, 0, start_ns, end_ns, 0 }, holder,
-		   (double)(end_ns - start_ns) * open_offcpu_weight(&victim->open));
+	add_charge(account,
+		   &(struct wait){ .victim = victim, .state = RBP_LOCK, .start_ns = start_ns, .end_ns = end_ns },
+		   holder, (double)(end_ns - start_ns) * open_offcpu_weight(&victim->open));
 }
 
 void rbp_blame_wait(struct rbp_account *account, struct thread *victim, enum rbp_state state, uint64_t start_ns,
@@ -208,8 +218,12 @@ void rbp_blame_wait(struct rbp_account *account, struct thread *victim, enum rbp
 		charge_unseen(account, victim, start_ns, end_ns);
 	if ((state != RBP_LOCK && state != RBP_GVL_WAIT) || !wanted || start_ns >= end_ns)
 		return;
-	struct wait wait = { victim,   state,  wanted,
-			     start_ns, end_ns, join_crowd(&account->crowd, victim, start_ns, end_ns) };
+	struct wait wait = { .victim = victim,
+			     .state = state,
+			     .wanted = wanted,
+			     .start_ns = start_ns,
+			     .end_ns = end_ns,
+			     .crowd = join_crowd(&account->crowd, victim, start_ns, end_ns) };
 
 	for (size_t i = account->history.count; i-- && account->history.items[i].noted_ns >= start_ns;)
 		charge(account, &wait, &account->history.items[i]);
@@ -217,7 +231,10 @@ void rbp_blame_wait(struct rbp_account *account, struct thread *victim, enum rbp
 		const struct open_offcpu *open = &(*holder)->open;
 
 		charge(account, &wait,
-		       &(struct hold){ open->offcpu.start_ns, UINT64_MAX, open_offcpu_weight(open), open->holds,
-				       open->place, 0 });
+		       &(struct hold){ .start_ns = open->offcpu.start_ns,
+				       .end_ns = UINT64_MAX,
+				       .weight = open_offcpu_weight(open),
+				       .holds = open->holds,
+				       .place = open->place });
 	}
 }

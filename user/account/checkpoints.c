@@ -1,12 +1,8 @@
-/*
- * Saving as a recording goes. Scaling the whole account for each checkpoint would cost more each time, and cutting it
- * would scale each few seconds apart, which leaves more [unsampled]. So a second account gets a copy of each row, and
- * that one is settled and emptied. It names things by the first account's thread labels and contexts.
- */
-#include "account/internal.h"
+#include "account/checkpoints.h"
 
-/* Rows come one at a time, when the caches are cold. They cost less in a batch. */
-#define MAX_QUEUED 2048
+#include "account/periods.h"
+#include "account/threads.h"
+#include "account/totals.h"
 
 static void swap(struct rbp_table *a, struct rbp_table *b)
 {
@@ -31,29 +27,10 @@ static void lend_names(struct rbp_account *account)
 	unsaved->accounting->wall_offset_ns = account->accounting->wall_offset_ns;
 }
 
-static void empty_queue(struct rbp_account *account)
-{
-	RBP_VEC_EACH(queued, &account->queued)
-		rbp_rows_add(&rbp_account_thread(account->unsaved, queued->tid)->rows, account->unsaved->accounting,
-			     &queued->row);
-	account->queued.count = 0;
-}
-
-void rbp_unsaved_add(struct rbp_account *account, const struct thread *thread, struct row row, uint64_t start_ns,
-		     uint64_t end_ns)
-{
-	/* A span that was open at the last checkpoint has been saved up to there. */
-	if (row.key.kind == ROW_TIME && start_ns && start_ns < end_ns && start_ns < thread->checkpoint_ns)
-		row.weight_ns *= (double)rbp_excess(end_ns, thread->checkpoint_ns) / (double)(end_ns - start_ns);
-	RBP_VEC_PUSH(&account->queued, { row, thread->tid });
-	if (account->queued.count == MAX_QUEUED)
-		empty_queue(account);
-}
-
 /* With all its rows so far. */
 static struct thread *copy_of(struct rbp_account *account, const struct thread *thread)
 {
-	empty_queue(account);
+	rbp_account_empty_queue(account);
 	struct thread *copy = rbp_account_thread(account->unsaved, thread->tid);
 
 	copy->thread_label = thread->thread_label;
@@ -63,9 +40,11 @@ static struct thread *copy_of(struct rbp_account *account, const struct thread *
 
 void rbp_unsaved_end_thread(struct rbp_account *account, const struct rbp_thread *totals, uint64_t end_ns)
 {
-	copy_of(account, rbp_account_thread(account, totals->tid));
+	struct thread *copy = copy_of(account, rbp_account_thread(account, totals->tid));
+
 	lend_names(account);
-	rbp_account_thread_end(account->unsaved, totals, end_ns);
+	rbp_account_close_totals(account->unsaved, copy, totals, end_ns, true);
+	rbp_account_retire(account->unsaved, copy);
 	lend_names(account);
 }
 
@@ -84,7 +63,7 @@ void rbp_account_thread_checkpoint(struct rbp_account *account, const struct rbp
 
 struct rbp_account_summary rbp_account_checkpoint(struct rbp_account *account, bool last)
 {
-	empty_queue(account);
+	rbp_account_empty_queue(account);
 	lend_names(account);
 	struct rbp_account_summary summary =
 		last ? rbp_account_close(account->unsaved) : rbp_account_flush(account->unsaved);

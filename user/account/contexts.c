@@ -1,7 +1,6 @@
-/* What each row was for: an endpoint, and perhaps a span. A root span's last resource names all of its samples. */
-#include <inttypes.h>
+#include "account/contexts.h"
 
-#include "account/internal.h"
+#include <inttypes.h>
 
 struct context {
 	struct context_key {
@@ -48,15 +47,15 @@ static const struct context_key *context_at(const struct rbp_account *account, u
 uint32_t rbp_context_of(struct rbp_account *account, const struct rbp_context *seen)
 {
 	struct rbp_accounting *accounting = account->accounting;
-	struct context_key key = { seen->span_id,
-				   seen->root_span_id,
-				   { seen->trace_id[0], seen->trace_id[1] },
-				   seen->endpoint,
-				   seen->endpoint_is_final };
+	struct context_key key = { .span_id = seen->span_id,
+				   .root_span_id = seen->root_span_id,
+				   .trace_id = { seen->trace_id[0], seen->trace_id[1] },
+				   .endpoint = seen->endpoint,
+				   .endpoint_is_final = seen->endpoint_is_final };
 	struct root_key root_key = { seen->root_span_id, seen->trace_id[1] };
 
 	if (seen->span_id &&
-	    !rbp_account_may_take(account, RBP_MAX_SPAN_ENTRIES, accounting->span_entries, account->span_entries)) {
+	    !may_take(account, RBP_MAX_SPAN_ENTRIES, accounting->span_entries, account->span_entries)) {
 		struct root *root = rbp_table_find(&account->roots, &root_key);
 
 		if (root && seen->resource)
@@ -131,13 +130,13 @@ void rbp_context_labels(const struct rbp_account *account, uint32_t context, str
 	const struct context_key *key = context_at(account, context);
 	char text[33];
 
-	rbp_labels_text(to, labels, "endpoint", rbp_context_endpoint(account, context));
+	rbp_label_add_text(to, labels, RBP_LABEL_ENDPOINT, rbp_context_endpoint(account, context));
 	if (!key->span_id)
 		return;
 	snprintf(text, sizeof(text), "%016" PRIx64, key->span_id);
-	rbp_labels_text(to, labels, "span_id", text);
+	rbp_label_add_text(to, labels, RBP_LABEL_SPAN_ID, text);
 	snprintf(text, sizeof(text), "%016" PRIx64, key->root_span_id);
-	rbp_labels_text(to, labels, "local_root_span_id", text);
+	rbp_label_add_text(to, labels, RBP_LABEL_LOCAL_ROOT_SPAN_ID, text);
 	snprintf(text, sizeof(text), "%016" PRIx64 "%016" PRIx64, key->trace_id[0], key->trace_id[1]);
-	rbp_labels_text(to, labels, "trace_id", key->trace_id[0] || key->trace_id[1] ? text : "");
+	rbp_label_add_text(to, labels, RBP_LABEL_TRACE_ID, key->trace_id[0] || key->trace_id[1] ? text : "");
 }

@@ -1,7 +1,8 @@
-/* Spells rows as samples: the names of sample types, labels and their values. */
+#include "account/emit.h"
+
 #include <math.h>
 
-#include "account/internal.h"
+#include "account/contexts.h"
 #include "base/redact.h"
 #include "profile/names.h"
 #include "profile/states.h"
@@ -16,20 +17,6 @@ static const struct flag_name gc_causes[] = { { 0x100, "newobj" }, { 0x200, "mal
 					      { 0x800, "capi" },   { 0x1000, "stress" }, { 0, "" } };
 static const struct flag_name gc_reasons[] = { { 0x1, "nofree" }, { 0x2, "oldgen" },	 { 0x4, "shady" },
 					       { 0x8, "force" },  { 0x20, "oldmalloc" }, { 0, "" } };
-
-struct rbp_profile *rbp_accounting_new_profile(void)
-{
-	struct rbp_profile *profile = rbp_profile_new();
-
-	rbp_profile_add_type(profile, "samples", "count");
-	profile->default_type = rbp_profile_add_type(profile, "cpu", "nanoseconds");
-	rbp_profile_add_type(profile, "wall", "nanoseconds");
-	rbp_profile_add_type(profile, "gvl_blame", "nanoseconds");
-	rbp_profile_add_type(profile, "lock_blame", "nanoseconds");
-	rbp_profile_add_type(profile, "gc_count", "count");
-	profile->period_type = profile->types[profile->default_type];
-	return profile;
-}
 
 static const char *name_of(const struct flag_name *names, uint32_t flags)
 {
@@ -60,24 +47,25 @@ static const char *thread_name(const struct rbp_account *account, const struct t
 	return thread->thread_label ? "(Between Ruby threads)" : NULL;
 }
 
-static void add_thread_name(struct rbp_profile *profile, struct rbp_labels *labels, const char *key, const char *name,
-			    const struct thread *thread)
+static void add_thread_name(struct rbp_profile *profile, struct rbp_labels *labels, enum rbp_label_id key,
+			    const char *name, const struct thread *thread)
 {
 	RBP_CLEANUP(rbp_free) char *task = name ? NULL : rbp_redact_task(thread->totals.comm);
 
-	rbp_labels_text(profile, labels, key, name ? name : task);
+	rbp_label_add_text(profile, labels, key, name ? name : task);
 }
 
 static void add_thread_labels(struct rbp_account *account, const struct thread *thread, const struct row_key *key,
 			      struct rbp_profile *profile, struct rbp_labels *labels)
 {
-	bool blame = key->kind == ROW_GVL_BLAME || key->kind == ROW_LOCK_BLAME;
+	bool blame = row_is_blame(key);
 	uint32_t thread_label = key->place.thread_label;
 
 	if (blame) {
-		add_thread_name(profile, labels, "victim_thread_name", thread_name(account, thread, key->victim),
-				thread);
-		rbp_labels_text(profile, labels, "victim_endpoint", rbp_context_endpoint(account, key->victim_context));
+		add_thread_name(profile, labels, RBP_LABEL_VICTIM_THREAD_NAME,
+				thread_name(account, thread, key->victim), thread);
+		rbp_label_add_text(profile, labels, RBP_LABEL_VICTIM_ENDPOINT,
+				   rbp_context_endpoint(account, key->victim_context));
 	}
 	rbp_context_labels(account, key->place.context, profile, labels);
 	if (blame && thread_label == THREAD_LABEL_NATIVE)
@@ -85,26 +73,24 @@ static void add_thread_labels(struct rbp_account *account, const struct thread *
 	uint32_t id = thread_label_at(account, thread_label)->key.thread_id;
 
 	if (id || (!blame && thread->tid))
-		rbp_labels_number(profile, labels, "thread_id", id ? id : thread->tid);
-	add_thread_name(profile, labels, "thread_name", thread_name(account, thread, thread_label), thread);
+		rbp_label_add_number(profile, labels, RBP_LABEL_THREAD_ID, id ? id : thread->tid);
+	add_thread_name(profile, labels, RBP_LABEL_THREAD_NAME, thread_name(account, thread, thread_label), thread);
 }
 
-void rbp_account_origin_labels(struct rbp_account *account, struct rbp_origin origin, struct rbp_profile *to,
-			       struct rbp_labels *labels)
+void rbp_account_attribution_labels(struct rbp_account *account, struct rbp_attribution attribution,
+				    struct rbp_profile *to, struct rbp_labels *labels)
 {
-	rbp_labels_number(to, labels, "pid", account->pid);
-	add_thread_labels(
-		account, &(struct thread){ .tid = origin.tid == SHARED_ORIGIN_TID ? 0 : origin.tid },
-		&(struct row_key){ .place = { .thread_label = origin.thread_label, .context = origin.context } }, to,
-		labels);
+	rbp_label_add_number(to, labels, RBP_LABEL_PID, account->pid);
+	add_thread_labels(account, &(struct thread){ .tid = attribution.tid == SHARED_TID ? 0 : attribution.tid },
+			  &(struct row_key){ .place = { .thread_label = attribution.thread_label,
+							.context = attribution.context } },
+			  to, labels);
 }
 
 /* The VM tells no state of its timer thread, which only ever waits for the next thing to do. */
 static enum rbp_state state_of(const struct thread *thread, const struct row_key *key)
 {
-	bool is_timer = thread && strncmp(thread->totals.comm, RBP_TIMER_THREAD, sizeof(thread->totals.comm)) == 0;
-
-	return is_timer && key->place.state == RBP_UNKNOWN ? RBP_WAIT : key->place.state;
+	return thread && thread->is_timer && key->place.state == RBP_UNKNOWN ? RBP_WAIT : key->place.state;
 }
 
 void rbp_emit(struct rbp_account *account, const struct thread *thread, const struct row *row,
@@ -119,17 +105,18 @@ void rbp_emit(struct rbp_account *account, const struct thread *thread, const st
 		any |= values[i] >= 0.5;
 	if (!any)
 		return;
-	rbp_labels_number(profile, &labels, "pid", account->pid);
-	rbp_labels_text(profile, &labels, "state", rbp_state_names[state_of(thread, &row->key)]);
+	rbp_label_add_number(profile, &labels, RBP_LABEL_PID, account->pid);
+	rbp_label_add_text(profile, &labels, RBP_LABEL_STATE, rbp_state_names[state_of(thread, &row->key)]);
 	if (thread)
 		add_thread_labels(account, thread, &row->key, profile, &labels);
 	if (place->gc_info && rbp_account_knows_gc_kinds(account)) {
-		rbp_labels_text(profile, &labels, "gc_type", place->gc_info & RBP_GC_MAJOR_MASK ? "major" : "minor");
-		rbp_labels_text(profile, &labels, "gc_cause", name_of(gc_causes, place->gc_info));
-		rbp_labels_text(profile, &labels, "gc_reason", name_of(gc_reasons, place->gc_info));
+		rbp_label_add_text(profile, &labels, RBP_LABEL_GC_TYPE,
+				   place->gc_info & RBP_GC_MAJOR_MASK ? "major" : "minor");
+		rbp_label_add_text(profile, &labels, RBP_LABEL_GC_CAUSE, name_of(gc_causes, place->gc_info));
+		rbp_label_add_text(profile, &labels, RBP_LABEL_GC_REASON, name_of(gc_reasons, place->gc_info));
 	}
 	if (account->accounting->timeline)
-		rbp_labels_number(profile, &labels, "end_timestamp_ns", (int64_t)row->end_ns);
+		rbp_label_add_number(profile, &labels, RBP_LABEL_END_TIMESTAMP_NS, (int64_t)row->end_ns);
 
 	int64_t *sums = rbp_profile_sample(profile, place->stack, rbp_profile_labels(profile, &labels));
 	for (int i = 0; i < RBP_VALUES; i++)

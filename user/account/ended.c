@@ -1,15 +1,14 @@
-/*
- * Threads that have ended. A thread that used less CPU time than a few ticks has no tick, or one that weighs far more
- * than its clock: scaled one by one, such threads lose most of their stacks. So where there are many, they are summed
- * into pools and scaled together. That also keeps the account from growing with every thread that ever lived.
- */
+#include "account/ended.h"
+
 #include <ctype.h>
 #include <string.h>
 
-#include "account/internal.h"
+#include "account/scale.h"
+#include "account/thread_labels.h"
+#include "account/threads.h"
 
 /* Ended threads wait for the collector's final figures, up to this many. */
-#define MAX_UNSETTLED 512
+#define MAX_UNSCALED 512
 #define BRIEF_TICKS 4
 #define LASTING_NS RBP_SECOND
 /* In one period: brief threads are pooled if there are more than this; and all threads after so many were kept. */
@@ -85,13 +84,13 @@ static bool has_name(const struct rbp_account *account, uint32_t thread_label)
 static bool was_named_unseen(const struct rbp_account *account, const struct thread *thread)
 {
 	const struct thread_label *thread_label = rbp_table_at(&account->thread_labels, thread->thread_label);
-	const char *origin = rbp_profile_text(account->accounting->profile, thread_label->name),
-		   *slash = strrchr(origin, '/');
+	const char *block = rbp_profile_text(account->accounting->profile, thread_label->name),
+		   *slash = strrchr(block, '/');
 	const char *comm = thread->totals.comm;
 
-	return !thread_label->named && *origin != '(' && !thread->is_reused &&
-	       strncmp(slash ? slash + 1 : origin, comm,
-		       RBP_MIN(strcspn(comm, "*"), sizeof(thread->totals.comm) - 1)) != 0;
+	return !thread_label->named && *block != '(' && !thread->is_reused &&
+	       strncmp(slash ? slash + 1 : block, comm, RBP_MIN(strcspn(comm, "*"), sizeof(thread->totals.comm) - 1)) !=
+		       0;
 }
 
 static uint32_t pooled_thread_label(struct rbp_account *account, struct pool *pool, uint32_t thread_label)
@@ -134,6 +133,7 @@ static void add_to_pool(struct rbp_account *account, struct pool *pool, const st
 {
 	if (!pool->sum) {
 		pool->sum = rbp_alloc(1, sizeof(*pool->sum));
+		pool->sum->is_timer = thread->is_timer;
 		memcpy(pool->sum->totals.comm, thread->totals.comm, sizeof(thread->totals.comm));
 	}
 	struct thread *sum = pool->sum;
@@ -158,7 +158,7 @@ static void add_to_pool(struct rbp_account *account, struct pool *pool, const st
 	account->summary.pooled_threads++;
 }
 
-static void settle_waiting(struct rbp_account *account)
+static void scale_waiting(struct rbp_account *account)
 {
 	RBP_VEC_EACH(thread, &account->ended) {
 		account->brief_threads += is_brief(account, *thread);
@@ -181,13 +181,13 @@ static void settle_waiting(struct rbp_account *account)
 void rbp_ended_add(struct rbp_account *account, struct thread *thread)
 {
 	RBP_VEC_PUSH(&account->ended, thread);
-	if (account->ended.count >= MAX_UNSETTLED)
-		settle_waiting(account);
+	if (account->ended.count >= MAX_UNSCALED)
+		scale_waiting(account);
 }
 
 void rbp_ended_flush(struct rbp_account *account)
 {
-	settle_waiting(account);
+	scale_waiting(account);
 	RBP_TABLE_EACH(struct pool, pool, &account->pools)
 		if (pool->sum)
 			rbp_scale_thread(account, pool->sum, &pool->names);

@@ -1,8 +1,8 @@
-/*
- * Spans off CPU. One that a sweep found under way is `swept`: all such spans have a stack, so each stands for itself.
- * The rest were walked by chance, and stand for `scale` like them.
- */
-#include "account/internal.h"
+#include "account/offcpu.h"
+
+#include "account/blame.h"
+#include "account/places.h"
+#include "account/threads.h"
 #include "profile/names.h"
 
 /* How often a wait that goes on is blamed. */
@@ -13,15 +13,22 @@ struct part {
 	uint64_t start_ns, end_ns;
 };
 
+/* An interval has three parts, any of which may be empty: its own wait, then that for the GVL, then that for a core. */
 static void split(const struct rbp_offcpu *offcpu, enum rbp_state state, uint64_t end_ns, struct part parts[3])
 {
-	/* A sweep that found the thread in the GVL's queue came too late to see what it had waited for before. */
+	/* A poll that found the thread in the GVL's queue came too late to see what it had waited for before. */
 	if (state == RBP_GVL_WAIT && offcpu->ready_ns < offcpu->woken_ns)
 		state = RBP_UNKNOWN;
-	parts[0] = (struct part){ offcpu->group, state, offcpu->start_ns, offcpu->ready_ns };
-	parts[1] = (struct part){ RBP_GVL_WAIT, RBP_GVL_WAIT, offcpu->ready_ns, offcpu->woken_ns };
-	parts[2] = (struct part){ offcpu->group == RBP_STORM ? RBP_STORM : RBP_RUNNABLE, RBP_RUNNABLE, offcpu->woken_ns,
-				  end_ns };
+	parts[0] = (struct part){
+		.group = offcpu->group, .state = state, .start_ns = offcpu->start_ns, .end_ns = offcpu->ready_ns
+	};
+	parts[1] = (struct part){
+		.group = RBP_GVL_WAIT, .state = RBP_GVL_WAIT, .start_ns = offcpu->ready_ns, .end_ns = offcpu->woken_ns
+	};
+	parts[2] = (struct part){ .group = offcpu->group == RBP_STORM ? RBP_STORM : RBP_RUNNABLE,
+				  .state = RBP_RUNNABLE,
+				  .start_ns = offcpu->woken_ns,
+				  .end_ns = end_ns };
 }
 
 static void forget_holder(struct rbp_account *account, const struct thread *thread)
@@ -51,7 +58,7 @@ static void flush_wait(struct rbp_account *account, struct thread *thread)
 	*wait = (struct row){ 0 };
 }
 
-/* In a timeline a GVL wait is one sample, though the kernel may see it as several spans. */
+/* In a timeline a GVL wait is one sample, though the kernel may see it as several intervals. */
 static void add_wait(struct rbp_account *account, struct thread *thread, const struct row *piece, bool continues)
 {
 	struct row *wait = &thread->wait;
@@ -70,12 +77,18 @@ static struct hold charge_part(struct rbp_account *account, struct thread *threa
 {
 	const struct open_offcpu *open = &thread->open;
 	double scale = open_offcpu_weight(open);
-	struct hold hold = { part->start_ns, part->end_ns, scale, open->holds, open->place, 0 };
+	struct hold hold = { .start_ns = part->start_ns,
+			     .end_ns = part->end_ns,
+			     .weight = scale,
+			     .holds = open->holds,
+			     .place = open->place };
 
 	hold.place.state = part->state;
-	struct row row = { .key = { hold.place, .group = part->group, .exact = scale == 1, .time_ns = part->start_ns },
-			   .weight_ns = scale * (double)(part->end_ns - part->start_ns),
-			   .end_ns = part->end_ns };
+	struct row row = {
+		.key = { .place = hold.place, .group = part->group, .exact = scale == 1, .time_ns = part->start_ns },
+		.weight_ns = scale * (double)(part->end_ns - part->start_ns),
+		.end_ns = part->end_ns
+	};
 	if (part->state == RBP_GVL_WAIT && account->accounting->timeline)
 		add_wait(account, thread, &row, open->offcpu.flags & RBP_OFFCPU_CONTINUES);
 	else
@@ -86,7 +99,7 @@ static struct hold charge_part(struct rbp_account *account, struct thread *threa
 	return hold;
 }
 
-/* `span` is the open one as it stands at `end_ns`. Unless `over`, only its period has ended. */
+/* `offcpu` is the open one as it stands at `end_ns`. Unless `over`, only its period has ended. */
 static void charge(struct rbp_account *account, struct thread *thread, const struct rbp_offcpu *offcpu, uint64_t end_ns,
 		   bool over)
 {
@@ -130,8 +143,8 @@ static void open_offcpu(struct rbp_account *account, struct thread *thread, cons
 				      .awaited = record->view.awaited,
 				      .lock = record->view.lock,
 				      .polled = polled };
-	/* A span can get its stack after a period has had some of its time. */
-	if (thread->settled.offcpu.start_ns == record->offcpu.start_ns)
+	/* An interval can get its stack after a period has had some of its time. */
+	if (thread->at_cut.offcpu.start_ns == record->offcpu.start_ns)
 		thread->open.cut_ns = thread->open.blamed_ns = thread->cut_ns;
 	if (rbp_blame_holds_any(&thread->open.holds))
 		RBP_VEC_PUSH(&account->holders, thread);
@@ -153,12 +166,14 @@ void rbp_account_offcpu_end(struct rbp_account *account, const struct rbp_offcpu
 	} else if (account->accounting->timeline && !(offcpu->flags & RBP_OFFCPU_LOST) &&
 		   offcpu->woken_ns - wait_start >= account->accounting->gvl_threshold_ns) {
 		/* A long wait keeps its time even without a stack. */
-		struct place place = { rbp_profile_push_name(account->accounting->profile, 0, RBP_FRAME_UNSAMPLED),
-				       thread->thread_label, RBP_GVL_WAIT, 0, 0 };
+		struct place place = { .stack = rbp_profile_push_name(account->accounting->profile, 0,
+								      RBP_FRAME_UNSAMPLED),
+				       .thread_label = thread->thread_label,
+				       .state = RBP_GVL_WAIT };
 
 		rbp_account_add_row(
 			account, thread,
-			(struct row_key){ place, .group = RBP_GVL_WAIT, .exact = true, .time_ns = wait_start },
+			(struct row_key){ .place = place, .group = RBP_GVL_WAIT, .exact = true, .time_ns = wait_start },
 			(double)(offcpu->woken_ns - wait_start), 0, offcpu->woken_ns);
 	}
 }
@@ -174,7 +189,9 @@ void rbp_account_parked(struct rbp_account *account, const struct rbp_observatio
 {
 	struct thread *thread = rbp_account_thread(account, 0);
 	uint64_t now = observation->record->header.time_ns;
-	struct rbp_offcpu offcpu = { now - length_ns, now, now, 1, .group = observation->state };
+	struct rbp_offcpu offcpu = {
+		.start_ns = now - length_ns, .ready_ns = now, .woken_ns = now, .scale = 1, .group = observation->state
+	};
 
 	open_offcpu(account, thread, observation, true);
 	thread->open.offcpu = offcpu;

@@ -1,53 +1,15 @@
-/*
- * Ending a period while the account goes on. The kernel's totals only grow, so a period has the difference between two
- * readings of them. Thread labels and contexts that are still in use move to new tables, and the rest go with the old
- * ones.
- */
+#include "account/periods.h"
+
 #include <string.h>
 
-#include "account/internal.h"
+#include "account/contexts.h"
+#include "account/ended.h"
+#include "account/scale.h"
+#include "account/thread_labels.h"
+#include "account/threads.h"
+#include "account/totals.h"
 
 #define TORN_NS RBP_MS
-
-/*
- * A span that was open at the last cut can turn out to belong in another group. Its time is not counted again there:
- * the group that it moved to is at least as long as what is owed.
- */
-static void subtract_wall(__u64 *wall_ns, const __u64 *settled_ns)
-{
-	uint64_t owed = 0;
-
-	for (int group = 0; group < RBP_GROUPS; group++) {
-		owed += rbp_excess(settled_ns[group], wall_ns[group]);
-		wall_ns[group] = rbp_excess(wall_ns[group], settled_ns[group]);
-	}
-	for (int round = 0; owed && round < RBP_GROUPS; round++) {
-		int longest = 0;
-
-		for (int group = 1; group < RBP_GROUPS; group++)
-			longest = wall_ns[group] > wall_ns[longest] ? group : longest;
-		uint64_t paid = RBP_MIN(owed, wall_ns[longest]);
-
-		wall_ns[longest] -= paid;
-		owed -= paid;
-	}
-}
-
-void rbp_periods_subtract(struct thread *thread)
-{
-	struct rbp_thread *totals = &thread->totals, settled = thread->settled;
-
-	totals->cpu_ns = RBP_MAX(totals->cpu_ns, settled.cpu_ns);
-	thread->settled = *totals;
-	totals->cpu_base_ns = RBP_MAX(totals->cpu_base_ns, settled.cpu_ns);
-	subtract_wall(totals->wall_ns, settled.wall_ns);
-	for (int group = 0; group < RBP_GROUPS; group++)
-		totals->lost_ns[group] = rbp_excess(totals->lost_ns[group], settled.lost_ns[group]);
-	for (int i = 0; i < RBP_WAIT_BUCKETS; i++)
-		totals->gvl_waits[i] = rbp_excess(totals->gvl_waits[i], settled.gvl_waits[i]);
-	totals->early_ticks_ns -= settled.early_ticks_ns;
-	totals->lost_ticks -= settled.lost_ticks;
-}
 
 void rbp_account_thread_cut(struct rbp_account *account, const struct rbp_thread *totals, uint64_t cut_ns)
 {
@@ -154,4 +116,13 @@ void rbp_account_renew(struct rbp_account *account, struct rbp_copier *copier)
 		hold->stack = rbp_copy_stack(copier, hold->stack);
 	rbp_thread_labels_renew(account, copier);
 	rbp_contexts_renew(account, copier);
+}
+
+struct rbp_account_summary rbp_account_close(struct rbp_account *account)
+{
+	while (account->threads.count)
+		rbp_account_end_by_rows(account, ((struct thread_entry *)rbp_table_at(&account->threads, 0))->thread);
+	rbp_ended_flush(account);
+	rbp_scale_collections(account);
+	return account->summary;
 }

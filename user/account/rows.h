@@ -3,7 +3,7 @@
  * table; the rest are one sorted run, in which a row takes some ten bytes.
  */
 #pragma once
-#include "account/account.h"
+#include "account/accounting.h"
 
 enum row_kind {
 	ROW_TIME,
@@ -35,10 +35,15 @@ struct row {
 	uint64_t end_ns; /* on the wall clock, in a timeline */
 };
 
+static inline bool row_is_blame(const struct row_key *key)
+{
+	return key->kind == ROW_GVL_BLAME || key->kind == ROW_LOCK_BLAME;
+}
+
 /* Whom the row is kept with: for blame, the victim. */
 static inline uint32_t *row_own_thread_label(struct row_key *key)
 {
-	return key->kind == ROW_GVL_BLAME || key->kind == ROW_LOCK_BLAME ? &key->victim : &key->place.thread_label;
+	return row_is_blame(key) ? &key->victim : &key->place.thread_label;
 }
 
 /* A zeroed one is empty. */
@@ -56,7 +61,7 @@ struct row_cursor {
 	struct row row;
 };
 
-/* Adds to the row with the same key. Keeps the books' counts of rows. */
+/* Adds to the row with the same key. Keeps the accounting's counts of rows. */
 void rbp_rows_add(struct rows *rows, struct rbp_accounting *accounting, const struct row *row);
 /* Likewise for a row from other rows, which are about to be cleared. */
 void rbp_rows_move(struct rows *rows, struct rbp_accounting *accounting, const struct row *row);

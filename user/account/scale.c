@@ -1,8 +1,8 @@
-/* Scales a thread's rows to its totals. What the rows cannot answer for goes to [lost] or [unsampled]. */
+#include "account/scale.h"
+
 #include <math.h>
 
-#include "account/internal.h"
-#include "account/stretch.h"
+#include "account/emit.h"
 #include "profile/names.h"
 
 /* How much of a total each kind of weight stands for. */
@@ -11,7 +11,7 @@ struct share {
 	double exact_scale, sampled_scale, rest;
 };
 
-struct settlement {
+struct scaling {
 	struct rbp_account *account;
 	const struct thread *thread;
 	const struct rbp_table *names;
@@ -27,15 +27,15 @@ static void fit(struct share *share, double total)
 	double left = fmax(total - share->exact, 0), weight = share->sampled + share->lost;
 
 	share->exact_scale = share->exact > total ? total / share->exact : 1;
-	share->sampled_scale = weight > 0 ? fmin(left / weight, RBP_MAX_STRETCH) : 0;
+	share->sampled_scale = weight > 0 ? fmin(left / weight, RBP_MAX_SCALE_UP) : 0;
 	share->rest = fmax(left - weight * share->sampled_scale, 0);
 }
 
-static struct share *share_of(struct settlement *settlement, const struct row_key *key)
+static struct share *share_of(struct scaling *scaling, const struct row_key *key)
 {
 	if (key->kind != ROW_TIME)
-		return &settlement->blame[key->kind == ROW_LOCK_BLAME];
-	return &settlement->groups[key->place.state == RBP_GC ? RBP_GC : key->group];
+		return &scaling->blame[key->kind == ROW_LOCK_BLAME];
+	return &scaling->groups[key->place.state == RBP_GC ? RBP_GC : key->group];
 }
 
 /*
@@ -53,26 +53,26 @@ static double gc_time_ns(struct rbp_account *account)
 	return fabs(counter - ticks) <= 0.15 * ticks + 4 * sqrt(fmax(counter, ticks) * period) ? counter : 0;
 }
 
-static void fit_cpu(struct settlement *settlement)
+static void fit_cpu(struct scaling *scaling)
 {
-	const struct rbp_thread *totals = &settlement->thread->totals;
-	struct share *running = &settlement->groups[RBP_RUNNING], *gc = &settlement->groups[RBP_GC];
-	struct rbp_account *account = settlement->account;
+	const struct rbp_thread *totals = &scaling->thread->totals;
+	struct share *running = &scaling->groups[RBP_RUNNING], *gc = &scaling->groups[RBP_GC];
+	struct rbp_account *account = scaling->account;
 	double cpu = (double)rbp_excess(totals->cpu_ns, totals->cpu_base_ns), early = (double)totals->early_ticks_ns;
 	double weight = running->sampled + running->lost + early + gc->sampled, counter = gc_time_ns(account);
 
 	if (gc->sampled > 0) {
 		gc->sampled_scale = counter > 0 ? fmin(counter / account->gc_tick_ns, cpu / gc->sampled)
-						: fmin(cpu / weight, RBP_MAX_STRETCH);
+						: fmin(cpu / weight, RBP_MAX_SCALE_UP);
 		account->summary.gc_scaled |= counter > 0;
 	}
 	running->sampled += early;
 	fit(running, cpu - gc->sampled * gc->sampled_scale);
 	running->rest += early * running->sampled_scale;
-	settlement->wall_per_cpu = cpu > 0 ? (double)totals->wall_ns[RBP_RUNNING] / cpu : 0;
+	scaling->wall_per_cpu = cpu > 0 ? (double)totals->wall_ns[RBP_RUNNING] / cpu : 0;
 }
 
-static void emit_one(struct settlement *settlement, const struct row *row, double ns)
+static void emit_one(struct scaling *scaling, const struct row *row, double ns)
 {
 	double values[RBP_VALUES] = { 0 };
 
@@ -83,115 +83,116 @@ static void emit_one(struct settlement *settlement, const struct row *row, doubl
 	} else if (row->key.group == RBP_RUNNING) {
 		values[RBP_VALUE_SAMPLES] = (double)row->count;
 		values[RBP_VALUE_CPU] = ns;
-		values[RBP_VALUE_WALL] = ns * settlement->wall_per_cpu;
+		values[RBP_VALUE_WALL] = ns * scaling->wall_per_cpu;
 	} else {
 		values[RBP_VALUE_WALL] = ns;
 	}
 	if (row->key.kind == ROW_TIME)
-		settlement->state_ns[row->key.place.state] += round(ns); /* as the sample has it */
-	rbp_emit(settlement->account, settlement->thread, row, values);
+		scaling->state_ns[row->key.place.state] += round(ns); /* as the sample has it */
+	rbp_emit(scaling->account, scaling->thread, row, values);
 }
 
 /* A count is not divided: it goes to the first name. */
-static void emit(struct settlement *settlement, const struct row *row, double ns)
+static void emit(struct scaling *scaling, const struct row *row, double ns)
 {
 	struct row part = *row;
 
-	if (*row_own_thread_label(&part.key) != THREAD_LABEL_NATIVE || settlement->names_weight <= 0) {
-		emit_one(settlement, row, ns);
+	if (*row_own_thread_label(&part.key) != THREAD_LABEL_NATIVE || scaling->names_weight <= 0) {
+		emit_one(scaling, row, ns);
 		return;
 	}
-	RBP_TABLE_EACH(struct name_share, name, settlement->names) {
+	RBP_TABLE_EACH(struct name_share, name, scaling->names) {
 		*row_own_thread_label(&part.key) = name->thread_label;
-		emit_one(settlement, &part, ns * name->weight / settlement->names_weight);
+		emit_one(scaling, &part, ns * name->weight / scaling->names_weight);
 		part.count = 0;
 	}
 }
 
-static void emit_rows(struct settlement *settlement, bool blame)
+static void emit_rows(struct scaling *scaling, bool blame)
 {
-	for (struct row_cursor at = { .rows = &settlement->thread->rows }; rbp_rows_next(&at);) {
+	for (struct row_cursor at = { .rows = &scaling->thread->rows }; rbp_rows_next(&at);) {
 		const struct row *row = &at.row;
-		const struct share *share = share_of(settlement, &row->key);
+		const struct share *share = share_of(scaling, &row->key);
 
-		if (blame == (row->key.kind == ROW_GVL_BLAME || row->key.kind == ROW_LOCK_BLAME))
-			emit(settlement, row,
+		if (blame == row_is_blame(&row->key))
+			emit(scaling, row,
 			     row->weight_ns * (row->key.exact ? share->exact_scale : share->sampled_scale));
 	}
 }
 
-static void emit_stackless(struct settlement *settlement, const char *frame, struct row_key key, double ns,
-			   uint64_t count)
+static void emit_stackless(struct scaling *scaling, const char *frame, struct row_key key, double ns, uint64_t count)
 {
-	struct row row = { key, .count = count, .end_ns = settlement->thread->end_wall_ns };
+	struct row row = { .key = key, .count = count, .end_ns = scaling->thread->end_wall_ns };
 
 	if (ns < 1 && !count)
 		return;
-	row.key.place.stack = rbp_profile_push_name(settlement->account->accounting->profile, 0, frame);
-	emit(settlement, &row, ns);
+	row.key.place.stack = rbp_profile_push_name(scaling->account->accounting->profile, 0, frame);
+	emit(scaling, &row, ns);
 }
 
-static void emit_remainders(struct settlement *settlement)
+static void emit_remainders(struct scaling *scaling)
 {
-	const struct thread *thread = settlement->thread;
+	const struct thread *thread = scaling->thread;
 
 	for (uint32_t group = 0; group < RBP_GROUPS; group++) {
-		const struct share *share = &settlement->groups[group];
+		const struct share *share = &scaling->groups[group];
 		/* Only the stack tells a sleep from a wait with a deadline. */
 		uint32_t state = group >= RBP_STATES || group == RBP_SLEEP ? RBP_UNKNOWN : group;
-		struct row_key key = { { .thread_label = thread->thread_label, .state = state }, .group = group };
+		struct row_key key = { .place = { .thread_label = thread->thread_label, .state = state },
+				       .group = group };
 
-		emit_stackless(settlement, RBP_FRAME_LOST, key, share->lost * share->sampled_scale,
+		emit_stackless(scaling, RBP_FRAME_LOST, key, share->lost * share->sampled_scale,
 			       group == RBP_RUNNING ? thread->totals.lost_ticks : 0);
-		emit_stackless(settlement, RBP_FRAME_UNSAMPLED, key, share->rest, 0);
+		emit_stackless(scaling, RBP_FRAME_UNSAMPLED, key, share->rest, 0);
 	}
 	/* On a CPU for so short a time that the kernel's clock of it has not moved. */
-	if (settlement->wall_per_cpu <= 0)
-		emit_stackless(settlement, RBP_FRAME_UNSAMPLED,
-			       (struct row_key){ { .thread_label = thread->thread_label, .state = RBP_RUNNING },
-						 .group = RBP_EARLY },
-			       (double)thread->totals.wall_ns[RBP_RUNNING], 0);
+	if (scaling->wall_per_cpu <= 0)
+		emit_stackless(
+			scaling, RBP_FRAME_UNSAMPLED,
+			(struct row_key){ .place = { .thread_label = thread->thread_label, .state = RBP_RUNNING },
+					  .group = RBP_EARLY },
+			(double)thread->totals.wall_ns[RBP_RUNNING], 0);
 }
 
-static void scale_blame(struct settlement *settlement)
+static void scale_blame(struct scaling *scaling)
 {
-	fit(&settlement->blame[0], settlement->state_ns[RBP_GVL_WAIT]);
-	fit(&settlement->blame[1], settlement->state_ns[RBP_LOCK]);
-	emit_rows(settlement, true);
+	fit(&scaling->blame[0], scaling->state_ns[RBP_GVL_WAIT]);
+	fit(&scaling->blame[1], scaling->state_ns[RBP_LOCK]);
+	emit_rows(scaling, true);
 	for (int lock = 0; lock < 2; lock++)
-		emit_stackless(settlement, RBP_FRAME_UNSAMPLED,
-			       (struct row_key){ { .state = RBP_UNKNOWN },
-						 settlement->thread->thread_label,
+		emit_stackless(scaling, RBP_FRAME_UNSAMPLED,
+			       (struct row_key){ .place.state = RBP_UNKNOWN,
+						 .victim = scaling->thread->thread_label,
 						 .kind = lock ? ROW_LOCK_BLAME : ROW_GVL_BLAME },
-			       settlement->blame[lock].rest, 0);
+			       scaling->blame[lock].rest, 0);
 }
 
 void rbp_scale_thread(struct rbp_account *account, const struct thread *thread, const struct rbp_table *names)
 {
-	struct settlement settlement = { .account = account, .thread = thread, .names = names };
+	struct scaling scaling = { .account = account, .thread = thread, .names = names };
 	struct rbp_account_summary *summary = &account->summary;
 
 	for (struct row_cursor at = { .rows = &thread->rows }; rbp_rows_next(&at);) {
 		const struct row *row = &at.row;
-		struct share *share = share_of(&settlement, &row->key);
+		struct share *share = share_of(&scaling, &row->key);
 
 		*(row->key.exact ? &share->exact : &share->sampled) += row->weight_ns;
 	}
 	for (int group = 0; group < RBP_GROUPS; group++) {
-		settlement.groups[group].lost =
+		scaling.groups[group].lost =
 			(double)rbp_excess(thread->totals.lost_ns[group], thread->recovered_ns[group]);
 		if (group != RBP_RUNNING && group != RBP_GC)
-			fit(&settlement.groups[group], (double)thread->totals.wall_ns[group]);
+			fit(&scaling.groups[group], (double)thread->totals.wall_ns[group]);
 	}
 	for (uint32_t i = 0; names && i < names->count; i++)
-		settlement.names_weight += ((const struct name_share *)rbp_table_at(names, i))->weight;
-	fit_cpu(&settlement);
-	emit_rows(&settlement, false);
-	emit_remainders(&settlement);
-	scale_blame(&settlement);
+		scaling.names_weight += ((const struct name_share *)rbp_table_at(names, i))->weight;
+	fit_cpu(&scaling);
+	emit_rows(&scaling, false);
+	emit_remainders(&scaling);
+	scale_blame(&scaling);
 
-	summary->gvl_wait_ns += (uint64_t)settlement.state_ns[RBP_GVL_WAIT];
-	summary->gc_ns += (uint64_t)settlement.state_ns[RBP_GC];
+	summary->gvl_wait_ns += (uint64_t)scaling.state_ns[RBP_GVL_WAIT];
+	summary->gc_ns += (uint64_t)scaling.state_ns[RBP_GC];
 	summary->storm_ns += thread->totals.wall_ns[RBP_STORM];
 	for (int i = 0; i < RBP_WAIT_BUCKETS; i++)
 		summary->gvl_waits[i] += thread->totals.gvl_waits[i];

@@ -1,4 +1,5 @@
-#include "account/internal.h"
+#include "account/thread_labels.h"
+
 #include "profile/names.h"
 
 /* An M:N thread has no kernel thread of its own, so it gets an id that no kernel thread can have. */
@@ -40,7 +41,9 @@ void rbp_thread_labels_init(struct rbp_account *account)
 
 static uint32_t shared_thread_label(struct rbp_account *account, uint32_t name, bool named)
 {
-	return put(&account->thread_labels, (struct thread_label){ { 0, name, !named }, name, named, 0 });
+	return put(
+		&account->thread_labels,
+		(struct thread_label){ .key = { .name = name, .provisional = !named }, .name = name, .named = named });
 }
 
 uint32_t rbp_thread_label_shared(struct rbp_account *account, uint32_t thread_label)
@@ -58,16 +61,13 @@ uint32_t rbp_thread_label_others(struct rbp_account *account)
 static uint32_t add_thread_label(struct rbp_account *account, uint32_t thread_id,
 				 const struct rbp_observation *observation)
 {
-	const struct rbp_accounting *accounting = account->accounting;
-	struct thread_label wanted = { { thread_id, observation->name,
-					 observation->named ? 0 : account->thread_labels.count },
-				       observation->name,
-				       observation->named,
-				       0 };
+	struct thread_label wanted = { .key = { .thread_id = thread_id,
+						.name = observation->name,
+						.provisional = observation->named ? 0 : account->thread_labels.count },
+				       .name = observation->name,
+				       .named = observation->named };
 
-	if (account->thread_labels.count >= MAX_OWN_THREAD_LABELS &&
-	    !(accounting->timeline &&
-	      rbp_account_may_take(account, RBP_MAX_TIMELINE_ROWS, accounting->timeline_rows, account->timeline_rows)))
+	if (account->thread_labels.count >= MAX_OWN_THREAD_LABELS && !has_timeline_room(account))
 		return shared_thread_label(account, observation->name, observation->named);
 	return put(&account->thread_labels, wanted);
 }

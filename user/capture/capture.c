@@ -12,13 +12,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "capture/check.h"
+#include "capture/abilities.h"
 #include "capture/clocks.h"
-#include "capture/prober.h"
 #include "capture/uprobe.h"
-#include "features/memory/heap/watches.h"
-#include "features/memory/probes/maps.h"
-#include "features/native/registers.h"
 #include "proc/descriptors.h"
 #include "rbperf.skel.h"
 #include "walker/walker.h"
@@ -63,9 +59,21 @@ static int check_descriptors(const struct rbp_capture *capture, struct rbp_error
 				     err);
 }
 
+static void prepare_programs(struct rbp_capture *capture, uint32_t verifier_log)
+{
+	/* A fork inherits the breakpoints, and only a perf event's are taken out again when it is not a target. */
+	bool links = capture->options.follow_children && rbp_kernel_can(RBP_KERNEL_UPROBE_LINKS);
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, capture->bpf->obj) {
+		bpf_program__set_log_level(program, verifier_log);
+		if (links && strcmp(bpf_program__section_name(program), "uprobe") == 0)
+			bpf_program__set_expected_attach_type(program, (enum bpf_attach_type)RBP_ATTACH_UPROBE_MULTI);
+	}
+}
+
 static int load_with(struct rbp_capture *capture, uint32_t verifier_log, struct rbp_error *err)
 {
-	struct bpf_program *program;
 	const struct rbp_capture_options *options = &capture->options;
 	struct rbperf_bpf *bpf = capture->bpf = rbperf_bpf__open();
 
@@ -77,7 +85,7 @@ static int load_with(struct rbp_capture *capture, uint32_t verifier_log, struct 
 	bpf->rodata->jiffy_ns = jiffy_ns();
 	bpf->rodata->follow_children = options->follow_children;
 	bpf->rodata->discover = options->discover;
-	bpf->rodata->native = options->native;
+	bpf->rodata->walk_every_collection = options->walk_every_collection;
 	bpf->rodata->own_pid = getpid();
 	bpf_map__set_max_entries(bpf->maps.records, options->buffer_bytes);
 	bpf_map__set_max_entries(bpf->maps.unwanted, options->discover ? RBP_MAX_PROCESSES : 1);
@@ -85,13 +93,8 @@ static int load_with(struct rbp_capture *capture, uint32_t verifier_log, struct 
 	bpf_map__set_max_entries(bpf->maps.walkers, capture->checker.walkers);
 	bpf_map__set_value_size(bpf->maps.walkers, RBP_WALKER_BYTES(options->max_frames));
 
-	/* A fork inherits the breakpoints, and only a perf event's are taken out again when it is not a target. */
-	for (int kind = 0; options->follow_children && kind < RBP_PROBE_KINDS; kind++)
-		rbp_uprobe_prepare(rbp_probe_program(bpf, kind));
-	rbp_capture_alloc_prepare(bpf, options);
-	rbp_capture_native_prepare(bpf, options);
-	rbp_watches_prepare(bpf, options);
-	bpf_object__for_each_program(program, bpf->obj) bpf_program__set_log_level(program, verifier_log);
+	options->prepare(options->context, bpf);
+	prepare_programs(capture, verifier_log);
 
 	int ret = check_descriptors(capture, err);
 	if (ret)
@@ -157,7 +160,7 @@ int rbp_capture_new(const struct rbp_capture_options *options, struct rbp_rates 
 	capture->cpus = libbpf_num_possible_cpus();
 	if (capture->cpus < 0)
 		return rbp_fail(err, capture->cpus, "mount /sys", "cannot count the CPUs");
-	capture->checker = rbp_checker_new(options->max_frames, 2 * capture->cpus);
+	capture->checker = rbp_checker_new(options->max_frames, 2 * capture->cpus, capture->options.checks);
 	if ((ret = load(capture, err)) || (ret = open_ring(capture, err)) ||
 	    (ret = rbp_clocks_new(capture->cpus, bpf_program__fd(capture->bpf->progs.on_tick),
 				  bpf_map__fd(capture->bpf->maps.periods), rates.tick_ns, &capture->clocks, err)) ||
@@ -180,8 +183,8 @@ void rbp_capture_free(struct rbp_capture **capture)
 	rbp_free(capture);
 }
 
-/* Runs the iterator with one of its switches on. `out`, which may be NULL, gets what it wrote. */
-static int list_tasks(struct rbp_capture *capture, bool *purpose, struct rbp_thread_table *out)
+/* Runs the iterator over all tasks. `out`, which may be NULL, gets what it wrote. */
+static int list_tasks(struct rbp_capture *capture, enum rbp_listing purpose, struct rbp_thread_table *out)
 {
 	RBP_CLEANUP(rbp_close) int fd = bpf_iter_create(bpf_link__fd(capture->bpf->links.list_tasks));
 	RBP_CLEANUP(rbp_free) struct rbp_thread *threads = NULL;
@@ -190,14 +193,14 @@ static int list_tasks(struct rbp_capture *capture, bool *purpose, struct rbp_thr
 
 	if (fd < 0)
 		return fd;
-	*purpose = true;
+	capture->bpf->bss->listing = purpose;
 	do {
 		if (filled == room * sizeof(*threads))
 			threads = rbp_realloc(threads, room = 2 * room + 1, sizeof(*threads));
 		got = read(fd, (char *)threads + filled, room * sizeof(*threads) - filled);
 		filled += RBP_MAX(got, 0);
 	} while (got > 0 || (got < 0 && (errno == EAGAIN || errno == EINTR)));
-	*purpose = false;
+	capture->bpf->bss->listing = RBP_LIST_NOTHING;
 
 	int ret = got < 0 ? -errno : 0;
 	size_t count = rbp_check_threads(&capture->checker, threads, filled);
@@ -215,7 +218,7 @@ int rbp_capture_follow(struct rbp_capture *capture, const int *pids, size_t coun
 		ret = bpf_map_update_elem(wanted, &pids[i], &(bool){ true }, BPF_ANY);
 	/* The second listing finds what was forked, during the first, by a thread that it had yet to reach. */
 	for (int pass = 0; pass < 2 && !ret; pass++)
-		ret = list_tasks(capture, &capture->bpf->bss->adopting, NULL);
+		ret = list_tasks(capture, RBP_LIST_ADOPT, NULL);
 	for (size_t i = 0; i < count && capture->options.discover; i++)
 		bpf_map_delete_elem(wanted, &pids[i]);
 	if (ret)
@@ -232,7 +235,7 @@ void rbp_capture_disown(struct rbp_capture *capture, const uint64_t *targets, si
 
 	for (size_t i = 0; i < count; i++)
 		bpf_map_update_elem(unwanted, &targets[i], &(bool){ true }, BPF_ANY);
-	list_tasks(capture, &capture->bpf->bss->disowning, NULL);
+	list_tasks(capture, RBP_LIST_DISOWN, NULL);
 	for (size_t i = 0; i < count; i++)
 		bpf_map_delete_elem(unwanted, &targets[i]);
 }
@@ -242,13 +245,13 @@ void rbp_capture_follow_freezer(struct rbp_capture *capture)
 	if (!capture->bpf->bss->freezing)
 		return;
 	capture->bpf->bss->freezing = false;
-	list_tasks(capture, &capture->bpf->bss->thawing, NULL);
+	list_tasks(capture, RBP_LIST_FREEZER, NULL);
 }
 
 void rbp_capture_totals(struct rbp_capture *capture, struct rbp_thread_table *thread_table)
 {
 	thread_table->keys.count = thread_table->threads.count = 0;
-	list_tasks(capture, &capture->bpf->bss->reporting, thread_table);
+	list_tasks(capture, RBP_LIST_TOTALS, thread_table);
 }
 
 uint64_t rbp_capture_now(const struct rbp_capture *capture)
@@ -261,7 +264,7 @@ uint64_t rbp_capture_stop(struct rbp_capture *capture)
 	capture->bpf->bss->stopped = true;
 	uint64_t now = rbp_capture_now(capture);
 
-	list_tasks(capture, &(bool){ false }, NULL);
+	list_tasks(capture, RBP_LIST_NOTHING, NULL);
 	return now;
 }
 
@@ -360,8 +363,7 @@ uint64_t rbp_capture_map_bytes(const struct rbp_capture *capture)
 	const struct bpf_map *map;
 	uint64_t total = 0;
 
-	bpf_object__for_each_map(map, capture->bpf->obj)
-	{
+	bpf_object__for_each_map(map, capture->bpf->obj) {
 		RBP_CLEANUP(rbp_free) char *path = rbp_format("/proc/self/fdinfo/%d", bpf_map__fd(map));
 		RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes info = { 0 };
 		struct rbp_error ignored;
@@ -370,6 +372,16 @@ uint64_t rbp_capture_map_bytes(const struct rbp_capture *capture)
 		total += rbp_bytes_number(&info, "memlock:");
 	}
 	return total;
+}
+
+bool rbp_capture_has_stopped(const struct rbp_capture *capture)
+{
+	return capture->bpf->bss->stopped;
+}
+
+const struct bpf_program *rbp_capture_program(const struct rbp_capture *capture, const char *name)
+{
+	return bpf_object__find_program_by_name(capture->bpf->obj, name);
 }
 
 struct rbperf_bpf *rbp_capture_bpf(const struct rbp_capture *capture)

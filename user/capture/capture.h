@@ -3,6 +3,7 @@
 #include "abi/records.h"
 #include "base/log.h"
 #include "base/vec.h"
+#include "capture/check.h"
 
 struct rbp_capture;
 struct bpf_program;
@@ -12,7 +13,10 @@ struct rbp_capture_options {
 	uint32_t max_frames;
 	uint32_t buffer_bytes; /* a power of two, and at least a page */
 	uint64_t long_offcpu_ns;
-	bool follow_children, discover, native, alloc, heap;
+	bool follow_children, discover, walk_every_collection;
+	struct rbp_record_checks checks[RBP_FEATURE_COUNT];
+	/* Called when the programs are open and yet to be loaded. */
+	void (*prepare)(void *context, struct rbperf_bpf *bpf);
 	/* Records have been checked (check.h), and are good only during the call. */
 	void (*on_record)(void *context, const struct rbp_record *record);
 	void *context;
@@ -33,7 +37,7 @@ void rbp_capture_free(struct rbp_capture **capture);
 int rbp_capture_follow(struct rbp_capture *capture, const int *pids, size_t count, struct rbp_error *err);
 /* Follows these targets no further. At most RBP_MAX_PROCESSES at once. */
 void rbp_capture_disown(struct rbp_capture *capture, const uint64_t *targets, size_t count);
-/* While a cgroup v1 is frozen, corrects the spans of its sleepers: see bpf/freezer.h. Else it costs nothing. */
+/* While a cgroup v1 is frozen, corrects the intervals of its sleepers: see bpf/freezer.h. Else it costs nothing. */
 void rbp_capture_follow_freezer(struct rbp_capture *capture);
 /* Freezes every thread's totals, with its CPU clock up to date. Returns the time of that. */
 uint64_t rbp_capture_stop(struct rbp_capture *capture);
@@ -63,7 +67,7 @@ struct rbp_thread_table {
 };
 
 void rbp_capture_thread_table(const struct rbp_capture *capture, struct rbp_thread_table *thread_table);
-/* Dearer, and without keys: the threads that go on, with their CPU clocks and open spans up to date. */
+/* Dearer, and without keys: the threads that go on, with their CPU clocks and open intervals up to date. */
 void rbp_capture_totals(struct rbp_capture *capture, struct rbp_thread_table *thread_table);
 bool rbp_capture_get_thread(const struct rbp_capture *capture, uint64_t key, struct rbp_thread *thread);
 void rbp_capture_remove_thread(struct rbp_capture *capture, uint64_t key);
@@ -73,5 +77,9 @@ __u64 *rbp_capture_known(const struct rbp_capture *capture);
 /* The kernel's memory for the maps. */
 uint64_t rbp_capture_map_bytes(const struct rbp_capture *capture);
 
-/* For the files of this folder. */
+bool rbp_capture_has_stopped(const struct rbp_capture *capture);
+
+/* A program that was loaded, by the name of its function. */
+const struct bpf_program *rbp_capture_program(const struct rbp_capture *capture, const char *name);
+/* The skeleton (rbperf.skel.h): for the files of this folder, and for a feature's own maps and variables. */
 struct rbperf_bpf *rbp_capture_bpf(const struct rbp_capture *capture);

@@ -5,13 +5,22 @@
 
 #include "abi/records.h"
 
+/* One feature's part in that. Either may be NULL. */
+struct rbp_record_checks {
+	/* For a record whose kind it owns; an unknown kind fails. A walk's core has passed. `walkers` counts those. */
+	bool (*record)(const struct rbp_record *record, size_t size, uint32_t walkers);
+	/* For what it adds to every walk. */
+	bool (*walk)(const struct rbp_walk_record *walk);
+};
+
 struct rbp_checker {
+	const struct rbp_record_checks *features; /* by enum rbp_feature_id; borrowed */
 	uint32_t max_frames, walkers;
 	uint64_t refused; /* records and threads, in all */
 	bool *out_of_step; /* by walker: its last record may have been refused */
 };
 
-struct rbp_checker rbp_checker_new(uint32_t max_frames, uint32_t walkers);
+struct rbp_checker rbp_checker_new(uint32_t max_frames, uint32_t walkers, const struct rbp_record_checks *features);
 void rbp_checker_free(struct rbp_checker *checker);
 
 /*

@@ -16,20 +16,6 @@
 #define LOCKDOWN_PATH "/sys/kernel/security/lockdown"
 #define MAX_FILE_BYTES 4096
 
-bool rbp_host_has_uprobes(void)
-{
-	return !access("/sys/bus/event_source/devices/uprobe/type", R_OK);
-}
-
-bool rbp_host_kernel_since(unsigned int major, unsigned int minor)
-{
-	struct utsname system;
-
-	uname(&system);
-	return rbp_release_version(&(struct rbp_release){ system.release, system.version, "" }) >=
-	       RBP_LINUX(major, minor, 0);
-}
-
 int rbp_host_check_kernel(bool patched, struct rbp_error *err)
 {
 	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes signature = { 0 };

@@ -13,8 +13,5 @@ int rbp_host_check_kernel(bool patched, struct rbp_error *err);
 /* The others. Ends with a NULL subject. */
 extern const struct rbp_host_check rbp_host_checks[];
 
-bool rbp_host_has_uprobes(void);
-bool rbp_host_kernel_since(unsigned int major, unsigned int minor);
-
 /* The first failure. Nothing may be loaded into the kernel before this has passed. Raises the limit on open files. */
 int rbp_host_check(bool patched_kernel, struct rbp_error *err);

@@ -3,20 +3,12 @@
 #include <errno.h>
 #include <pthread.h>
 
-#include "capture/room.h"
-#include "capture/uprobe.h"
-#include "rbperf.skel.h"
-
 /* Probes that wait for their removal count too, so that processes coming and going cannot pile them up. */
 #define MAX_PROBES 512
-#define DESCRIPTORS_PER_PROBE 16 /* it needs one for each site, and must leave most to the processes */
 #define CLOSERS 32
 
 struct rbp_probe {
-	const struct bpf_program *program;
-	int pid, file;
-	uint32_t family;
-	const struct rbp_sites *sites;
+	struct rbp_uprobe_plan plan;
 	struct rbp_uprobe uprobe;
 	enum rbp_probe_status status;
 	int error;
@@ -63,8 +55,9 @@ static void *work(void *argument)
 		if ((probe = find_pending(prober))) {
 			probe->attaching = true;
 			pthread_mutex_unlock(&prober->lock);
-			int error = -rbp_uprobe_attach(&probe->uprobe, probe->program, probe->pid, probe->file,
-						       probe->sites);
+			int error = -rbp_uprobe_attach(&probe->uprobe,
+						       rbp_capture_program(prober->capture, probe->plan.program),
+						       &probe->plan);
 			pthread_mutex_lock(&prober->lock);
 			probe->attaching = false;
 			probe->error = error;
@@ -136,21 +129,18 @@ static bool has_room(const struct rbp_prober *prober, uint32_t family)
 	uint64_t held = 0;
 
 	RBP_VEC_EACH(probe, &prober->probes)
-		held += (*probe)->family == family;
-	return rbp_share_allows(rbp_within_descriptors(MAX_PROBES, DESCRIPTORS_PER_PROBE), prober->probes.count, held,
-				1);
+		held += (*probe)->plan.family == family;
+	return rbp_uprobe_has_room(MAX_PROBES, prober->probes.count, held);
 }
 
-struct rbp_probe *rbp_probe_request(struct rbp_prober *prober, enum rbp_probe_kind kind, int pid, uint32_t family,
-				    const struct rbp_binary *binary, const struct rbp_sites *sites)
+struct rbp_probe *rbp_probe_request(struct rbp_prober *prober, const struct rbp_uprobe_plan *plan)
 {
 	struct rbp_probe *probe = NULL;
 
 	pthread_mutex_lock(&prober->lock);
-	if (prober->started && has_room(prober, family)) {
+	if (prober->started && has_room(prober, plan->family)) {
 		probe = rbp_alloc(1, sizeof(*probe));
-		*probe = (struct rbp_probe){ rbp_probe_program(rbp_capture_bpf(prober->capture), kind), pid,
-					     binary->elf->fd, family, .sites = sites };
+		probe->plan = *plan;
 		RBP_VEC_PUSH(&prober->probes, probe);
 		pthread_cond_broadcast(&prober->changed);
 	}
@@ -176,11 +166,4 @@ void rbp_probe_release(struct rbp_prober *prober, struct rbp_probe **probe)
 	pthread_cond_broadcast(&prober->changed);
 	pthread_mutex_unlock(&prober->lock);
 	*probe = NULL;
-}
-
-struct bpf_program *rbp_probe_program(const struct rbperf_bpf *bpf, enum rbp_probe_kind kind)
-{
-	if (kind == RBP_PROBE_GC_SWEEP)
-		return bpf->progs.on_sweep_start;
-	return kind == RBP_PROBE_GC ? bpf->progs.on_gc_start : bpf->progs.on_gvl_handoff;
 }

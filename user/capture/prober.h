@@ -1,19 +1,10 @@
 /* Attaches and removes uprobes on a thread of its own: the kernel can take a tenth of a second over each. */
 #pragma once
 #include "capture/capture.h"
-#include "ruby/vm/binary.h"
+#include "capture/uprobe.h"
 
 struct rbp_prober;
 struct rbp_probe;
-
-enum rbp_probe_kind {
-	RBP_PROBE_GC,
-	RBP_PROBE_HANDOFF,
-	RBP_PROBE_GC_SWEEP,
-	RBP_PROBE_KINDS,
-};
-
-struct bpf_program *rbp_probe_program(const struct rbperf_bpf *bpf, enum rbp_probe_kind kind);
 
 enum rbp_probe_status {
 	RBP_PROBE_PENDING,
@@ -27,9 +18,8 @@ void rbp_prober_free(struct rbp_prober **prober);
 /* Waits until no probe is pending. */
 void rbp_prober_wait(struct rbp_prober *prober);
 
-/* The binary and the sites must outlive the prober. Returns NULL if the family has had its share. */
-struct rbp_probe *rbp_probe_request(struct rbp_prober *prober, enum rbp_probe_kind kind, int pid, uint32_t family,
-				    const struct rbp_binary *binary, const struct rbp_sites *sites);
+/* The plan's file must stay open while the probe is pending. Returns NULL if the family has had its share. */
+struct rbp_probe *rbp_probe_request(struct rbp_prober *prober, const struct rbp_uprobe_plan *plan);
 /* Sets *error, a positive errno, for one that failed. */
 enum rbp_probe_status rbp_probe_status(struct rbp_prober *prober, const struct rbp_probe *probe, int *error);
 /* *probe may be NULL, and is cleared. */

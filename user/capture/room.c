@@ -1,7 +1,6 @@
 #include "capture/room.h"
 
 #include <bpf/bpf.h>
-#include <sys/resource.h>
 
 #include "rbperf.skel.h"
 
@@ -30,11 +29,4 @@ void rbp_capture_forget_left_out(struct rbp_capture *capture, uint64_t target)
 	if (rbp_capture_left_out(capture, target).target)
 		bpf_map_delete_elem(bpf_map__fd(rbp_capture_bpf(capture)->maps.left_out),
 				    &(uint32_t){ rbp_target_pid(target) });
-}
-
-uint64_t rbp_within_descriptors(uint64_t limit, uint64_t descriptors)
-{
-	struct rlimit files;
-
-	return getrlimit(RLIMIT_NOFILE, &files) ? limit : RBP_MIN(limit, files.rlim_cur / descriptors);
 }

@@ -10,6 +10,3 @@ void rbp_capture_give_back(struct rbp_capture *capture, const struct rbp_thread 
 /* All zero if nothing is. */
 struct rbp_left_out rbp_capture_left_out(const struct rbp_capture *capture, uint64_t target);
 void rbp_capture_forget_left_out(struct rbp_capture *capture, uint64_t target);
-
-/* `limit`, or as many as a part of the limit on open files allows: one for so many `descriptors`. */
-uint64_t rbp_within_descriptors(uint64_t limit, uint64_t descriptors);

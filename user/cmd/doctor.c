@@ -1,10 +1,11 @@
 #include "base/text.h"
+#include "capture/abilities.h"
 #include "capture/host.h"
 #include "cmd/command.h"
 #include "cmd/pid_flags.h"
 #include "config/overrides.h"
 #include "engine/engine.h"
-#include "features/memory/vm/refills.h"
+#include "engine/features.h"
 #include "ruby/vm/sites.h"
 #include "ruby/vm/threads.h"
 
@@ -89,29 +90,9 @@ static void describe_gc(const struct rbp_ruby *ruby, bool uprobes)
 		      NULL);
 }
 
-static void describe_allocations(const struct rbp_ruby *ruby, bool uprobes)
+static void print_diagnosis(bool ok, const char *subject, const char *finding, const char *fix)
 {
-	struct rbp_error why;
-
-	if (!uprobes)
-		print("warn", "--alloc", "not available without uprobes", NULL);
-	else if (rbp_refills_check(ruby, &why))
-		print("warn", "--alloc", why.cause, why.fix);
-	else
-		print("ok", "--alloc",
-		      ruby->binary->refill_sites.at_store ? "a uprobe at each refill of the allocator; the kernel "
-							    "steps over it, so samples cost more"
-							  : "a uprobe at each refill of the allocator",
-		      NULL);
-}
-
-static void describe_heap(const struct rbp_ruby *ruby, bool uprobes)
-{
-	if (uprobes && rbp_sites_gc_sweep(ruby)->count)
-		print("ok", "--heap", "a uprobe at the start of each sweep", NULL);
-	else
-		print("warn", "--heap",
-		      "the start of a sweep cannot be probed, so there is growth by class, but no live objects", NULL);
+	print(ok ? "ok" : "warn", subject, finding, fix);
 }
 
 static bool check_target(int pid, struct rbp_binaries *binaries, bool uprobes)
@@ -127,8 +108,7 @@ static bool check_target(int pid, struct rbp_binaries *binaries, bool uprobes)
 		return false;
 	describe_waits(ruby, uprobes);
 	describe_gc(ruby, uprobes);
-	describe_allocations(ruby, uprobes);
-	describe_heap(ruby, uprobes);
+	rbp_features_diagnose(ruby, print_diagnosis);
 	return true;
 }
 
@@ -137,7 +117,7 @@ static int run(const struct rbp_command *command, int argc, char **argv)
 	RBP_CLEANUP(close_settings) struct settings settings = { 0 };
 	RBP_CLEANUP(rbp_binaries_free) struct rbp_binaries binaries = { 0 };
 	struct rbp_error result;
-	bool healthy, uprobes = rbp_host_has_uprobes();
+	bool healthy, uprobes = rbp_kernel_can(RBP_KERNEL_UPROBES);
 	int status = rbp_parse_options(command, &settings, argc, argv);
 
 	if (status != RBP_GO_ON)

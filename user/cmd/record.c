@@ -12,7 +12,7 @@
 #include "capture/host.h"
 #include "cmd/record_options.h"
 #include "engine/engine.h"
-#include "features/memory/vm/refills.h"
+#include "engine/features.h"
 #include "output/relay.h"
 #include "output/saving.h"
 #include "output/user_file.h"
@@ -87,16 +87,14 @@ static int check(struct recording *recording, struct rbp_error *err)
 	if (ret || (ret = rbp_host_check(options->overrides.patched_kernel, err)) ||
 	    (ret = open_output(recording, err)))
 		return ret;
-	if (options->engine.memory.alloc && !rbp_host_has_uprobes())
-		return rbp_fail(err, -ENOTSUP, "boot a kernel built with CONFIG_UPROBE_EVENTS=y, and mount /sys",
-				"--alloc and --heap need uprobes, and the kernel offers none");
+	ret = rbp_features_check(&options->engine, NULL, err);
 	for (size_t i = 0; i < options->pids.count && !ret; i++) {
 		RBP_CLEANUP(rbp_ruby_free) struct rbp_ruby *ruby = NULL;
 
 		ret = rbp_ruby_locate(options->pids.items[i], options->engine.children, &recording->binaries, &ruby,
 				      err);
-		if (!ret && options->engine.memory.alloc)
-			ret = rbp_refills_check(ruby, err);
+		if (!ret)
+			ret = rbp_features_check(&options->engine, ruby, err);
 	}
 	return ret;
 }

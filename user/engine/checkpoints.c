@@ -1,5 +1,10 @@
-/* What a recording has gained since it was last saved. The cost follows that, and not the recording's length. */
-#include "engine/internal.h"
+#include "engine/checkpoints.h"
+
+#include "engine/engine.h"
+#include "engine/features.h"
+#include "engine/flush.h"
+#include "engine/statistics.h"
+#include "engine/totals.h"
 
 void rbp_checkpoints_open(struct rbp_engine *engine)
 {
@@ -16,23 +21,16 @@ void rbp_checkpoints_close(struct rbp_engine *engine)
 	rbp_table_clear(&engine->unsaved.processes);
 }
 
-void rbp_checkpoint_account(struct rbp_engine *engine, struct target *target, bool last)
-{
-	struct rbp_account_summary summary = rbp_account_checkpoint(target->account, last);
-
-	rbp_statistics_add_unsaved(engine, target, &summary);
-}
-
 struct rbp_checkpoint rbp_engine_checkpoint(struct rbp_engine *engine)
 {
 	struct rbp_accounting *accounting = &engine->unsaved.accounting;
-	uint64_t now = rbp_period_read_totals(engine, rbp_account_thread_checkpoint);
+	uint64_t now = rbp_totals_read(engine, rbp_account_thread_checkpoint);
 
-	RBP_TABLE_EACH(struct target_entry, entry, &engine->targets) {
-		if (!entry->target->account || entry->target->only_spawned)
+	EACH_TARGET(target, engine) {
+		if (!target->base.account || target->fork.only_spawned)
 			continue;
-		EACH_FEATURE(engine, checkpoint, entry->target);
-		rbp_checkpoint_account(engine, entry->target, false);
+		EACH_FEATURE(target, checkpoint);
+		rbp_flush_unsaved(engine, target, false);
 	}
 	/* The first sheet was made before the recording began, and the statistics name the time that it covers. */
 	accounting->sheet->start_ns = accounting->profile->start_ns;

@@ -1,16 +1,12 @@
-/*
- * Following every Ruby of a host. The kernel follows each exec, so that a Ruby's time counts from its first
- * instruction. It wakes user space only for a program that is named like Ruby. The others are looked at if they last,
- * and let go. It is looked at again when it maps more code, which may be a libruby.
- */
-#include <errno.h>
+#include "engine/discovery.h"
+
 #include <unistd.h>
 
 #include "capture/changes.h"
-#include "engine/internal.h"
+#include "engine/candidates.h"
+#include "engine/selection.h"
+#include "engine/sleepers.h"
 
-/* A process younger than this may have yet to load its VM. */
-#define YOUNG_NS (2 * RBP_SECOND)
 /* Letting go takes a pass over all the host's tasks. */
 #define DISOWN_INTERVAL_NS RBP_SECOND
 /* A host that builds programs has no end of files that are not Ruby. */
@@ -28,39 +24,28 @@ struct loader {
 	uint64_t look_ns; /* the earliest time for the next */
 };
 
-bool rbp_discovery_may_be_ruby(struct rbp_engine *engine, int pid, bool if_young)
-{
-	RBP_CLEANUP(rbp_process_close) struct rbp_process process = RBP_PROCESS_INIT;
-	RBP_CLEANUP(rbp_maps_free) struct rbp_maps maps = { 0 };
-	struct rbp_process_status status;
-	struct rbp_binary *binary;
-	struct rbp_error ignored;
-	uint64_t bias;
-	int ret = rbp_process_open(&process, pid, &ignored);
-
-	/* One that cannot be read is followed, so that it is reported like any other. */
-	if (ret)
-		return ret != -ESRCH;
-	if (if_young && !rbp_process_status(pid, &status) && status.age_ns < YOUNG_NS)
-		return true;
-	return !rbp_maps_read(&process, &maps) &&
-	       rbp_binaries_find(engine->binaries, &process, &maps, &binary, &bias, &ignored) != -ENOEXEC;
-}
+struct rbp_discovery {
+	struct rbp_table loaders; /* struct loader */
+	uint64_t disowned_ns;
+	uint32_t lost_moves; /* the kernel's count, when every Ruby was last judged anew */
+};
 
 int rbp_discovery_start(struct rbp_engine *engine, rbp_pids *pids, struct rbp_error *err)
 {
-	rbp_selection_start(engine);
+	engine->discovery = rbp_alloc(1, sizeof(*engine->discovery));
+	engine->discovery->loaders = RBP_TABLE(struct loader, pid);
+	engine->candidates = rbp_candidates_new();
+	rbp_capture_select_by(engine->capture, engine->options.watcher.selects_by);
 	/* This teaches the programs which PID namespace is meant. From then on they miss no exec. */
 	int ret = rbp_capture_follow(engine->capture, NULL, 0, err);
 	size_t count = 0;
 
-	engine->loaders = RBP_TABLE(struct loader, pid);
 	if (ret)
 		return ret;
 	rbp_process_list(pids);
 	RBP_VEC_EACH(pid, pids)
-		if (*pid != getpid() && rbp_selection_admits(engine, *pid) &&
-		    rbp_discovery_may_be_ruby(engine, *pid, true))
+		if (*pid != getpid() && rbp_candidates_admit(engine, *pid) &&
+		    rbp_candidates_may_be_ruby(engine, *pid, true))
 			pids->items[count++] = *pid;
 	/* The kernel is asked for only so many at once. */
 	pids->count = RBP_MIN(count, RBP_MAX_PROCESSES);
@@ -68,12 +53,20 @@ int rbp_discovery_start(struct rbp_engine *engine, rbp_pids *pids, struct rbp_er
 	return 0;
 }
 
-void rbp_discovery_code_changed(struct rbp_engine *engine, int pid)
+void rbp_discovery_free(struct rbp_engine *engine)
 {
-	if (rbp_selection_hint(engine, pid) ||
-	    (engine->loaders.count >= MAX_LOADERS && !rbp_table_find(&engine->loaders, &pid)))
+	if (engine->discovery)
+		rbp_table_clear(&engine->discovery->loaders);
+	rbp_free(&engine->discovery);
+	rbp_candidates_free(&engine->candidates);
+}
+
+void rbp_discovery_changed(struct rbp_engine *engine, int pid)
+{
+	if (rbp_candidates_hint(engine, pid) ||
+	    (engine->discovery->loaders.count >= MAX_LOADERS && !rbp_table_find(&engine->discovery->loaders, &pid)))
 		return;
-	struct loader *loader = rbp_table_get(&engine->loaders, &pid, NULL);
+	struct loader *loader = rbp_table_get(&engine->discovery->loaders, &pid, NULL);
 
 	loader->changed = true;
 	loader->look_ns = loader->look_ns ? loader->look_ns : rbp_capture_now(engine->capture);
@@ -84,7 +77,7 @@ static struct loader *next_loader(const struct rbp_engine *engine, uint64_t now)
 {
 	struct loader *next = NULL;
 
-	RBP_TABLE_EACH(struct loader, loader, &engine->loaders)
+	RBP_TABLE_EACH(struct loader, loader, &engine->discovery->loaders)
 		if (loader->look_ns <= now && (!next || loader->look_ns < next->look_ns))
 			next = loader;
 	return next;
@@ -98,56 +91,70 @@ static void look_at_loaders(struct rbp_engine *engine, uint64_t now, rbp_pids *f
 		int pid = loader->pid;
 
 		if (!loader->changed || rbp_process_is_gone(pid)) {
-			rbp_table_remove(&engine->loaders, &pid);
+			rbp_table_remove(&engine->discovery->loaders, &pid);
 			continue;
 		}
-		*loader = (struct loader){ pid, false, now + LOADER_INTERVAL_NS };
+		*loader = (struct loader){ .pid = pid, .look_ns = now + LOADER_INTERVAL_NS };
 		looks++;
-		if (rbp_selection_admits(engine, pid) && rbp_discovery_may_be_ruby(engine, pid, false))
+		if (rbp_candidates_admit(engine, pid) && rbp_candidates_may_be_ruby(engine, pid, false))
 			RBP_VEC_PUSH(found, pid);
 	}
+}
+
+static bool is_of_no_use(const struct target *target)
+{
+	return (!target->base.ruby || target->unwanted) && !target->look.next_ns && !target->base.ended_ns;
 }
 
 static void disown(struct rbp_engine *engine, uint64_t now)
 {
 	RBP_VEC(uint64_t) unwanted = { 0 };
 
-	RBP_TABLE_EACH(struct target_entry, entry, &engine->targets) {
-		struct target *target = entry->target;
-
-		if ((target->ruby && !target->unwanted) || target->retry_ns || target->ended_ns ||
-		    unwanted.count == RBP_MAX_PROCESSES)
+	EACH_TARGET(target, engine) {
+		if (!is_of_no_use(target) || unwanted.count == RBP_MAX_PROCESSES)
 			continue;
-		target->ended_ns = now;
-		RBP_VEC_PUSH(&unwanted, target->id);
+		target->base.ended_ns = now;
+		RBP_VEC_PUSH(&unwanted, target->base.id);
 	}
 	if (unwanted.count)
 		rbp_capture_disown(engine->capture, unwanted.items, unwanted.count);
 	RBP_VEC_FREE(&unwanted);
 }
 
+/* If the ring buffer had no room to tell of a move between cgroups, it may have been any process's. */
+static void make_up_for_lost_moves(struct rbp_engine *engine)
+{
+	if (engine->discovery->lost_moves == rbp_capture_lost_moves(engine->capture))
+		return;
+	engine->discovery->lost_moves = rbp_capture_lost_moves(engine->capture);
+	EACH_TARGET(target, engine)
+		if (is_live_ruby(target))
+			rbp_selection_holds(engine, target, 0);
+}
+
 void rbp_discovery_poll(struct rbp_engine *engine, uint64_t now)
 {
-	bool due = now >= engine->disowned_ns + DISOWN_INTERVAL_NS;
+	bool due = now >= engine->discovery->disowned_ns + DISOWN_INTERVAL_NS;
 	rbp_pids found = { 0 };
 
-	rbp_selection_poll(engine, now, &found);
+	rbp_candidates_poll(engine, now, &found);
+	make_up_for_lost_moves(engine);
 	/* One that has come to be selected may still have its old target. */
 	if (due || found.count)
 		disown(engine, now);
 	if (due) {
 		look_at_loaders(engine, now, &found);
-		engine->disowned_ns = now;
+		engine->discovery->disowned_ns = now;
 	}
 	if (found.count && rbp_capture_follow_anew(engine->capture, found.items, found.count))
-		rbp_poll_threads(engine, engine->accounting.long_offcpu_ns);
+		rbp_sleepers_poll(engine, engine->accounting.long_offcpu_ns);
 	RBP_VEC_FREE(&found);
 }
 
 static bool is_running(const struct rbp_engine *engine, const struct rbp_binary *binary)
 {
-	RBP_TABLE_EACH(struct target_entry, entry, &engine->targets)
-		if (entry->target->ruby && entry->target->ruby->binary == binary)
+	EACH_TARGET(target, engine)
+		if (target->base.ruby && target->base.ruby->binary == binary)
 			return true;
 	return false;
 }

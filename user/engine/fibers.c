@@ -1,8 +1,8 @@
-/* The stacks of fibers that hold a Mutex while their threads run others, which the kernel therefore never walks. */
-#include "ruby/vm/fibers.h"
+#include "engine/fibers.h"
+
 #include "cruby/structs.h"
-#include "engine/internal.h"
 #include "ruby/heap/pages.h"
+#include "ruby/vm/fibers.h"
 
 /* A search of the heap gives up after this long, and the next waits until searching has taken one part in so many. */
 #define SEARCH_NS (100 * RBP_MS)
@@ -36,8 +36,10 @@ static uint64_t search_page(const struct search *search, uint64_t address)
 static uint64_t search_heap(const struct rbp_ruby *ruby, struct rbp_suspended_hold *hold, uint64_t now)
 {
 	uint64_t started_ns = rbp_now_ns(), ec = 0;
-	struct search search = { ruby, hold, rbp_ruby_word(ruby, rbp_fiber_current(ruby, hold->thread) + 24),
-				 rbp_fiber_ec_offset(ruby, hold->thread) };
+	struct search search = { .ruby = ruby,
+				 .hold = hold,
+				 .type = rbp_ruby_word(ruby, rbp_fiber_current(ruby, hold->thread) + 24),
+				 .ec_offset = rbp_fiber_ec_offset(ruby, hold->thread) };
 	rbp_addresses pages = { 0 };
 
 	if (rbp_pages_list(ruby, &pages))
@@ -64,22 +66,22 @@ static uint64_t find_owner(const struct rbp_ruby *ruby, struct rbp_suspended_hol
 		       : 0;
 }
 
-void rbp_poll_fibers(struct rbp_engine *engine, struct target *target, uint64_t now)
+void rbp_fibers_poll(struct rbp_engine *engine, struct target *target, uint64_t now)
 {
-	struct rbp_record header = { RBP_RECORD_OFFCPU_START, 0, target->id, now };
+	struct rbp_record header = { .kind = RBP_RECORD_OFFCPU_START, .target = target->base.id, .time_ns = now };
 
-	RBP_TABLE_EACH(struct rbp_suspended_hold, hold, rbp_account_suspended_holds(target->account)) {
-		uint64_t ec = find_owner(target->ruby, hold, now);
+	RBP_TABLE_EACH(struct rbp_suspended_hold, hold, rbp_account_suspended_holds(target->base.account)) {
+		uint64_t ec = find_owner(target->base.ruby, hold, now);
 		const struct rbp_walk_record *record =
-			is_owner(target->ruby, hold, ec)
-				? rbp_reader_walk_fiber(engine->reader, target->ruby, header, ec)
+			is_owner(target->base.ruby, hold, ec)
+				? rbp_reader_walk_fiber(engine->reader, target->base.ruby, header, ec)
 				: NULL;
 		bool whole;
 
 		/* One that was resumed meanwhile may have changed its stack under the walk. */
-		if (!record || !record->gc.flags || !is_owner(target->ruby, hold, ec))
+		if (!record || !record->gc.flags || !is_owner(target->base.ruby, hold, ec))
 			continue;
-		hold->stack = rbp_resolve(&engine->resolver, target->ruby, &target->names, record, &whole);
+		hold->stack = rbp_resolve(&engine->resolver, target->base.ruby, &target->names, record, &whole);
 		hold->ec = ec;
 	}
 }

@@ -1,11 +1,6 @@
-/*
- * To run another program, a Ruby that has privileges forks itself first. Until the exec that copy looks like any forked
- * worker, so it is judged when it has ended. A process that keeps making such copies has them treated as any new
- * program is: looked at only if they last, which costs next to nothing.
- */
-#include <string.h>
+#include "engine/forks.h"
 
-#include "engine/internal.h"
+#include <string.h>
 
 /* A copy that only starts a program runs Ruby code, and is blocked, for less than this. */
 #define MOST_RUBY_NS (2 * RBP_MS)
@@ -26,28 +21,28 @@ static bool starts_programs(const char *method)
 
 struct target *rbp_fork_parent(const struct rbp_engine *engine, const struct target *target)
 {
-	const struct target_entry *entry = rbp_table_find(&engine->targets, &target->parent);
+	struct target *parent = find_target(engine, target->fork.parent);
 
-	return entry && entry->target->ruby ? entry->target : NULL;
+	return parent && parent->base.ruby ? parent : NULL;
 }
 
 static void set_spawning(struct rbp_engine *engine, struct target *target, bool spawning)
 {
-	struct rbp_vm *vm = &target->ruby->vm, current;
+	struct rbp_vm *vm = &target->base.ruby->vm, current;
 
-	if (spawning == !!(vm->flags & RBP_VM_SPAWNING) || !rbp_capture_get_vm(engine->capture, target->id, &current))
+	if (spawning == !!(vm->flags & RBP_VM_SPAWNING) ||
+	    !rbp_capture_get_vm(engine->capture, target->base.id, &current))
 		return;
 	vm->flags ^= RBP_VM_SPAWNING;
 	current.flags = vm->flags;
-	rbp_capture_set_vm(engine->capture, target->id, &current);
+	rbp_capture_set_vm(engine->capture, target->base.id, &current);
 }
 
-/* With --alloc a fork's heap must be followed from its first moment. */
 static void tell_parent(struct rbp_engine *engine, const struct target *target, bool spawned)
 {
 	struct target *parent = rbp_fork_parent(engine, target);
 
-	if (!parent || engine->options.memory.alloc)
+	if (!parent || engine->needs.every_fork)
 		return;
 	parent->fork.spawns = spawned ? parent->fork.spawns + 1 : 0;
 	set_spawning(engine, parent, parent->fork.spawns >= SPAWNS_IN_A_ROW);
@@ -61,13 +56,12 @@ static bool has_run_ruby(const struct rbp_engine *engine, const struct target *t
 
 void rbp_fork_ticked(struct rbp_engine *engine, struct target *target, const struct rbp_observation *observation)
 {
-	if (!target->parent || has_run_ruby(engine, target))
+	if (!target->fork.parent || has_run_ruby(engine, target))
 		return;
 	const char *leaf = rbp_profile_leaf_name(engine->accounting.profile, observation->stack);
 
 	target->fork.ticks++;
-	/* A collection that is due in the parent comes in each of its copies, and in an exec there is no stack to read.
-	 */
+	/* A collection that is due in the parent comes in each copy. In an exec there is no stack to read. */
 	target->fork.ruby_ticks +=
 		!(observation->record->gc.flags & RBP_GC_ACTIVE) && *leaf != '[' && !starts_programs(leaf);
 	if (has_run_ruby(engine, target))
@@ -80,9 +74,10 @@ void rbp_fork_ended(struct rbp_engine *engine, struct target *target, const stru
 
 	for (int group = RBP_GVL_WAIT; group < RBP_GROUPS; group++)
 		blocked_ns += last->wall_ns[group];
-	target->only_spawned = target->parent && (last->flags & (RBP_THREAD_EXECS | RBP_THREAD_EXEC_FAILED)) &&
-			       !has_run_ruby(engine, target) && blocked_ns < MOST_BLOCKED_NS && !target->was_cut;
-	if (target->parent && target->ruby)
-		tell_parent(engine, target, target->only_spawned);
-	engine->spawning_forks += target->only_spawned && rbp_fork_parent(engine, target);
+	target->fork.only_spawned = target->fork.parent &&
+				    (last->flags & (RBP_THREAD_EXECS | RBP_THREAD_EXEC_FAILED)) &&
+				    !has_run_ruby(engine, target) && blocked_ns < MOST_BLOCKED_NS && !target->was_cut;
+	if (target->fork.parent && target->base.ruby)
+		tell_parent(engine, target, target->fork.only_spawned);
+	engine->period.counts.spawning_forks += target->fork.only_spawned && rbp_fork_parent(engine, target);
 }

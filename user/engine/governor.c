@@ -10,13 +10,18 @@
 #define ROOM 0.7 /* of the limit. Below it the rates rise again */
 #define MOST_STEP_UP 4.0 /* a burst, such as the naming of new code, says little of what follows */
 #define MOST_STEP_DOWN 1.5
-#define KEPT_SHARE \
-	0.15 /* of the limit. To slow ticks or waits that take less would spoil the profile and save little */
+/* Of the limit. To slow ticks or waits that take less would spoil the profile and save little. */
+#define KEPT_SHARE 0.15
 #define DEAD_BAND 1.5
 
 struct rbp_governor rbp_governor_new(double limit, struct rbp_usage usage)
 {
-	return (struct rbp_governor){ limit, 1, 1, 1, limit * CREDIT_NS, usage };
+	return (struct rbp_governor){ .limit = limit,
+				      .slowdown = 1,
+				      .tick_slowdown = 1,
+				      .wait_slowdown = 1,
+				      .credit_ns = limit * CREDIT_NS,
+				      .last = usage };
 }
 
 /* For one kind of record, which had `current` and took this share of the allowance. */

@@ -1,4 +1,10 @@
-/* Holds rbperf's cost to a share of the time: of one core, or of the targets' CPU time where that is more. */
+/*
+ * Holds rbperf's cost to a share of the time: of one core, or of the targets' CPU time where that is more.
+ *
+ * Twice a second it compares the cost with that allowance. What was left unused is kept as a small credit, so that a
+ * burst changes nothing. Once the credit is spent, every sampling interval is lengthened in proportion to the excess;
+ * when there is room again, they shorten step by step. Ticks and waits are spared while they are not the cause.
+ */
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>

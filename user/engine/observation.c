@@ -1,5 +1,6 @@
-/* From a walk to an observation: everything that has to be read from the process while it is still there. */
-#include "engine/internal.h"
+#include "engine/observation.h"
+
+#include "engine/features.h"
 #include "profile/names.h"
 #include "profile/waits.h"
 #include "ruby/frames/thread_names.h"
@@ -30,9 +31,9 @@ static uint32_t intern_name(struct rbp_profile *profile, struct target *target, 
 /* A program that embeds Ruby may run it on another thread than its first. */
 static bool is_main_thread(const struct target *target, const struct rbp_walk_record *record)
 {
-	uint64_t main = rbp_threads_main(target->ruby);
+	uint64_t main = rbp_threads_main(target->base.ruby);
 
-	return main ? record->view.thread == main : (int)record->header.tid == target->pid;
+	return main ? record->view.thread == main : (int)record->header.tid == target->base.pid;
 }
 
 static const struct thread_name *name_thread(struct rbp_engine *engine, struct target *target,
@@ -50,11 +51,11 @@ static const struct thread_name *name_thread(struct rbp_engine *engine, struct t
 	known->named = rbp_is_pointer(view->name);
 	known->is_main = is_main_thread(target, record);
 	if (known->named)
-		name = rbp_thread_name(target->ruby, view, &record->gc);
+		name = rbp_thread_name(target->base.ruby, view, &record->gc);
 	else if (known->is_main)
 		name = rbp_format("main");
 	else
-		name = rbp_thread_origin(target->ruby, view, &record->gc);
+		name = rbp_thread_origin(target->base.ruby, view, &record->gc);
 	known->value = view->name;
 	known->epoch = rbp_gc_epoch(&record->gc);
 	known->name = name ? intern_name(engine->accounting.profile, target, name) : 0;
@@ -67,7 +68,10 @@ struct rbp_observation rbp_observation_make(struct rbp_engine *engine, struct ta
 {
 	struct rbp_observation observation = { .record = record };
 
-	observation.stack = rbp_resolve(&engine->resolver, target->ruby, &target->names, record, &observation.whole);
+	observation.stack =
+		rbp_resolve(&engine->resolver, target->base.ruby, &target->names, record, &observation.whole);
+	observation.tagged = engine->resolver.tagged;
+	observation.tagged_count = engine->resolver.tagged_count;
 	observation.state = rbp_wait_refine(engine->accounting.profile, observation.stack, state);
 	/* These two can hold up any code, so the method does not explain them. */
 	if (state == RBP_LOCK && (record->view.lock == RBP_LOCK_VM || record->view.lock == RBP_LOCK_NATIVE))
@@ -75,15 +79,15 @@ struct rbp_observation rbp_observation_make(struct rbp_engine *engine, struct ta
 							  record->view.lock == RBP_LOCK_VM ? RBP_FRAME_VM_LOCK
 											   : RBP_FRAME_NATIVE_LOCK);
 	if (record->view.flags & RBP_VIEW_MN)
-		target->mn_look_ns = 0;
+		target->mn.check_ns = 0;
 	if (record->view.thread) {
 		const struct thread_name *name = name_thread(engine, target, record);
 
 		observation.name = name->name;
 		observation.named = name->named;
 		observation.is_main = name->is_main;
-		observation.is_reused = target->ruby->layout.reuses_kernel_threads;
+		observation.is_reused = target->base.ruby->layout.reuses_kernel_threads;
 	}
-	EACH_FEATURE(engine, observe, target, &observation);
+	EACH_FEATURE(target, observe, &observation);
 	return observation;
 }

@@ -30,5 +30,3 @@ extern const struct rbp_settings rbp_engine_top_settings;
 
 /* It owns no memory. */
 struct rbp_engine_options rbp_engine_default_options(void);
-/* Until its last users call the function. */
-#define rbp_engine_defaults (*(struct rbp_engine_options[]){ rbp_engine_default_options() })

@@ -1,144 +1,60 @@
-/* Stacks that the kernel did not send, read from user space while their threads sleep. */
-#include "capture/room.h"
-#include "engine/internal.h"
-#include "ruby/vm/threads.h"
-#include "ruby/vm/timer_thread.h"
+#include "engine/poll.h"
 
-#define MAX_WALKS 3 /* of one span, while its observation is incomplete */
-#define MN_LOOK_NS (200 * RBP_MS)
-#define TIMER_SEARCH_NS (3 * RBP_SECOND) /* how long a new thread is checked for being the timer */
+#include <math.h>
 
-static bool runs_in_stretch(const struct rbp_thread *thread)
+#include "engine/discovery.h"
+#include "engine/features.h"
+#include "engine/fibers.h"
+#include "engine/probes.h"
+#include "engine/shares.h"
+#include "engine/sleepers.h"
+#include "engine/targets.h"
+
+#define POLL_NS (100 * RBP_MS)
+#define MN_POLL_NS (50 * RBP_MS)
+#define MAX_POLL_NS RBP_SECOND
+
+/* Polls get rarer with the ticks, whether the cost limit or the user has lowered the rate. */
+static double poll_slowdown(const struct rbp_engine *engine)
 {
-	return (thread->offcpu.flags & RBP_OFFCPU_STRETCH) && thread->on_cpu;
+	return sqrt(engine->cost.governor.slowdown *
+		    fmax((double)RBP_DEFAULT_FREQUENCY_HZ / engine->options.frequency_hz, 1));
 }
 
-bool rbp_poll_has_slept(const struct rbp_engine *engine, uint64_t key, const struct rbp_thread *thread)
+void rbp_engine_poll(struct rbp_engine *engine, uint64_t least_ns)
 {
-	struct rbp_thread after;
+	struct rbp_counters before = engine->poll.counters, *counters = &engine->poll.counters;
+	uint64_t now = rbp_capture_now(engine->capture), interval_ns = POLL_NS;
 
-	return rbp_capture_get_thread(engine->capture, key, &after) &&
-	       after.offcpu.start_ns == thread->offcpu.start_ns && after.skipped == thread->skipped &&
-	       !runs_in_stretch(&after);
-}
-
-/* From Ruby 3.3 a waker can make a thread the GVL's holder while it still sleeps. That says nothing of its sleep. */
-static bool was_handed_gvl(const struct rbp_engine *engine, uint64_t key, const struct rbp_thread *thread,
-			   const struct rbp_view *view)
-{
-	struct rbp_thread after;
-
-	if (!(view->flags & RBP_VIEW_HOLDS_GVL) || thread->offcpu.state == RBP_RUNNABLE ||
-	    thread->offcpu.state == RBP_IO || thread->offcpu.state == RBP_STOPPED || view->lock == RBP_LOCK_VM ||
-	    view->lock == RBP_LOCK_NATIVE)
-		return false;
-	return thread->offcpu.group < RBP_STATES || !rbp_capture_get_thread(engine->capture, key, &after) ||
-	       after.woken_ns;
-}
-
-/* Returns whether to try again. */
-static bool poll_thread(struct rbp_engine *engine, struct target *target, uint64_t key, const struct rbp_thread *thread,
-			bool may_retry)
-{
-	struct rbp_record header = { RBP_RECORD_OFFCPU_START, thread->tid, thread->target, thread->offcpu.start_ns };
-	struct rbp_walk_record *record = rbp_reader_walk_native(engine->reader, target->ruby, header, thread->pointer);
-
-	bool classified = thread->offcpu.group < RBP_STATES || thread->offcpu.state == RBP_RUNNABLE;
-
-	if (!classified || thread->offcpu.state == RBP_LOCK)
-		rbp_ruby_classify_call(target->ruby, (int)thread->tid, &record->view);
-	/* What was read holds only if the thread did not run meanwhile. */
-	if (!record->gc.flags || !rbp_poll_has_slept(engine, key, thread))
-		return false;
-	record->offcpu = thread->offcpu;
-	if (was_handed_gvl(engine, key, thread, &record->view)) {
-		record->view.flags &= ~RBP_VIEW_HOLDS_GVL;
-		record->view.state = RBP_UNKNOWN;
+	/* The kernel's table is read only while it can have something that no record has told. */
+	*counters = rbp_capture_counters(engine->capture);
+	if (counters->unwalked_offcpu != before.unwalked_offcpu || counters->storm_offcpu != before.storm_offcpu ||
+	    counters->lost_records != before.lost_records || !least_ns)
+		ask_for_thread_table(engine);
+	rbp_probes_charge(engine, counters->probe_hits - before.probe_hits, now - engine->poll.last_ns);
+	if (engine->poll.table_reads_due) {
+		engine->poll.table_reads_due--;
+		rbp_sleepers_poll(engine, least_ns);
 	}
-	struct rbp_observation observation =
-		rbp_observation_make(engine, target, record, classified ? thread->offcpu.state : record->view.state);
-	if (observation.incomplete && may_retry)
-		return true;
-	rbp_account_offcpu_start(target->account, &observation, true);
-	engine->polled_stacks++;
-	return false;
-}
-
-static void set_timer(struct target *target, uint32_t tid, uint64_t pointer)
-{
-	target->timer.tid = tid;
-	target->timer.pointer = pointer;
-	rbp_account_set_timer(target->account, pointer);
-}
-
-static void find_timer(struct rbp_engine *engine, struct target *target, const struct rbp_thread *thread, uint64_t now)
-{
-	struct rbp_record header = { RBP_RECORD_OFFCPU_START, thread->tid, thread->target, now };
-	bool is_new = RBP_MAX(thread->added_ns, target->timer.sought_ns) + TIMER_SEARCH_NS >= now;
-
-	/* A Ruby thread that is only just starting can pass for it. */
-	if (thread->tid == target->timer.tid && thread->ruby_thread)
-		set_timer(target, 0, 0);
-	if (!target->timer.tid && is_new && !thread->ruby_thread && thread->pointer &&
-	    rbp_timer_thread_is(target->ruby, thread->pointer) &&
-	    !rbp_reader_walk_native(engine->reader, target->ruby, header, thread->pointer)->view.thread)
-		set_timer(target, thread->tid, thread->pointer);
-}
-
-void rbp_poll_threads(struct rbp_engine *engine, uint64_t least_ns)
-{
-	uint64_t now = rbp_capture_now(engine->capture);
-
-	rbp_capture_thread_table(engine->capture, &engine->thread_table);
-	/* Whatever a thread sent before the census must be in its account before this. */
-	rbp_capture_drain(engine->capture);
-	for (size_t i = 0; i < engine->thread_table.threads.count; i++) {
-		const struct rbp_thread *thread = &engine->thread_table.threads.items[i];
-		uint64_t key = engine->thread_table.keys.items[i];
-		struct target *target = thread->target ? rbp_target_get(engine, thread->target) : NULL;
-
-		if (target)
-			target->family = thread->family;
-		if (target && target->account)
-			find_timer(engine, target, thread, now);
-		if (thread->flags & RBP_THREAD_ENDED) {
-			rbp_target_thread_ended(engine, thread, thread->since_ns);
-			rbp_capture_remove_thread(engine->capture, key);
-			rbp_capture_give_back(engine->capture, thread);
-		} else if (target && target->account && thread->offcpu.start_ns &&
-			   thread->offcpu.start_ns + least_ns <= now && !runs_in_stretch(thread) &&
-			   !rbp_account_has_offcpu(target->account, thread)) {
-			if ((thread->offcpu.flags & (RBP_OFFCPU_STRETCH | RBP_OFFCPU_LOST)) &&
-			    !rbp_selection_holds(engine, target, thread->tid))
-				continue;
-			for (int walks = 1; poll_thread(engine, target, key, thread, walks < MAX_WALKS);)
-				walks++;
-		}
-	}
-}
-
-void rbp_poll_parked(struct rbp_engine *engine, struct target *target, uint64_t now)
-{
-	struct rbp_record header = { RBP_RECORD_OFFCPU_START, 0, target->id, now };
-	uint64_t length_ns = now - target->parked_polled_ns;
-	rbp_addresses threads = { 0 };
-
-	target->parked_polled_ns = now;
-	if (!target->has_mn && now < target->mn_look_ns)
-		return;
-	target->mn_look_ns = now + (crowding(engine) - 1) * MN_LOOK_NS;
-	target->has_mn = rbp_threads_may_be_mn(target->ruby);
-	if (target->has_mn)
-		rbp_threads_list(target->ruby, &threads);
-	RBP_VEC_EACH(thread, &threads) {
-		const struct rbp_walk_record *record =
-			rbp_reader_walk_thread(engine->reader, target->ruby, header, *thread, RBP_VIEW_PARKED);
-
-		/* One that has a kernel thread now may have changed its stack under the walk. */
-		if (!record || rbp_ruby_word(target->ruby, *thread + target->ruby->vm.layout.thread_native))
+	EACH_TARGET(target, engine) {
+		if (!is_live_ruby(target))
 			continue;
-		struct rbp_observation observation = rbp_observation_make(engine, target, record, record->view.state);
-		rbp_account_parked(target->account, &observation, length_ns);
+		rbp_fibers_poll(engine, target, now);
+		rbp_account_poll(target->base.account, now);
+		rbp_sleepers_poll_parked(engine, target, now);
+		rbp_probes_update(engine, target, now);
+		rbp_shares_poll(engine, target);
+		EACH_FEATURE(target, poll, now);
+		/* A look at every process is worth it only when the hits cost as much. */
+		if (counters->probe_hits - before.probe_hits >= engine->targets.count)
+			rbp_probes_limit(engine, target, now, now - engine->poll.last_ns);
+		interval_ns = target->mn.possible ? MN_POLL_NS : interval_ns;
 	}
-	RBP_VEC_FREE(&threads);
+	if (engine->discovery)
+		rbp_discovery_poll(engine, now);
+	/* Targets that ended before the last poll have had their threads read since, if anything was lost. */
+	rbp_targets_reap(engine, engine->poll.last_ns);
+	engine->poll.last_ns = now;
+	interval_ns = RBP_MIN((uint64_t)((double)interval_ns * poll_slowdown(engine)), MAX_POLL_NS);
+	engine->poll.next_ns = now + rbp_capture_vary(engine->capture, interval_ns);
 }

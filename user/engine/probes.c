@@ -1,8 +1,9 @@
-/* Which probes each target has. Whatever goes wrong with one turns off only what it would have given. */
+#include "engine/probes.h"
+
 #include <errno.h>
 #include <string.h>
 
-#include "engine/internal.h"
+#include "engine/shares.h"
 #include "ruby/vm/sites.h"
 #include "ruby/vm/threads.h"
 
@@ -11,91 +12,132 @@
 #define TRAP_SHARE 0.5
 #define HANDOFF_PAUSE_NS (10 * RBP_SECOND)
 
-static const struct {
-	const char *name, *loss;
-	const struct rbp_sites *(*sites)(const struct rbp_ruby *ruby);
-} kinds[RBP_PROBE_KINDS] = {
-	[RBP_PROBE_GC] = { "GC", "collections are counted, but have no stack", rbp_sites_gc },
-	[RBP_PROBE_HANDOFF] = { "GVL", "GVL wait is a lower bound", rbp_sites_handoff },
-	[RBP_PROBE_GC_SWEEP] = { "heap", "it has no live objects in the profile", rbp_sites_gc_sweep },
-};
+#define FIX "`rbperf doctor -p PID` says more; --no-probes does without and is silent"
 
-static void give_up(struct rbp_engine *engine, struct target *target, enum rbp_probe_kind kind, const char *why)
+const struct rbp_probe_type rbp_gc_probe = { .program = "on_gc_start",
+					     .sites = rbp_sites_gc,
+					     .in_collector = true,
+					     .name = "GC",
+					     .loss = "collections are counted, but have no stack",
+					     .fix = FIX };
+
+const struct rbp_probe_type rbp_gvl_probe = { .program = "on_gvl_handoff",
+					      .sites = rbp_sites_handoff,
+					      .name = "GVL",
+					      .loss = "GVL wait is a lower bound",
+					      .fix = FIX };
+
+void rbp_probes_add(struct target *target, const struct rbp_probe_type *type, uint64_t not_before_ns)
 {
-	target->probes[kind].given_up = true;
-	rbp_probe_release(engine->prober, &target->probes[kind].probe);
-	if (why && first_warning(engine, WARNED_PROBE + kind))
-		rbp_warn(kind == RBP_PROBE_GC_SWEEP
-				 ? "go by the growth by class, or by `rbperf snapshot --heap`: they need no probe"
-				 : "`rbperf doctor -p PID` says more; --no-probes does without and is silent",
-			 "no %s probe in PID %d (%s): %s", kinds[kind].name, target->pid, why, kinds[kind].loss);
+	RBP_VEC_PUSH(&target->probes, { .type = type, .not_before_ns = not_before_ns });
 }
 
-static void set_attached(struct rbp_engine *engine, struct target *target, enum rbp_probe_kind kind, bool attached)
+void rbp_probes_add_own(struct target *target)
 {
-	struct rbp_vm *vm = &target->ruby->vm;
+	struct rbp_ruby *ruby = target->base.ruby;
 
-	target->probes[kind].attached = attached;
-	target->probes[kind].has_been_attached |= attached;
-	if (kind != RBP_PROBE_HANDOFF)
+	if (ruby->vm.gc_minor)
+		rbp_probes_add(target, &rbp_gc_probe, target->probes_from_ns);
+	if (rbp_sites_handoff_needed(ruby)) {
+		rbp_probes_add(target, &rbp_gvl_probe, target->probes_from_ns);
+		ruby->vm.flags |= RBP_VM_SCAN_QUEUE;
+	}
+}
+
+struct probe_slot *rbp_probes_find(const struct target *target, const struct rbp_probe_type *type)
+{
+	RBP_VEC_EACH(slot, &target->probes)
+		if (slot->type == type)
+			return slot;
+	return NULL;
+}
+
+bool rbp_probes_have_had(const struct target *target, const struct rbp_probe_type *type)
+{
+	const struct probe_slot *slot = rbp_probes_find(target, type);
+
+	return slot && slot->has_been_attached;
+}
+
+bool rbp_probes_is_first_warning(struct rbp_engine *engine, const struct rbp_probe_type *type)
+{
+	RBP_VEC_EACH(known, &engine->warned.probes)
+		if (*known == type)
+			return false;
+	RBP_VEC_PUSH(&engine->warned.probes, type);
+	return true;
+}
+
+/* `why` is NULL for a process that is ending, which is no cause for a warning. */
+static void give_up(struct rbp_engine *engine, const struct target *target, struct probe_slot *slot, const char *why)
+{
+	const struct rbp_probe_type *type = slot->type;
+
+	slot->given_up = true;
+	rbp_probe_release(engine->prober, &slot->probe);
+	if (why && rbp_probes_is_first_warning(engine, type))
+		rbp_warn(type->fix, "no %s probe in PID %d (%s): %s", type->name, target->base.pid, why, type->loss);
+}
+
+static void set_attached(struct rbp_engine *engine, struct target *target, struct probe_slot *slot, bool attached)
+{
+	struct rbp_vm *vm = &target->base.ruby->vm;
+
+	slot->attached = attached;
+	slot->has_been_attached |= attached;
+	if (slot->type != &rbp_gvl_probe)
 		return;
 	vm->flags = attached ? vm->flags & ~RBP_VM_SCAN_QUEUE : vm->flags | RBP_VM_SCAN_QUEUE;
-	target->handoffs = 0;
-	rbp_capture_set_vm(engine->capture, target->id, vm);
+	target->handoffs.hits = 0;
+	rbp_capture_set_vm(engine->capture, target->base.id, vm);
 }
 
-static bool is_wanted(const struct target *target, enum rbp_probe_kind kind)
+static void request(struct rbp_engine *engine, struct target *target, struct probe_slot *slot)
 {
-	if (kind == RBP_PROBE_GC_SWEEP)
-		return target->heap;
-	return kind == RBP_PROBE_GC ? target->ruby->vm.gc_minor : rbp_sites_handoff_needed(target->ruby);
-}
+	const struct rbp_ruby *ruby = target->base.ruby;
+	struct rbp_uprobe_plan plan = { .program = slot->type->program,
+					.pid = target->base.pid,
+					.family = target->base.family,
+					.file = ruby->binary->elf->fd,
+					.sites = *slot->type->sites(ruby) };
 
-static void request(struct rbp_engine *engine, struct target *target, enum rbp_probe_kind kind)
-{
-	const struct rbp_ruby *ruby = target->ruby;
-
-	if (!is_wanted(target, kind)) {
-		give_up(engine, target, kind, NULL);
-		return;
+	if (rbp_process_is_leaderless(&ruby->process)) {
+		/* The kernel would accept the probe, and never set it. */
+		give_up(engine, target, slot, rbp_threads_main(ruby) ? "its first thread has ended" : NULL);
+	} else if (ruby->gc_is_loaded && slot->type->in_collector) {
+		give_up(engine, target, slot, "its collector is a library of its own");
+	} else if (!plan.sites.count) {
+		give_up(engine, target, slot, "its code has no place that is sure to be right");
+	} else if (!(slot->probe = rbp_probe_request(engine->prober, &plan))) {
+		rbp_shares_note_lack(target, RBP_STAT_PROCESS_PROBES_WITHOUT_ROOM);
+		give_up(engine, target, slot, "too many probes at once");
 	}
-	const struct rbp_sites *sites = kinds[kind].sites(ruby);
-	/* The kernel would accept the probe, and never set it. */
-	if (rbp_process_is_leaderless(&ruby->process))
-		give_up(engine, target, kind, rbp_threads_main(ruby) ? "its first thread has ended" : NULL);
-	else if (ruby->gc_is_loaded && kind != RBP_PROBE_HANDOFF)
-		give_up(engine, target, kind, "its collector is a library of its own");
-	else if (!sites->count)
-		give_up(engine, target, kind, "its code has no place that is sure to be right");
-	else
-		target->probes[kind].probe =
-			rbp_probe_request(engine->prober, kind, target->pid, target->family, ruby->binary, sites);
-	if (target->probes[kind].probe || target->probes[kind].given_up)
-		return;
-	target->lacks.probes = true;
-	give_up(engine, target, kind, "too many probes at once");
+}
+
+static void take_status(struct rbp_engine *engine, struct target *target, struct probe_slot *slot)
+{
+	int error;
+	enum rbp_probe_status status = rbp_probe_status(engine->prober, slot->probe, &error);
+
+	if (status == RBP_PROBE_ATTACHED)
+		set_attached(engine, target, slot, true);
+	else if (status == RBP_PROBE_FAILED && error == ESRCH)
+		give_up(engine, target, slot, NULL);
+	else if (status == RBP_PROBE_FAILED)
+		give_up(engine, target, slot, error == EMFILE ? "ulimit -n is too low" : strerror(error));
 }
 
 void rbp_probes_update(struct rbp_engine *engine, struct target *target, uint64_t now)
 {
-	for (int kind = 0; engine->prober && target->ruby && !target->ended_ns && kind < RBP_PROBE_KINDS; kind++) {
-		const struct probe_slot *slot = &target->probes[kind];
-		int error;
-
+	if (!engine->prober || !is_live_ruby(target))
+		return;
+	RBP_VEC_EACH(slot, &target->probes) {
 		if (slot->attached || slot->given_up || now < slot->not_before_ns)
 			continue;
-		if (!slot->probe) {
-			request(engine, target, kind);
-			continue;
-		}
-		enum rbp_probe_status status = rbp_probe_status(engine->prober, slot->probe, &error);
-		if (status == RBP_PROBE_ATTACHED)
-			set_attached(engine, target, kind, true);
-		else if (status == RBP_PROBE_FAILED)
-			give_up(engine, target, kind,
-				error == ESRCH	  ? NULL
-				: error == EMFILE ? "ulimit -n is too low"
-						  : strerror(error));
+		if (slot->probe)
+			take_status(engine, target, slot);
+		else
+			request(engine, target, slot);
 	}
 }
 
@@ -107,33 +149,33 @@ static uint64_t affordable_hits(const struct rbp_engine *engine, uint64_t interv
 /* Hits beyond what is affordable get a probe removed. A lower sampling rate would do nothing about them. */
 void rbp_probes_charge(struct rbp_engine *engine, uint64_t hits, uint64_t interval_ns)
 {
-	engine->probe_cost_ns += TRAP_NS * RBP_MIN(hits, affordable_hits(engine, interval_ns));
+	engine->cost.probe_ns += TRAP_NS * RBP_MIN(hits, affordable_hits(engine, interval_ns));
 }
 
 void rbp_probes_limit(struct rbp_engine *engine, struct target *target, uint64_t now, uint64_t interval_ns)
 {
-	struct probe_slot *slot = &target->probes[RBP_PROBE_HANDOFF];
+	struct probe_slot *slot = rbp_probes_find(target, &rbp_gvl_probe);
 	struct rbp_vm vm;
 
-	if (!slot->attached || !rbp_capture_get_vm(engine->capture, target->id, &vm))
+	if (!slot || !slot->attached || !rbp_capture_get_vm(engine->capture, target->base.id, &vm))
 		return;
-	uint64_t hits = vm.handoffs - target->handoffs, since_ns = RBP_MAX(now - target->handoffs_ns, interval_ns);
+	uint64_t hits = vm.handoffs - target->handoffs.hits,
+		 since_ns = RBP_MAX(now - target->handoffs.counted_ns, interval_ns);
 
-	target->handoffs = vm.handoffs;
-	target->handoffs_ns = now;
+	target->handoffs.hits = vm.handoffs;
+	target->handoffs.counted_ns = now;
 	if (hits <= affordable_hits(engine, since_ns))
 		return;
 	rbp_probe_release(engine->prober, &slot->probe);
-	set_attached(engine, target, RBP_PROBE_HANDOFF, false);
+	set_attached(engine, target, slot, false);
 	/* Each try costs the process, so they get rarer. */
-	slot->not_before_ns = now + (HANDOFF_PAUSE_NS << RBP_MIN(target->handoff_pauses, 5));
-	target->handoff_pauses++;
+	slot->not_before_ns = now + (HANDOFF_PAUSE_NS << RBP_MIN(target->handoffs.pauses, 5));
+	target->handoffs.pauses++;
 }
 
 void rbp_probes_release(struct rbp_engine *engine, struct target *target)
 {
-	for (int kind = 0; kind < RBP_PROBE_KINDS; kind++) {
-		struct probe_slot *slot = &target->probes[kind];
+	RBP_VEC_EACH(slot, &target->probes) {
 		int error;
 
 		slot->has_been_attached |=

@@ -1,9 +1,10 @@
-/* What each process may have of the tables that all share, by the rule in shares.h, and the count of what it lacks. */
+#include "engine/shares.h"
+
+#include "capture/limits.h"
 #include "capture/room.h"
-#include "engine/internal.h"
-#include "features/memory/heap/watches.h"
+#include "engine/features.h"
 #include "proc/descriptors.h"
-#include "profile/comments.h"
+#include "profile/statistics.h"
 
 /* A Ruby needs two, and the rest are for the reserve, the probes and the outputs. */
 #define DESCRIPTORS_PER_PROCESS 4
@@ -11,7 +12,7 @@
 bool rbp_shares_allow(const struct rbp_engine *engine, const struct target *target, uint64_t limit, uint64_t used,
 		      uint64_t held)
 {
-	return rbp_share_allows(limit, used, held, rbp_capture_family_size(engine->capture, target->family));
+	return rbp_share_allows(limit, used, held, rbp_capture_family_size(engine->capture, target->base.family));
 }
 
 bool rbp_shares_admit(struct rbp_engine *engine, struct target *target, uint64_t now)
@@ -21,71 +22,71 @@ bool rbp_shares_admit(struct rbp_engine *engine, struct target *target, uint64_t
 	if (rbp_shares_allow(engine, target, limit, engine->rubies, 0))
 		return true;
 	/* All at the same moment, as each round passes over every target. */
-	target->retry_ns = now - now % RBP_SECOND + RBP_SECOND;
-	if (target->crowded_out)
+	target->look.next_ns = now - now % RBP_SECOND + RBP_SECOND;
+	if (target->room.awaited)
 		return false;
-	target->crowded_out = true;
-	engine->refused += !target->refused;
-	target->refused = true;
+	target->room.awaited = true;
+	engine->period.counts.refused += !target->look.refused;
+	target->look.refused = true;
 	/* A fork has had these since its first moment. */
-	rbp_capture_set_vm(engine->capture, target->id, NULL);
-	if (engine->options.memory.heap)
-		rbp_watches_remove(engine->capture, target->id);
-	if (first_warning(engine, WARNED_ROOM))
+	rbp_capture_set_vm(engine->capture, target->base.id, NULL);
+	EACH_FEATURE(engine, forget, target->base.id);
+	if (rbp_is_first_time(&engine->warned.room))
 		rbp_warn(limit < RBP_MAX_PROCESSES ? RBP_FIX_DESCRIPTORS : "record fewer processes at once",
 			 "more than %d Ruby processes: the rest have no stacks while their family has its share",
 			 (int)limit);
 	return false;
 }
 
-static void poll(struct rbp_engine *engine, struct target *target, uint64_t now)
+void rbp_shares_poll(struct rbp_engine *engine, struct target *target)
 {
-	(void)now;
-	rbp_account_set_family(target->account, rbp_capture_family_size(engine->capture, target->family));
+	rbp_account_set_family(target->base.account, rbp_capture_family_size(engine->capture, target->base.family));
 	/* Forks that have yet to be heard of can fill the kernel's table for a moment. */
-	if (target->lacks.vm)
-		target->lacks.vm = !rbp_capture_set_vm(engine->capture, target->id, &target->ruby->vm);
+	if (target->room.lacks_vm)
+		target->room.lacks_vm = !rbp_capture_set_vm(engine->capture, target->base.id, &target->base.ruby->vm);
 }
 
-static void write_lack(struct rbp_profile *profile, const struct target *target, const char *key, uint32_t count)
+void rbp_shares_note_lack(struct target *target, enum rbp_stat_id statistic)
 {
-	if (count)
-		rbp_profile_comment(profile, "#process.%d.%s=%u", target->pid, key, count);
+	RBP_VEC_EACH(known, &target->room.lacks)
+		if (*known == statistic)
+			return;
+	RBP_VEC_PUSH(&target->room.lacks, statistic);
 }
 
 static void write_lacks(const struct rbp_engine *engine, const struct target *target, struct rbp_profile *profile)
 {
-	if (!target->ruby || target->only_spawned)
+	if (!target->base.ruby || target->fork.only_spawned)
 		return;
-	write_lack(profile, target, "threads_without_room",
-		   rbp_capture_left_out(engine->capture, target->id).threads - target->lacks.ended_threads);
-	write_lack(profile, target, "probes_without_room", target->lacks.probes);
-	write_lack(profile, target, "watch_without_room", target->lacks.heap);
+	uint32_t threads = rbp_capture_left_out(engine->capture, target->base.id).threads - target->room.ended_threads;
+
+	if (threads)
+		rbp_stat_put(profile, target->base.pid, RBP_STAT_PROCESS_THREADS_WITHOUT_ROOM, threads);
+	RBP_VEC_EACH(lack, &target->room.lacks)
+		rbp_stat_put(profile, target->base.pid, *lack, 1);
 }
 
-static void drop(struct rbp_engine *engine, struct target *target)
+void rbp_shares_drop(struct rbp_engine *engine, struct target *target)
 {
-	engine->crowded_out += target->crowded_out;
+	engine->period.counts.closed_without_room += target->room.awaited;
 	write_lacks(engine, target, engine->accounting.profile);
-	rbp_capture_forget_left_out(engine->capture, target->id);
+	RBP_VEC_FREE(&target->room.lacks);
+	rbp_capture_forget_left_out(engine->capture, target->base.id);
 }
 
-static void describe(const struct rbp_engine *engine, struct rbp_profile *profile)
+void rbp_shares_describe(const struct rbp_engine *engine, struct rbp_profile *profile)
 {
-	uint64_t waiting = engine->crowded_out;
+	uint64_t waiting = engine->period.counts.closed_without_room;
 
-	RBP_TABLE_EACH(struct target_entry, entry, &engine->targets) {
-		waiting += entry->target->crowded_out;
-		write_lacks(engine, entry->target, profile);
+	EACH_TARGET(target, engine) {
+		waiting += target->room.awaited;
+		write_lacks(engine, target, profile);
 	}
-	rbp_comments_count(profile, "waiting_processes", waiting);
+	rbp_stat_add(profile, RBP_STAT_WAITING_PROCESSES, waiting);
 }
 
-static void report(struct rbp_engine *engine)
+void rbp_shares_start_period(struct rbp_engine *engine)
 {
-	engine->crowded_out = 0;
-	RBP_TABLE_EACH(struct target_entry, entry, &engine->targets)
-		entry->target->lacks.ended_threads = rbp_capture_left_out(engine->capture, entry->target->id).ended;
+	EACH_TARGET(target, engine)
+		target->room.ended_threads = rbp_capture_left_out(engine->capture, target->base.id).ended;
 }
-
-const struct feature rbp_shares_feature = { .poll = poll, .drop = drop, .describe = describe, .report = report };

@@ -1,10 +1,14 @@
-/* The profile's statistics, and the warnings that go with them. docs/profile.md describes each key. */
+#include "engine/statistics.h"
+
 #include <inttypes.h>
 #include <string.h>
 #include <time.h>
 
 #include "base/units.h"
-#include "engine/internal.h"
+#include "engine/cost.h"
+#include "engine/features.h"
+#include "engine/probes.h"
+#include "engine/shares.h"
 #include "proc/identity.h"
 #include "profile/parts.h"
 #include "profile/statistics.h"
@@ -32,20 +36,20 @@ struct rbp_table rbp_statistics_new(void)
 
 static enum rbp_measuring_method gvl_method(const struct target *target, bool mn_threads)
 {
-	if (!(target->ruby->vm.flags & RBP_VM_STATES))
+	if (!(target->base.ruby->vm.flags & RBP_VM_STATES))
 		return RBP_METHOD_NONE;
-	if (!rbp_sites_handoff_needed(target->ruby))
+	if (!rbp_sites_handoff_needed(target->base.ruby))
 		return RBP_METHOD_SCHEDULER;
-	return target->probes[RBP_PROBE_HANDOFF].has_been_attached && !target->handoff_pauses && !mn_threads
+	return rbp_probes_have_had(target, &rbp_gvl_probe) && !target->handoffs.pauses && !mn_threads
 		       ? RBP_METHOD_SCHEDULER_AND_UPROBE
 		       : RBP_METHOD_LOWER_BOUND;
 }
 
 static enum rbp_measuring_method gc_method(const struct target *target)
 {
-	if (!target->probes[RBP_PROBE_GC].has_been_attached)
+	if (!rbp_probes_have_had(target, &rbp_gc_probe))
 		return RBP_METHOD_COUNTED;
-	return target->ruby->binary->gc_sites.usdt ? RBP_METHOD_USDT : RBP_METHOD_UPROBE;
+	return target->base.ruby->binary->gc_sites.usdt ? RBP_METHOD_USDT : RBP_METHOD_UPROBE;
 }
 
 static enum rbp_measuring_method weaker(enum rbp_measuring_method so_far, enum rbp_measuring_method next)
@@ -58,7 +62,7 @@ static void add_target(struct process *process, const struct target *target, con
 	struct rbp_account_summary *sums = &process->sums;
 
 	process->instance = target->instance;
-	process->version = target->ruby->binary->version;
+	process->version = target->base.ruby->binary->version;
 	process->gvl_method = weaker(process->gvl_method, gvl_method(target, summary->mn_threads));
 	process->launched |= target->launched;
 	process->gc_method = weaker(process->gc_method, gc_method(target));
@@ -76,24 +80,25 @@ static void add_target(struct process *process, const struct target *target, con
 void rbp_statistics_add(struct rbp_engine *engine, const struct target *target,
 			const struct rbp_account_summary *summary)
 {
-	add_target(rbp_table_get(&engine->processes, &target->pid, NULL), target, summary);
-	engine->pooled_threads += summary->pooled_threads;
-	if (!engine->prober && rbp_sites_handoff_needed(target->ruby) &&
-	    first_warning(engine, WARNED_PROBE + RBP_PROBE_HANDOFF))
+	add_target(rbp_table_get(&engine->period.processes, &target->base.pid, NULL), target, summary);
+	engine->period.counts.pooled_threads += summary->pooled_threads;
+	if (!engine->prober && rbp_sites_handoff_needed(target->base.ruby) &&
+	    rbp_probes_is_first_warning(engine, &rbp_gvl_probe))
 		rbp_info("With --no-probes, GVL wait on Ruby 3.3 and later is a lower bound.");
-	if (summary->mn_threads && first_warning(engine, WARNED_MN))
+	if (summary->mn_threads && rbp_is_first_time(&engine->warned.mn))
 		rbp_info("PID %d has M:N threads: their waits come from periodic looks, and their GVL wait is a "
 			 "lower bound.",
-			 target->pid);
-	if ((summary->storm_ns >= NOTABLE_STORM_NS || target->handoff_pauses) && first_warning(engine, WARNED_STORM))
+			 target->base.pid);
+	if ((summary->storm_ns >= NOTABLE_STORM_NS || target->handoffs.pauses) &&
+	    rbp_is_first_time(&engine->warned.storm))
 		rbp_warn(NULL, "threads of PID %d switch so often that only a share of their waits was classified%s",
-			 target->pid, target->handoff_pauses ? ", and its GVL wait is a lower bound" : "");
+			 target->base.pid, target->handoffs.pauses ? ", and its GVL wait is a lower bound" : "");
 }
 
 void rbp_statistics_add_unsaved(struct rbp_engine *engine, const struct target *target,
 				const struct rbp_account_summary *summary)
 {
-	add_target(rbp_table_get(&engine->unsaved.processes, &target->pid, NULL), target, summary);
+	add_target(rbp_table_get(&engine->unsaved.processes, &target->base.pid, NULL), target, summary);
 	engine->unsaved.pooled_threads += summary->pooled_threads;
 }
 
@@ -132,7 +137,7 @@ static void write_process(struct rbp_profile *profile, const struct process *pro
 void rbp_statistics_write_target(struct rbp_profile *profile, const struct target *target,
 				 const struct rbp_account_summary *summary)
 {
-	struct process process = { .pid = target->pid };
+	struct process process = { .pid = target->base.pid };
 
 	add_target(&process, target, summary);
 	write_process(profile, &process);
@@ -141,34 +146,31 @@ void rbp_statistics_write_target(struct rbp_profile *profile, const struct targe
 
 static void warn_of_losses(struct rbp_engine *engine)
 {
-	if (engine->counters.lost_records && first_warning(engine, WARNED_LOST))
+	if (engine->poll.counters.lost_records && rbp_is_first_time(&engine->warned.lost))
 		rbp_warn("lower -F, or raise --buffer",
 			 "lost %s records because the ring buffer was full; their time is under [lost]",
-			 rbp_count_text(engine->counters.lost_records).text);
-	if (engine->counters.malformed_records && first_warning(engine, WARNED_MALFORMED))
+			 rbp_count_text(engine->poll.counters.lost_records).text);
+	if (engine->poll.counters.malformed_records && rbp_is_first_time(&engine->warned.malformed))
 		rbp_warn("report this as a fault in rbperf, with the output of `rbperf doctor`",
 			 "left out %s records because the kernel sent malformed ones",
-			 rbp_count_text(engine->counters.malformed_records).text);
-	if (engine->counters.untracked_threads && first_warning(engine, WARNED_UNTRACKED))
+			 rbp_count_text(engine->poll.counters.malformed_records).text);
+	if (engine->poll.counters.untracked_threads && rbp_is_first_time(&engine->warned.untracked))
 		rbp_warn("record fewer processes at once", "%s threads are missing: at most %d can be followed at once",
-			 rbp_count_text(engine->counters.untracked_threads).text, RBP_MAX_THREADS);
-	if (engine->accounting.timeline_rows >= RBP_MAX_TIMELINE_ROWS && first_warning(engine, WARNED_TIMELINE))
+			 rbp_count_text(engine->poll.counters.untracked_threads).text, RBP_MAX_THREADS);
+	if (engine->accounting.timeline_rows >= RBP_MAX_TIMELINE_ROWS && rbp_is_first_time(&engine->warned.timeline))
 		rbp_warn("record for less time, or lower -F",
 			 "the timeline is full at %s samples: later ones are summed by stack",
 			 rbp_count_text(RBP_MAX_TIMELINE_ROWS).text);
-	if (engine->accounting.spans_left_out && first_warning(engine, WARNED_SPANS))
-		rbp_warn("record for less time, or pass --no-trace-context",
-			 "the room for span ids is full: the last %s samples in a span have an endpoint, but no ids",
-			 rbp_count_text(engine->accounting.spans_left_out).text);
-	if (engine->refused > 1 && !engine->options.discover)
-		rbp_warn(NULL, "%s Ruby processes in all were left out", rbp_count_text(engine->refused).text);
+	if (engine->period.counts.refused > 1 && !engine->options.discover)
+		rbp_warn(NULL, "%s Ruby processes in all were left out",
+			 rbp_count_text(engine->period.counts.refused).text);
 }
 
 void rbp_statistics_warn_if_empty(const struct rbp_engine *engine)
 {
-	if (!engine->processes.count && engine->last_refusal.cause[0])
+	if (!engine->period.processes.count && engine->last_refusal.cause[0])
 		rbp_warn(engine->last_refusal.fix, "the profile is empty: %s", engine->last_refusal.cause);
-	else if (!engine->processes.count)
+	else if (!engine->period.processes.count)
 		rbp_warn("check that the command runs CRuby, and for more than a few milliseconds",
 			 "the profile is empty: no CRuby process ran during the recording");
 	else if (!engine->accounting.ticks)
@@ -193,20 +195,20 @@ static void start_period(struct rbp_engine *engine, uint64_t start_ns, uint64_t 
 	engine->period.start_ns = start_ns;
 	engine->period.own_cpu_ns = own_cpu_ns;
 	engine->period.ticks = engine->accounting.ticks;
-	engine->period.counters = engine->counters;
+	engine->period.counters = engine->poll.counters;
 	engine->resolver.counts = (struct rbp_resolver_counts){ 0 };
-	engine->walked_offcpu = engine->polled_stacks = engine->refused = engine->missed = 0;
-	engine->pooled_threads = engine->spawning_forks = 0;
+	engine->period.counts = (struct period_counts){ 0 };
+	rbp_shares_start_period(engine);
 	engine->accounting.timeline_rows = engine->accounting.span_entries = engine->accounting.spans_left_out = 0;
-	engine->lowest_hz = rbp_engine_status(engine).frequency_hz;
-	rbp_table_clear(&engine->processes);
+	engine->period.lowest_hz = rbp_cost_frequency(engine);
+	rbp_table_clear(&engine->period.processes);
 }
 
 static void write_figures(struct rbp_engine *engine, struct rbp_profile *profile, const struct rbp_table *processes,
 			  uint64_t pooled_threads, uint64_t end_ns)
 {
 	const struct rbp_resolver_counts *names = &engine->resolver.counts;
-	const struct rbp_counters *counters = &engine->counters, *before = &engine->period.counters;
+	const struct rbp_counters *counters = &engine->poll.counters, *before = &engine->period.counters;
 	uint64_t gvl_wait_ns = 0, own_cpu_ns = rbp_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 	uint32_t listed = engine->options.watcher.deliver ? 0 : RBP_MIN(processes->count, MAX_PROCESSES_LISTED);
 
@@ -218,22 +220,22 @@ static void write_figures(struct rbp_engine *engine, struct rbp_profile *profile
 	} figures[] = {
 		{ RBP_STAT_FORMAT, RBP_PROFILE_FORMAT },
 		{ RBP_STAT_FREQUENCY_HZ, engine->options.frequency_hz },
-		{ RBP_STAT_FINAL_FREQUENCY_HZ, rbp_engine_status(engine).frequency_hz },
-		{ RBP_STAT_LOWEST_FREQUENCY_HZ, engine->lowest_hz },
+		{ RBP_STAT_FINAL_FREQUENCY_HZ, rbp_cost_frequency(engine) },
+		{ RBP_STAT_LOWEST_FREQUENCY_HZ, engine->period.lowest_hz },
 		{ RBP_STAT_PROCESSES, processes->count },
-		{ RBP_STAT_REFUSED_PROCESSES, engine->refused },
+		{ RBP_STAT_REFUSED_PROCESSES, engine->period.counts.refused },
 		{ RBP_STAT_TICKS, engine->accounting.ticks - engine->period.ticks },
-		{ RBP_STAT_WALKED_SPANS, engine->walked_offcpu },
-		{ RBP_STAT_SWEPT_SPANS, engine->polled_stacks },
+		{ RBP_STAT_WALKED_SPANS, engine->period.counts.walked_offcpu },
+		{ RBP_STAT_SWEPT_SPANS, engine->period.counts.polled_stacks },
 		{ RBP_STAT_UNWALKED_SPANS, counters->unwalked_offcpu - before->unwalked_offcpu },
 		{ RBP_STAT_UNCLASSIFIED_SPANS, counters->storm_offcpu - before->storm_offcpu },
 		{ RBP_STAT_LOST_RECORDS, counters->lost_records - before->lost_records },
 		{ RBP_STAT_MALFORMED_RECORDS, counters->malformed_records - before->malformed_records },
 		{ RBP_STAT_UNTRACKED_THREADS, counters->untracked_threads - before->untracked_threads },
 		{ RBP_STAT_BUSY_WALKS, counters->busy_walks - before->busy_walks },
-		{ RBP_STAT_LOST_GVL_STAMPS, counters->lost_stamps - before->lost_stamps },
+		{ RBP_STAT_LOST_GVL_STAMPS, counters->lost_queued_times - before->lost_queued_times },
 		{ RBP_STAT_SUMMED_THREADS, pooled_threads },
-		{ RBP_STAT_SPAWNING_FORKS, engine->spawning_forks },
+		{ RBP_STAT_SPAWNING_FORKS, engine->period.counts.spawning_forks },
 		{ RBP_STAT_FAILED_WALKS, names->failed_walks },
 		{ RBP_STAT_TRUNCATED_STACKS, names->truncated_stacks },
 		{ RBP_STAT_HALF_BUILT_FRAMES, names->half_built },
@@ -262,14 +264,15 @@ static void write_figures(struct rbp_engine *engine, struct rbp_profile *profile
 	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
 		rbp_stat_set(profile, figures[i].id, figures[i].value);
 	if (engine->options.discover)
-		rbp_stat_set(profile, RBP_STAT_MISSED_PROCESSES, engine->missed);
+		rbp_stat_set(profile, RBP_STAT_MISSED_PROCESSES, engine->period.counts.missed);
 	else
-		rbp_stat_add(profile, RBP_STAT_BRIEF_PROGRAMS, engine->missed);
+		rbp_stat_add(profile, RBP_STAT_BRIEF_PROGRAMS, engine->period.counts.missed);
 	rbp_stat_add(profile, RBP_STAT_FULL_TIMELINES, engine->accounting.timeline_rows >= RBP_MAX_TIMELINE_ROWS);
 	if (!engine->options.watcher.deliver)
 		rbp_stat_add(profile, RBP_STAT_UNLISTED_PROCESSES, processes->count - listed);
 	for (uint32_t i = 0; i < listed; i++)
 		write_process(profile, rbp_table_at(processes, i));
+	rbp_shares_describe(engine, profile);
 	EACH_FEATURE(engine, describe, profile);
 }
 
@@ -277,7 +280,8 @@ void rbp_statistics_write(struct rbp_engine *engine, uint64_t end_ns)
 {
 	uint64_t own_cpu_ns = rbp_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 
-	write_figures(engine, engine->accounting.profile, &engine->processes, engine->pooled_threads, end_ns);
+	write_figures(engine, engine->accounting.profile, &engine->period.processes,
+		      engine->period.counts.pooled_threads, end_ns);
 	warn_of_losses(engine);
 	EACH_FEATURE(engine, report);
 	start_period(engine, end_ns, own_cpu_ns);

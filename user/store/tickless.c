@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "account/stretch.h"
+#include "account/accounting.h"
 #include "analysis/labels.h"
 #include "profile/names.h"
 
@@ -133,7 +133,7 @@ void rbp_tickless_spread(struct rbp_table *tickless, struct rbp_profile *sum)
 	RBP_TABLE_EACH(struct noted, noted, tickless) {
 		struct thread *thread = rbp_table_get(&tally.threads, &noted->key, NULL);
 		/* As in one recording, a tick can stand for only so many sampling periods. */
-		double room_ns = RBP_MAX_STRETCH * (double)thread->ticks * (double)sum->period -
+		double room_ns = RBP_MAX_SCALE_UP * (double)thread->ticks * (double)sum->period -
 				 (double)thread->sampled.among_ns;
 
 		if (room_ns > 0)

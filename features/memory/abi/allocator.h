@@ -9,10 +9,15 @@
 #include "abi/records.h"
 #include "cruby/structs.h"
 
+enum {
+	RBP_RECORD_ALLOCATION = RBP_FEATURE_WALK(memory, 0), /* the thread allocates: see sample.h */
+	RBP_RECORD_CONTENTS = RBP_FEATURE_RECORD(memory, 1), /* struct rbp_contents_record */
+	RBP_RECORD_BURST = RBP_FEATURE_RECORD(memory, 2), /* only a header: a probe is hit too often */
+};
+
 #define RBP_SLOT_SIZES 5 /* from 3.2; before, there is only the first */
 #define RBP_SMALLEST_SLOT 40 /* each size is twice the last */
 #define RBP_REFILL_SITES 4
-#define RBP_CHECKED_SLOTS 16 /* of a sampled page */
 #define RBP_OPEN_PAGES 16 /* sampled, and still being filled */
 #define RBP_CACHE_BITS 256
 #define RBP_ALLOC_UNIT 256 /* the 1 of a fixed-point number */
@@ -60,11 +65,6 @@ struct rbp_alloc_totals {
 	__u64 misses; /* hits that found no free slot where one should be */
 };
 
-/* Offsets in a page's body of slots that were free at its refill: one from each part, or 0 if that one was not. */
-struct rbp_checked_slots {
-	__u16 offsets[RBP_CHECKED_SLOTS];
-};
-
 struct rbp_open_page {
 	__u64 object, time_ns; /* of its sample; the time is 0 if there is none */
 	__u32 epoch;
@@ -78,7 +78,7 @@ struct rbp_hit_rate {
 	__u64 since_ns, hits;
 };
 
-/* A stretch of hits that gets one sample: how far they have come, and where that is. */
+/* Each stride of hits gets one sample, at a random `point` in it. `place` is how far the hits have come. */
 struct rbp_stride {
 	__u32 place, point;
 };
@@ -103,33 +103,6 @@ struct rbp_alloc_state {
 		run_heads[RBP_SLOT_SIZES]; /* at the watchpoint's last hit: its count, and the caches' slots */
 };
 
-enum rbp_sample_kind {
-	RBP_SAMPLE_PAGE,
-	RBP_SAMPLE_RUN, /* one of a run of objects that are all walked; it has no weight */
-	RBP_SAMPLE_BUFFER, /* see buffers.h */
-};
-
-/* An RBP_RECORD_ALLOCATION has this in place of its registers. */
-struct rbp_alloc_sample {
-	__u64 object; /* in a run, 0 if it is not known */
-	__u64 weight; /* the objects that all the page's slots stand for; or bytes */
-	__u64 number; /* its counter, less the excess, as it was allocated */
-	__u64 bytes; /* of a buffer */
-	struct rbp_checked_slots checked;
-	__u8 kind;
-	__u8 size; /* its index */
-	__u8 after_gc; /* it needed a page only because a collection took the last one away */
-	__u8 in_window; /* the probe was there for part of the time only */
-	__u8 parallel; /* other Ractors allocate too */
-};
-
-_Static_assert(sizeof(struct rbp_alloc_sample) <= sizeof(((struct rbp_registers *)0)->values), "it takes their place");
-
-RBP_INLINE struct rbp_alloc_sample *rbp_record_sample(const struct rbp_walk_record *record)
-{
-	return (struct rbp_alloc_sample *)record->registers.values;
-}
-
 /* The start of a class. All but the flags stay the same through most of its life, so they tell it from another. */
 struct rbp_class_head {
 	__u64 flags, words[4];
@@ -151,7 +124,7 @@ RBP_INLINE __u32 rbp_class_key(__u64 flags, __u64 klass, __u64 imemo_mask)
 	return type ? key * 0x9e3779b97f4a7c15ULL >> 32 | 1 : 0;
 }
 
-/* RBP_RECORD_MEMORY: what a sampled object and its page became. At the refill its slot was still empty. */
+/* At a refill the sampled slot is still empty. This tells later what it and the checked slots came to hold. */
 struct rbp_birth_record {
 	struct rbp_record header; /* with the time of the sample */
 	struct rbp_slot slot;

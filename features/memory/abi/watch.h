@@ -29,7 +29,7 @@ struct rbp_watch {
 	__u32 unseen, followed; /* collections whose marks were not read; objects found at a new address */
 	__u64 hits, busy_ns; /* of the probe, and its program's time */
 	__u64 first_id, last_id;
-	__u64 polled_ns; /* when marks were last read */
+	__u64 judged_ns; /* when marks were last read */
 	__u64 last_major; /* its number among all collections; 0 if none was seen */
 	struct rbp_collections seen; /* as of the last pass */
 	struct rbp_watched items[RBP_MAX_WATCHED];

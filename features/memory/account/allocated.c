@@ -6,7 +6,6 @@
 #include "profile/names.h"
 
 /* What the samples cannot answer for at this many times their weight is [unsampled]. */
-#define MAX_STRETCH 4.0
 /* A class with fewer checked slots is too uncertain for a count of its own. It would have had four samples. */
 #define LEAST_CHECKED (4 * RBP_CHECKED_SLOTS)
 #define MAX_GROUPS 4096
@@ -43,8 +42,8 @@ struct rbp_allocation_accounting rbp_allocation_accounting_new(struct rbp_accoun
 {
 	struct rbp_allocation_accounting shared = { .accounting = accounting };
 
-	shared.objects_type = rbp_profile_add_type(accounting->profile, "alloc_objects", "count");
-	shared.space_type = rbp_profile_add_type(accounting->profile, "alloc_space", "bytes");
+	shared.objects_type = rbp_type_add(accounting->profile, RBP_TYPE_ALLOC_OBJECTS);
+	shared.space_type = rbp_type_add(accounting->profile, RBP_TYPE_ALLOC_SPACE);
 	return shared;
 }
 
@@ -124,7 +123,7 @@ static struct allocated_row *row_for(struct rbp_allocated *allocated, struct rbp
 		return row;
 	if (!has_room(allocated, RBP_MAX_ALLOCATION_ROWS)) {
 		shared->figures.samples_cut_short++;
-		key.origin = (struct rbp_origin){ 0 };
+		key.attribution = (struct rbp_attribution){ 0 };
 	}
 	if (!has_room(allocated, 2ULL * RBP_MAX_ALLOCATION_ROWS) && key.group == BUFFERS)
 		key.stack = rbp_profile_push_name(shared->accounting->profile, 0, RBP_FRAME_UNSAMPLED);
@@ -136,7 +135,7 @@ static struct allocated_row *row_for(struct rbp_allocated *allocated, struct rbp
 }
 
 uint32_t rbp_allocated_row(struct rbp_allocated *allocated, struct rbp_allocated_key key,
-			   const struct rbp_alloc_sample *sample, double weight)
+			   const struct rbp_memory_sample *sample, double weight)
 {
 	const struct allocated_row *row = row_for(allocated, key);
 
@@ -163,12 +162,12 @@ void rbp_allocated_weigh(struct rbp_allocated *allocated, uint32_t index, double
 	group_at(allocated, row->key.group)->weights[row->key.after_gc] += objects;
 }
 
-void rbp_allocated_buffer(struct rbp_allocated *allocated, struct rbp_origin origin, uint32_t stack, uint64_t weight,
-			  const struct rbp_alloc_sample *sample)
+void rbp_allocated_buffer(struct rbp_allocated *allocated, struct rbp_attribution attribution, uint32_t stack,
+			  uint64_t weight, const struct rbp_memory_sample *sample)
 {
 	struct rbp_allocation_figures *figures = &allocated->shared->figures;
 	struct rbp_profile *profile = allocated->shared->accounting->profile;
-	struct rbp_allocated_key key = { .origin = origin,
+	struct rbp_allocated_key key = { .attribution = attribution,
 					 .stack = stack ? stack : rbp_profile_push_name(profile, 0, RBP_FRAME_LOST),
 					 .class_name = rbp_profile_string(profile, BUFFER_CLASS),
 					 .group = BUFFERS };
@@ -196,19 +195,19 @@ static struct shares shares_of(const struct rbp_allocated *allocated, const stru
 		all += (uint64_t)(weight - watched);
 		watched = weight;
 	}
-	double scale = weight > 0 ? fmin(watched / weight, MAX_STRETCH) : 0;
+	double scale = weight > 0 ? fmin(watched / weight, RBP_MAX_SCALE_UP) : 0;
 
 	return (struct shares){ .all = all, .lost = (uint64_t)(lost * scale), .scale = scale };
 }
 
 /* A sample after a collection is on whatever ran first, and so has a weight only where there is no other. */
-static void set_scales(struct group *group, const struct group *sums, double scale, double most_stretch)
+static void set_scales(struct group *group, const struct group *sums, double scale, double most_scale)
 {
 	bool after_gc = sums->weights[0] < 0.5;
 
 	group->scales[!after_gc] = 0;
 	group->scales[after_gc] =
-		sums->weights[after_gc] > 0 ? scale * fmin(sums->objects / sums->weights[after_gc], most_stretch) : 0;
+		sums->weights[after_gc] > 0 ? scale * fmin(sums->objects / sums->weights[after_gc], most_scale) : 0;
 }
 
 static bool stands_alone(const struct group *group)
@@ -233,7 +232,7 @@ static void calibrate(struct rbp_allocated *allocated, const struct rbp_alloc_to
 	RBP_TABLE_EACH(struct group, group, &allocated->groups)
 		set_scales(group, stands_alone(group) ? group : &rest[group->key.size],
 			   shares[counter_of(allocated, group->key.size)].scale,
-			   stands_alone(group) ? INFINITY : MAX_STRETCH);
+			   stands_alone(group) ? INFINITY : RBP_MAX_SCALE_UP);
 	rbp_table_clear(&allocated->scales);
 	allocated->scales = rbp_table_copy(&allocated->groups);
 }
@@ -265,13 +264,13 @@ static void write_sample(const struct rbp_allocated *allocated, const struct rbp
 	if (!objects && !whole_bytes)
 		return;
 	if (key->class_name || key->group)
-		rbp_labels_text(profile, &labels, "allocation_class",
-				key->class_name ? rbp_profile_text(names, key->class_name) : RBP_FRAME_UNKNOWN);
-	rbp_labels_text(profile, &labels, "vm_type", rbp_profile_text(names, key->vm_type));
-	if (key->origin.tid)
-		rbp_account_origin_labels(allocated->account, key->origin, profile, &labels);
+		rbp_label_add_text(profile, &labels, RBP_LABEL_ALLOCATION_CLASS,
+				   key->class_name ? rbp_profile_text(names, key->class_name) : RBP_FRAME_UNKNOWN);
+	rbp_label_add_text(profile, &labels, RBP_LABEL_VM_TYPE, rbp_profile_text(names, key->vm_type));
+	if (key->attribution.tid)
+		rbp_account_attribution_labels(allocated->account, key->attribution, profile, &labels);
 	else
-		rbp_labels_number(profile, &labels, "pid", allocated->pid);
+		rbp_label_add_number(profile, &labels, RBP_LABEL_PID, allocated->pid);
 	int64_t *values = rbp_profile_sample(profile, key->stack, rbp_profile_labels(profile, &labels));
 
 	rbp_value_add(&values[shared->objects_type], (int64_t)objects);
@@ -309,7 +308,7 @@ static void write_rest(const struct rbp_allocated *allocated, const char *frame,
 	write_sample(allocated, &key, objects, (double)(objects * RBP_SMALLEST_SLOT << size));
 }
 
-void rbp_allocated_settle(struct rbp_allocated *allocated, const struct rbp_alloc_totals *totals)
+void rbp_allocated_flush(struct rbp_allocated *allocated, const struct rbp_alloc_totals *totals)
 {
 	struct rbp_allocation_figures *figures = &allocated->shared->figures;
 	struct shares shares[RBP_SLOT_SIZES];
@@ -377,7 +376,7 @@ void rbp_allocated_checkpoint(struct rbp_allocated *allocated, const struct rbp_
 						       allocated->counter_for_each_size, &allocated->saved.totals);
 
 	add_gains(&gains, allocated);
-	rbp_allocated_settle(&gains, totals);
+	rbp_allocated_flush(&gains, totals);
 	rbp_allocated_calibrate(allocated, totals);
 	allocated->saved.totals = *totals;
 	rbp_table_clear(&allocated->saved.groups);

@@ -34,7 +34,7 @@ struct rbp_class_group {
 };
 
 struct rbp_allocated_key {
-	struct rbp_origin origin;
+	struct rbp_attribution attribution;
 	uint32_t stack;
 	uint32_t class_name, vm_type; /* strings of the profile; 0 if not known */
 	uint32_t group; /* from rbp_allocated_group() */
@@ -73,19 +73,19 @@ uint32_t rbp_allocated_group(struct rbp_allocated *allocated, struct rbp_class_g
 void rbp_allocated_count(struct rbp_allocated *allocated, uint32_t group, double objects, uint32_t slots);
 /* Returns the row, which may have no weight yet. `sample` is NULL for a site that none fell on. */
 uint32_t rbp_allocated_row(struct rbp_allocated *allocated, struct rbp_allocated_key key,
-			   const struct rbp_alloc_sample *sample, double weight);
+			   const struct rbp_memory_sample *sample, double weight);
 /* Each of these objects has small buffers of so many bytes. */
 void rbp_allocated_weigh(struct rbp_allocated *allocated, uint32_t row, double objects, uint32_t buffer_bytes);
 /* A stack of 0 is [lost]. `sample` may then be NULL. */
-void rbp_allocated_buffer(struct rbp_allocated *allocated, struct rbp_origin origin, uint32_t stack, uint64_t weight,
-			  const struct rbp_alloc_sample *sample);
+void rbp_allocated_buffer(struct rbp_allocated *allocated, struct rbp_attribution attribution, uint32_t stack,
+			  uint64_t weight, const struct rbp_memory_sample *sample);
 
 /* Works out by how much each weight would be scaled, were these the final totals. */
 void rbp_allocated_calibrate(struct rbp_allocated *allocated, const struct rbp_alloc_totals *totals);
 /* As of the last calibration or settling. */
 double rbp_allocated_scale(const struct rbp_allocated *allocated, struct rbp_class_group group, bool after_gc);
 /* Writes the rows to the profile, scaled to what the counts have grown by since the last time. */
-void rbp_allocated_settle(struct rbp_allocated *allocated, const struct rbp_alloc_totals *totals);
+void rbp_allocated_flush(struct rbp_allocated *allocated, const struct rbp_alloc_totals *totals);
 /* Likewise to other books, for what came since the last checkpoint. The rows stay, and are calibrated. */
 void rbp_allocated_checkpoint(struct rbp_allocated *allocated, const struct rbp_alloc_totals *totals,
 			      struct rbp_allocation_accounting *unsaved);

@@ -1,25 +1,24 @@
-/* What the sampling of allocations hands on to the tracking of the heap. */
+/* --alloc: takes each process's samples to its rows. These functions do the work of the hooks in engine/feature.h. */
 #pragma once
-#include "features/memory/account/allocated.h"
+#include "engine/feature.h"
+#include "features/memory/heap/heap.h"
 
-struct rbp_engine;
-struct target;
+struct rbp_allocations;
+struct rbp_target_allocations;
 
-/* One sampled object. */
-struct rbp_allocation {
-	uint64_t object, time_ns; /* the time is also its id */
-	struct rbp_class_group group;
-	bool after_gc;
-	double weight; /* how many objects it stands for, before its group's scale */
-	uint32_t stack;
-	uint32_t class_name, vm_type; /* strings of the profile */
-	struct rbp_origin origin;
-	struct rbp_gc gc; /* at its birth */
-};
+struct rbp_allocations *rbp_allocations_new(struct rbp_engine *engine);
+void rbp_allocations_free(struct rbp_allocations *shared);
 
-/* For rbp_allocated_scale(). NULL if the target has no samples. */
-const struct rbp_allocated *rbp_allocations_of(const struct target *target);
+/* NULL, after a warning, if the VM's counts of objects cannot be read. */
+struct rbp_target_allocations *rbp_allocations_adopt(struct rbp_allocations *shared, const struct rbp_target *target,
+						     bool is_fork, const struct rbp_target_allocations *parent);
+/* Has each sampled object followed by `heap` from now on. */
+void rbp_allocations_feed(struct rbp_target_allocations *own, struct rbp_live_heap *heap);
 
-/* heap.c. Called for each sample, and again when more is known of it. */
-void rbp_heap_track(struct rbp_engine *engine, struct target *target, const struct rbp_allocation *allocation);
-void rbp_heap_reweigh(struct target *target, uint64_t id, double weight);
+void rbp_allocations_take(struct rbp_target_allocations *own, const struct rbp_record *record);
+void rbp_allocations_observe(struct rbp_target_allocations *own, struct rbp_observation *observation);
+void rbp_allocations_poll(struct rbp_target_allocations *own, uint64_t now);
+void rbp_allocations_checkpoint(struct rbp_target_allocations *own);
+void rbp_allocations_flush(struct rbp_target_allocations *own);
+void rbp_allocations_renew(struct rbp_target_allocations *own);
+void rbp_allocations_drop(struct rbp_target_allocations *own);

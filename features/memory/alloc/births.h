@@ -1,7 +1,7 @@
 /* Names what a sampled object became. A class's address may be another's by the time that it is read. */
 #pragma once
 #include "features/memory/abi/allocator.h"
-#include "features/memory/alloc/allocations.h"
+#include "features/memory/account/allocation.h"
 #include "ruby/vm/ruby.h"
 
 /* One process's names of classes. */

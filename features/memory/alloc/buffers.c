@@ -37,8 +37,10 @@ static struct file *file_of(struct rbp_table *files, int fd)
 	if (files->count >= MAX_FILES)
 		rbp_table_clear(files);
 	return rbp_table_get(files,
-			     &(struct file_key){ (int64_t)status.st_dev, (int64_t)status.st_ino, status.st_ctim.tv_sec,
-						 status.st_ctim.tv_nsec },
+			     &(struct file_key){ .device = (int64_t)status.st_dev,
+						 .inode = (int64_t)status.st_ino,
+						 .changed_s = status.st_ctim.tv_sec,
+						 .changed_ns = status.st_ctim.tv_nsec },
 			     NULL);
 }
 
@@ -197,21 +199,26 @@ void rbp_buffers_start(struct rbp_buffers *buffers, const struct rbp_capture *ca
 	rbp_capture_buffers_set(capture, buffers->target, &buffers->settings);
 	for (int kind = 0; kind < RBP_BUFFER_PULSES; kind++) {
 		struct rbp_buffer_pulse *own = &buffers->pulses[kind];
-		int file = buffers->settings.probes[kind].in_malloc ? glibc : ruby->binary->elf->fd;
+		struct rbp_uprobe_plan plan = { .program = "on_buffer",
+						.pid = ruby->process.pid,
+						.family = family,
+						.file = buffers->settings.probes[kind].in_malloc
+								? glibc
+								: ruby->binary->elf->fd,
+						.sites = own->sites };
 
 		/* A process that has ended has no files to open. */
-		if (own->sites.count && (file >= 0 || rbp_ruby_word(ruby, ruby->vm.address)))
-			own->pulse =
-				rbp_pulse_start(pulser, (struct rbp_pulse_key){ buffers->target, kind }, family, file,
-						&own->sites, pace_of(buffers, kind, rbp_capture_now(capture), limit));
+		if (own->sites.count && (plan.file >= 0 || rbp_ruby_word(ruby, ruby->vm.address)))
+			own->pulse = rbp_pulse_start(pulser, (struct rbp_pulse_key){ buffers->target, kind }, &plan,
+						     pace_of(buffers, kind, rbp_capture_now(capture), limit));
 	}
 }
 
-void rbp_buffers_settle(struct rbp_buffers *buffers, struct rbp_pulser *pulser)
+void rbp_buffers_wait(struct rbp_buffers *buffers, struct rbp_pulser *pulser)
 {
 	for (int kind = 0; kind < RBP_BUFFER_PULSES; kind++)
 		if (buffers->pulses[kind].pulse)
-			rbp_pulse_settle(pulser, buffers->pulses[kind].pulse);
+			rbp_pulse_wait(pulser, buffers->pulses[kind].pulse);
 }
 
 int rbp_buffers_steer(struct rbp_buffers *buffers, const struct rbp_capture *capture, struct rbp_pulser *pulser,

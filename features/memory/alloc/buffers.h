@@ -34,7 +34,7 @@ struct rbp_buffers rbp_buffers_fork(const struct rbp_buffers *parent, uint64_t t
 /* `limit` is the cost allowed for all the probes together. */
 void rbp_buffers_start(struct rbp_buffers *buffers, const struct rbp_capture *capture, struct rbp_pulser *pulser,
 		       const struct rbp_ruby *ruby, uint32_t family, double limit);
-void rbp_buffers_settle(struct rbp_buffers *buffers, struct rbp_pulser *pulser);
+void rbp_buffers_wait(struct rbp_buffers *buffers, struct rbp_pulser *pulser);
 /* After the totals were read. Returns 0, or the positive errno with which a probe has failed for good. */
 int rbp_buffers_steer(struct rbp_buffers *buffers, const struct rbp_capture *capture, struct rbp_pulser *pulser,
 		      uint64_t now, double limit);

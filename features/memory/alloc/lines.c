@@ -1,36 +1,41 @@
 #include "features/memory/alloc/lines.h"
 
-#include "engine/internal.h"
-
 /* The resolver takes a pc to be past its instruction. The rest of the stack it has from the record before. */
-static uint32_t resolve_past_pc(struct rbp_engine *engine, struct target *target, const struct rbp_walk_record *record)
+static uint32_t resolve_past_pc(struct rbp_engine *engine, const struct rbp_target *target,
+				const struct rbp_walk_record *record)
 {
 	struct {
 		struct rbp_walk_record record;
 		struct rbp_frame leaf;
 	} copy = { *record, *rbp_record_frames(record) };
-	struct rbp_resolver_counts counts = engine->resolver.counts;
-	bool whole;
 
 	copy.record.shared += record->frame_count - 1;
 	copy.record.frame_count = 1;
 	copy.leaf.pc += 8;
-	uint32_t stack = rbp_resolve(&engine->resolver, target->ruby, &target->names, &copy.record, &whole);
-
-	engine->resolver.counts = counts;
-	return stack;
+	return rbp_engine_resolve_again(engine, target, &copy.record);
 }
 
-struct rbp_lines rbp_lines_find(struct rbp_engine *engine, struct target *target, struct rbp_bytecode *instructions,
-				const struct rbp_observation *observation)
+static bool has_ruby_leaf(const struct rbp_walk_record *record)
+{
+	const struct rbp_frame *leaf = rbp_record_frames(record);
+
+	return record->frame_count && !record->failed && (leaf->kind == RBP_KIND_RUBY || leaf->kind == RBP_KIND_RESCUE);
+}
+
+static bool leaf_has_line(const struct rbp_profile *profile, uint32_t stack)
+{
+	return rbp_profile_location_at(profile, rbp_profile_stack_at(profile, stack)->location)->line;
+}
+
+struct rbp_lines rbp_lines_find(struct rbp_engine *engine, const struct rbp_target *target,
+				struct rbp_bytecode *instructions, const struct rbp_observation *observation)
 {
 	const struct rbp_walk_record *record = observation->record;
 	const struct rbp_frame *leaf = rbp_record_frames(record);
-	const struct rbp_profile *profile = engine->accounting.profile;
+	const struct rbp_profile *profile = rbp_engine_profile(engine);
 	struct rbp_lines lines = { .before = observation->stack, .at = observation->stack };
 
-	if (!record->frame_count || record->failed || (leaf->kind != RBP_KIND_RUBY && leaf->kind != RBP_KIND_RESCUE) ||
-	    !rbp_profile_location_at(profile, rbp_profile_stack_at(profile, observation->stack)->location)->line)
+	if (!has_ruby_leaf(record) || !leaf_has_line(profile, observation->stack))
 		return lines;
 	lines.makers = rbp_bytecode_makers(instructions, target->ruby, leaf);
 	if (lines.makers.at)

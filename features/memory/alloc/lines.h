@@ -1,10 +1,7 @@
 /* Puts an allocation, and a collection that it starts, on the line of the instruction that allocates. */
 #pragma once
-#include "account/account.h"
+#include "engine/services.h"
 #include "features/memory/vm/bytecode.h"
-
-struct rbp_engine;
-struct target;
 
 /* Two stacks that differ only in their leaf's line, if at all. */
 struct rbp_lines {
@@ -13,8 +10,8 @@ struct rbp_lines {
 };
 
 /* Straight after the observation's stack was resolved. */
-struct rbp_lines rbp_lines_find(struct rbp_engine *engine, struct target *target, struct rbp_bytecode *instructions,
-				const struct rbp_observation *observation);
+struct rbp_lines rbp_lines_find(struct rbp_engine *engine, const struct rbp_target *target,
+				struct rbp_bytecode *instructions, const struct rbp_observation *observation);
 /* The stack for an object of one of these types. Where both instructions could have made it, the leaf has no line. */
 uint32_t rbp_lines_choose(struct rbp_profile *profile, const struct rbp_lines *lines, uint32_t types);
 /* Does the record show the thread that is collecting? */

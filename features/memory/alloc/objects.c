@@ -1,6 +1,5 @@
 #include "features/memory/alloc/objects.h"
 
-#include "engine/internal.h"
 #include "features/memory/vm/sizes.h"
 
 #define BIRTH_PATIENCE_NS (20 * RBP_MS)
@@ -15,7 +14,7 @@
 struct open_sample {
 	uint64_t id;
 	struct rbp_allocation allocation;
-	struct rbp_alloc_sample sample;
+	struct rbp_memory_sample sample;
 	struct rbp_lines lines;
 	uint32_t small_limit, buffer_bytes;
 	int tid;
@@ -24,7 +23,7 @@ struct open_sample {
 
 struct recent_sample {
 	uint64_t id;
-	struct rbp_origin origin;
+	struct rbp_attribution attribution;
 	uint32_t row, buffer_bytes;
 	/* What it adds to the count of each of these groups, and of its own. */
 	uint16_t checked[RBP_CHECKED_SLOTS];
@@ -74,7 +73,7 @@ static void add_missed_site(void *context, size_t turn_index, size_t sample, dou
 	const struct missed_sites *missed = context;
 	struct rbp_run_object object = missed->known->objects.items[turn_index];
 
-	object.key.origin = missed->samples[sample].origin;
+	object.key.attribution = missed->samples[sample].attribution;
 	rbp_allocated_weigh(missed->allocated, rbp_allocated_row(missed->allocated, object.key, NULL, weight), weight,
 			    object.buffer_bytes);
 }
@@ -106,7 +105,9 @@ static void correct_weights(struct rbp_objects *objects, uint32_t counter)
 	for (size_t first = 0; !parallel && first < count; first += RBP_WEIGHTS_BATCH)
 		rbp_weights_even_out(weighed + first, RBP_MIN(count - first, RBP_WEIGHTS_BATCH));
 	for (int i = 0; i < RBP_KNOWN_LOOPS && objects->runs.loops[counter][i].seen_ns; i++) {
-		struct missed_sites missed = { &objects->allocated, &objects->runs.loops[counter][i], samples };
+		struct missed_sites missed = { .allocated = &objects->allocated,
+					       .known = &objects->runs.loops[counter][i],
+					       .samples = samples };
 
 		rbp_loop_share(&missed.known->loop, weighed, count, add_missed_site, &missed);
 	}
@@ -115,7 +116,7 @@ static void correct_weights(struct rbp_objects *objects, uint32_t counter)
 
 		rbp_allocated_weigh(&objects->allocated, samples[i].row, weight - weights[i].first,
 				    samples[i].buffer_bytes);
-		rbp_heap_reweigh(objects->target, samples[i].id, weight);
+		rbp_live_heap_reweigh(objects->heap, samples[i].id, weight);
 	}
 	RBP_VEC_FREE(&recent->weighed);
 	RBP_VEC_FREE(&recent->details);
@@ -126,10 +127,10 @@ static void add_recent(struct rbp_objects *objects, const struct open_sample *op
 {
 	uint32_t counter = rbp_counter_of(objects->allocator, open->sample.size);
 	struct rbp_recent_samples *recent = &objects->recent[counter];
-	struct rbp_weighed weighed = { open->sample.number,
-				       open->allocation.weight,
-				       { open->allocation.stack, open->allocation.group.class_key ? sample->group : 0 },
-				       false };
+	struct rbp_weighed weighed = { .number = open->sample.number,
+				       .weight = open->allocation.weight,
+				       .site = { open->allocation.stack,
+						 open->allocation.group.class_key ? sample->group : 0 } };
 	size_t at = recent->weighed.count;
 
 	RBP_VEC_PUSH(&recent->weighed, weighed);
@@ -153,7 +154,7 @@ static void add_recent(struct rbp_objects *objects, const struct open_sample *op
 
 static void note_birth(struct rbp_objects *objects, struct open_sample *open, const struct rbp_birth_record *birth)
 {
-	struct rbp_profile *profile = objects->engine->accounting.profile;
+	struct rbp_profile *profile = rbp_engine_profile(objects->engine);
 	struct rbp_allocation *allocation = &open->allocation;
 	uint32_t type = birth->slot.flags & RBP_T_MASK;
 
@@ -172,7 +173,7 @@ static struct recent_sample check_page(struct rbp_objects *objects, struct open_
 {
 	struct rbp_allocation *allocation = &open->allocation;
 	struct recent_sample sample = { .id = open->id,
-					.origin = allocation->origin,
+					.attribution = allocation->attribution,
 					.buffer_bytes = open->buffer_bytes,
 					.checked_weight = (double)open->sample.weight / RBP_CHECKED_SLOTS,
 					.group = rbp_allocated_group(&objects->allocated, allocation->group),
@@ -199,8 +200,11 @@ static void complete(struct rbp_objects *objects, struct open_sample open, const
 	rbp_table_remove(&objects->open, &open.id);
 	note_birth(objects, &open, birth);
 	struct rbp_allocated_key key = {
-		allocation->origin,  allocation->stack, allocation->class_name, allocation->vm_type, 0,
-		allocation->after_gc
+		.attribution = allocation->attribution,
+		.stack = allocation->stack,
+		.class_name = allocation->class_name,
+		.vm_type = allocation->vm_type,
+		.after_gc = allocation->after_gc,
 	};
 
 	if (open.sample.kind == RBP_SAMPLE_RUN) {
@@ -216,7 +220,7 @@ static void complete(struct rbp_objects *objects, struct open_sample open, const
 	sample.row = rbp_allocated_row(&objects->allocated, key, &open.sample, allocation->weight);
 	rbp_allocated_weigh(&objects->allocated, sample.row, allocation->weight, sample.buffer_bytes);
 	count_classes(&objects->allocated, &sample, 1, 1);
-	rbp_heap_track(objects->engine, objects->target, allocation);
+	rbp_live_heap_track(objects->heap, allocation);
 	objects->uncalibrated++;
 	add_recent(objects, &open, &sample);
 }
@@ -234,15 +238,15 @@ void rbp_objects_take(struct rbp_objects *objects, const struct rbp_observation 
 		      const struct rbp_lines *lines, uint32_t small_limit)
 {
 	const struct rbp_walk_record *record = observation->record;
-	const struct rbp_alloc_sample *sample = rbp_record_sample(record);
+	const struct rbp_memory_sample *sample = &record->sample.memory;
 	struct open_sample open = {
 		.id = record->header.time_ns,
 		.allocation = { .object = sample->object,
 				.time_ns = record->header.time_ns,
 				.group.size = sample->size,
 				.after_gc = sample->after_gc,
-				.stack = rbp_lines_choose(objects->engine->accounting.profile, lines, RBP_ANY_TYPE),
-				.origin = rbp_account_origin(objects->target->account, observation),
+				.stack = rbp_lines_choose(rbp_engine_profile(objects->engine), lines, RBP_ANY_TYPE),
+				.attribution = rbp_account_attribute(objects->target->account, observation),
 				.gc = record->gc },
 		.sample = *sample,
 		.lines = *lines,
@@ -256,7 +260,7 @@ void rbp_objects_take(struct rbp_objects *objects, const struct rbp_observation 
 	if (objects->open.count >= MAX_OPEN)
 		complete(objects, *oldest_open(objects), &(struct rbp_birth_record){ 0 });
 	if (sample->kind == RBP_SAMPLE_PAGE)
-		rbp_heap_track(objects->engine, objects->target, &open.allocation);
+		rbp_live_heap_track(objects->heap, &open.allocation);
 	/* Without its class, a run's object may have another stack than the rest from its site. */
 	if (sample->object)
 		*(struct open_sample *)rbp_table_get(&objects->open, &open.id, NULL) = open;
@@ -281,7 +285,7 @@ void rbp_objects_poll(struct rbp_objects *objects, const struct rbp_alloc_totals
 		struct rbp_birth_record birth = rbp_births_read(objects->target->ruby, &open->allocation, NULL, 0);
 
 		note_birth(objects, open, &birth);
-		rbp_heap_track(objects->engine, objects->target, &open->allocation);
+		rbp_live_heap_track(objects->heap, &open->allocation);
 		open->was_read = true;
 	}
 	if (rbp_watchpoint_is_idle(&objects->runner->watchpoint))
@@ -292,7 +296,7 @@ void rbp_objects_poll(struct rbp_objects *objects, const struct rbp_alloc_totals
 		if (recent->details.count >= RBP_WEIGHTS_BATCH && now >= recent->details.items->id + RECENT_NS)
 			correct_weights(objects, counter);
 	}
-	if (objects->target->heap && objects->uncalibrated >= SAMPLES_TO_CALIBRATE) {
+	if (objects->heap && objects->uncalibrated >= SAMPLES_TO_CALIBRATE) {
 		rbp_allocated_calibrate(&objects->allocated, totals);
 		objects->uncalibrated = 0;
 	}

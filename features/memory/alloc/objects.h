@@ -1,8 +1,13 @@
-/* The way of one process's sampled objects from their records to its rows. */
+/*
+ * The way of one process's sampled objects from their records to its rows. A sample is `open` until the record comes
+ * that tells what its page was filled with. It is then added to its row, and stays `recent` for a while, because its
+ * weight is corrected once its neighbours are known (account/weights.h, account/loops.h).
+ */
 #pragma once
 #include "features/memory/alloc/births.h"
 #include "features/memory/alloc/lines.h"
 #include "features/memory/alloc/runs.h"
+#include "features/memory/heap/heap.h"
 
 struct rbp_recent_samples {
 	RBP_VEC(struct rbp_weighed) weighed;
@@ -11,10 +16,11 @@ struct rbp_recent_samples {
 };
 
 struct rbp_objects {
-	struct rbp_engine *engine;
-	struct target *target;
-	struct rbp_allocator *allocator; /* these four are borrowed */
+	struct rbp_engine *engine; /* these five are borrowed */
+	const struct rbp_target *target;
+	struct rbp_allocator *allocator;
 	struct rbp_runner *runner;
+	struct rbp_live_heap *heap; /* or NULL */
 	struct rbp_allocated allocated;
 	struct rbp_births births;
 	struct rbp_table open; /* the samples whose page is still being filled */

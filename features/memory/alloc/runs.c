@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "engine/internal.h"
 #include "features/memory/probes/maps.h"
 
 #define SHORT_RUN 128
@@ -25,10 +24,10 @@ static bool is_explained(const struct rbp_runs *runs, uint32_t counter, const st
 }
 
 void rbp_runs_consider(struct rbp_runs *runs, struct rbp_runner *runner, struct rbp_engine *engine,
-		       struct target *target, struct rbp_allocator *allocator, uint32_t counter, int tid,
+		       const struct rbp_target *target, struct rbp_allocator *allocator, uint32_t counter, int tid,
 		       const struct rbp_weighed *samples, size_t count)
 {
-	uint64_t now = rbp_capture_now(engine->capture);
+	uint64_t now = rbp_engine_now(engine);
 
 	/* On arm64 a watchpoint traps before the write, and older kernels do not step over it for a BPF program. */
 	if (RBP_ARM64 || !allocator->caches || !rbp_watchpoint_is_idle(&runner->watchpoint))
@@ -40,11 +39,12 @@ void rbp_runs_consider(struct rbp_runs *runs, struct rbp_runner *runner, struct 
 	runs->started_ns = now;
 	runs->counter = allocator->run_counter = counter;
 	runs->length = runs->needs_longer ? LONG_RUN : SHORT_RUN;
-	runner->paid_ns = RBP_MAX(runner->paid_ns, now) + (uint64_t)((double)(runs->length * OBJECT_COST_NS) * 100 /
-								     (RUN_SHARE * engine->options.overhead_percent));
-	engine->probe_cost_ns += runs->length * TRAP_NS;
-	rbp_capture_alloc_set(engine->capture, target->id, allocator);
-	rbp_watchpoint_start(&runner->watchpoint, rbp_capture_run_program(engine->capture), tid,
+	runner->paid_ns =
+		RBP_MAX(runner->paid_ns, now) + (uint64_t)((double)(runs->length * OBJECT_COST_NS) * 100 /
+							   (RUN_SHARE * rbp_engine_options(engine)->overhead_percent));
+	rbp_engine_add_cost(engine, runs->length * TRAP_NS);
+	rbp_capture_alloc_set(rbp_engine_capture(engine), target->id, allocator);
+	rbp_watchpoint_start(&runner->watchpoint, rbp_capture_run_program(rbp_engine_capture(engine)), tid,
 			     allocator->counter_batch
 				     ? rbp_uncounted_at(allocator, counter)
 				     : allocator->counters + (uint64_t)counter * allocator->counter_stride,

@@ -1,13 +1,11 @@
 /* When refills keep step with a loop, has a run of successive objects walked, and keeps the loops that runs show. */
 #pragma once
+#include "engine/services.h"
 #include "features/memory/account/allocated.h"
 #include "features/memory/account/loops.h"
 #include "features/memory/probes/watchpoint.h"
 
 #define RBP_KNOWN_LOOPS 4 /* for each counter */
-
-struct rbp_engine;
-struct target;
 
 /* Shared by all processes. Zeroed, it is ready. */
 struct rbp_runner {
@@ -37,7 +35,7 @@ struct rbp_runs {
 
 /* Starts a run in this thread, if the counter's recent samples call for one and it can be paid for. */
 void rbp_runs_consider(struct rbp_runs *runs, struct rbp_runner *runner, struct rbp_engine *engine,
-		       struct target *target, struct rbp_allocator *allocator, uint32_t counter, int tid,
+		       const struct rbp_target *target, struct rbp_allocator *allocator, uint32_t counter, int tid,
 		       const struct rbp_weighed *samples, size_t count);
 void rbp_runs_add(struct rbp_runs *runs, uint64_t time_ns, uint64_t number, struct rbp_run_object object);
 /* Looks for a loop in what the run in progress has shown. */

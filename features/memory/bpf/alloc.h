@@ -1,8 +1,17 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* With --alloc: the probes that sample objects. */
+/*
+ * With --alloc: the probes that sample objects.
+ *
+ * A probe at every allocation would be far too slow, so on_refill sits where the allocator takes a new page, once for
+ * some hundreds of objects. Some refills are chosen for a walk. The page of such a sample stays "open" until its cache
+ * takes the next one or a collection begins, and then a few of its slots are read to learn what it was filled with.
+ *
+ * A loop can keep step with the pages, so that every refill falls on the same one of its lines. User space then starts
+ * a "run": a watchpoint (on_object) that has some hundreds of successive objects walked, and so shows the whole loop.
+ */
 #pragma once
 #include "features/memory/bpf/heap.h"
-#include "features/memory/bpf/malloc.h"
+#include "features/memory/bpf/window.h"
 
 #define MAX_SINGLETON_STEPS 8
 #define CLEAR_OF_GC 64 /* objects of one size, after which a refill is taken to fall anywhere */
@@ -82,7 +91,7 @@ RBP_STEP int rbp_close_page(rbp_walker_ref ref, __u64 index)
 	struct rbp_open_page *page = &state->pages[index];
 
 	__builtin_memset(&record, 0, sizeof(record));
-	record.header = (struct rbp_record){ RBP_RECORD_MEMORY, 0, walker->record.header.target, page->time_ns };
+	record.header = process_header(RBP_RECORD_CONTENTS, 0, walker->record.header.target, page->time_ns);
 	page->time_ns = 0;
 	if (walker->record.gc.flags && rbp_gc_epoch(&walker->record.gc) == page->epoch) {
 		record.is_read = true;
@@ -153,7 +162,7 @@ RBP_INLINE __u64 read_number(struct rbp_walker *walker, const struct rbp_allocat
 
 /* `value` is the site's register. Fills in the sample's object and size, unless it leads to no free slot. */
 RBP_INLINE bool read_refill(struct rbp_walker *walker, const struct rbp_allocator *allocator, __u64 value,
-			    struct rbp_alloc_sample *sample)
+			    struct rbp_memory_sample *sample)
 {
 	__u64 page = value, flags = 1;
 	__u16 slot_bytes = RBP_SMALLEST_SLOT;
@@ -179,8 +188,7 @@ RBP_INLINE bool read_refill(struct rbp_walker *walker, const struct rbp_allocato
 /* Each Ractor has a cache for each slot size. The view says which Ractor. */
 RBP_INLINE __u32 cache_of(const struct rbp_walker *walker)
 {
-	return (__u32)(walker->record.view.gvl * 0x9e3779b97f4a7c15ULL >> 32) +
-	       rbp_record_sample(&walker->record)->size;
+	return (__u32)(walker->record.view.gvl * 0x9e3779b97f4a7c15ULL >> 32) + walker->record.sample.memory.size;
 }
 
 /*
@@ -194,7 +202,7 @@ RBP_STEP int rbp_is_after_gc(rbp_walker_ref ref, __u64 window, __u64 open_ns)
 
 	if (!state)
 		return false;
-	const struct rbp_alloc_sample *sample = rbp_record_sample(&walker->record);
+	const struct rbp_memory_sample *sample = &walker->record.sample.memory;
 	__u32 epoch = rbp_gc_epoch(&walker->record.gc), cache = cache_of(walker) % RBP_CACHE_BITS;
 	bool unbroken = state->window == window && state->totals.refills;
 	bool collected = state->epoch != epoch && (unbroken || state->gc_ns >= open_ns);
@@ -233,12 +241,12 @@ RBP_INLINE __u64 choose_refill(const struct rbp_window *window, struct rbp_alloc
 }
 
 /* A page's body begins with one word, and has slots up to its end. */
-RBP_INLINE __u64 first_slot_at(const struct rbp_allocator *allocator, const struct rbp_alloc_sample *sample)
+RBP_INLINE __u64 first_slot_at(const struct rbp_allocator *allocator, const struct rbp_memory_sample *sample)
 {
 	return 8 + ((sample->object & (allocator->page_bytes - 1)) - 8) % (RBP_SMALLEST_SLOT << (sample->size & 7));
 }
 
-RBP_INLINE __u64 slots_of(const struct rbp_allocator *allocator, const struct rbp_alloc_sample *sample)
+RBP_INLINE __u64 slots_of(const struct rbp_allocator *allocator, const struct rbp_memory_sample *sample)
 {
 	return (allocator->page_bytes - first_slot_at(allocator, sample)) / (RBP_SMALLEST_SLOT << (sample->size & 7));
 }
@@ -253,9 +261,9 @@ RBP_STEP int rbp_weigh_refill(rbp_walker_ref ref, __u64 value, __u64 now)
 
 	if (!window)
 		return false;
-	struct rbp_alloc_sample *sample = rbp_record_sample(&walker->record);
+	struct rbp_memory_sample *sample = &walker->record.sample.memory;
 
-	*sample = (struct rbp_alloc_sample){ .kind = RBP_SAMPLE_PAGE, .in_window = window->scale != RBP_ALLOC_UNIT };
+	*sample = (struct rbp_memory_sample){ .kind = RBP_SAMPLE_PAGE, .in_window = window->scale != RBP_ALLOC_UNIT };
 	if (!read_refill(walker, allocator, value, sample)) {
 		state->totals.misses++;
 		return false;
@@ -297,7 +305,7 @@ RBP_STEP int rbp_pick_slots(rbp_walker_ref ref)
 
 	if (!allocator)
 		return 0;
-	struct rbp_alloc_sample *sample = rbp_record_sample(&walker->record);
+	struct rbp_memory_sample *sample = &walker->record.sample.memory;
 	__u64 first = first_slot_at(allocator, sample), slots = slots_of(allocator, sample), free = 0;
 
 #pragma unroll
@@ -339,7 +347,7 @@ RBP_STEP int rbp_place_of_cache(rbp_walker_ref ref)
 RBP_INLINE void turn_page(struct rbp_walker *walker, rbp_walker_ref ref, struct rbp_thread *thread,
 			  const struct rbp_allocator *allocator, struct rbp_alloc_state *state, __u64 now)
 {
-	const struct rbp_alloc_sample *sample = rbp_record_sample(&walker->record);
+	const struct rbp_memory_sample *sample = &walker->record.sample.memory;
 	__u32 place = rbp_place_of_cache(ref), cache = cache_of(walker);
 	__u64 free = sample->weight ? rbp_pick_slots(ref) : 0;
 
@@ -352,8 +360,12 @@ RBP_INLINE void turn_page(struct rbp_walker *walker, rbp_walker_ref ref, struct 
 	look_at_current(walker, ref, thread);
 	if (walker_send(walker, ref, thread, RBP_RECORD_ALLOCATION, now)) {
 		state->pages[place % RBP_OPEN_PAGES] = (struct rbp_open_page){
-			sample->object, now, rbp_gc_epoch(&walker->record.gc), cache, slots_of(allocator, sample),
-			sample->checked
+			.object = sample->object,
+			.time_ns = now,
+			.epoch = rbp_gc_epoch(&walker->record.gc),
+			.cache = cache,
+			.slots = slots_of(allocator, sample),
+			.checked = sample->checked,
 		};
 		heap_watch(thread->target, sample->object, now, &walker->record.gc);
 		return;
@@ -432,7 +444,7 @@ int on_refill(struct pt_regs *ctx)
 			turn_page(walker, ref, thread, allocator, state, now);
 	}
 	walker_release(walker);
-	watch_for_burst(thread, window, &state->rate, now);
+	report_burst(thread, window, &state->rate, now);
 	count_time_since(now);
 	return 0;
 }
@@ -446,7 +458,7 @@ RBP_STEP int rbp_follow_run(rbp_walker_ref ref)
 
 	if (!state)
 		return false;
-	struct rbp_alloc_sample *sample = rbp_record_sample(&walker->record);
+	struct rbp_memory_sample *sample = &walker->record.sample.memory;
 	__u64 counter = allocator->run_counter, changed = 0;
 
 	RBP_OPAQUE(counter);
@@ -457,7 +469,7 @@ RBP_STEP int rbp_follow_run(rbp_walker_ref ref)
 
 	if (number == state->run_number)
 		return false;
-	*sample = (struct rbp_alloc_sample){ .kind = RBP_SAMPLE_RUN, .number = number };
+	*sample = (struct rbp_memory_sample){ .kind = RBP_SAMPLE_RUN, .number = number };
 	state->run_number = number;
 	/* The object is the slot that a cache had first, unless it had none and took a page. */
 #pragma unroll
@@ -493,7 +505,7 @@ int on_object(struct bpf_perf_event_data *ctx)
 	if (walker_begin(walker, thread)) {
 		rbp_look_at_gc(ref);
 		if (rbp_follow_run(ref)) {
-			__u64 object = rbp_record_sample(&walker->record)->object;
+			__u64 object = walker->record.sample.memory.object;
 
 			rbp_close_page(ref, RUN_PAGE);
 			look_at_current(walker, ref, thread);
@@ -506,22 +518,4 @@ int on_object(struct bpf_perf_event_data *ctx)
 	walker_release(walker);
 	count_time_since(now);
 	return 1;
-}
-
-/* As a collection starts, with the probes' walker and its view of that current. */
-RBP_INLINE void alloc_at_gc(struct rbp_walker *walker, const struct rbp_thread *thread)
-{
-	struct rbp_alloc_state *state = allocations ? alloc_state_of(walker) : 0;
-
-	if (!state)
-		return;
-	state->gc_ns = walker->record.header.time_ns;
-	for (int i = 0; i <= RUN_PAGE; i++)
-		rbp_close_page(walker->record.walker, i);
-}
-
-RBP_INLINE void alloc_at_tick(struct rbp_walker *walker, const struct rbp_thread *thread)
-{
-	if (allocations)
-		rbp_note_counts(walker_for(false), false);
 }

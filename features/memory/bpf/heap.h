@@ -4,7 +4,7 @@
  * and the sweep, after which a dead object's slot soon holds another. So a probe reads them at that moment.
  */
 #pragma once
-#include "bpf/walker_host.h"
+#include "bpf/feature.h"
 #include "features/memory/abi/watch.h"
 
 #define PASS_BATCH 64
@@ -47,8 +47,9 @@ RBP_INLINE bool one_in_power_of_two(__u32 level)
 }
 
 /*
- * Finds a place in a full table. The hand goes round, and halves what it passes; after each round, new objects have
- * half the chance. Whatever outlasts a halving counts double, so no sum is biased.
+ * Finds a place in a full table without biasing any sum. An object of level L was kept with a chance of one in 2^L, and
+ * counts 2^L times. The hand goes round the table and raises each object to the table's level: it either keeps its
+ * place and counts double, or gives it to the newcomer. Each round raises the table's level by one.
  */
 RBP_INLINE void evict_for(struct rbp_watch *watch, struct rbp_watched newcomer)
 {
@@ -177,7 +178,8 @@ RBP_INLINE void drop_unjudged(struct rbp_watch *watch, __u64 target, const struc
 RBP_INLINE void catch_up(struct rbp_watch *watch, __u64 target, const struct rbp_gc *gc)
 {
 	__u32 missed = rbp_gc_epoch(gc) - (__u32)(watch->seen.minor + watch->seen.major);
-	struct rbp_collections now = { rbp_gc_epoch(gc) - rbp_gc_old_epoch(gc), rbp_gc_old_epoch(gc), 0 };
+	struct rbp_collections now = { .minor = rbp_gc_epoch(gc) - rbp_gc_old_epoch(gc),
+				       .major = rbp_gc_old_epoch(gc) };
 
 	if (!gc->flags || !missed)
 		return;
@@ -199,12 +201,12 @@ RBP_INLINE void heap_watch(__u64 target, __u64 object, __u64 id, const struct rb
 	catch_up(watch, target, gc);
 	struct rbp_watched item = { .id = id, .object = object, .level = watch->level };
 
-	if (!one_in_power_of_two(watch->level))
-		;
-	else if (watch->count < RBP_MAX_WATCHED)
-		*watched_at(watch, watch->count++) = item;
-	else
-		evict_for(watch, item);
+	if (one_in_power_of_two(watch->level)) {
+		if (watch->count < RBP_MAX_WATCHED)
+			*watched_at(watch, watch->count++) = item;
+		else
+			evict_for(watch, item);
+	}
 	watch->first_id = watch->first_id ? watch->first_id : id;
 	watch->last_id = id;
 }
@@ -247,7 +249,7 @@ int on_sweep_start(struct pt_regs *ctx)
 	else if (now.compactions != watch->seen.compactions)
 		rbp_heap_pass(target, PASS_FOLLOW);
 	watch->seen = now;
-	watch->polled_ns = start;
+	watch->judged_ns = start;
 	watch->hits++;
 	watch->busy_ns += bpf_ktime_get_ns() - start;
 	COUNT(probe_hits, 1);

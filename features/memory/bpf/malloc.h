@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* With --alloc: the probes that sample buffers by their bytes. */
 #pragma once
-#include "bpf/walker_host.h"
+#include "bpf/feature.h"
 #include "features/memory/abi/buffers.h"
 #include "features/memory/bpf/window.h"
 
@@ -131,11 +131,11 @@ RBP_INLINE bool send_buffer(struct rbp_thread *thread, const struct rbp_window *
 	if (!walker || !walker_acquire(walker))
 		return false;
 	if (walker_begin(walker, thread)) {
-		*rbp_record_sample(&walker->record) =
-			(struct rbp_alloc_sample){ .kind = RBP_SAMPLE_BUFFER,
-						   .weight = weight,
-						   .bytes = bytes,
-						   .in_window = window->scale != RBP_ALLOC_UNIT };
+		walker->record.sample.memory =
+			(struct rbp_memory_sample){ .kind = RBP_SAMPLE_BUFFER,
+						    .weight = weight,
+						    .bytes = bytes,
+						    .in_window = window->scale != RBP_ALLOC_UNIT };
 		look_at_current(walker, ref, thread);
 		sent = walker_send(walker, ref, thread, RBP_RECORD_ALLOCATION, now);
 	}
@@ -173,7 +173,7 @@ int on_buffer(struct pt_regs *ctx)
 	__sync_fetch_and_add(&state->totals.scaled_hits, scale);
 	if (weight && !send_buffer(thread, window, bytes, weight, now))
 		__sync_fetch_and_add(&state->totals.lost_bytes, weight);
-	watch_for_burst(thread, window, &state->rate, now);
+	report_burst(thread, window, &state->rate, now);
 	count_time_since(now);
 	return 0;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* With --alloc: what the probes that may be in for windows only have in common. */
 #pragma once
-#include "bpf/maps.h"
+#include "bpf/feature.h"
 #include "features/memory/abi/allocator.h"
 #include "features/memory/abi/pulse.h"
 
@@ -53,13 +53,13 @@ RBP_INLINE __u64 points_passed(struct rbp_stride *stride, __u32 step)
 	return points;
 }
 
-RBP_INLINE void watch_for_burst(const struct rbp_thread *thread, const struct rbp_window *window,
-				struct rbp_hit_rate *rate, __u64 now)
+RBP_INLINE void report_burst(const struct rbp_thread *thread, const struct rbp_window *window,
+			     struct rbp_hit_rate *rate, __u64 now)
 {
-	struct rbp_record record = record_header(RBP_RECORD_REFILLS, thread, now);
+	struct rbp_record record = record_header(RBP_RECORD_BURST, thread, now);
 
 	if (now - rate->since_ns > RBP_BURST_NS)
-		*rate = (struct rbp_hit_rate){ now, 0 };
+		*rate = (struct rbp_hit_rate){ .since_ns = now };
 	if (++rate->hits == window->most_hits && window->scale == RBP_ALLOC_UNIT)
 		emit(&record, sizeof(record), true);
 }

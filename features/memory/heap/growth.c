@@ -5,7 +5,8 @@
 #include <string.h>
 #include <time.h>
 
-#include "profile/gains.h"
+#include "profile/class_growth.h"
+#include "profile/statistics.h"
 #include "ruby/frames/reader.h"
 
 #define MAX_CLASSES 1000
@@ -78,17 +79,18 @@ uint64_t rbp_growth_finish(struct growth *growth, const struct rbp_ruby *ruby)
 
 static int by_size(const void *left, const void *right)
 {
-	int64_t a = llabs(((const struct rbp_gain *)left)->objects),
-		b = llabs(((const struct rbp_gain *)right)->objects);
+	int64_t a = llabs(((const struct rbp_class_growth *)left)->objects),
+		b = llabs(((const struct rbp_class_growth *)right)->objects);
 
 	return (a < b) - (a > b);
 }
 
 /* Only old objects count: the young are mostly garbage, whose amount says how long ago the last collection was. */
-static void add_census(struct rbp_gain *gains, struct rbp_pool *names, const struct rbp_heap_census *census, int sign)
+static void add_census(struct rbp_class_growth *gains, struct rbp_pool *names, const struct rbp_heap_census *census,
+		       int sign)
 {
 	RBP_VEC_EACH(count, &census->classes) {
-		struct rbp_gain *gain = &gains[rbp_pool_add(names, count->name, strlen(count->name))];
+		struct rbp_class_growth *gain = &gains[rbp_pool_add(names, count->name, strlen(count->name))];
 
 		gain->class_name = count->name;
 		gain->objects += sign * (int64_t)count->old_objects;
@@ -102,7 +104,8 @@ static void write_classes(const struct growth *growth, int pid, struct rbp_profi
 	const struct rbp_heap_census *last = growth->last ? growth->last : growth->first;
 	RBP_CLEANUP(rbp_pool_clear) struct rbp_pool names = { 0 };
 	RBP_CLEANUP(rbp_free)
-	struct rbp_gain *gains = rbp_alloc(growth->first->classes.count + last->classes.count + 1, sizeof(*gains));
+	struct rbp_class_growth *gains =
+		rbp_alloc(growth->first->classes.count + last->classes.count + 1, sizeof(*gains));
 	size_t count = 0;
 
 	add_census(gains, &names, growth->first, -1);
@@ -110,18 +113,18 @@ static void write_classes(const struct growth *growth, int pid, struct rbp_profi
 	qsort(gains, names.entries.count, sizeof(*gains), by_size);
 	while (count < MAX_CLASSES && gains[count].objects)
 		count++;
-	rbp_gains_write(profile, &(struct rbp_process_name){ .pid = pid }, gains, count, llabs(gains[count].objects));
+	rbp_class_growth_write(profile, &(struct rbp_process_name){ .pid = pid }, gains, count,
+			       llabs(gains[count].objects));
 }
 
 void rbp_growth_write(const struct growth *growth, int pid, struct rbp_profile *profile)
 {
 	if (growth->last_ns == growth->first_ns)
 		return;
-	rbp_profile_comment(profile, "#process.%d.heap_first_old_objects=%" PRIu64, pid,
-			    growth->first->total.old_objects);
-	rbp_profile_comment(profile, "#process.%d.heap_last_old_objects=%" PRIu64, pid,
-			    (growth->last ? growth->last : growth->first)->total.old_objects);
-	rbp_profile_comment(profile, "#process.%d.heap_growth_ns=%" PRIu64, pid, growth->last_ns - growth->first_ns);
+	rbp_stat_put(profile, pid, RBP_STAT_PROCESS_HEAP_FIRST_OLD_OBJECTS, growth->first->total.old_objects);
+	rbp_stat_put(profile, pid, RBP_STAT_PROCESS_HEAP_LAST_OLD_OBJECTS,
+		     (growth->last ? growth->last : growth->first)->total.old_objects);
+	rbp_stat_put(profile, pid, RBP_STAT_PROCESS_HEAP_GROWTH_NS, growth->last_ns - growth->first_ns);
 	write_classes(growth, pid, profile);
 }
 

@@ -18,7 +18,7 @@ struct survivor {
 	uint64_t bytes;
 	uint32_t born, round; /* the collections that had finished marking; the last update that found it */
 	uint32_t stack, class_name, vm_type, thread_name, endpoint;
-	struct rbp_origin origin;
+	struct rbp_attribution attribution;
 	struct rbp_class_group group;
 	bool after_gc, measured, settled;
 };
@@ -40,7 +40,7 @@ void rbp_survivors_add(struct survivors *survivors, const struct rbp_allocation 
 				   .stack = allocation->stack,
 				   .class_name = allocation->class_name,
 				   .vm_type = allocation->vm_type,
-				   .origin = allocation->origin };
+				   .attribution = allocation->attribution };
 }
 
 void rbp_survivors_reweigh(struct survivors *survivors, uint64_t id, double weight)
@@ -130,8 +130,8 @@ void rbp_survivors_measure(struct survivors *survivors, const struct rbp_watch *
 	measure_process(survivors, ruby);
 }
 
-void rbp_survivors_settle(struct survivors *survivors, struct rbp_account *account,
-			  const struct rbp_allocated *allocated, struct rbp_profile *profile)
+void rbp_survivors_fix_labels(struct survivors *survivors, struct rbp_account *account,
+			      const struct rbp_allocated *allocated, struct rbp_profile *profile)
 {
 	uint32_t thread_name = rbp_profile_string(profile, "thread_name"),
 		 endpoint = rbp_profile_string(profile, "endpoint");
@@ -141,7 +141,7 @@ void rbp_survivors_settle(struct survivors *survivors, struct rbp_account *accou
 			continue;
 		struct rbp_labels labels = { 0 };
 
-		rbp_account_origin_labels(account, survivor->origin, profile, &labels);
+		rbp_account_attribution_labels(account, survivor->attribution, profile, &labels);
 		for (const struct rbp_label *label = labels.items; label < labels.items + labels.count; label++) {
 			survivor->thread_name = label->key == thread_name ? label->text : survivor->thread_name;
 			survivor->endpoint = label->key == endpoint ? label->text : survivor->endpoint;
@@ -209,15 +209,17 @@ void rbp_survivors_write(const struct survivors *survivors, const struct rbp_wat
 
 		if (!survivor || objects < 1)
 			continue;
-		rbp_labels_number(profile, &labels, "pid", pid);
-		rbp_labels_number(profile, &labels, "gc_age",
-				  RBP_MAX((uint32_t)(watch->seen.minor + watch->seen.major) - survivor->born, 1));
-		rbp_labels_number(profile, &labels, "born_ms",
-				  (int64_t)(rbp_excess(item->id, watch->first_id) / RBP_MS));
-		rbp_labels_text(profile, &labels, "allocation_class", known_text(names, survivor->class_name));
-		rbp_labels_text(profile, &labels, "vm_type", known_text(names, survivor->vm_type));
-		rbp_labels_text(profile, &labels, "thread_name", rbp_profile_text(names, survivor->thread_name));
-		rbp_labels_text(profile, &labels, "endpoint", rbp_profile_text(names, survivor->endpoint));
+		rbp_label_add_number(profile, &labels, RBP_LABEL_PID, pid);
+		rbp_label_add_number(profile, &labels, RBP_LABEL_GC_AGE,
+				     RBP_MAX((uint32_t)(watch->seen.minor + watch->seen.major) - survivor->born, 1));
+		rbp_label_add_number(profile, &labels, RBP_LABEL_BORN_MS,
+				     (int64_t)(rbp_excess(item->id, watch->first_id) / RBP_MS));
+		rbp_label_add_text(profile, &labels, RBP_LABEL_ALLOCATION_CLASS,
+				   known_text(names, survivor->class_name));
+		rbp_label_add_text(profile, &labels, RBP_LABEL_VM_TYPE, known_text(names, survivor->vm_type));
+		rbp_label_add_text(profile, &labels, RBP_LABEL_THREAD_NAME,
+				   rbp_profile_text(names, survivor->thread_name));
+		rbp_label_add_text(profile, &labels, RBP_LABEL_ENDPOINT, rbp_profile_text(names, survivor->endpoint));
 
 		int64_t *values = rbp_profile_sample(profile, survivor->stack, rbp_profile_labels(profile, &labels));
 		values[type] += llround(objects);

@@ -1,7 +1,7 @@
 /* With --heap: what is known of each object that the kernel watches in one process. */
 #pragma once
 #include "features/memory/abi/watch.h"
-#include "features/memory/alloc/allocations.h"
+#include "features/memory/account/allocation.h"
 #include "profile/copy.h"
 #include "ruby/vm/ruby.h"
 
@@ -20,8 +20,8 @@ void rbp_survivors_update(struct survivors *survivors, const struct rbp_watch *w
 void rbp_survivors_measure(struct survivors *survivors, const struct rbp_watch *watch, const struct rbp_ruby *ruby,
 			   uint32_t again);
 /* Gives new objects what a fork or a period's end leaves behind: their labels, and the scale of their group. */
-void rbp_survivors_settle(struct survivors *survivors, struct rbp_account *account,
-			  const struct rbp_allocated *allocated, struct rbp_profile *profile);
+void rbp_survivors_fix_labels(struct survivors *survivors, struct rbp_account *account,
+			      const struct rbp_allocated *allocated, struct rbp_profile *profile);
 /* Forgets the objects that were sampled up to this time. */
 void rbp_survivors_forget(struct survivors *survivors, uint64_t last_id);
 /* After settling. The sample types are `type` and the next. */

@@ -12,11 +12,11 @@ static int map_of(const struct rbp_capture *capture)
 	return bpf_map__fd(rbp_capture_bpf(capture)->maps.watches);
 }
 
-void rbp_watches_prepare(struct rbperf_bpf *bpf, const struct rbp_capture_options *options)
+void rbp_watches_prepare(struct rbperf_bpf *bpf, bool on)
 {
-	bpf->rodata->heap = options->heap;
-	bpf_map__set_autocreate(bpf->maps.watches, options->heap);
-	bpf_program__set_autoload(bpf->progs.on_sweep_start, options->heap);
+	bpf->rodata->heap = on;
+	bpf_map__set_autocreate(bpf->maps.watches, on);
+	bpf_program__set_autoload(bpf->progs.on_sweep_start, on);
 }
 
 int rbp_watches_add(struct rbp_capture *capture, uint64_t target, const struct rbp_watch *watch)
@@ -35,9 +35,4 @@ bool rbp_watches_read(const struct rbp_capture *capture, uint64_t target, struct
 		if (i && memcmp((const char *)&copies[0], (const char *)&copies[1], sizeof(*copies)) == 0)
 			return true;
 	return false;
-}
-
-bool rbp_watches_stopped(const struct rbp_capture *capture)
-{
-	return rbp_capture_bpf(capture)->bss->stopped;
 }

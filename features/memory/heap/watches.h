@@ -4,12 +4,10 @@
 #include "features/memory/abi/watch.h"
 
 /* Before the programs are loaded. */
-void rbp_watches_prepare(struct rbperf_bpf *bpf, const struct rbp_capture_options *options);
+void rbp_watches_prepare(struct rbperf_bpf *bpf, bool on);
 
 /* Returns 0, -EEXIST, or another error if there is no room. */
 int rbp_watches_add(struct rbp_capture *capture, uint64_t target, const struct rbp_watch *watch);
 void rbp_watches_remove(struct rbp_capture *capture, uint64_t target);
 /* Fills both copies with the table as it was at one moment. False if there is none, or it would not hold still. */
 bool rbp_watches_read(const struct rbp_capture *capture, uint64_t target, struct rbp_watch copies[2]);
-/* Has the recording ended, so that the tables change no more? */
-bool rbp_watches_stopped(const struct rbp_capture *capture);

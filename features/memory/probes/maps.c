@@ -3,28 +3,23 @@
 #include <bpf/bpf.h>
 
 #include "abi/shares.h"
-#include "capture/uprobe.h"
 #include "rbperf.skel.h"
 
 #define MAP(capture, name) bpf_map__fd(rbp_capture_bpf(capture)->maps.name)
 
-void rbp_capture_alloc_prepare(struct rbperf_bpf *bpf, const struct rbp_capture_options *options)
+void rbp_capture_alloc_prepare(struct rbperf_bpf *bpf, bool on)
 {
-	bpf->rodata->allocations = options->alloc;
-	bpf_program__set_autoload(bpf->progs.on_refill, options->alloc);
-	bpf_program__set_autoload(bpf->progs.on_object, options->alloc);
-	bpf_program__set_autoload(bpf->progs.on_buffer, options->alloc);
-	if (!options->alloc)
+	bpf->rodata->allocations = on;
+	bpf_program__set_autoload(bpf->progs.on_refill, on);
+	bpf_program__set_autoload(bpf->progs.on_object, on);
+	bpf_program__set_autoload(bpf->progs.on_buffer, on);
+	if (!on)
 		return;
 	bpf_map__set_max_entries(bpf->maps.allocators, RBP_WITH_RESERVE(RBP_MAX_PROCESSES));
 	bpf_map__set_max_entries(bpf->maps.alloc_states, RBP_WITH_RESERVE(RBP_MAX_PROCESSES));
 	bpf_map__set_max_entries(bpf->maps.buffer_settings, RBP_WITH_RESERVE(RBP_MAX_PROCESSES));
 	bpf_map__set_max_entries(bpf->maps.buffer_states, RBP_WITH_RESERVE(RBP_MAX_PROCESSES));
 	bpf_map__set_max_entries(bpf->maps.windows, RBP_WITH_RESERVE(RBP_MAX_PROCESSES) * RBP_PULSE_KINDS);
-	if (!options->follow_children)
-		return;
-	rbp_uprobe_prepare(bpf->progs.on_refill);
-	rbp_uprobe_prepare(bpf->progs.on_buffer);
 }
 
 bool rbp_capture_alloc_begin(const struct rbp_capture *capture, uint64_t target, const struct rbp_alloc_state *state)
@@ -77,13 +72,6 @@ void rbp_capture_alloc_end(const struct rbp_capture *capture, uint64_t target)
 	bpf_map_delete_elem(MAP(capture, alloc_states), &target);
 	bpf_map_delete_elem(MAP(capture, buffer_settings), &target);
 	bpf_map_delete_elem(MAP(capture, buffer_states), &target);
-}
-
-const struct bpf_program *rbp_capture_pulse_program(const struct rbp_capture *capture, enum rbp_pulse_kind kind)
-{
-	const struct rbperf_bpf *bpf = rbp_capture_bpf(capture);
-
-	return kind == RBP_PULSE_REFILLS ? bpf->progs.on_refill : bpf->progs.on_buffer;
 }
 
 int rbp_capture_run_program(const struct rbp_capture *capture)

@@ -4,7 +4,7 @@
 #include "features/memory/abi/buffers.h"
 
 /* Before the programs are loaded. */
-void rbp_capture_alloc_prepare(struct rbperf_bpf *bpf, const struct rbp_capture_options *options);
+void rbp_capture_alloc_prepare(struct rbperf_bpf *bpf, bool on);
 
 /* The state goes in once, before all else. Returns false when there is no room. */
 bool rbp_capture_alloc_begin(const struct rbp_capture *capture, uint64_t target, const struct rbp_alloc_state *state);
@@ -19,6 +19,5 @@ void rbp_capture_buffer_totals(const struct rbp_capture *capture, uint64_t targe
 			       struct rbp_buffer_totals totals[RBP_BUFFER_PULSES]);
 void rbp_capture_alloc_end(const struct rbp_capture *capture, uint64_t target);
 
-const struct bpf_program *rbp_capture_pulse_program(const struct rbp_capture *capture, enum rbp_pulse_kind kind);
 /* For a watchpoint on a count of objects. */
 int rbp_capture_run_program(const struct rbp_capture *capture);

@@ -7,21 +7,15 @@
 #include <string.h>
 #include <time.h>
 
-#include "capture/room.h"
-#include "capture/uprobe.h"
-
 #define MAX_PULSES (512 * RBP_PULSE_KINDS)
-#define DESCRIPTORS_PER_PULSE 16
 #define MAX_WORKERS 64
 #define SHORTEST_WINDOW_NS (200 * RBP_US)
-#define LONGEST_CYCLE_NS (10 * RBP_SECOND) /* what went unwatched for longer is not made up for */
+#define LONGEST_CYCLE_NS (10 * RBP_SECOND) /* what went unprobed for longer is not made up for */
 #define NEVER UINT64_MAX
 
 struct rbp_pulse {
 	struct rbp_pulse_key key;
-	int pid, file;
-	uint32_t family;
-	struct rbp_sites sites;
+	struct rbp_uprobe_plan plan; /* with a descriptor of its own */
 	struct rbp_window window;
 	struct rbp_pace pace;
 	struct rbp_uprobe steady; /* the probe, while it stays */
@@ -31,7 +25,7 @@ struct rbp_pulse {
 	bool is_steady, tried, busy, released;
 };
 
-/* One worker watches the clock, and the idle others wait to take over from it. */
+/* One worker keeps the time, and the idle others wait to take over from it. */
 struct rbp_pulser {
 	const struct rbp_capture *capture;
 	pthread_mutex_t lock; /* for all of this, and of each pulse */
@@ -40,7 +34,7 @@ struct rbp_pulser {
 	pthread_t workers[MAX_WORKERS];
 	size_t worker_count, most_workers, idle;
 	unsigned short random[3];
-	bool watched, ending;
+	bool has_timekeeper, ending;
 };
 
 static uint64_t now_of(const struct rbp_pulser *pulser)
@@ -81,13 +75,12 @@ static void plan_window(struct rbp_pulser *pulser, struct rbp_pulse *pulse)
 /* Perf events are removed one by one, and the rest trap meanwhile: the busiest goes first. */
 static bool attach(struct rbp_pulser *pulser, struct rbp_pulse *pulse, struct rbp_uprobe *uprobe)
 {
-	struct rbp_sites sites = pulse->sites;
+	struct rbp_uprobe_plan plan = pulse->plan;
 
-	sites.offsets[0] = pulse->sites.offsets[pulse->pace.busiest_site];
-	sites.offsets[pulse->pace.busiest_site] = pulse->sites.offsets[0];
+	plan.sites.offsets[0] = pulse->plan.sites.offsets[pulse->pace.busiest_site];
+	plan.sites.offsets[pulse->pace.busiest_site] = pulse->plan.sites.offsets[0];
 	pthread_mutex_unlock(&pulser->lock);
-	int ret = rbp_uprobe_attach(uprobe, rbp_capture_pulse_program(pulser->capture, pulse->key.kind), pulse->pid,
-				    pulse->file, &sites);
+	int ret = rbp_uprobe_attach(uprobe, rbp_capture_program(pulser->capture, plan.program), &plan);
 	pthread_mutex_lock(&pulser->lock);
 	pulse->error = -ret;
 	return !ret;
@@ -135,7 +128,7 @@ static void discard(struct rbp_pulser *pulser, struct rbp_pulse *pulse)
 	RBP_VEC_EACH(slot, &pulser->pulses)
 		if (*slot == pulse)
 			*slot = pulser->pulses.items[--pulser->pulses.count];
-	rbp_close(&pulse->file);
+	rbp_close(&pulse->plan.file);
 	free(pulse);
 }
 
@@ -170,7 +163,7 @@ static void serve(struct rbp_pulser *pulser, struct rbp_pulse *pulse)
 }
 
 /* Waits for a pulse to be due. NULL at the end. */
-static struct rbp_pulse *watch(struct rbp_pulser *pulser)
+static struct rbp_pulse *wait_for_due(struct rbp_pulser *pulser)
 {
 	while (!pulser->ending || pulser->pulses.count) {
 		struct rbp_pulse *next = NULL;
@@ -205,12 +198,12 @@ static void *work(void *argument)
 
 	pthread_mutex_lock(&pulser->lock);
 	do {
-		for (pulser->idle++; pulser->watched;)
+		for (pulser->idle++; pulser->has_timekeeper;)
 			pthread_cond_wait(&pulser->vacant, &pulser->lock);
 		pulser->idle--;
-		pulser->watched = true;
-		pulse = watch(pulser);
-		pulser->watched = false;
+		pulser->has_timekeeper = true;
+		pulse = wait_for_due(pulser);
+		pulser->has_timekeeper = false;
 		pthread_cond_signal(&pulser->vacant);
 		if (pulse && !pulser->idle)
 			hire(pulser);
@@ -228,8 +221,7 @@ struct rbp_pulser *rbp_pulser_new(const struct rbp_capture *capture)
 
 	pulser->capture = capture;
 	/* The removal of a perf event holds a lock through its wait: a second window would stay open behind it. */
-	pulser->most_workers =
-		rbp_uprobe_is_link(rbp_capture_pulse_program(capture, RBP_PULSE_REFILLS)) ? MAX_WORKERS : 1;
+	pulser->most_workers = rbp_uprobe_is_link(rbp_capture_program(capture, "on_refill")) ? MAX_WORKERS : 1;
 	memcpy(pulser->random, &seed, sizeof(pulser->random));
 	pthread_mutex_init(&pulser->lock, NULL);
 	pthread_cond_init(&pulser->changed, NULL);
@@ -253,7 +245,7 @@ void rbp_pulser_free(struct rbp_pulser **pointer)
 		pthread_mutex_lock(&pulser->lock);
 	}
 	RBP_VEC_EACH(pulse, &pulser->pulses) {
-		rbp_close(&(*pulse)->file);
+		rbp_close(&(*pulse)->plan.file);
 		free(*pulse);
 	}
 	pthread_mutex_unlock(&pulser->lock);
@@ -266,29 +258,27 @@ static bool has_room(const struct rbp_pulser *pulser, uint32_t family)
 	uint64_t used = 0, held = 0;
 
 	RBP_VEC_EACH(pulse, &pulser->pulses) {
-		used += (*pulse)->file >= 0;
-		held += (*pulse)->file >= 0 && (*pulse)->family == family;
+		used += (*pulse)->plan.file >= 0;
+		held += (*pulse)->plan.file >= 0 && (*pulse)->plan.family == family;
 	}
-	return rbp_share_allows(rbp_within_descriptors(MAX_PULSES, DESCRIPTORS_PER_PULSE), used, held, 1);
+	return rbp_uprobe_has_room(MAX_PULSES, used, held);
 }
 
-struct rbp_pulse *rbp_pulse_start(struct rbp_pulser *pulser, struct rbp_pulse_key key, uint32_t family, int file,
-				  const struct rbp_sites *sites, struct rbp_pace pace)
+struct rbp_pulse *rbp_pulse_start(struct rbp_pulser *pulser, struct rbp_pulse_key key,
+				  const struct rbp_uprobe_plan *plan, struct rbp_pace pace)
 {
 	struct rbp_pulse *pulse = rbp_alloc(1, sizeof(*pulse));
 
 	*pulse = (struct rbp_pulse){ .key = key,
-				     .pid = (int)rbp_target_pid(key.target),
-				     .family = family,
-				     .sites = *sites,
+				     .plan = *plan,
 				     .window = { .walk_interval_ns = pace.walk_interval_ns,
 						 .most_hits = pace.most_hits },
 				     .pace = pace };
 	pthread_mutex_lock(&pulser->lock);
 	if (!pulser->worker_count)
 		hire(pulser);
-	pulse->file = has_room(pulser, family) ? fcntl(file, F_DUPFD_CLOEXEC, 0) : -1;
-	pulse->tried = pulse->file < 0 || !pulser->worker_count;
+	pulse->plan.file = has_room(pulser, plan->family) ? fcntl(plan->file, F_DUPFD_CLOEXEC, 0) : -1;
+	pulse->tried = pulse->plan.file < 0 || !pulser->worker_count;
 	pulse->error = pulse->tried ? EMFILE : 0;
 	publish(pulser, pulse);
 	RBP_VEC_PUSH(&pulser->pulses, pulse);
@@ -297,7 +287,7 @@ struct rbp_pulse *rbp_pulse_start(struct rbp_pulser *pulser, struct rbp_pulse_ke
 	return pulse;
 }
 
-void rbp_pulse_settle(struct rbp_pulser *pulser, const struct rbp_pulse *pulse)
+void rbp_pulse_wait(struct rbp_pulser *pulser, const struct rbp_pulse *pulse)
 {
 	pthread_mutex_lock(&pulser->lock);
 	while (!pulse->tried)

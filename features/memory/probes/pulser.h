@@ -4,8 +4,8 @@
  * so several threads take turns.
  */
 #pragma once
+#include "capture/uprobe.h"
 #include "features/memory/probes/maps.h"
-#include "ruby/vm/binary.h"
 
 struct rbp_pulser;
 struct rbp_pulse;
@@ -21,11 +21,11 @@ struct rbp_pulser *rbp_pulser_new(const struct rbp_capture *capture);
 /* Waits for the removal of every pulse, which must have been released. */
 void rbp_pulser_free(struct rbp_pulser **pulser);
 
-/* Writes the key's windows from now on. The sites are in the open `file`. Borrows nothing. */
-struct rbp_pulse *rbp_pulse_start(struct rbp_pulser *pulser, struct rbp_pulse_key key, uint32_t family, int file,
-				  const struct rbp_sites *sites, struct rbp_pace pace);
+/* Writes the key's windows from now on. Borrows nothing. */
+struct rbp_pulse *rbp_pulse_start(struct rbp_pulser *pulser, struct rbp_pulse_key key,
+				  const struct rbp_uprobe_plan *plan, struct rbp_pace pace);
 /* Waits until it has been attached once, or has failed. */
-void rbp_pulse_settle(struct rbp_pulser *pulser, const struct rbp_pulse *pulse);
+void rbp_pulse_wait(struct rbp_pulser *pulser, const struct rbp_pulse *pulse);
 /* Returns 0, or the positive errno with which it has failed for good. */
 int rbp_pulse_steer(struct rbp_pulser *pulser, struct rbp_pulse *pulse, struct rbp_pace pace);
 /* *pulse may be NULL, and is cleared. Its window is not written again. */

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* With --native: what user space needs to unwind the native stack. Each is called just before the walk is sent. */
 #pragma once
-#include "bpf/walker_host.h"
-#include "features/native/abi.h"
+#include "bpf/feature.h"
+#include "features/native/abi/records.h"
 
 #define CODE_SIZES 1024
 #define MAX_STACK_HOLE (2 * RBP_PAGE_BYTES)
+
+const volatile bool native = false;
 
 static __u32 code_pages[CODE_SIZES]; /* of each process as last seen, by PID */
 
@@ -73,7 +75,7 @@ RBP_INLINE void send_native(void *ctx, struct rbp_native_record *record, bool ke
 RBP_INLINE void native_tick(struct bpf_perf_event_data *ctx, const struct rbp_thread *thread, rbp_walker_ref ref,
 			    __u64 now)
 {
-	struct rbp_native_record *record = begin_native(thread, ref, now, RBP_TICK_PAGES);
+	struct rbp_native_record *record = native ? begin_native(thread, ref, now, RBP_TICK_PAGES) : 0;
 
 	if (record)
 		send_native(ctx, record, is_in_kernel(&ctx->regs));
@@ -82,11 +84,13 @@ RBP_INLINE void native_tick(struct bpf_perf_event_data *ctx, const struct rbp_th
 RBP_INLINE void native_leave(void *ctx, const struct task_struct *task, const struct rbp_thread *thread,
 			     rbp_walker_ref ref, __u64 now)
 {
-	struct rbp_native_record *record = begin_native(thread, ref, now, RBP_OFFCPU_PAGES);
+	struct rbp_native_record *record = native ? begin_native(thread, ref, now, RBP_OFFCPU_PAGES) : 0;
 
 	if (record)
 		send_native(ctx, record, rbp_offcpu_has_kernel_frames(thread->offcpu.state, &record->registers));
 }
+
+static const struct rbp_bpf_hooks native_hooks = { .tick = native_tick, .leave_cpu = native_leave };
 
 /* Attached to nothing: user space runs it, with the address of a sleeping task. */
 SEC("?raw_tp")

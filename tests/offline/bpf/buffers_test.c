@@ -48,13 +48,13 @@ static int begin(void **state)
 }
 
 /* Returns the sample; zeros if there is none. */
-static struct rbp_alloc_sample hit(struct rbp_user_registers registers)
+static struct rbp_memory_sample hit(struct rbp_user_registers registers)
 {
 	kernel_hit("on_buffer", task, &registers);
-	return kernel_ring_unread_bytes() ? next_sample() : (struct rbp_alloc_sample){ 0 };
+	return kernel_ring_unread_bytes() ? next_sample() : (struct rbp_memory_sample){ 0 };
 }
 
-static struct rbp_alloc_sample resize(uint64_t from, uint64_t to, uint64_t after_ns)
+static struct rbp_memory_sample resize(uint64_t from, uint64_t to, uint64_t after_ns)
 {
 	kernel_advance(after_ns);
 	return hit((struct rbp_user_registers){ .ip = RUBY_SITE,
@@ -71,7 +71,7 @@ TEST(a_buffer_counts_what_it_gains_and_all_its_bytes_when_it_outgrows_its_object
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		struct rbp_alloc_sample sample = resize(cases[i].from, cases[i].to, US);
+		struct rbp_memory_sample sample = resize(cases[i].from, cases[i].to, US);
 
 		assert_int_equal(sample.bytes, cases[i].bytes);
 		assert_int_equal(sample.weight, cases[i].bytes);
@@ -127,7 +127,7 @@ TEST(in_a_window_a_buffer_also_stands_for_the_time_that_traps_took_up_to_fourfol
 	assert_int_equal(resize(0, 4096, 3 * US).weight, 2 * 10 * 4096);
 	assert_int_equal(resize(0, 4096, 6 * US).weight, 4266 * 4096 / RBP_ALLOC_UNIT); /* 10 x 10 / 6, rounded */
 	resize(0, 0, 0);
-	struct rbp_alloc_sample sample = resize(0, 4096, 0);
+	struct rbp_memory_sample sample = resize(0, 4096, 0);
 
 	assert_in_range(sample.weight, 4 * 10 * 4096 * 999 / 1000, 4 * 10 * 4096);
 	assert_true(sample.in_window && sample.bytes == 4096);

@@ -180,7 +180,7 @@ TEST(a_move_is_told_at_once_or_else_ahead_of_the_next_sample)
 
 static void expect_code_of(const struct kernel_task *stranger, bool wakes)
 {
-	const struct kernel_record *record = next_in_ring(RBP_RECORD_CODE);
+	const struct kernel_record *record = next_in_ring(RBP_RECORD_UNFOLLOWED_CHANGE);
 	const struct rbp_record *header = record->data;
 
 	assert_int_equal(header->tid, stranger->process->pid);
@@ -206,7 +206,7 @@ TEST(a_ruby_that_is_not_followed_tells_of_what_could_get_it_selected)
 	expect_code_of(ruby, true);
 
 	int child = kernel_fork(ruby, 0)->tid;
-	const struct rbp_fork_record *fork = next_record(RBP_RECORD_FORK);
+	const struct rbp_fork_record *fork = next_record(RBP_RECORD_UNFOLLOWED_FORK);
 
 	assert_int_equal(fork->header.tid, child);
 	assert_int_equal(fork->parent_pid, ruby->process->pid);

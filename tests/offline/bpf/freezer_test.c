@@ -7,7 +7,7 @@ static struct kernel_task *runner, *sleeper;
 static bool look_at_freezer(void)
 {
 	KERNEL_GLOBAL(bool, freezing) = false;
-	list_tasks("thawing", NULL);
+	list_tasks(RBP_LIST_FREEZER, NULL);
 	return KERNEL_GLOBAL(bool, freezing);
 }
 

@@ -173,7 +173,7 @@ TEST(a_wait_is_split_where_its_waker_put_it_in_the_queue)
 		expect_waits(cases[i].title, !cases[i].gvl_wait_ns	      ? "0000000"
 					     : cases[i].gvl_wait_ns < 10 * MS ? "0001000"
 									      : "0000100");
-		assert_int_equal(kernel_map("stamps")->count, 0);
+		assert_int_equal(kernel_map("queued_times")->count, 0);
 		assert_int_equal(counters().probe_hits, 1);
 		assert_int_equal(
 			((struct rbp_vm *)kernel_map_lookup(kernel_map("vms"), &thread_of(waiter)->target))->handoffs,
@@ -194,7 +194,7 @@ TEST(a_thread_asleep_since_before_the_recording_has_its_wait_and_a_listing_shows
 	hand_off(holder, waiter);
 	kernel_advance(6 * MS);
 
-	const struct rbp_thread *listed = list_tasks("reporting", NULL);
+	const struct rbp_thread *listed = list_tasks(RBP_LIST_TOTALS, NULL);
 	assert_int_equal(listed[1].offcpu.ready_ns, KERNEL_BOOT_NS + 4 * MS);
 	resume(waiter);
 	EXPECT_TIMES("the sleeper", thread_of(waiter)->wall_ns, [RBP_EARLY] = 4 * MS, [RBP_GVL_WAIT] = 6 * MS);
@@ -221,7 +221,7 @@ TEST(without_the_probe_a_wait_counts_from_the_first_tick_of_the_holder_that_sees
 	}
 	resume(waiter);
 	EXPECT_TIMES("the waiter", thread_of(waiter)->wall_ns, [RBP_WAIT] = 3 * MS, [RBP_GVL_WAIT] = 7 * MS);
-	assert_int_equal(counters().lost_stamps, 0);
+	assert_int_equal(counters().lost_queued_times, 0);
 }
 
 TEST(a_tick_looks_at_no_more_than_16_of_the_queue)
@@ -231,29 +231,29 @@ TEST(a_tick_looks_at_no_more_than_16_of_the_queue)
 		block(start_thread(holder), RBP_GVL_WAIT);
 	vm_give_gvl(vm, ruby_of(holder));
 	kernel_tick(holder);
-	assert_int_equal(kernel_map("stamps")->count, 16);
+	assert_int_equal(kernel_map("queued_times")->count, 16);
 }
 
 TEST(a_stamp_goes_with_its_thread)
 {
 	start(RBP_RUBY(3, 4, 0));
 	hand_off(holder, waiter);
-	assert_int_equal(kernel_map("stamps")->count, 1);
+	assert_int_equal(kernel_map("queued_times")->count, 1);
 	kernel_exit(waiter);
-	assert_int_equal(kernel_map("stamps")->count, 0);
+	assert_int_equal(kernel_map("queued_times")->count, 0);
 }
 
 TEST(a_stamp_that_finds_no_room_is_counted_and_its_wait_keeps_its_state)
 {
 	start(RBP_RUBY(3, 4, 0));
 	for (uint64_t key = 0; key < RBP_WITH_RESERVE(RBP_MAX_THREADS); key++)
-		kernel_map_update(kernel_map("stamps"), &key, &key, 0);
+		kernel_map_update(kernel_map("queued_times"), &key, &key, 0);
 	block(waiter, RBP_WAIT);
 	kernel_advance(MS);
 	hand_off(holder, waiter);
 	kernel_advance(MS);
 	resume(waiter);
-	assert_int_equal(counters().lost_stamps, 1);
+	assert_int_equal(counters().lost_queued_times, 1);
 	EXPECT_TIMES("the waiter", thread_of(waiter)->wall_ns, [RBP_WAIT] = 2 * MS);
 }
 
@@ -264,11 +264,11 @@ TEST(a_process_with_threads_that_are_not_followed_gets_no_stamps)
 	struct kernel_task *extra = start_thread(holder);
 
 	hand_off(holder, extra);
-	assert_int_equal(kernel_map("stamps")->count, 0);
-	assert_int_equal(counters().lost_stamps, 1);
+	assert_int_equal(kernel_map("queued_times")->count, 0);
+	assert_int_equal(counters().lost_queued_times, 1);
 	kernel_exit(extra);
 	hand_off(holder, waiter);
-	assert_int_equal(kernel_map("stamps")->count, 1);
+	assert_int_equal(kernel_map("queued_times")->count, 1);
 }
 
 int main(void)

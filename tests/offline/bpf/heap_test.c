@@ -210,7 +210,7 @@ TEST(a_collection_keeps_what_it_marked_and_a_minor_one_also_the_old)
 		expect_table(watch, cases[i].table);
 		assert_int_equal(watch->last_major, cases[i].last_major);
 		assert_int_equal(watch->dropped + watch->dropped_new + watch->unseen, 0);
-		assert_int_equal(watch->polled_ns, kernel.now_ns);
+		assert_int_equal(watch->judged_ns, kernel.now_ns);
 		assert_int_equal(watch->hits, 2);
 		assert_int_equal(counters().probe_hits, 2);
 	}

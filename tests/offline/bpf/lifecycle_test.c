@@ -254,7 +254,7 @@ TEST(a_process_that_is_disowned_and_followed_again_is_a_new_target)
 
 	start_thread(task);
 	kernel_map_update(kernel_map("unwanted"), &old, &(bool){ true }, 0);
-	list_tasks("disowning", NULL);
+	list_tasks(RBP_LIST_DISOWN, NULL);
 	assert_int_equal(kernel_map("threads")->count, 1);
 	assert_non_null(thread_of(kept));
 	kernel_tick(task);
@@ -277,7 +277,7 @@ TEST(a_report_has_the_latest_of_each_living_thread_and_changes_none)
 	kernel_advance(MS);
 	strcpy(runner->comm, "renamed");
 
-	const struct rbp_thread *listed = list_tasks("reporting", &size);
+	const struct rbp_thread *listed = list_tasks(RBP_LIST_TOTALS, &size);
 	assert_int_equal(size, 2 * sizeof(*listed));
 	assert_int_equal(listed[0].cpu_ns, 3 * MS);
 	assert_string_equal(listed[0].comm, "renamed");

@@ -1,7 +1,7 @@
 /* With --native: the registers, stack and kernel frames that go ahead of a walk. */
 #include <sys/syscall.h>
 
-#include "features/native/abi.h"
+#include "features/native/abi/records.h"
 #include "totals.h"
 
 #define STACK_PAGES 16

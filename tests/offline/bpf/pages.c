@@ -97,7 +97,7 @@ struct rbp_slot *allocate(struct allocator *allocator, struct page *page, uint32
 	return first;
 }
 
-struct rbp_alloc_sample next_sample(void)
+struct rbp_memory_sample next_sample(void)
 {
-	return *rbp_record_sample(next_record(RBP_RECORD_ALLOCATION));
+	return ((const struct rbp_walk_record *)next_record(RBP_RECORD_ALLOCATION))->sample.memory;
 }

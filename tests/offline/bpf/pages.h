@@ -41,4 +41,4 @@ void refill(struct allocator *allocator, struct page *page);
 /* Puts objects in so many of the page's next free slots, and counts them. Returns the first. */
 struct rbp_slot *allocate(struct allocator *allocator, struct page *page, uint32_t count, struct rbp_slot object);
 /* Consumes the next record, which must be an allocation. */
-struct rbp_alloc_sample next_sample(void);
+struct rbp_memory_sample next_sample(void);

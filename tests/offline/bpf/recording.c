@@ -12,21 +12,21 @@ void start_recording(void)
 	kernel_list_tasks(NULL);
 }
 
-const void *list_tasks(const char *purpose, size_t *size)
+const void *list_tasks(enum rbp_listing purpose, size_t *size)
 {
-	bool *on = kernel_global(purpose, sizeof(*on));
+	uint32_t *listing = kernel_global("listing", sizeof(*listing));
 
-	*on = true;
+	*listing = purpose;
 	const void *listed = kernel_list_tasks(size);
 
-	*on = false;
+	*listing = RBP_LIST_NOTHING;
 	return listed;
 }
 
 void follow(const struct kernel_task *task)
 {
 	assert_int_equal(kernel_map_update(kernel_map("wanted"), &task->process->pid, &(bool){ true }, 0), 0);
-	list_tasks("adopting", NULL);
+	list_tasks(RBP_LIST_ADOPT, NULL);
 }
 
 void recognise(const struct kernel_task *task, const struct vm *vm)
@@ -104,7 +104,7 @@ static uint32_t kind_of(const struct kernel_record *record)
 	return ((const struct rbp_record *)record->data)->kind;
 }
 
-const struct kernel_record *next_in_ring(enum rbp_record_kind kind)
+const struct kernel_record *next_in_ring(uint32_t kind)
 {
 	const struct kernel_record *record = kernel_ring_next();
 
@@ -113,7 +113,7 @@ const struct kernel_record *next_in_ring(enum rbp_record_kind kind)
 	return record;
 }
 
-const void *next_record(enum rbp_record_kind kind)
+const void *next_record(uint32_t kind)
 {
 	return next_in_ring(kind)->data;
 }
@@ -125,7 +125,7 @@ void expect_no_record(void)
 	EXPECT(!record, "there is a record of kind %u, where none is due", kind_of(record));
 }
 
-size_t count_records(enum rbp_record_kind kind)
+size_t count_records(uint32_t kind)
 {
 	size_t count = 0;
 

@@ -33,14 +33,13 @@ struct rbp_thread *thread_of(const struct kernel_task *task);
 uint64_t target_of(const struct kernel_task *task);
 /* Summed over CPUs. */
 struct rbp_counters counters(void);
-/* Lists the tasks with one of the iterator's switches on: "adopting" and so on. Returns what kernel_list_tasks() does.
- */
-const void *list_tasks(const char *purpose, size_t *size);
+/* Returns what kernel_list_tasks() does. */
+const void *list_tasks(enum rbp_listing purpose, size_t *size);
 
 /* Consumes the next record, and fails the test unless it is of this kind. The first gives its data. */
-const void *next_record(enum rbp_record_kind kind);
-const struct kernel_record *next_in_ring(enum rbp_record_kind kind);
+const void *next_record(uint32_t kind);
+const struct kernel_record *next_in_ring(uint32_t kind);
 void expect_no_record(void);
 /* Consumes all records, and returns how many were of this kind. */
-size_t count_records(enum rbp_record_kind kind);
+size_t count_records(uint32_t kind);
 void skip_records(void);

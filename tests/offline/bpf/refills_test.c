@@ -20,16 +20,16 @@ static void begin(uint32_t ruby)
 }
 
 /* Takes a new page and makes so many objects. All records are consumed, and the last must be its sample. */
-static struct rbp_alloc_sample take_page(uint32_t size, uint32_t objects)
+static struct rbp_memory_sample take_page(uint32_t size, uint32_t objects)
 {
 	struct page *page = page_new(allocator, size);
-	struct rbp_alloc_sample sample = { 0 };
+	struct rbp_memory_sample sample = { 0 };
 
 	refill(allocator, page);
 	allocate(allocator, page, objects, string);
 	for (const struct kernel_record *record; (record = kernel_ring_next());)
 		if (((const struct rbp_record *)record->data)->kind == RBP_RECORD_ALLOCATION)
-			sample = *rbp_record_sample(record->data);
+			sample = ((const struct rbp_walk_record *)record->data)->sample.memory;
 	assert_int_equal(sample.object, address_of(page->first));
 	return sample;
 }
@@ -65,7 +65,7 @@ TEST(a_refill_has_a_stack_and_stands_for_the_slots_of_its_page)
 		vm_call(ruby_of(allocator->task), 1);
 		refill(allocator, page);
 		const struct rbp_walk_record *record = next_record(RBP_RECORD_ALLOCATION);
-		const struct rbp_alloc_sample *sample = rbp_record_sample(record);
+		const struct rbp_memory_sample *sample = &record->sample.memory;
 
 		assert_int_equal(record->frame_count, 2);
 		assert_int_equal(rbp_record_frames(record)->iseq, address_of(&vm->iseqs[1]));
@@ -93,7 +93,7 @@ TEST(every_free_slot_has_the_same_chance_to_be_checked_and_no_other_has_any)
 			kernel_force_random(random);
 		refill(allocator, page);
 		if (random)
-			next_record(RBP_RECORD_MEMORY);
+			next_record(RBP_RECORD_CONTENTS);
 		struct rbp_checked_slots checked = next_sample().checked;
 
 		for (int i = 0; i < RBP_CHECKED_SLOTS; i++)
@@ -117,9 +117,9 @@ TEST(the_next_refill_of_the_same_size_tells_what_the_page_became)
 	allocate(allocator, page, 204 / 2, string);
 	allocate(allocator, page, 204 / 4, array);
 	refill(allocator, page_new(allocator, 0));
-	assert_int_equal(count_records(RBP_RECORD_MEMORY), 0);
+	assert_int_equal(count_records(RBP_RECORD_CONTENTS), 0);
 	refill(allocator, page_new(allocator, 3));
-	const struct rbp_birth_record *birth = next_record(RBP_RECORD_MEMORY);
+	const struct rbp_birth_record *birth = next_record(RBP_RECORD_CONTENTS);
 
 	assert_true(birth->is_read);
 	assert_int_equal(birth->header.time_ns, sampled_ns);
@@ -140,13 +140,13 @@ TEST(pages_are_read_as_a_collection_starts_and_not_after_one)
 	kernel_hit("on_gc_start", allocator->task, NULL);
 	next_record(RBP_RECORD_GC);
 	for (int page = 0; page < 2; page++)
-		assert_true(((const struct rbp_birth_record *)next_record(RBP_RECORD_MEMORY))->is_read);
+		assert_true(((const struct rbp_birth_record *)next_record(RBP_RECORD_CONTENTS))->is_read);
 	expect_no_record();
 
 	take_page(0, 1);
 	vm_collect(vm, false);
 	refill(allocator, page_new(allocator, 0));
-	const struct rbp_birth_record *birth = next_record(RBP_RECORD_MEMORY);
+	const struct rbp_birth_record *birth = next_record(RBP_RECORD_CONTENTS);
 
 	assert_false(birth->is_read || birth->slot.flags || birth->checked[0]);
 	assert_int_equal(allocator->state->totals.pages, 2);
@@ -168,7 +168,7 @@ TEST(an_object_is_sent_with_its_real_class_and_a_hash_with_its_table)
 	next_sample();
 	allocate(allocator, page, 1, (struct rbp_slot){ RBP_T_HASH, address_of(classes), { address_of(table) } });
 	refill(allocator, page_new(allocator, 0));
-	const struct rbp_birth_record *birth = next_record(RBP_RECORD_MEMORY);
+	const struct rbp_birth_record *birth = next_record(RBP_RECORD_CONTENTS);
 
 	assert_int_equal(birth->klass, address_of(&classes[2]));
 	assert_int_equal(birth->class_identity, rbp_class_identity(&classes[2]));
@@ -199,7 +199,7 @@ TEST(only_hits_inside_the_window_count_and_they_stand_for_its_cycle)
 						  .scale = 10 * RBP_ALLOC_UNIT };
 	for (int hit = 0; hit < 3; hit++)
 		refill(allocator, page_new(allocator, 0));
-	struct rbp_alloc_sample sample = next_sample();
+	struct rbp_memory_sample sample = next_sample();
 
 	assert_int_equal(sample.weight, 10 * SLOTS);
 	assert_true(sample.in_window);
@@ -339,7 +339,7 @@ TEST(each_ractor_has_its_own_open_page_until_sixteen_are_open)
 		refill(allocator, page_new(allocator, 0));
 		sampled_ns[i] = kernel.now_ns;
 		if (i >= RBP_OPEN_PAGES)
-			assert_int_equal(((const struct rbp_record *)next_record(RBP_RECORD_MEMORY))->time_ns,
+			assert_int_equal(((const struct rbp_record *)next_record(RBP_RECORD_CONTENTS))->time_ns,
 					 sampled_ns[i - RBP_OPEN_PAGES]);
 		next_sample();
 	}
@@ -354,7 +354,7 @@ static uint64_t weigh_refill(struct page *page, uint64_t after_ns)
 	refill(allocator, page);
 	for (const struct kernel_record *record; (record = kernel_ring_next());)
 		if (((const struct rbp_record *)record->data)->kind == RBP_RECORD_ALLOCATION)
-			weight += rbp_record_sample(record->data)->weight;
+			weight += ((const struct rbp_walk_record *)record->data)->sample.memory.weight;
 	return weight;
 }
 
@@ -417,7 +417,7 @@ TEST(a_burst_of_hits_wakes_user_space_once_unless_the_probe_is_in_windows)
 			refill(allocator, page_new(allocator, 0));
 		}
 		for (const struct kernel_record *record; (record = kernel_ring_next());)
-			wakes += ((const struct rbp_record *)record->data)->kind == RBP_RECORD_REFILLS && record->wakes;
+			wakes += ((const struct rbp_record *)record->data)->kind == RBP_RECORD_BURST && record->wakes;
 		assert_int_equal(wakes, cases[i].wakes);
 	}
 }

@@ -73,7 +73,7 @@ TEST(between_two_walks_the_cpu_clock_parts_running_from_waiting)
 	switch_quickly(1);
 	assert_int_equal(count_records(RBP_RECORD_OFFCPU_START), 1);
 	EXPECT_TIMES("11 switches", thread_of(task)->wall_ns, [RBP_RUNNING] = 11 * RUN_NS, [RBP_STORM] = 11 * WAIT_NS);
-	/* The first of the nine opened the stretch. */
+	/* The first of the nine opened the batch. */
 	assert_int_equal(counters().storm_offcpu, 8);
 }
 
@@ -157,7 +157,7 @@ TEST(a_sweep_can_tell_whether_a_thread_in_a_stretch_is_on_a_cpu)
 	start_before_storm(512);
 	kernel_force_random(100);
 	switch_quickly(3);
-	assert_true(thread_of(task)->offcpu.flags & RBP_OFFCPU_STRETCH);
+	assert_true(thread_of(task)->offcpu.flags & RBP_OFFCPU_BATCH);
 	assert_true(thread_of(task)->on_cpu);
 	block(task, RBP_IO);
 	assert_false(thread_of(task)->on_cpu);

@@ -171,7 +171,7 @@ TEST(on_a_whole_host_collections_past_a_burst_are_walked_at_the_sampling_rate)
 	assert_int_equal(walks_of_collections(100), 16);
 	kernel_advance(3 * TICK_NS);
 	assert_int_equal(walks_of_collections(100), 3);
-	KERNEL_GLOBAL(bool, allocations) = true;
+	KERNEL_GLOBAL(bool, walk_every_collection) = true;
 	assert_int_equal(walks_of_collections(100), 100);
 	assert_int_equal(counters().probe_hits, 219);
 }

@@ -71,11 +71,9 @@ static bool is_in_windows(enum rbp_pulse_kind kind)
  */
 TEST(a_probe_that_would_cost_too_much_goes_into_windows_which_are_fair_to_phases_and_then_comes_back)
 {
-	static const char *const releases[] = { "6.12.0", "5.10.0" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(releases); i++) {
+	for (int i = 0; i < 2; i++) {
 		prepare_without(NOTHING);
-		host.release = releases[i];
+		host.lacks_uprobe_links = i;
 		host.watchpoint_error = ENOSPC;
 		host_record(maker.ruby);
 		maker.page_ns = 100 * RBP_US;

@@ -5,7 +5,7 @@
 
 #define EXPECT_OBJECTS(text) expect_folded(accounting.profile, shared.objects_type, text)
 #define EXPECT_BYTES(text) expect_folded(accounting.profile, shared.space_type, text)
-#define SETTLE(...) rbp_allocated_settle(&process->allocated, &(struct rbp_alloc_totals){ __VA_ARGS__ })
+#define SETTLE(...) rbp_allocated_flush(&process->allocated, &(struct rbp_alloc_totals){ __VA_ARGS__ })
 #define SAMPLE(...) add_sample(process, (struct sample){ __VA_ARGS__ })
 
 static struct rbp_accounting accounting;
@@ -49,11 +49,11 @@ static int close_accounting(void **state)
 	return shared.rows != 0;
 }
 
-static struct rbp_origin origin_in(struct process *owner)
+static struct rbp_attribution origin_in(struct process *owner)
 {
 	struct rbp_walk_record record = { .header.tid = 7, .view.thread = 0x1000 };
 
-	return rbp_account_origin(owner->account, &(struct rbp_observation){ .record = &record });
+	return rbp_account_attribute(owner->account, &(struct rbp_observation){ .record = &record });
 }
 
 static void add_sample(struct process *owner, struct sample sample)
@@ -61,16 +61,16 @@ static void add_sample(struct process *owner, struct sample sample)
 	RBP_CLEANUP(rbp_free) char *name = rbp_format("C%u", sample.class);
 	struct rbp_allocated *allocated = &owner->allocated;
 	struct rbp_allocated_key key = {
-		.origin = origin_in(owner),
+		.attribution = origin_in(owner),
 		.stack = stack_of(accounting.profile, sample.stack),
 		.class_name = sample.class ? rbp_profile_string(accounting.profile, name) : 0,
 		.group = rbp_allocated_group(
 			allocated, (struct rbp_class_group){ sample.class ? 2 * sample.class + 1 : 0, sample.size }),
 		.after_gc = sample.after_gc,
 	};
-	struct rbp_alloc_sample page = { .size = sample.size,
-					 .in_window = sample.in_window,
-					 .parallel = sample.parallel };
+	struct rbp_memory_sample page = { .size = sample.size,
+					  .in_window = sample.in_window,
+					  .parallel = sample.parallel };
 
 	rbp_allocated_weigh(allocated, rbp_allocated_row(allocated, key, &page, sample.weight), sample.weight,
 			    sample.buffer_bytes);
@@ -116,7 +116,7 @@ TEST(one_count_for_all_sizes_is_divided_among_them)
 {
 	add_sample(&processes[2], (struct sample){ "small", 300, .class = 1 });
 	add_sample(&processes[2], (struct sample){ "large", 100, .class = 1, .size = 1 });
-	rbp_allocated_settle(&processes[2].allocated, &(struct rbp_alloc_totals){ .counts = { 800 } });
+	rbp_allocated_flush(&processes[2].allocated, &(struct rbp_alloc_totals){ .counts = { 800 } });
 	EXPECT_BYTES("large 16000\nsmall 24000\n");
 }
 
@@ -174,8 +174,8 @@ TEST(the_samples_of_parallel_ractors_stand_where_they_are_clearly_above_the_coun
 TEST(buffers_have_bytes_and_no_objects_and_are_not_scaled)
 {
 	rbp_allocated_buffer(&process->allocated, origin_in(process), stack_of(accounting.profile, "a"), 50000,
-			     &(struct rbp_alloc_sample){ .bytes = 10000, .in_window = true });
-	rbp_allocated_buffer(&process->allocated, (struct rbp_origin){ 0 }, 0, 4000, NULL);
+			     &(struct rbp_memory_sample){ .bytes = 10000, .in_window = true });
+	rbp_allocated_buffer(&process->allocated, (struct rbp_attribution){ 0 }, 0, 4000, NULL);
 	SAMPLE("a", 1, .class = 1);
 	SETTLE(.counts = { 2 });
 	EXPECT_OBJECTS("a 2\n");
@@ -244,7 +244,7 @@ TEST(objects_add_up_to_the_counts_whatever_the_samples_were)
 			totals.lost[size] += random_below(&seed, 2) * random_below(&seed, 1000);
 			expected += grown;
 		}
-		rbp_allocated_settle(&process->allocated, &totals);
+		rbp_allocated_flush(&process->allocated, &totals);
 		assert_int_equal(objects_of(100, NULL, false), expected);
 	}
 }
@@ -253,7 +253,7 @@ TEST(objects_add_up_to_the_counts_whatever_the_samples_were)
 static void add_sites(struct process *owner, int count)
 {
 	struct rbp_allocated *allocated = &owner->allocated;
-	struct rbp_allocated_key key = { .origin = origin_in(owner),
+	struct rbp_allocated_key key = { .attribution = origin_in(owner),
 					 .stack = stack_of(accounting.profile, "site"),
 					 .group = rbp_allocated_group(allocated, (struct rbp_class_group){ 0 }) };
 
@@ -274,7 +274,7 @@ TEST(a_process_that_fills_the_table_of_rows_leaves_a_reserve_to_others_and_less_
 	add_sites(&processes[2], 12000);
 	assert_int_equal(shared.figures.samples_cut_short, 10 + (200 - 127) + (12000 - (50000 * 4 / 17 - 210)));
 
-	rbp_allocated_settle(&processes[1].allocated, &(struct rbp_alloc_totals){ .counts = { 200 } });
+	rbp_allocated_flush(&processes[1].allocated, &(struct rbp_alloc_totals){ .counts = { 200 } });
 	assert_int_equal(objects_of(101, "site", false), 200);
 	assert_int_equal(objects_of(101, "site", true), 200 - 127);
 }

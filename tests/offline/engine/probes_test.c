@@ -50,11 +50,9 @@ static const struct rbp_profile *record_collections(struct puppet *ruby)
 
 TEST(each_collection_has_its_stack_by_a_link_and_by_a_perf_event)
 {
-	static const char *const releases[] = { "6.12.0", "6.1.99" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(releases); i++) {
+	for (int i = 0; i < 2; i++) {
 		host_reset();
-		host.release = releases[i];
+		host.lacks_uprobe_links = i;
 		struct puppet *ruby = host_record_code(COLLECTOR);
 		bool is_usdt = host_probe(GC_PROBE, ruby->pid, 0)->semaphore;
 		const struct rbp_profile *profile = record_collections(ruby);

@@ -7,26 +7,18 @@
 #include <sys/resource.h>
 
 #include "account/account.h"
-#include "features/native/locations.h"
-#include "offline/host/host.h"
+#include "three_rubies.h"
 
-#define MS RBP_MS
 #define MAX_ENDPOINTS 4096
-#define MAX_NATIVE_PAIRS 250000
 
 static rlim_t open_files;
 static struct rbp_accounting *accounting;
-static uint64_t taken_pairs;
 static uint32_t serial;
-static void (*host_on_record)(const struct kernel_record *record);
 
 int __real_getrlimit(int resource, struct rlimit *limit);
 int __wrap_getrlimit(int resource, struct rlimit *limit);
 struct rbp_account *__real_rbp_account_new(struct rbp_accounting *shared, int pid, const struct rbp_gc *gc);
 struct rbp_account *__wrap_rbp_account_new(struct rbp_accounting *shared, int pid, const struct rbp_gc *gc);
-bool __real_rbp_shares_allow(const void *engine, const void *target, uint64_t limit, uint64_t used, uint64_t held);
-bool __wrap_rbp_shares_allow(const void *engine, const void *target, uint64_t limit, uint64_t used, uint64_t held);
-bool __wrap_rbp_kernel_read(struct rbp_kernel *symbols);
 
 int __wrap_getrlimit(int resource, struct rlimit *limit)
 {
@@ -42,36 +34,18 @@ struct rbp_account *__wrap_rbp_account_new(struct rbp_accounting *shared, int pi
 	return __real_rbp_account_new(accounting = shared, pid, gc);
 }
 
-bool __wrap_rbp_shares_allow(const void *engine, const void *target, uint64_t limit, uint64_t used, uint64_t held)
-{
-	return __real_rbp_shares_allow(engine, target, limit, used + (limit == MAX_NATIVE_PAIRS ? taken_pairs : 0),
-				       held);
-}
-
-/* A function at each byte. */
-bool __wrap_rbp_kernel_read(struct rbp_kernel *symbols)
-{
-	*symbols = (struct rbp_kernel){ .text = RBP_KERNEL_TEXT, .text_end = UINT64_MAX };
-	RBP_VEC_PUSH(&symbols->names, 'f');
-	RBP_VEC_PUSH(&symbols->names, 0);
-	for (uint64_t i = 0; i < 256; i++)
-		RBP_VEC_PUSH(&symbols->functions, { .address = RBP_KERNEL_TEXT + i });
-	return true;
-}
-
 static void reset(void)
 {
 	open_files = 1 << 20;
-	taken_pairs = serial = 0;
+	serial = 0;
 	host_reset();
 	host.options.probes = false;
 }
 
-/* Gives each tick a new span, endpoint and kernel frame. */
+/* Gives each tick a new span and endpoint. */
 static void vary(const struct kernel_record *record)
 {
 	struct rbp_walk_record *walk = record->data;
-	struct rbp_native_record *native = record->data;
 
 	if (walk->header.kind == RBP_RECORD_TICK) {
 		struct rbp_capture_context *context = &walk->context;
@@ -79,45 +53,8 @@ static void vary(const struct kernel_record *record)
 		context->span_id = context->root_span_id = ++serial;
 		context->resource_length = sprintf((char *)context->resource, "Shop#action_%u", serial);
 		memcpy(&context->root_kind, "web", 4);
-	} else if (native->header.kind == RBP_RECORD_NATIVE) {
-		native->kernel_count = 1;
-		native->kernel[0] = RBP_KERNEL_TEXT + ++serial;
 	}
 	host_on_record(record);
-}
-
-static struct puppet *master, *worker, *single;
-
-/* A master, its one fork, and a process by itself. They stay on their CPUs. A period has just begun. */
-static void record_three(void)
-{
-	master = puppet_start("");
-	single = puppet_start("");
-	host_start((int[]){ master->pid, single->pid }, 2);
-	worker = puppet_fork(master);
-	host_wake(master->main);
-	host_wake(worker->main);
-	host_wake(single->main);
-	host.no_ticks = true;
-	host_cut();
-	host_on_record = kernel.on_record;
-	kernel.on_record = vary;
-}
-
-static void tick(const struct puppet *ruby, int count)
-{
-	while (count--) {
-		host_pass(1 * MS);
-		kernel_tick(ruby->main);
-	}
-}
-
-/* With so many places taken, a process gets another only if that times the size of its family comes to under 32. */
-static uint64_t closed_at_32(uint64_t limit)
-{
-	uint64_t steps = 63 - __builtin_clzll(limit);
-
-	return limit + limit / 4 * (steps - 5) / steps;
 }
 
 /* One after the other, so that each comes to a table that is closed to those before it. */
@@ -145,7 +82,7 @@ static int rows_with_ticks(const struct rbp_profile *profile, const struct puppe
 TEST(each_process_has_a_share_of_the_span_ids_in_each_period)
 {
 	reset();
-	record_three();
+	record_three(vary);
 	for (int period = 0; period < 2; period++) {
 		accounting->span_entries += closed_at_32(RBP_MAX_SPAN_ENTRIES);
 		const struct rbp_profile *profile = tick_each_40_times();
@@ -166,7 +103,7 @@ TEST(each_process_has_a_share_of_the_timeline_in_each_period)
 	reset();
 	host.options.timeline = true;
 	host.options.context.trace_context = false;
-	record_three();
+	record_three(vary);
 	for (int period = 0; period < 2; period++) {
 		accounting->timeline_rows += closed_at_32(RBP_MAX_TIMELINE_ROWS);
 		const struct rbp_profile *profile = tick_each_40_times();
@@ -182,35 +119,10 @@ TEST(each_process_has_a_share_of_the_timeline_in_each_period)
 	assert_int_equal(host_logged("the timeline is full"), 1);
 }
 
-TEST(each_process_has_a_share_of_the_native_stacks_in_each_period_and_may_repeat_those)
-{
-	reset();
-	host.options.native.enabled = true;
-	host.options.context.trace_context = false;
-	record_three();
-	taken_pairs = closed_at_32(MAX_NATIVE_PAIRS);
-	for (int period = 0; period < 2; period++) {
-		serial = 0;
-		tick(single, 1);
-		serial = 0;
-		tick(single, 40);
-		serial = 0;
-		tick(single, 1);
-		serial = 100;
-		tick(master, 40);
-		const struct rbp_profile *profile = host_cut();
-
-		EXPECT_SUM(profile, 40 - 31, "samples", .pid = single->pid, .leaf = RBP_FRAME_NATIVE_LOST);
-		EXPECT_SUM(profile, 40 - 15, "samples", .pid = master->pid, .leaf = RBP_FRAME_NATIVE_LOST);
-		assert_int_equal(rbp_profile_statistic(profile, "native_lost.too_many"), 80 - 46);
-	}
-	assert_int_equal(host_logged("were left out to bound memory"), 1);
-}
-
 TEST(a_process_with_no_end_of_endpoints_leaves_some_for_others_in_each_period)
 {
 	reset();
-	record_three();
+	record_three(vary);
 	for (int period = 0; period < 2; period++) {
 		tick(single, MAX_ENDPOINTS + 10);
 		serial -= 20;
@@ -302,7 +214,6 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_process_has_a_share_of_the_span_ids_in_each_period),
 		cmocka_unit_test(each_process_has_a_share_of_the_timeline_in_each_period),
-		cmocka_unit_test(each_process_has_a_share_of_the_native_stacks_in_each_period_and_may_repeat_those),
 		cmocka_unit_test(a_process_with_no_end_of_endpoints_leaves_some_for_others_in_each_period),
 		cmocka_unit_test(a_family_past_the_limit_of_processes_waits_while_another_program_gets_in),
 		cmocka_unit_test(a_thread_without_room_is_counted_in_each_period_that_it_lives_in),

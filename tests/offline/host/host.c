@@ -34,9 +34,8 @@ void host_reset(void)
 	kernel_reset();
 	kernel.detached = true;
 	kernel.read_user = puppets_read_user;
-	host = (struct host){ .options = rbp_engine_defaults,
+	host = (struct host){ .options = rbp_engine_default_options(),
 			      .binaries = keep_binaries(),
-			      .release = "6.12.0",
 			      .wall_offset_ns = HOST_EPOCH_NS - KERNEL_BOOT_NS,
 			      .chance = 0.5 };
 	host.options.frequency_hz = RBP_SECOND / HOST_TICK_NS;

@@ -37,7 +37,7 @@ extern struct host {
 	struct rbp_binaries binaries; /* its files outlast a reset: free it before giving it a layout */
 	struct rbp_engine *engine; /* set by host_start() */
 
-	const char *release; /* `uname -r`. At first 6.12, with uprobe links; before 6.10 a uprobe is a perf event */
+	bool lacks_uprobe_links; /* so that a uprobe is a perf event */
 	uint64_t namespace_ns; /* how far rbperf's CLOCK_MONOTONIC is ahead of the kernel's; set it before the start */
 	int64_t wall_offset_ns; /* CLOCK_REALTIME less the kernel's clock */
 	uint64_t own_cpu_ns; /* rbperf's CPU clock, and that of each of its threads */

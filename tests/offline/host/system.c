@@ -1,9 +1,9 @@
 /* The clocks, the chance and the machine that rbperf sees. */
 #include <sys/resource.h>
-#include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "capture/abilities.h"
 #include "capture/schedule.h"
 #include "offline/host/internal.h"
 
@@ -53,18 +53,9 @@ WRAP(long, sysconf, int name)
 	return name == _SC_NPROCESSORS_ONLN ? __wrap_get_nprocs() : __real_sysconf(name);
 }
 
-WRAP(int, uname, struct utsname *system)
+WRAP(bool, rbp_kernel_can, enum rbp_kernel_ability ability)
 {
-	int ret = __real_uname(system);
-
-	snprintf(system->release, sizeof(system->release), "%s", host.release);
-	system->version[0] = 0;
-	return ret;
-}
-
-WRAP(int, access, const char *path, int mode)
-{
-	return rbp_starts_with(path, "/sys/bus/event_source/devices/uprobe/") ? 0 : __real_access(path, mode);
+	return ability != RBP_KERNEL_UPROBE_LINKS || !host.lacks_uprobe_links;
 }
 
 WRAP(int, getpriority, int which, id_t who)

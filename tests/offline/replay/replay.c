@@ -69,14 +69,25 @@ static const char **exchange_options(struct rbp_engine_options *options)
 
 static const char **endpoint_frames;
 
+/* There are no taps on what --native reads. It is found by its key, so that this builds without that feature. */
+static bool asks_for_native(const struct rbp_engine_options *options)
+{
+	RBP_CLEANUP(rbp_setting_list_free) struct rbp_setting_list list = rbp_settings_list(&rbp_engine_settings);
+
+	RBP_VEC_EACH(listed, &list)
+		if (listed->setting->key && strcmp(listed->setting->key, "native") == 0)
+			return *(const bool *)((const char *)options + listed->offset);
+	return false;
+}
+
 TAP(int, rbp_engine_new, const struct rbp_engine_options *options, struct rbp_binaries *given, struct rbp_engine **out,
     struct rbp_error *err)
 {
 	struct rbp_engine_options same = *options;
 
-	if (options->native.enabled || given->given)
+	if (asks_for_native(options) || given->given)
 		return rbp_fail(err, -ENOTSUP, "record without it", "a capture with %s cannot be saved",
-				options->native.enabled ? "--native" : "--layout");
+				asks_for_native(options) ? "--native" : "--layout");
 	IN_CALL(EVENT_NEW);
 	endpoint_frames = exchange_options(&same);
 	if (!same.frequency_hz || same.max_frames > RBP_MAX_FRAMES)
@@ -130,7 +141,8 @@ int replay(struct tape *saved, struct rbp_profile **out, struct rbp_error *err)
 		return rbp_fail(err, -EBADMSG, FIX_SAVE_ANEW, "the capture is not of a whole recording");
 	tape = saved;
 	miss = (struct rbp_error){ 0 };
-	int ret = __wrap_rbp_engine_new(&rbp_engine_defaults, &binaries, &engine, err);
+	struct rbp_engine_options options = rbp_engine_default_options();
+	int ret = __wrap_rbp_engine_new(&options, &binaries, &engine, err);
 
 	while (!ret && !miss.cause[0] && !profile) {
 		uint64_t event = tape->moments.items[++tape->now].head.event;

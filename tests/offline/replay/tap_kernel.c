@@ -31,7 +31,7 @@ TAP(int, rbp_capture_new, const struct rbp_capture_options *options, struct rbp_
 
 	memset(&kernel, 0, sizeof(kernel));
 	kernel.options = *options;
-	kernel.checker = rbp_checker_new(options->max_frames, MAX_WALKERS);
+	kernel.checker = rbp_checker_new(options->max_frames, MAX_WALKERS, kernel.options.checks);
 	tapped.on_record = ignore_record;
 	LIVE(ret = __real_rbp_capture_new(&tapped, rates, out, err));
 	return ret;
@@ -133,34 +133,34 @@ TAP(bool, rbp_capture_get_thread, const struct rbp_capture *capture, uint64_t ke
 TAP(bool, rbp_capture_get_vm, const struct rbp_capture *capture, uint64_t target, struct rbp_vm *vm)
 {
 	*vm = (struct rbp_vm){ 0 };
-	if (!ASK(__real_rbp_capture_get_vm(capture, target, vm), "whether image %" PRIx64 " has a VM", target))
+	if (!ASK(__real_rbp_capture_get_vm(capture, target, vm), "whether target %" PRIx64 " has a VM", target))
 		return false;
-	EXCHANGE(vm->handoffs, "the handoffs of image %" PRIx64, target);
+	EXCHANGE(vm->handoffs, "the handoffs of target %" PRIx64, target);
 	return true;
 }
 
 TAP(void, rbp_capture_alloc_totals, const struct rbp_capture *capture, uint64_t target, struct rbp_alloc_totals *totals)
 {
 	LIVE(__real_rbp_capture_alloc_totals(capture, target, totals));
-	EXCHANGE(*totals, "the allocations of image %" PRIx64, target);
+	EXCHANGE(*totals, "the allocations of target %" PRIx64, target);
 }
 
 TAP(void, rbp_capture_buffer_totals, const struct rbp_capture *capture, uint64_t target,
     struct rbp_buffer_totals totals[RBP_BUFFER_PULSES])
 {
 	LIVE(__real_rbp_capture_buffer_totals(capture, target, totals));
-	exchange(totals, RBP_BUFFER_PULSES * sizeof(*totals), "the buffers of image %" PRIx64, target);
+	exchange(totals, RBP_BUFFER_PULSES * sizeof(*totals), "the buffers of target %" PRIx64, target);
 }
 
 /* Most of the table is not in use, and is left out. */
 TAP(bool, rbp_watches_read, const struct rbp_capture *capture, uint64_t target, struct rbp_watch copies[2])
 {
-	if (!ASK(__real_rbp_watches_read(capture, target, copies), "whether image %" PRIx64 " has a watch", target))
+	if (!ASK(__real_rbp_watches_read(capture, target, copies), "whether target %" PRIx64 " has a watch", target))
 		return false;
-	exchange(copies, offsetof(struct rbp_watch, items), "the watch of image %" PRIx64, target);
+	exchange(copies, offsetof(struct rbp_watch, items), "the watch of target %" PRIx64, target);
 	size_t count = RBP_MIN(copies->count, RBP_MAX_WATCHED);
 
-	exchange(copies->items, count * sizeof(*copies->items), "the watched objects of image %" PRIx64, target);
+	exchange(copies->items, count * sizeof(*copies->items), "the watched objects of target %" PRIx64, target);
 	memset(copies->items + count, 0, (RBP_MAX_WATCHED - count) * sizeof(*copies->items));
 	copies[1] = copies[0];
 	return true;
@@ -179,22 +179,22 @@ TAP(__u64 *, rbp_capture_facts, const struct rbp_capture *capture)
 /* clang-format off */
 TAP_QUESTION(uint64_t, rbp_capture_stop, (struct rbp_capture *capture), (capture), "the time of the stop")
 TAP_QUESTION(uint64_t, rbp_capture_vary, (struct rbp_capture *capture, uint64_t mean_ns), (capture, mean_ns),
-	     "the random time until the next sweep")
+	     "the random time until the next poll")
 TAP_QUESTION(struct rbp_counters, rbp_capture_counters, (const struct rbp_capture *capture), (capture), "the counters")
 TAP_QUESTION(uint64_t, rbp_capture_map_bytes, (const struct rbp_capture *capture), (capture), "the size of the maps")
 TAP_QUESTION(bool, rbp_capture_set_vm, (struct rbp_capture *capture, uint64_t target, const struct rbp_vm *vm),
-	     (capture, target, vm), "whether the VM of image %" PRIx64 " could be %s", target, vm ? "set" : "removed")
+	     (capture, target, vm), "whether the VM of target %" PRIx64 " could be %s", target, vm ? "set" : "removed")
 TAP_QUESTION(uint32_t, rbp_capture_family_size, (const struct rbp_capture *capture, uint32_t family), (capture, family),
 	     "the size of family %x", family)
 TAP_QUESTION(struct rbp_left_out, rbp_capture_left_out, (const struct rbp_capture *capture, uint64_t target),
-	     (capture, target), "what is left out of image %" PRIx64, target)
+	     (capture, target), "what is left out of target %" PRIx64, target)
 TAP_QUESTION(bool, rbp_capture_alloc_begin,
 	     (const struct rbp_capture *capture, uint64_t target, const struct rbp_alloc_state *state),
-	     (capture, target, state), "whether the allocations of image %" PRIx64 " have room", target)
+	     (capture, target, state), "whether the allocations of target %" PRIx64 " have room", target)
 TAP_QUESTION(int, rbp_capture_run_program, (const struct rbp_capture *capture), (capture), "the watchpoint's program")
 TAP_QUESTION(int, rbp_watches_add, (struct rbp_capture *capture, uint64_t target, const struct rbp_watch *watch),
-	     (capture, target, watch), "the result of adding a watch for image %" PRIx64, target)
-TAP_QUESTION(bool, rbp_watches_stopped, (const struct rbp_capture *capture), (capture), "whether the watches stopped")
+	     (capture, target, watch), "the result of adding a watch for target %" PRIx64, target)
+TAP_QUESTION(bool, rbp_capture_has_stopped, (const struct rbp_capture *capture), (capture), "whether it has stopped")
 
 TAP_ORDER(rbp_capture_follow_freezer, (struct rbp_capture *capture), (capture))
 TAP_ORDER(rbp_capture_set_rates, (struct rbp_capture *capture, struct rbp_rates rates), (capture, rates))

@@ -8,12 +8,13 @@
 struct handle {
 	void *real;
 	uint64_t owner; /* a PID or a target */
-	int kind;
+	int kind; /* of a pulse */
+	const char *program; /* of a probe */
 };
 
-static void *handle_for(void *real, uint64_t owner, int kind)
+static void *handle_for(struct handle handle)
 {
-	return copy_of(&(struct handle){ real, owner, kind }, sizeof(struct handle)).data;
+	return copy_of(&handle, sizeof(handle)).data;
 }
 
 /* Frees the handle, which may be NULL, and returns what it stood for. */
@@ -33,23 +34,23 @@ TAP(struct rbp_prober *, rbp_prober_new, const struct rbp_capture *capture)
 	return prober;
 }
 
-TAP(struct rbp_probe *, rbp_probe_request, struct rbp_prober *prober, enum rbp_probe_kind kind, int pid,
-    uint32_t family, const struct rbp_binary *binary, const struct rbp_sites *sites)
+TAP(struct rbp_probe *, rbp_probe_request, struct rbp_prober *prober, const struct rbp_uprobe_plan *plan)
 {
 	struct rbp_probe *real = NULL;
-	bool granted = ASK((bool)(real = __real_rbp_probe_request(prober, kind, pid, family, binary, sites)),
-			   "whether probe %d of PID %d has room", kind, pid);
+	bool granted = ASK((bool)(real = __real_rbp_probe_request(prober, plan)), "whether probe %s of PID %d has room",
+			   plan->program, plan->pid);
 
-	return granted ? handle_for(real, pid, kind) : NULL;
+	return granted ? handle_for((struct handle){ .real = real, .owner = plan->pid, .program = plan->program })
+		       : NULL;
 }
 
 TAP(enum rbp_probe_status, rbp_probe_status, struct rbp_prober *prober, const struct rbp_probe *probe, int *error)
 {
 	const struct handle *handle = (const void *)probe;
 	enum rbp_probe_status status = ASK(__real_rbp_probe_status(prober, handle->real, error),
-					   "the status of probe %d of PID %" PRIu64, handle->kind, handle->owner);
+					   "the status of probe %s of PID %" PRIu64, handle->program, handle->owner);
 
-	EXCHANGE(*error, "the error of probe %d of PID %" PRIu64, handle->kind, handle->owner);
+	EXCHANGE(*error, "the error of probe %s of PID %" PRIu64, handle->program, handle->owner);
 	return status;
 }
 
@@ -67,20 +68,20 @@ TAP(struct rbp_pulser *, rbp_pulser_new, const struct rbp_capture *capture)
 	return pulser;
 }
 
-TAP(struct rbp_pulse *, rbp_pulse_start, struct rbp_pulser *pulser, struct rbp_pulse_key key, uint32_t family, int file,
-    const struct rbp_sites *sites, struct rbp_pace pace)
+TAP(struct rbp_pulse *, rbp_pulse_start, struct rbp_pulser *pulser, struct rbp_pulse_key key,
+    const struct rbp_uprobe_plan *plan, struct rbp_pace pace)
 {
 	struct rbp_pulse *real = NULL;
 
-	LIVE(real = __real_rbp_pulse_start(pulser, key, family, file, sites, pace));
-	return handle_for(real, key.target, (int)key.kind);
+	LIVE(real = __real_rbp_pulse_start(pulser, key, plan, pace));
+	return handle_for((struct handle){ .real = real, .owner = key.target, .kind = (int)key.kind });
 }
 
 TAP(int, rbp_pulse_steer, struct rbp_pulser *pulser, struct rbp_pulse *pulse, struct rbp_pace pace)
 {
 	const struct handle *handle = (const void *)pulse;
 
-	return ASK(__real_rbp_pulse_steer(pulser, handle->real, pace), "the error of pulse %d of image %" PRIx64,
+	return ASK(__real_rbp_pulse_steer(pulser, handle->real, pace), "the error of pulse %d of target %" PRIx64,
 		   handle->kind, handle->owner);
 }
 
@@ -96,7 +97,7 @@ TAP_QUESTION(bool, rbp_watchpoint_is_idle, (struct rbp_watchpoint *watchpoint), 
 
 TAP_ORDER(rbp_prober_wait, (struct rbp_prober *prober), (prober))
 TAP_ORDER(rbp_prober_free, (struct rbp_prober **prober), (prober))
-TAP_ORDER(rbp_pulse_settle, (struct rbp_pulser *pulser, const struct rbp_pulse *pulse),
+TAP_ORDER(rbp_pulse_wait, (struct rbp_pulser *pulser, const struct rbp_pulse *pulse),
 	  (pulser, ((const struct handle *)pulse)->real))
 TAP_ORDER(rbp_pulser_free, (struct rbp_pulser **pulser), (pulser))
 TAP_ORDER(rbp_watchpoint_start, (struct rbp_watchpoint *watchpoint, int program, int tid, uint64_t address, int hits),

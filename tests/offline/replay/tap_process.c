@@ -1,7 +1,7 @@
 /* Taps on /proc: the targets' memory and files, and what rbperf reads about itself. */
 #include <string.h>
 
-#include "capture/room.h"
+#include "capture/limits.h"
 #include "proc/descriptors.h"
 #include "proc/identity.h"
 #include "proc/process.h"

@@ -1,5 +1,6 @@
 /* What the resolver makes of each kind of frame, and of records that share frames. */
 #include "features/context/endpoints.h"
+#include "features/context/frames.h"
 #include "machine/code.h"
 #include "profile/names.h"
 #include "vm.h"
@@ -37,6 +38,27 @@ static struct rbp_walk_record *off_cpu(enum rbp_state state, struct rbp_walk_rec
 static const char *text_of(uint32_t string)
 {
 	return rbp_profile_text(resolver.profile, string);
+}
+
+static struct rbp_endpoint_tagger tagger;
+
+static void tag(void *context, const struct rbp_code *code, uint8_t tags[RBP_FEATURE_COUNT])
+{
+	tags[RBP_FEATURE_context] = rbp_endpoint_tag(context, code);
+}
+
+static void tag_with(const struct rbp_context_settings *settings)
+{
+	RBP_VEC_FREE(&tagger.chosen);
+	tagger = rbp_endpoint_tagger_new(settings);
+	resolver.tag = tag;
+	resolver.tag_context = &tagger;
+}
+
+/* Of the latest stack. */
+static struct rbp_endpoint_frames endpoint_frames(void)
+{
+	return rbp_endpoint_frames_find(&vm->ruby, resolver.tagged, resolver.tagged_count);
 }
 
 TEST(a_stack_is_as_in_rubys_backtrace)
@@ -141,15 +163,17 @@ TEST(a_stack_that_is_too_deep_keeps_both_ends_and_may_have_lost_its_endpoint)
 {
 	struct call calls[MAX_FRAMES + 3];
 
-	resolver.marks = true;
+	tag_with(&(struct rbp_context_settings){ .endpoints = true });
 	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
 		calls[i] = def("f", (int)i + 1);
 	EXPECT_STACK(sample(calls, ARRAY_SIZE(calls)), "f:1;f:2;" RBP_FRAME_TRUNCATED ";f:6;f:7;f:8;f:9;f:10;f:11");
 	EXPECT_COUNTS(.frames = MAX_FRAMES, .truncated_stacks = 1);
-	assert_true(resolver.landmarks.may_be_cut);
+	calls[MAX_FRAMES] = def(ACTION, 9);
+	resolve(sample(calls, ARRAY_SIZE(calls)));
+	assert_true(endpoint_frames().may_be_cut);
 	calls[1] = def(ACTION, 2);
 	resolve(sample(calls, ARRAY_SIZE(calls)));
-	assert_false(resolver.landmarks.may_be_cut);
+	assert_false(endpoint_frames().may_be_cut);
 }
 
 TEST(shared_frames_come_from_the_same_walkers_last_record_and_count_again)
@@ -215,27 +239,27 @@ TEST(the_two_outermost_framework_frames_are_noted_and_the_walker_is_told_of_all)
 {
 	struct call sidekiq = def(SIDEKIQ, 1), job = def(JOB, 10), action = def(ACTION, 20);
 
-	resolver.marks = true;
+	tag_with(&(struct rbp_context_settings){ .endpoints = true });
 	resolve(SAMPLE(block_in(action, 21), sidekiq, rescue_in(sidekiq, 5), job, action));
-	assert_int_equal(resolver.landmarks.marks[0], rbp_endpoint_mark(SIDEKIQ));
-	assert_int_equal(resolver.landmarks.marks[1], rbp_endpoint_mark(JOB));
+	assert_int_equal(endpoint_frames().marks[0], rbp_endpoint_mark(SIDEKIQ));
+	assert_int_equal(endpoint_frames().marks[1], rbp_endpoint_mark(JOB));
 	assert_int_equal(vm->ruby.vm.marks[rbp_endpoint_mark(SIDEKIQ) - 1].iseq, sidekiq.iseq);
 	assert_int_equal(vm->ruby.vm.marks[rbp_endpoint_mark(ACTION) - 1].iseq, action.iseq);
 
-	resolver.marks = false;
+	tagger.frameworks = false;
 	resolve(SAMPLE(def(ACTION, 20)));
-	assert_int_equal(resolver.landmarks.marks[0], 0);
+	assert_int_equal(endpoint_frames().marks[0], 0);
 }
 
 TEST(the_outermost_frame_that_the_user_chose_is_noted)
 {
-	RBP_VEC_PUSH(&resolver.chosen, { "Shop#price", false });
-	RBP_VEC_PUSH(&resolver.chosen, { "Shop#checkout", false });
-	RBP_VEC_PUSH(&resolver.chosen, { "Shop#check", false });
+	tag_with(&(struct rbp_context_settings){
+		.endpoint_frames = (const char *[]){ "Shop#price", "Shop#checkout", "Shop#check" },
+		.endpoint_frame_count = 3 });
 	resolve(SAMPLE(def("Shop#run", 1), def("Shop#checkout", 10), def("Shop#price", 20)));
-	assert_string_equal(text_of(resolver.landmarks.chosen), "Shop#checkout");
-	assert_true(resolver.chosen.items[0].found && resolver.chosen.items[1].found);
-	assert_false(resolver.chosen.items[2].found);
+	assert_string_equal(text_of(endpoint_frames().chosen), "Shop#checkout");
+	assert_true(tagger.chosen.items[0].found && tagger.chosen.items[1].found);
+	assert_false(tagger.chosen.items[2].found);
 }
 
 TEST(a_new_profile_takes_over_the_names_of_the_living_and_nothing_else)
@@ -244,7 +268,8 @@ TEST(a_new_profile_takes_over_the_names_of_the_living_and_nothing_else)
 	struct call root = def("Shop#checkout", 1), price = def("Shop#price", 10);
 	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *first = resolver.profile;
 
-	RBP_VEC_PUSH(&resolver.chosen, { "Shop#checkout", false });
+	tag_with(&(struct rbp_context_settings){ .endpoint_frames = (const char *[]){ "Shop#checkout" },
+						 .endpoint_frame_count = 1 });
 	vm = fork_vm();
 	resolve(SAMPLE(def("Cart#tax", 50)));
 	vm = living;
@@ -257,7 +282,7 @@ TEST(a_new_profile_takes_over_the_names_of_the_living_and_nothing_else)
 		     "Shop#checkout:1;Shop#price:10;Shop#price:13");
 	assert_int_equal(vm->reads, 0);
 	assert_string_equal(text_of(leaf_function()->file), "/app/shop.rb");
-	assert_string_equal(text_of(resolver.landmarks.chosen), "Shop#checkout");
+	assert_string_equal(text_of(endpoint_frames().chosen), "Shop#checkout");
 	assert_int_equal(rbp_profile_find_string(resolver.profile, "Cart#tax"), RBP_NO_STRING);
 }
 

@@ -421,8 +421,8 @@ struct rbp_walk_record *sample(const struct call *calls, size_t count)
 	static size_t next;
 
 	build_stack(calls, count);
-	const struct rbp_walk_record *record =
-		rbp_reader_walk_thread(reader, &vm->ruby, (struct rbp_record){ .target = vm->target }, AT(thread), 0);
+	const struct rbp_walk_record *record = rbp_reader_walk_thread(
+		reader, &vm->ruby, (struct rbp_record){ .kind = RBP_RECORD_TICK, .target = vm->target }, AT(thread), 0);
 
 	EXPECT(record, "the thread cannot be read");
 	return memcpy(&copies[next++ % ARRAY_SIZE(copies)], record,

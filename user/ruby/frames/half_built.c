@@ -23,7 +23,7 @@ bool rbp_leaf_is_half_built(const struct rbp_ruby *ruby, const struct rbp_walk_r
 	uint64_t address = record->registers.ip - ruby->bias;
 	bool added;
 
-	if (!record->registers.ip || !is_vm_code(ruby, address))
+	if (!rbp_record_registers(record) || !is_vm_code(ruby, address))
 		return false;
 	if (!places->key_size || places->count >= MAX_PLACES) {
 		rbp_table_clear(places);

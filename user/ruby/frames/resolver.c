@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "abi/shares.h"
-#include "features/context/endpoints.h"
 #include "profile/names.h"
 #include "ruby/frames/half_built.h"
 #include "ruby/frames/iseq.h"
@@ -26,8 +25,8 @@ struct name {
 	uint32_t identity, function, lines;
 	uint32_t epoch, old_epoch; /* in which it was last seen to be right */
 	uint32_t last_position, last_location; /* most frames are callers, at the same call as before */
-	bool old, chosen;
-	uint8_t mark;
+	bool old, is_tagged;
+	uint8_t tags[RBP_FEATURE_COUNT];
 };
 
 enum outcome {
@@ -42,7 +41,7 @@ struct step {
 	uint32_t stack;
 	uint16_t outcomes[GONE + 1]; /* of its frames */
 	bool truncated, has_anonymous;
-	struct rbp_landmarks landmarks;
+	uint32_t tagged_count;
 };
 
 /* The next record of the same walker may start from any of these. */
@@ -52,6 +51,7 @@ struct trail {
 	uint64_t named_ns; /* when the frames of anonymous classes were last looked up */
 	RBP_VEC(struct rbp_frame) frames; /* the root first */
 	RBP_VEC(struct step) steps;
+	RBP_VEC(struct rbp_tagged_frame) tagged;
 };
 
 /* One record on its way to a stack. */
@@ -60,6 +60,7 @@ struct job {
 	struct rbp_ruby *ruby;
 	struct rbp_table *cache;
 	const struct rbp_walk_record *record;
+	struct trail *trail;
 	uint32_t epoch, old_epoch;
 	bool may_cache;
 };
@@ -69,9 +70,9 @@ void rbp_resolver_free(struct rbp_resolver *resolver)
 	RBP_TABLE_EACH(struct trail, trail, &resolver->trails) {
 		RBP_VEC_FREE(&trail->frames);
 		RBP_VEC_FREE(&trail->steps);
+		RBP_VEC_FREE(&trail->tagged);
 	}
 	rbp_table_clear(&resolver->trails);
-	RBP_VEC_FREE(&resolver->chosen);
 	rbp_pool_clear(&resolver->line_tables);
 }
 
@@ -97,11 +98,12 @@ void rbp_resolver_renew(struct rbp_resolver *resolver, struct rbp_table *const *
 			name->last_location = 0;
 		}
 	}
-	RBP_TABLE_EACH(struct trail, trail, &resolver->trails)
-		RBP_VEC_EACH(step, &trail->steps) {
+	RBP_TABLE_EACH(struct trail, trail, &resolver->trails) {
+		RBP_VEC_EACH(step, &trail->steps)
 			step->stack = rbp_copy_stack(copier, step->stack);
-			step->landmarks.chosen = rbp_copy_string(copier, step->landmarks.chosen);
-		}
+		RBP_VEC_EACH(frame, &trail->tagged)
+			frame->name = rbp_copy_string(copier, frame->name);
+	}
 	rbp_pool_clear(&resolver->line_tables);
 	resolver->line_tables = line_tables;
 	resolver->profile = copier->to;
@@ -170,11 +172,10 @@ static void make_name(const struct job *job, const struct rbp_code *code, struct
 	name->identity = code->identity;
 	name->function = rbp_profile_function(profile, function);
 	name->lines = rbp_pool_add(tables, code->lines.items, line_count * sizeof(struct rbp_line));
-	if (job->resolver->marks && code->is_def)
-		name->mark = rbp_endpoint_mark(code->defined_as ? code->defined_as : code->name);
-	RBP_VEC_EACH(chosen, &job->resolver->chosen)
-		if (strcmp(chosen->method, code->name) == 0)
-			name->chosen = chosen->found = true;
+	if (job->resolver->tag)
+		job->resolver->tag(job->resolver->tag_context, code, name->tags);
+	for (int i = 0; i < RBP_FEATURE_COUNT; i++)
+		name->is_tagged |= name->tags[i] != 0;
 }
 
 /*
@@ -303,15 +304,15 @@ static uint32_t location_at(const struct job *job, struct name *name, uint32_t p
 	return name->last_location;
 }
 
-static void note_landmark(const struct job *job, const struct name *name, struct rbp_landmarks *landmarks)
+static void note_tagged(const struct job *job, const struct name *name, struct step *step)
 {
-	if (name->chosen && !landmarks->chosen)
-		landmarks->chosen = rbp_profile_function_at(job->resolver->profile, name->function)->name;
-	if (!name->mark)
-		return;
-	rbp_endpoint_set_mark(job->ruby, name->mark, name->key.iseq);
-	if (!landmarks->marks[1])
-		landmarks->marks[landmarks->marks[0] != 0] = name->mark;
+	struct rbp_tagged_frame frame = { .iseq = name->key.iseq,
+					  .name = rbp_profile_function_at(job->resolver->profile, name->function)->name,
+					  .follows_cut = step->truncated };
+
+	memcpy(frame.tags, name->tags, sizeof(frame.tags));
+	RBP_VEC_PUSH(&job->trail->tagged, frame);
+	step->tagged_count++;
 }
 
 static enum outcome locate(const struct job *job, const struct rbp_frame *frame, bool leaf, uint32_t *location,
@@ -333,8 +334,8 @@ static enum outcome locate(const struct job *job, const struct rbp_frame *frame,
 	*location = location_at(job, name, has_line ? (frame->pc - name->start) / 8 : UINT32_MAX);
 	step->has_anonymous |= name->anonymous.class != 0;
 	/* A rescue clause has its method's name, but is other code. */
-	if (frame->kind != RBP_KIND_RESCUE)
-		note_landmark(job, name, &step->landmarks);
+	if (name->is_tagged && frame->kind != RBP_KIND_RESCUE)
+		note_tagged(job, name, step);
 	return FOUND;
 }
 
@@ -356,7 +357,6 @@ static void push_frame(const struct job *job, struct step *step, const struct rb
 	if (frame->kind == RBP_KIND_TRUNCATED) {
 		step->stack = rbp_profile_push_name(profile, step->stack, RBP_FRAME_TRUNCATED);
 		step->truncated = true;
-		step->landmarks.may_be_cut = !step->landmarks.marks[0];
 		return;
 	}
 	if (frame->kind == RBP_KIND_HIDDEN)
@@ -407,10 +407,10 @@ uint32_t rbp_resolve(struct rbp_resolver *resolver, struct rbp_ruby *ruby, struc
 			   .may_cache = rbp_gc_is_still(gc) };
 	struct rbp_resolver_counts *counts = &resolver->counts;
 
-	resolver->landmarks = (struct rbp_landmarks){ 0 };
+	resolver->tagged_count = 0;
 	if (!resolver->trails.key_size)
 		resolver->trails = RBP_TABLE(struct trail, walker);
-	struct trail *trail = rbp_table_get(&resolver->trails, &record->walker, NULL);
+	struct trail *trail = job.trail = rbp_table_get(&resolver->trails, &record->walker, NULL);
 	bool has_shared_frames = trail->target == record->header.target && record->shared <= trail->steps.count;
 
 	if (record->failed || (record->shared && !has_shared_frames)) {
@@ -427,6 +427,8 @@ uint32_t rbp_resolve(struct rbp_resolver *resolver, struct rbp_ruby *ruby, struc
 	trail->steps.count = steps_to_keep(trail, record->shared);
 
 	struct step step = trail->steps.count ? trail->steps.items[trail->steps.count - 1] : (struct step){ 0 };
+
+	trail->tagged.count = step.tagged_count;
 	for (size_t depth = trail->steps.count; depth < trail->frames.count; depth++) {
 		push_frame(&job, &step, &trail->frames.items[depth], depth + 1 == trail->frames.count);
 		RBP_VEC_PUSH(&trail->steps, step);
@@ -437,7 +439,8 @@ uint32_t rbp_resolve(struct rbp_resolver *resolver, struct rbp_ruby *ruby, struc
 	counts->collected += step.outcomes[COLLECTED];
 	counts->gone += step.outcomes[GONE];
 	counts->truncated_stacks += step.truncated;
-	resolver->landmarks = step.landmarks;
+	resolver->tagged = trail->tagged.items;
+	resolver->tagged_count = step.tagged_count;
 	*whole = !unknown;
 	return step.stack ? step.stack : rbp_profile_push_name(resolver->profile, 0, RBP_FRAME_NO_RUBY);
 }

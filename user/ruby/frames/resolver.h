@@ -17,17 +17,15 @@ struct rbp_resolver_counts {
 	uint64_t gone; /* unknown frames: the process ended or ran another program first */
 };
 
-/* The frames of a stack that say which endpoint it serves. */
-struct rbp_landmarks {
-	uint8_t marks[2]; /* rbp_endpoint_mark() of the two outermost that have one */
-	bool may_be_cut; /* the outermost may be among the frames that were left out */
-	uint32_t chosen; /* the name, in the profile, of the outermost that the user chose; or 0 */
+/* A frame whose code some feature has tagged as being of interest to it. */
+struct rbp_tagged_frame {
+	uint64_t iseq;
+	uint32_t name; /* a string of the profile */
+	uint8_t tags[RBP_FEATURE_COUNT];
+	bool follows_cut; /* frames nearer the root were left out */
 };
 
-struct rbp_chosen {
-	const char *method; /* borrowed */
-	bool found;
-};
+struct rbp_code;
 
 /* Shared by all processes. */
 struct rbp_resolver {
@@ -38,9 +36,11 @@ struct rbp_resolver {
 	struct rbp_table trails; /* the last stack of each walker */
 	struct rbp_resolver_counts counts;
 
-	bool marks; /* look for the frames of frameworks */
-	RBP_VEC(struct rbp_chosen) chosen;
-	struct rbp_landmarks landmarks; /* of the latest stack */
+	/* If not NULL, it is asked once whenever code is named. The tags are zero at first. */
+	void (*tag)(void *context, const struct rbp_code *code, uint8_t tags[RBP_FEATURE_COUNT]);
+	void *tag_context;
+	const struct rbp_tagged_frame *tagged; /* those of the latest stack, the outermost first */
+	size_t tagged_count;
 };
 
 void rbp_resolver_free(struct rbp_resolver *resolver);

@@ -3,9 +3,13 @@
 #pragma once
 #include "abi/records.h"
 
+enum {
+	RBP_RECORD_NATIVE = RBP_FEATURE_RECORD(native, 0), /* struct rbp_native_record */
+};
+
 #define RBP_PAGE_BYTES 4096
 #define RBP_TICK_PAGES 8
-#define RBP_OFFCPU_PAGES 4 /* spans come faster than ticks, and a blocking call is seldom deep */
+#define RBP_OFFCPU_PAGES 4 /* intervals come faster than ticks, and a blocking call is seldom deep */
 #define RBP_RED_ZONE_BYTES 128 /* an epilogue's unwind rules still point at what it has popped */
 #define RBP_KERNEL_FRAMES 64
 #define RBP_CODE_BYTES 64
@@ -23,8 +27,8 @@ struct rbp_native_record {
 };
 
 /*
- * Does a span show kernel frames? They cost more than all the rest of it. Ruby's own waits always have the same ones,
- * and the interrupt that took the CPU from user code says nothing about that code.
+ * Does an interval show kernel frames? They cost more than all the rest of it. Ruby's own waits always have the same
+ * ones, and the interrupt that took the CPU from user code says nothing about that code.
  */
 RBP_INLINE bool rbp_offcpu_has_kernel_frames(__u32 state, const struct rbp_user_registers *registers)
 {

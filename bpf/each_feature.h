@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Takes in the BPF code of every feature in features/list. */
+#pragma once
+#include "all_features/bpf/hooks.h"
+
+#define CALL_FEATURE_HOOK(name, hook, ...) \
+	if (name##_hooks.hook) \
+		name##_hooks.hook(__VA_ARGS__);
+
+/* Calls one hook of struct rbp_bpf_hooks for each feature that has it. */
+#define EACH_FEATURE(hook, ...) \
+	do { \
+		RBP_FEATURES_WITH_BPF_HOOKS(CALL_FEATURE_HOOK, hook, __VA_ARGS__) \
+	} while (0)

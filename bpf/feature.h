@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * All that a feature's BPF code may use of the core: the maps and the ring buffer (maps.h), the walker
+ * (walker_host.h), and the hooks below.
+ *
+ * A feature's bpf/hooks.h is compiled into the one BPF object. It may define programs and maps of its own, and it
+ * defines `static const struct rbp_bpf_hooks NAME_hooks`. As that is a constant, the compiler turns each hook into a
+ * direct call or into nothing, which is all that the verifier accepts.
+ */
+#pragma once
+#include "walker_host.h"
+
+/* Any of these may be missing. In the first three the thread is the current task, and the walker has its view. */
+struct rbp_bpf_hooks {
+	/* At a tick, just before its walk is sent. */
+	void (*tick)(struct bpf_perf_event_data *ctx, const struct rbp_thread *thread, rbp_walker_ref ref, __u64 now);
+	/* The thread leaves its CPU and was chosen for a walk, which is about to be sent. */
+	void (*leave_cpu)(void *ctx, const struct task_struct *task, const struct rbp_thread *thread,
+			  rbp_walker_ref ref, __u64 now);
+	/* The thread starts a collection, and its walk has been sent. */
+	void (*collect)(struct rbp_walker *walker);
+	/* A target has forked, and user space has yet to hear of the new one. */
+	void (*fork)(__u64 parent, __u64 child);
+};

@@ -1,0 +1,31 @@
+/* One sample of one thread, with its frames named: what the engine makes of a walk, and what an account takes in. */
+#pragma once
+#include "abi/records.h"
+#include "base/util.h"
+
+struct rbp_tagged_frame;
+
+/* What a thread was working for. Names are strings of the profile; anything may be 0. */
+struct rbp_context {
+	uint64_t span_id, root_span_id, trace_id[2]; /* the high half first */
+	uint32_t endpoint; /* from the stack */
+	uint32_t resource; /* of the root span, which takes the endpoint's place */
+	bool endpoint_is_final; /* unless the user chose it */
+};
+
+struct rbp_observation {
+	const struct rbp_walk_record *record; /* an account does not look at its frames */
+	uint32_t stack;
+	const struct rbp_tagged_frame *tagged; /* for features, while they observe: see tag() in engine/feature.h */
+	size_t tagged_count;
+	bool whole; /* no frame of it is unknown */
+	uint32_t name; /* a string of the profile; 0 if it could not be read */
+	bool named; /* that is its Thread#name, not a stand-in */
+	bool is_main;
+	bool is_reused; /* its kernel thread can run another Ruby thread afterwards, as up to Ruby 3.2 */
+	enum rbp_state state; /* off CPU */
+	struct rbp_context context;
+	bool incomplete; /* its context was captured before it was known where to look: another walk would have it */
+	const uint32_t *below_leaf; /* locations that a feature adds under the Ruby leaf, outermost first */
+	size_t below_leaf_count;
+};
