@@ -5,7 +5,7 @@
  * @typedef {object} PageData
  * @property {string} summary
  * @property {{kind: string, title: string, details: {role: string, text: string}[]}[]} findings
- * @property {Record<string, {type: string, state?: string}>} [flameViews] where each kind of finding has its cause
+ * @property {Record<string, {type: string, state?: string}>} [flameViews] what shows the cause of each kind of finding
  * @property {number} type the sample type to open on
  * @property {ProfileData[]} profiles one, or before and after
  * @property {TimelineData} [timeline]
@@ -17,7 +17,8 @@
  * @property {number} durationNs
  * @property {string[]} notes on what its figures leave out
  * @property {string[]} strings
- * @property {{name: number[], file: number[], line: number[], match?: number[]}} functions in a comparison, the same code has one `match`
+ * @property {{name: number[], file: number[], line: number[], match?: number[]}} functions
+ *   in a comparison, the same code has one `match`
  * @property {[number, string][]} namesakes the functions that share a name, each with the place that tells it apart
  * @property {{function: number[], line: number[], origin: number[]}} locations
  * @property {{up: number[], location: number[]}} stacks a stack's parent is `up` rows before it
@@ -28,11 +29,11 @@
  * @typedef {object} TimelineData
  * @property {number} type
  * @property {LaneData[]} lanes
- * @property {number[]} chargeSample
+ * @property {number[]} chargeSample a charge is a blame sample, filed under the wait that it explains
  * @property {number[]} chargeHolder a thread's id
  * @property {number[]} chargeNs
  *
- * @typedef {object} LaneData a thread's stretches of time, in order of their ends
+ * @typedef {object} LaneData a thread's segments in order of their ends; each is where one sample lies in time
  * @property {string} name
  * @property {number} pid
  * @property {number} instance tells apart processes with one PID
@@ -40,9 +41,14 @@
  * @property {number[]} sample
  * @property {number[]} end
  * @property {number[]} length
- * @property {[number, number, number][]} blamed a wait's stretch, its first charge, and how many it has
+ * @property {[number, number, number][]} blamed a wait's segment, its first charge, and how many it has
  *
- * @typedef {{name: string, file: string, line: number, origin: string, apart: string}} Method
+ * @typedef {object} Method
+ * @property {string} name
+ * @property {string} file
+ * @property {number} line
+ * @property {string} origin whose code it is: one of ORIGINS
+ * @property {string} uniquePlace the end of its place that tells it from others of its name; "" if there are none
  */
 
 /** In the order of enum rbp_origin_kind. Each is also a colour in style.css. */
@@ -86,9 +92,15 @@ class Model {
       const name = strings[functions.name[id]] || "[unknown]";
       const file = strings[functions.file[id]];
       const method = fetchOrAdd(methodIds, functions.match?.[id] ?? id, () => this.methods.length);
-      const apart = places.get(id) ?? "";
+      const uniquePlace = places.get(id) ?? "";
 
-      this.methods[method] = { name, file, line: functions.line[id], origin: ORIGINS[locations.origin[index]], apart };
+      this.methods[method] = {
+        name,
+        file,
+        line: functions.line[id],
+        origin: ORIGINS[locations.origin[index]],
+        uniquePlace,
+      };
       this.locations.push({ method, line: locations.line[index] });
     });
     for (let id = 0; id < stacks.up.length; id++) {
@@ -113,7 +125,8 @@ class Model {
     for (let i = 0; i < samples.stack.length; i++) {
       this.samples.stack[first + i] = firstStack + samples.stack[i];
       this.samples.labels[first + i] = firstSet + samples.labels[i];
-      for (let type = 0; type < types.length; type++) this.types[type].values[first + i] = types[type].values[i] * scale;
+      for (let type = 0; type < types.length; type++)
+        this.types[type].values[first + i] = types[type].values[i] * scale;
     }
   }
 

@@ -39,10 +39,18 @@ class FlameView {
 
   /** @returns {[string, string][]} */
   legend() {
-    if (this.model.isDiff) return [["slower", "more after"], ["same", "the same"], ["faster", "less after"]];
+    if (this.model.isDiff)
+      return [
+        ["slower", "more after"],
+        ["same", "the same"],
+        ["faster", "less after"],
+      ];
     if (!this.hasOrigins) return [];
     const present = new Set(this.model.methods.map(({ origin }) => origin));
-    return ORIGINS.filter((origin) => present.has(origin)).map((origin) => [origin, origin === "none" ? "other" : origin]);
+    return ORIGINS.filter((origin) => present.has(origin)).map((origin) => [
+      origin,
+      origin === "none" ? "other" : origin,
+    ]);
   }
 
   /** @param {Slice} slice @param {boolean[] | null} hits @param {{inverted: boolean, folded: boolean}} shape */
@@ -64,7 +72,8 @@ class FlameView {
     const { tree } = this;
     if (!tree) return;
     const least = (zoomed.total * LEAST_BOX_PX) / (this.surface.scroller.clientWidth || 1);
-    const below = (/** @type {Call[]} */ row) => row.flatMap((call) => tree.childrenOf(call).filter(({ total }) => total >= least));
+    const below = (/** @type {Call[]} */ row) =>
+      row.flatMap((call) => tree.childrenOf(call).filter(({ total }) => total >= least));
 
     this.zoomed = zoomed;
     this.rows = pathTo(zoomed).map((call) => [call]);
@@ -89,7 +98,10 @@ class FlameView {
 
   /** Goes to the next smaller box that matches the search. */
   chooseNextMatch() {
-    const matches = this.rows.flat().filter(({ method }) => this.hits?.[method]).sort((a, b) => b.total - a.total);
+    const matches = this.rows
+      .flat()
+      .filter(({ method }) => this.hits?.[method])
+      .sort((a, b) => b.total - a.total);
     this.choose(matches[(matches.indexOf(this.chosen) + 1) % matches.length]);
   }
 
@@ -132,7 +144,8 @@ class FlameView {
     const first = Math.floor(surface.scroller.scrollTop / ROW_PX);
 
     surface.clear();
-    for (const row of this.rows.slice(first, first + surface.height / ROW_PX + 2)) row.forEach((call) => this.drawCall(call));
+    for (const row of this.rows.slice(first, first + surface.height / ROW_PX + 2))
+      row.forEach((call) => this.drawCall(call));
     if (this.chosen.parent) {
       const { x, y, width } = this.boxOf(this.chosen);
       surface.outline("text", x + 1, y, width - 2);
@@ -157,7 +170,8 @@ class FlameView {
     } else {
       fill(isHit ? "match" : this.colourOf(call), 1);
     }
-    surface.write(isFaint ? "quiet" : "text", `${this.nameOf(call)}  ${this.model.methods[call.method]?.apart ?? ""}`.trimEnd(), x + 4, y, width - 8);
+    const text = `${this.nameOf(call)}  ${this.model.methods[call.method]?.uniquePlace ?? ""}`.trimEnd();
+    surface.write(isFaint ? "quiet" : "text", text, x + 4, y, width - 8);
   }
 
   /**
@@ -171,7 +185,8 @@ class FlameView {
 
   /** @param {Call} call */
   nameOf(call) {
-    return call.parent ? this.model.methods[call.method].name : call.total ? "all" : "No samples match";
+    if (call.parent) return this.model.methods[call.method].name;
+    return call.total ? "all" : "No samples match";
   }
 
   /** @param {Call | undefined} call */
@@ -183,7 +198,10 @@ class FlameView {
 
     if (this.model.isDiff) {
       const after = call.total - call.before;
-      figures.append(`${amountText(call.before, unit)} before, ${amountText(after, unit)} after: `, changeElement(call.before, after, unit));
+      figures.append(
+        `${amountText(call.before, unit)} before, ${amountText(after, unit)} after: `,
+        changeElement(call.before, after, unit),
+      );
     } else {
       const self = call.total - sum(this.tree.childrenOf(call).map((child) => child.total));
       figures.append(`${amountText(call.total, unit)}, ${shareText(call.total, total)} of all`);
@@ -191,6 +209,9 @@ class FlameView {
     }
     if (this.isFolded && !call.parent) figures.append("; library calls are folded");
     if (negatives && !call.parent) figures.append(`; without ${negatives} negative samples`);
-    return [element("div", {}, element("b", {}, this.nameOf(call)), " ", element("span", { className: "quiet" }, place)), figures];
+    return [
+      element("div", {}, element("b", {}, this.nameOf(call)), " ", element("span", { className: "quiet" }, place)),
+      figures,
+    ];
   }
 }

@@ -30,12 +30,48 @@ function groupBy(items, keyOf) {
 
 /** @type {Map<string, [number, string][]>} */
 const UNITS = new Map([
-  ["nanoseconds", [[1e9, "s"], [1e6, "ms"], [1e3, "us"], [1, "ns"]]],
-  ["bytes", [[1e9, "GB"], [1e6, "MB"], [1e3, "kB"], [1, "B"]]],
+  [
+    "nanoseconds",
+    [
+      [1e9, "s"],
+      [1e6, "ms"],
+      [1e3, "us"],
+      [1, "ns"],
+    ],
+  ],
+  [
+    "bytes",
+    [
+      [1e9, "GB"],
+      [1e6, "MB"],
+      [1e3, "kB"],
+      [1, "B"],
+    ],
+  ],
 ]);
 
 /** The units of counts that have fractions. */
-const PARTS_OF_A_COUNT = new Map([["thousandths", 1e3], ["millionths", 1e6], ["billionths", 1e9]]);
+const PARTS_OF_A_COUNT = new Map([
+  ["thousandths", 1e3],
+  ["millionths", 1e6],
+  ["billionths", 1e9],
+]);
+
+/**
+ * For a unit that is not in UNITS.
+ * @param {number} value @param {string} unit
+ */
+function countText(value, unit) {
+  const parts = PARTS_OF_A_COUNT.get(unit);
+  const count = value / (parts ?? 1);
+  const size = Math.abs(count);
+  const digits = parts && size < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: size < 10 ? 1 : 0 };
+  // Past 2^53 the last digits would be made up.
+  const text = size > Number.MAX_SAFE_INTEGER ? count.toExponential(2) : count.toLocaleString("en", digits);
+  const isPlainCount = unit === "count" || parts || !value;
+
+  return isPlainCount ? text : `${text} ${unit}`.trim();
+}
 
 /**
  * As on the terminal: 1.25 s, 31.0 MB, 12,345.
@@ -43,17 +79,12 @@ const PARTS_OF_A_COUNT = new Map([["thousandths", 1e3], ["millionths", 1e6], ["b
  */
 function amountText(value, unit) {
   const steps = UNITS.get(unit);
-  if (!steps || !value) {
-    const parts = PARTS_OF_A_COUNT.get(unit);
-    const number = value / (parts ?? 1);
-    const digits = parts && Math.abs(number) < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: Math.abs(number) < 10 ? 1 : 0 };
-    // Past 2^53 the last digits would be made up.
-    const count = Math.abs(number) > Number.MAX_SAFE_INTEGER ? number.toExponential(2) : number.toLocaleString("en", digits);
-    return unit === "count" || parts || !value ? count : `${count} ${unit}`.trim();
-  }
+  if (!steps || !value) return countText(value, unit);
   const [size, name] = steps.find(([least]) => Math.abs(value) >= least) ?? steps[steps.length - 1];
   const scaled = Math.abs(value / size);
-  return `${(value / size).toFixed(scaled >= 100 || size === 1 ? 0 : scaled >= 10 ? 1 : 2)} ${name}`;
+  const decimals = scaled >= 100 || size === 1 ? 0 : scaled >= 10 ? 1 : 2;
+
+  return `${(value / size).toFixed(decimals)} ${name}`;
 }
 
 /** @param {number} part @param {number} whole */
@@ -77,12 +108,12 @@ function placeText({ file, line }) {
 
 /**
  * The end of a path says most. What Ruby puts around some paths stays.
- * @param {{file: string, line: number}} place @param {string} apart an end of it that must be shown
+ * @param {{file: string, line: number}} place @param {string} uniquePlace an end of it that must be shown
  */
-function shortPlaceElement(place, apart = "") {
+function shortPlaceElement(place, uniquePlace = "") {
   const text = placeText(place);
   const parts = text.split("/");
-  const kept = Math.max(apart.split("/").length, 3);
+  const kept = Math.max(uniquePlace.split("/").length, 3);
   const lead = parts.length > kept ? (/^(\(eval at |<internal:)/.exec(text)?.[0] ?? "") : "";
   return element("span", { className: "quiet", title: text }, lead + parts.slice(-kept).join("/"));
 }

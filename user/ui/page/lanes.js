@@ -1,7 +1,7 @@
-// Finds things in a lane. Its stretches are in order of their ends, and one may contain those just before it.
+// Finds things in a lane. Its segments are in order of their ends, and one may contain those just before it.
 "use strict";
 
-/** @typedef {{lane: LaneData, index: number}} Stretch */
+/** @typedef {{lane: LaneData, index: number}} Segment */
 
 /** Each is also a colour in style.css. */
 const STATES = ["running", "gc", "runnable", "gvl_wait", "lock", "io", "sleep", "wait", "stopped", "unknown"];
@@ -13,12 +13,12 @@ function stateColour(state) {
   return STATES.find((known) => known === state) ?? "unknown";
 }
 
-/** @param {Stretch} stretch */
+/** @param {Segment} segment */
 function startOf({ lane, index }) {
   return lane.end[index] - lane.length[index];
 }
 
-/** @param {Stretch} stretch */
+/** @param {Segment} segment */
 function middleOf({ lane, index }) {
   return lane.end[index] - lane.length[index] / 2;
 }
@@ -26,7 +26,7 @@ function middleOf({ lane, index }) {
 /** @param {LaneData} lane @param {number} time */
 function firstEndingAfter({ end }, time) {
   let low = 0;
-  for (let high = end.length; low < high; ) {
+  for (let high = end.length; low < high;) {
     const middle = (low + high) >>> 1;
     if (end[middle] < time) low = middle + 1;
     else high = middle;
@@ -35,37 +35,37 @@ function firstEndingAfter({ end }, time) {
 }
 
 /**
- * The stretches that touch a range of time.
+ * The segments that touch a range of time.
  * @param {LaneData} lane @param {number} from @param {number} to
  */
-function stretchesIn(lane, from, to) {
+function segmentsIn(lane, from, to) {
   const last = Math.min(firstEndingAfter(lane, to) + MOST_NESTED, lane.end.length - 1);
   const found = [];
 
   for (let index = firstEndingAfter(lane, from); index <= last; index++) found.push({ lane, index });
-  return found.filter((stretch) => startOf(stretch) <= to);
+  return found.filter((segment) => startOf(segment) <= to);
 }
 
 /**
- * Visits the parts of a stretch that are not within another.
- * @param {Stretch} stretch @param {(from: number, to: number) => void} visit
+ * Visits the parts of a segment that are not within another.
+ * @param {Segment} segment @param {(from: number, to: number) => void} visit
  */
-function eachPart(stretch, visit) {
-  const { lane } = stretch;
-  const start = startOf(stretch);
-  let end = lane.end[stretch.index];
+function eachPart(segment, visit) {
+  const { lane } = segment;
+  const start = startOf(segment);
+  let end = lane.end[segment.index];
 
-  for (let index = stretch.index - 1; index >= 0 && lane.end[index] > start; index--) {
+  for (let index = segment.index - 1; index >= 0 && lane.end[index] > start; index--) {
     if (lane.end[index] < end) visit(lane.end[index], end);
     end = Math.min(end, startOf({ lane, index }));
   }
   if (start < end) visit(start, end);
 }
 
-/** @param {Stretch} stretch */
-function ownLength(stretch) {
+/** @param {Segment} segment */
+function ownLength(segment) {
   let length = 0;
 
-  eachPart(stretch, (from, to) => (length += to - from));
+  eachPart(segment, (from, to) => (length += to - from));
   return length;
 }

@@ -22,13 +22,19 @@ class MethodsView {
     /** @type {MethodRow[]} */
     this.rows = [];
     this.shown = 0;
-    this.figures = model.isDiff ? this.comparisonColumns() : [this.shareColumn("Self", "self"), this.shareColumn("Total", "total")];
+    this.figures = model.isDiff
+      ? this.comparisonColumns()
+      : [this.shareColumn("Self", "self"), this.shareColumn("Total", "total")];
     this.sorting = { column: 0, descending: true };
 
     const titles = [...this.figures.map(({ title }) => title), "Method", "Hottest line"];
     this.headers = titles.map((title, column) =>
-      element("th", { className: this.figures[column] ? "number" : "" },
-        element("button", { className: "link", onclick: () => this.sortBy(column) }, title)));
+      element(
+        "th",
+        { className: this.figures[column] ? "number" : "" },
+        element("button", { className: "link", onclick: () => this.sortBy(column) }, title),
+      ),
+    );
     byId("method-columns").append(...this.headers);
     byId("more-methods").onclick = () => this.showMore();
   }
@@ -40,7 +46,8 @@ class MethodsView {
 
   /** @param {string} title @param {"self" | "total"} key @returns {FigureColumn} */
   shareColumn(title, key) {
-    const share = (/** @type {Figures} */ row) => element("span", { className: "quiet" }, shareText(row[key], this.slice?.total ?? 0));
+    const share = (/** @type {Figures} */ row) =>
+      element("span", { className: "quiet" }, shareText(row[key], this.slice?.total ?? 0));
     return { title, value: (row) => row[key], cell: (row) => [this.amount(row[key]), " ", share(row)] };
   }
 
@@ -49,8 +56,16 @@ class MethodsView {
     const change = (/** @type {number} */ before, /** @type {number} */ after) =>
       before || after ? [changeElement(before, after, this.slice?.unit ?? "")] : [];
     return [
-      { title: "Change in self", value: (row) => row.self - row.selfBefore, cell: (row) => change(row.selfBefore, row.self) },
-      { title: "Change in total", value: (row) => row.total - row.totalBefore, cell: (row) => change(row.totalBefore, row.total) },
+      {
+        title: "Change in self",
+        value: (row) => row.self - row.selfBefore,
+        cell: (row) => change(row.selfBefore, row.self),
+      },
+      {
+        title: "Change in total",
+        value: (row) => row.total - row.totalBefore,
+        cell: (row) => change(row.totalBefore, row.total),
+      },
       { title: "Total before", value: (row) => row.totalBefore, cell: (row) => [this.amount(row.totalBefore)] },
       { title: "Total after", value: (row) => row.total, cell: (row) => [this.amount(row.total)] },
     ];
@@ -77,9 +92,12 @@ class MethodsView {
     const value = this.figures[column]?.value;
     const key = column === this.figures.length ? "name" : "file";
 
-    this.rows.sort((a, b) =>
-      (descending ? -1 : 1) * (value ? value(a) - value(b) : compare(a.method[key], b.method[key])) || b.total - a.total);
-    this.headers.forEach((header, index) => header.setAttribute("aria-sort", index !== column ? "none" : descending ? "descending" : "ascending"));
+    this.rows.sort((a, b) => {
+      const order = value ? value(a) - value(b) : compare(a.method[key], b.method[key]);
+      return (descending ? -order : order) || b.total - a.total;
+    });
+    for (const header of this.headers) header.setAttribute("aria-sort", "none");
+    this.headers[column].setAttribute("aria-sort", descending ? "descending" : "ascending");
     byId("method-rows").replaceChildren();
     this.shown = 0;
     this.showMore();
@@ -98,11 +116,15 @@ class MethodsView {
   methodElement(row) {
     const { method, lines } = row;
     const hottest = lines.reduce((best, next) => (compareHeat(next, best) < 0 ? next : best), lines[0]);
+    const place = { file: method.file, line: hottest?.line ?? (method.uniquePlace ? method.line : 0) };
     const name = element("button", { className: "link", title: method.name }, swatch(method.origin), method.name);
-    const made = element("tr", {},
+    const made = element(
+      "tr",
+      {},
       ...this.figures.map(({ cell }) => element("td", { className: "number" }, ...cell(row))),
       element("td", {}, name),
-      element("td", {}, shortPlaceElement({ file: method.file, line: hottest?.line ?? (method.apart ? method.line : 0) }, method.apart)));
+      element("td", {}, shortPlaceElement(place, method.uniquePlace)),
+    );
     /** @type {HTMLElement[]} */
     let opened = [];
 
@@ -119,13 +141,19 @@ class MethodsView {
   /** @param {MethodRow} row */
   lineElements({ method, lines }) {
     // Lines move between two versions of a program, so a comparison gives only the later figure for them.
-    const cells = (/** @type {LineRow | null} */ line) => this.figures.map(({ cell }, column) =>
-      element("td", { className: "number" }, ...(line && (!this.model.isDiff || column === this.figures.length - 1) ? cell(line) : [])));
+    const hasFigure = (/** @type {number} */ column) => !this.model.isDiff || column === this.figures.length - 1;
+    const cells = (/** @type {LineRow | null} */ line) =>
+      this.figures.map(({ cell }, column) =>
+        element("td", { className: "number" }, ...(line && hasFigure(column) ? cell(line) : [])),
+      );
     const row = (/** @type {LineRow | null} */ line, /** @type {Node | string} */ content) =>
       element("tr", { className: "line" }, ...cells(line), element("td", { colSpan: 2 }, content));
 
     return [
-      ...lines.sort(compareHeat).slice(0, METHODS_AT_A_TIME).map((line) => row(line, placeText({ file: method.file, line: line.line }))),
+      ...lines
+        .sort(compareHeat)
+        .slice(0, METHODS_AT_A_TIME)
+        .map((line) => row(line, placeText({ file: method.file, line: line.line }))),
       row(null, element("button", { onclick: () => this.showInFlameGraph(method.name) }, "Find in the flame graph")),
     ];
   }
@@ -146,7 +174,15 @@ function methodRows(slice) {
   const lineTotals = forest.totalsBy(stacks.location, locations.length, isAfter);
   const lineSelves = new Float64Array(locations.length);
   /** @type {MethodRow[]} */
-  const rows = methods.map((method, id) => ({ method, id, lines: [], self: 0, total: after[id], selfBefore: 0, totalBefore: before[id] }));
+  const rows = methods.map((method, id) => ({
+    method,
+    id,
+    lines: [],
+    self: 0,
+    total: after[id],
+    selfBefore: 0,
+    totalBefore: before[id],
+  }));
 
   slice.own.forEach((value, stack) => {
     if (!value) return;
@@ -154,7 +190,8 @@ function methodRows(slice) {
     lineSelves[stacks.location[stack]] += value;
   });
   locations.forEach(({ method, line }, id) => {
-    if (line > 0 && lineTotals[id]) rows[method].lines.push({ line, self: lineSelves[id], total: lineTotals[id], selfBefore: 0, totalBefore: 0 });
+    if (line > 0 && lineTotals[id])
+      rows[method].lines.push({ line, self: lineSelves[id], total: lineTotals[id], selfBefore: 0, totalBefore: 0 });
   });
   return rows.filter(({ total, totalBefore }) => total || totalBefore);
 }

@@ -1,7 +1,15 @@
 // Holds what the user chose, keeps it in the address, and brings the visible view up to date.
 "use strict";
 
-/** @typedef {{view: string, type: number, filters: Filters, search: string, inverted: boolean, folded: boolean}} Choices */
+/**
+ * @typedef {object} Choices
+ * @property {string} view
+ * @property {number} type
+ * @property {Filters} filters
+ * @property {string} search
+ * @property {boolean} inverted
+ * @property {boolean} folded
+ */
 
 const VIEWS = ["summary", "flame", "methods", "timeline"];
 /** Stacks deeper than this do not fit on a screen, and start out folded. */
@@ -44,32 +52,54 @@ class Page {
     this.methods = new MethodsView(this.model, (name) => this.find(name));
     this.timeline = data.timeline && new TimelineView(this.model, data.timeline);
 
-    this.showFacts();
+    this.showFixedParts();
     this.listen();
     this.choices = this.fromAddress();
     this.enter(this.choices.view);
   }
 
-  /** The parts of the page that never change. */
-  showFacts() {
-    const { profiles, summary, findings } = this.data;
+  /** What the profile is, or which two are compared. */
+  aboutText() {
+    const { profiles } = this.data;
     const [{ startMs, durationNs }] = profiles;
-    const recorded = [durationNs > 0 && amountText(durationNs, "nanoseconds"), startMs > 0 && `from ${new Date(startMs).toISOString().slice(0, 19).replace("T", " ")} UTC`];
-    const sides = profiles.map(({ name }) => name).join(" \u2192 ") + (profiles.some(({ scale }) => scale !== 1) ? ", per second" : "");
-    const about = this.model.isDiff ? sides : recorded.filter(Boolean).join(" ");
+    const words = [];
+
+    if (this.model.isDiff) {
+      const isScaled = profiles.some(({ scale }) => scale !== 1);
+      return profiles.map(({ name }) => name).join(" \u2192 ") + (isScaled ? ", per second" : "");
+    }
+    if (durationNs > 0) words.push(amountText(durationNs, "nanoseconds"));
+    if (startMs > 0) words.push(`from ${new Date(startMs).toISOString().slice(0, 19).replace("T", " ")} UTC`);
+    return words.join(" ");
+  }
+
+  /** @param {PageData["findings"][number]} finding */
+  findingElement({ kind, title, details: [cause] }) {
+    const link = element("button", { className: "link" }, element("b", {}, kind.toUpperCase()), title);
+    const detail = element("span", { className: "quiet" }, cause ? ` \u2014 ${cause.role}: ${cause.text}` : "");
+
+    link.title = "Show the cause in the flame graph";
+    link.onclick = () => this.showCause(kind);
+    return element("li", {}, link, detail);
+  }
+
+  /** The parts of the page that never change. */
+  showFixedParts() {
+    const { profiles, summary, findings } = this.data;
+    const about = this.aboutText();
 
     byId("about").textContent = about;
     document.title = `rbperf ${about}`;
     byId("summary-text").textContent = summary;
-    byId("findings").append(...findings.map(({ kind, title, details: [cause] }) =>
-      element("li", {},
-        element("button", { className: "link", title: "Show the cause in the flame graph", onclick: () => this.showEvidence(kind) },
-          element("b", {}, kind.toUpperCase()), title),
-        element("span", { className: "quiet" }, cause ? ` \u2014 ${cause.role}: ${cause.text}` : ""))));
-    byId("notes").append(...profiles.flatMap(({ notes }, side) =>
-      notes.map((note) => element("li", {}, this.model.isDiff ? `${side ? "After" : "Before"}: ${note}` : note))));
-    byId("type").append(...this.model.types.map(({ name }, index) =>
-      new Option(TYPE_MEANINGS.has(name) ? `${name}: ${TYPE_MEANINGS.get(name)}` : name, String(index))));
+    byId("findings").append(...findings.map((finding) => this.findingElement(finding)));
+    profiles.forEach(({ notes }, side) => {
+      const prefix = this.model.isDiff ? ["Before: ", "After: "][side] : "";
+      byId("notes").append(...notes.map((note) => element("li", {}, prefix + note)));
+    });
+    this.model.types.forEach(({ name }, index) => {
+      const meaning = TYPE_MEANINGS.get(name);
+      byId("type").append(new Option(meaning ? `${name}: ${meaning}` : name, String(index)));
+    });
     byId("tab-timeline").hidden = this.model.isDiff;
     byId("no-timeline").hidden = Boolean(this.timeline);
     byId("timeline-bar").hidden = byId("timeline-body").hidden = !this.timeline;
@@ -142,11 +172,16 @@ class Page {
   }
 
   /** @param {string} kind of finding */
-  showEvidence(kind) {
+  showCause(kind) {
     const { type, state } = this.data.flameViews?.[kind] ?? {};
 
     this.flame.unzoom();
-    this.change({ view: "flame", type: this.typeCalled(type), filters: new Map(state ? [["state", state]] : []), search: "" });
+    this.change({
+      view: "flame",
+      type: this.typeCalled(type),
+      filters: new Map(state ? [["state", state]] : []),
+      search: "",
+    });
   }
 
   /** @param {string | null | undefined} wanted */
@@ -158,12 +193,17 @@ class Page {
   /** @returns {Choices} */
   fromAddress() {
     const given = new URLSearchParams(location.hash.slice(1));
-    const flag = (/** @type {"inverted" | "folded"} */ key) => (given.has(key) ? given.get(key) === "true" : this.defaults[key]);
+    const flag = (/** @type {"inverted" | "folded"} */ key) =>
+      given.has(key) ? given.get(key) === "true" : this.defaults[key];
+    /** @type {Filters} */
+    const filters = new Map();
 
+    for (const [key, value] of given)
+      if (key.startsWith(FILTER_PREFIX)) filters.set(key.slice(FILTER_PREFIX.length), value);
     return {
       view: this.views.find((view) => view === given.get("view")) ?? this.defaults.view,
       type: this.typeCalled(given.get("type")),
-      filters: new Map([...given].filter(([key]) => key.startsWith(FILTER_PREFIX)).map(([key, value]) => [key.slice(FILTER_PREFIX.length), value])),
+      filters,
       search: given.get("search") ?? "",
       inverted: flag("inverted"),
       folded: flag("folded"),
@@ -174,7 +214,8 @@ class Page {
     const { choices, defaults } = this;
     const given = new URLSearchParams();
 
-    for (const key of /** @type {const} */ (["view", "search", "inverted", "folded"])) if (choices[key] !== defaults[key]) given.set(key, String(choices[key]));
+    for (const key of /** @type {const} */ (["view", "search", "inverted", "folded"]))
+      if (choices[key] !== defaults[key]) given.set(key, String(choices[key]));
     if (choices.type !== defaults.type) given.set("type", this.model.types[choices.type].name);
     for (const [key, value] of choices.filters) given.set(FILTER_PREFIX + key, value);
     history.replaceState(null, "", `#${given}`);

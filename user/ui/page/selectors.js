@@ -55,7 +55,12 @@ function fillSelect(select, choices, chosen) {
   if (chosen !== undefined && !shown.some(([value]) => value === chosen)) shown.push([chosen, 0]);
   select.replaceChildren(
     new Option("all"),
-    ...shown.map(([value, weight]) => new Option(`${value || "(none)"} \u00b7 ${shareText(weight, total)}`, value, false, value === chosen)));
-  if (choices.length > shown.length) select.append(element("option", { disabled: true }, `and ${choices.length - shown.length} smaller`));
+    ...shown.map(
+      ([value, weight]) =>
+        new Option(`${value || "(none)"} \u00b7 ${shareText(weight, total)}`, value, false, value === chosen),
+    ),
+  );
+  if (choices.length > shown.length)
+    select.append(element("option", { disabled: true }, `and ${choices.length - shown.length} smaller`));
   select.classList.toggle("chosen", chosen !== undefined);
 }

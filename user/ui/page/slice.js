@@ -41,7 +41,8 @@ class Slice {
 
     this.model.labelSets.forEach((labels, id) => {
       const value = labels.get(key) ?? "";
-      if (this.setTotals[id] && passesFilters(labels, others)) totals.set(value, (totals.get(value) ?? 0) + this.setTotals[id]);
+      if (this.setTotals[id] && passesFilters(labels, others))
+        totals.set(value, (totals.get(value) ?? 0) + this.setTotals[id]);
     });
     return [...totals].sort((a, b) => b[1] - a[1]);
   }

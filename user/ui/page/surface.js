@@ -26,7 +26,9 @@ class Surface {
       const changed = scroller.clientWidth !== this.width || scroller.clientHeight !== this.height;
       if (changed && scroller.clientWidth) view.resize();
     }).observe(scroller);
-    this.canvas.addEventListener("mousemove", (event) => showTooltip(view.describe(event.offsetX, event.offsetY), event));
+    this.canvas.addEventListener("mousemove", (event) =>
+      showTooltip(view.describe(event.offsetX, event.offsetY), event),
+    );
     this.canvas.addEventListener("mouseleave", hideTooltip);
   }
 
@@ -98,7 +100,11 @@ class Surface {
    * @param {number} y @param {number} covered pixels at the top
    */
   reveal(y, covered = 0) {
-    this.scroller.scrollTop = clamp(this.scroller.scrollTop, y + 2 * ROW_PX - this.scroller.clientHeight, y - covered - ROW_PX);
+    this.scroller.scrollTop = clamp(
+      this.scroller.scrollTop,
+      y + 2 * ROW_PX - this.scroller.clientHeight,
+      y - covered - ROW_PX,
+    );
   }
 }
 
@@ -111,7 +117,8 @@ function showTooltip(content, event) {
   const below = event.clientY + 18;
   tooltip.style.left = "0";
   tooltip.style.left = `${clamp(event.clientX + 12, 0, innerWidth - tooltip.offsetWidth - 8)}px`;
-  tooltip.style.top = `${below + tooltip.offsetHeight < innerHeight ? below : event.clientY - tooltip.offsetHeight - 8}px`;
+  const fitsBelow = below + tooltip.offsetHeight < innerHeight;
+  tooltip.style.top = `${fitsBelow ? below : event.clientY - tooltip.offsetHeight - 8}px`;
 }
 
 function hideTooltip() {

@@ -23,21 +23,24 @@ class TimelineView {
     this.passes = [];
     /** @type {LaneData[]} */
     this.lanes = [];
-    /** @type {Stretch | null} */
+    /** @type {Segment | null} */
     this.chosen = null;
     /** @type {{from: number, to: number} | null} */
     this.drag = null;
-    this.panel = new StretchPanel(model, data, (wait) => this.focusOn(wait));
+    this.panel = new SegmentPanel(model, data, (wait) => this.focusOn(wait));
     /** @type {Surface} */
     this.surface = new Surface(byId("lanes"), {
       draw: () => this.draw(),
       resize: () => this.draw(),
-      describe: (x, y) => this.panel.headline(this.drag ? null : this.stretchAt(x, y)),
+      describe: (x, y) => this.panel.headline(this.drag ? null : this.segmentAt(x, y)),
     });
 
     const { compare } = new Intl.Collator("en", { numeric: true });
     data.lanes.sort((a, b) => a.pid - b.pid || a.instance - b.instance || compare(a.name, b.name) || a.id - b.id);
-    showLegend("timeline-legend", STATES.map((state) => [state, state]));
+    showLegend(
+      "timeline-legend",
+      STATES.map((state) => [state, state]),
+    );
     this.listen();
   }
 
@@ -47,17 +50,19 @@ class TimelineView {
     byId("zoom-in").onclick = () => this.zoomBy(0.5);
     byId("zoom-out").onclick = () => this.zoomBy(2);
     byId("zoom-all").onclick = () => this.setRange(0, this.whole);
-    scroller.addEventListener("keydown", (event) => actOnKey(event, {
-      ArrowLeft: () => this.step(-1, () => true),
-      ArrowRight: () => this.step(1, () => true),
-      ArrowUp: () => this.changeLane(-1),
-      ArrowDown: () => this.changeLane(1),
-      w: () => this.step(1, (stretch) => this.panel.isWait(stretch)),
-      "+": () => this.zoomBy(0.5),
-      "=": () => this.zoomBy(0.5),
-      "-": () => this.zoomBy(2),
-      Escape: () => this.setRange(0, this.whole),
-    }));
+    scroller.addEventListener("keydown", (event) =>
+      actOnKey(event, {
+        ArrowLeft: () => this.step(-1, () => true),
+        ArrowRight: () => this.step(1, () => true),
+        ArrowUp: () => this.changeLane(-1),
+        ArrowDown: () => this.changeLane(1),
+        w: () => this.step(1, (segment) => this.panel.isWait(segment)),
+        "+": () => this.zoomBy(0.5),
+        "=": () => this.zoomBy(0.5),
+        "-": () => this.zoomBy(2),
+        Escape: () => this.setRange(0, this.whole),
+      }),
+    );
     canvas.addEventListener("wheel", (event) => this.onWheel(event), { passive: false });
     canvas.addEventListener("pointerdown", (event) => {
       if (event.button) return;
@@ -91,13 +96,15 @@ class TimelineView {
 
     this.drag = null;
     if (right - left >= LEAST_DRAG_PX) this.setRange(this.timeAt(left), this.timeAt(right));
-    else this.choose(this.stretchAt(event.offsetX, event.offsetY));
+    else this.choose(this.segmentAt(event.offsetX, event.offsetY));
   }
 
   /** @param {Filters} filters */
   show(filters) {
     this.passes = this.model.labelSets.map((labels) => passesFilters(labels, filters));
-    this.lanes = this.data.lanes.filter(({ sample }) => sample.some((id) => this.passes[this.model.samples.labels[id]]));
+    this.lanes = this.data.lanes.filter(({ sample }) =>
+      sample.some((id) => this.passes[this.model.samples.labels[id]]),
+    );
     this.surface.setHeight(AXIS_PX + (this.lanes.length + 1) * ROW_PX);
     this.panel.showLongestWaits(this.lanes, this.passes);
     this.choose(this.chosen && this.lanes.includes(this.chosen.lane) ? this.chosen : null);
@@ -109,7 +116,9 @@ class TimelineView {
 
   /** @param {number} x */
   timeAt(x) {
-    return this.range.from + ((x - this.namesPx) / (this.surface.width - this.namesPx)) * (this.range.to - this.range.from);
+    return (
+      this.range.from + ((x - this.namesPx) / (this.surface.width - this.namesPx)) * (this.range.to - this.range.from)
+    );
   }
 
   /**
@@ -117,7 +126,10 @@ class TimelineView {
    * @param {number} time
    */
   xOf(time) {
-    return this.namesPx + clamp((time - this.range.from) / (this.range.to - this.range.from), 0, 1) * (this.surface.width - this.namesPx);
+    return (
+      this.namesPx +
+      clamp((time - this.range.from) / (this.range.to - this.range.from), 0, 1) * (this.surface.width - this.namesPx)
+    );
   }
 
   /** @param {number} row */
@@ -126,11 +138,11 @@ class TimelineView {
   }
 
   /** @param {number} x @param {number} y */
-  stretchAt(x, y) {
+  segmentAt(x, y) {
     const lane = this.lanes[Math.floor((y - this.yOf(0)) / ROW_PX)];
     if (!lane || x < this.namesPx || y < AXIS_PX) return null;
-    const near = stretchesIn(lane, this.timeAt(x - REACH_PX), this.timeAt(x + REACH_PX));
-    const waits = near.filter((stretch) => this.panel.isWait(stretch));
+    const near = segmentsIn(lane, this.timeAt(x - REACH_PX), this.timeAt(x + REACH_PX));
+    const waits = near.filter((segment) => this.panel.isWait(segment));
 
     return (waits.length ? waits : near).sort((a, b) => lane.length[b.index] - lane.length[a.index])[0] ?? null;
   }
@@ -149,29 +161,29 @@ class TimelineView {
     this.setRange(fixed - (fixed - this.range.from) * factor, fixed + (this.range.to - fixed) * factor);
   }
 
-  /** @param {Stretch | null} stretch */
-  choose(stretch) {
-    this.chosen = stretch;
-    this.panel.show(stretch);
-    if (!stretch) return this.draw();
+  /** @param {Segment | null} segment */
+  choose(segment) {
+    this.chosen = segment;
+    this.panel.show(segment);
+    if (!segment) return this.draw();
     const { from, to } = this.range;
-    const { lane, index } = stretch;
-    const isInSight = lane.end[index] >= from && startOf(stretch) <= to;
-    const shift = isInSight ? 0 : middleOf(stretch) - (from + to) / 2;
+    const { lane, index } = segment;
+    const isInSight = lane.end[index] >= from && startOf(segment) <= to;
+    const shift = isInSight ? 0 : middleOf(segment) - (from + to) / 2;
 
     this.surface.reveal(AXIS_PX + this.lanes.indexOf(lane) * ROW_PX, AXIS_PX);
     this.setRange(from + shift, to + shift);
   }
 
-  /** @param {Stretch} stretch */
-  focusOn(stretch) {
-    const margin = 2.5 * stretch.lane.length[stretch.index];
+  /** @param {Segment} segment */
+  focusOn(segment) {
+    const margin = 2.5 * segment.lane.length[segment.index];
 
-    this.setRange(middleOf(stretch) - margin, middleOf(stretch) + margin);
-    this.choose(stretch);
+    this.setRange(middleOf(segment) - margin, middleOf(segment) + margin);
+    this.choose(segment);
   }
 
-  /** @param {number} direction @param {(stretch: Stretch) => boolean} isWanted */
+  /** @param {number} direction @param {(segment: Segment) => boolean} isWanted */
   step(direction, isWanted) {
     const { lane, index: start } = this.chosen ?? { lane: this.lanes[0], index: -1 };
 
@@ -201,20 +213,22 @@ class TimelineView {
   }
 
   /**
-   * Where several stretches fall in one pixel, their states share its height.
+   * Where several segments fall in one pixel, their states share its height.
    * @param {LaneData} lane @param {number} row
    */
   drawLane(lane, row) {
     const { surface } = this;
-    const y = this.yOf(row), height = ROW_PX - 2;
+    const y = this.yOf(row),
+      height = ROW_PX - 2;
     const covered = new Float32Array((surface.width + 1) * STATES.length);
 
-    for (const stretch of stretchesIn(lane, this.range.from, this.range.to)) {
-      const labels = this.model.samples.labels[lane.sample[stretch.index]];
+    for (const segment of segmentsIn(lane, this.range.from, this.range.to)) {
+      const labels = this.model.samples.labels[lane.sample[segment.index]];
 
       if (!this.passes[labels]) continue;
-      eachPart(stretch, (from, to) => {
-        const left = this.xOf(from), right = this.xOf(to);
+      eachPart(segment, (from, to) => {
+        const left = this.xOf(from),
+          right = this.xOf(to);
         for (let x = Math.floor(left); x < right; x++)
           covered[x * STATES.length + this.stateOfSet[labels]] += Math.min(right, x + 1) - Math.max(left, x);
       });
@@ -237,13 +251,14 @@ class TimelineView {
   }
 
   /**
-   * Marks the stretch, and its holders' lanes for the same time.
-   * @param {Stretch} stretch
+   * Marks the segment, and its holders' lanes for the same time.
+   * @param {Segment} segment
    */
-  drawChoice(stretch) {
-    const { lane, index } = stretch;
-    const left = this.xOf(startOf(stretch)), width = this.xOf(lane.end[index]) - left;
-    const holders = this.panel.holdersOf(stretch).map(({ id }) => id);
+  drawChoice(segment) {
+    const { lane, index } = segment;
+    const left = this.xOf(startOf(segment)),
+      width = this.xOf(lane.end[index]) - left;
+    const holders = this.panel.holdersOf(segment).map(({ id }) => id);
 
     this.lanes.forEach((other, row) => {
       if (!sameProcess(other, lane) || !holders.includes(other.id)) return;
@@ -270,7 +285,7 @@ class TimelineView {
   }
 }
 
-/** @param {{pid: number, instance: number}} a @param {{pid: number, instance: number} | undefined} b */
+/** @param {LaneData} a @param {LaneData | undefined} b */
 function sameProcess(a, b) {
   return a.pid === b?.pid && a.instance === b.instance;
 }

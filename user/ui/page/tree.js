@@ -40,7 +40,8 @@ class Forest {
   }
 
   /**
-   * The value under each key, such as a method. A sample counts once, however often its stack has the key.
+   * The value under each key, such as a method. A sample counts once, however often its stack has the key. So the walk
+   * goes depth first, counts how often each key is open on the way down, and adds a subtree only to a key that is not.
    * @param {Int32Array} keys by stack @param {number} count @param {(root: number) => boolean} includes
    */
   totalsBy(keys, count, includes) {
@@ -52,7 +53,8 @@ class Forest {
      */
     const pending = [];
 
-    for (let root = this.firstRoot; root !== NO_STACK; root = this.nextSibling[root]) if (includes(root)) pending.push(root);
+    for (let root = this.firstRoot; root !== NO_STACK; root = this.nextSibling[root])
+      if (includes(root)) pending.push(root);
     for (let stack = pending.pop(); stack !== undefined; stack = pending.pop()) {
       if (stack < 0) {
         open[keys[~stack]]--;
@@ -116,7 +118,8 @@ class CallTree {
 
     this.eachStep(call, (stack, weight) => {
       const method = stacks.method[stack];
-      const child = children[(this.slots[method] ||= children.push(new Call(call, method))) - 1];
+      this.slots[method] ||= children.push(new Call(call, method));
+      const child = children[this.slots[method] - 1];
 
       child.total += weight;
       if (stack < firstAfter) child.before += weight;
@@ -139,7 +142,8 @@ class CallTree {
 
     if (!this.inverted) {
       for (const stack of call.stacks)
-        for (let child = forest.childOf(stack); child !== NO_STACK; child = forest.nextSibling[child]) visit(child, forest.total[child]);
+        for (let child = forest.childOf(stack); child !== NO_STACK; child = forest.nextSibling[child])
+          visit(child, forest.total[child]);
     } else if (call === this.root) {
       this.slice.own.forEach((weight, stack) => weight && visit(stack, weight));
     } else {
@@ -181,5 +185,6 @@ function foldingLibraries({ methods, stacks: { parent, method } }, hits) {
   const isApp = methods.map(({ origin }) => origin === "app");
   const always = methods.map(({ origin }, id) => isApp[id] || origin === "none" || Boolean(hits?.[id]));
 
-  return (/** @type {number} */ stack) => always[method[stack]] || parent[stack] === NO_STACK || isApp[method[parent[stack]]];
+  return (/** @type {number} */ stack) =>
+    always[method[stack]] || parent[stack] === NO_STACK || isApp[method[parent[stack]]];
 }
