@@ -21,8 +21,8 @@ static struct rbp_profile *profile_of(const struct spent *spent)
 	struct rbp_profile *profile = rbp_profile_new();
 
 	profile->duration_ns = MS(1000);
-	rbp_profile_add_type(profile, "wall", "nanoseconds");
-	rbp_profile_add_type(profile, "lock_blame", "nanoseconds");
+	rbp_type_add(profile, RBP_TYPE_WALL);
+	rbp_type_add(profile, RBP_TYPE_LOCK_BLAME);
 	for (; spent->ms; spent++) {
 		struct rbp_function function = { .name = rbp_profile_string(profile, spent->method),
 						 .file = rbp_profile_string(profile, "app.rb") };
@@ -30,10 +30,10 @@ static struct rbp_profile *profile_of(const struct spent *spent)
 		uint32_t stack = rbp_profile_push(profile, 0, rbp_profile_location(profile, location));
 		struct rbp_labels labels = { .count = 0 };
 
-		rbp_labels_text(profile, &labels, "state", spent->state);
-		rbp_labels_text(profile, &labels, "endpoint", spent->endpoint);
-		rbp_labels_text(profile, &labels, "thread_name", spent->endpoint);
-		rbp_labels_text(profile, &labels, "victim_endpoint", spent->victim ?: "");
+		rbp_label_add_text(profile, &labels, RBP_LABEL_STATE, spent->state);
+		rbp_label_add_text(profile, &labels, RBP_LABEL_ENDPOINT, spent->endpoint);
+		rbp_label_add_text(profile, &labels, RBP_LABEL_THREAD_NAME, spent->endpoint);
+		rbp_label_add_text(profile, &labels, RBP_LABEL_VICTIM_ENDPOINT, spent->victim ?: "");
 		int64_t *values = rbp_profile_sample(profile, stack, rbp_profile_labels(profile, &labels));
 
 		values[spent->victim ? LOCK_BLAME : WALL] += MS(spent->ms);

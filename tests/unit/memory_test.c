@@ -15,10 +15,10 @@ static struct rbp_profile *memory_profile(void)
 {
 	struct rbp_profile *profile = rbp_profile_new();
 
-	rbp_profile_add_type(profile, "alloc_objects", "count");
-	rbp_profile_add_type(profile, "alloc_space", "bytes");
-	rbp_profile_add_type(profile, "inuse_objects", "count");
-	rbp_profile_add_type(profile, "inuse_space", "bytes");
+	rbp_type_add(profile, RBP_TYPE_ALLOC_OBJECTS);
+	rbp_type_add(profile, RBP_TYPE_ALLOC_SPACE);
+	rbp_type_add(profile, RBP_TYPE_INUSE_OBJECTS);
+	rbp_type_add(profile, RBP_TYPE_INUSE_SPACE);
 	rbp_profile_comment(profile, "#process.%d.heap_collections=%d", PID, COLLECTIONS);
 	rbp_profile_comment(profile, "#process.%d.heap_judged_ms=%d", PID, COLLECTIONS);
 	return profile;
@@ -39,11 +39,11 @@ static void add(struct rbp_profile *profile, int32_t line, const char *class, in
 	uint32_t stack = push(profile, push(profile, 0, "App#call", "app.rb", line), "Class#new", "<cfunc>", 0);
 	struct rbp_labels labels = { .count = 0 };
 
-	rbp_labels_number(profile, &labels, "pid", PID);
-	rbp_labels_text(profile, &labels, "allocation_class", class);
+	rbp_label_add_number(profile, &labels, RBP_LABEL_PID, PID);
+	rbp_label_add_text(profile, &labels, RBP_LABEL_ALLOCATION_CLASS, class);
 	if (age) {
-		rbp_labels_number(profile, &labels, "gc_age", age);
-		rbp_labels_number(profile, &labels, "born_ms", COLLECTIONS - age);
+		rbp_label_add_number(profile, &labels, RBP_LABEL_GC_AGE, age);
+		rbp_label_add_number(profile, &labels, RBP_LABEL_BORN_MS, COLLECTIONS - age);
 	}
 	int64_t *values = rbp_profile_sample(profile, stack, rbp_profile_labels(profile, &labels));
 	values[age ? INUSE_OBJECTS : ALLOC_OBJECTS] += objects;

@@ -70,11 +70,12 @@ static void say_groups(char **text, const rbp_group_times *groups, int64_t total
 {
 	size_t named = groups->count > MAX_LISTED_GROUPS ? MAX_LISTED_GROUPS - 1 : groups->count;
 
-	rbp_sentence_add(text, " %s", preposition(groups->items[0].group));
 	for (size_t i = 0; i < named; i++) {
 		RBP_CLEANUP(rbp_free) char *who = rbp_group_text(groups->items[i].group);
 
-		if (i)
+		if (!i)
+			rbp_sentence_add(text, " %s", preposition(groups->items[i].group));
+		else
 			rbp_sentence_add(text, i + 1 == groups->count ? " and" : ",");
 		rbp_sentence_add(text, " %s (%.0f%%)", who, rbp_percent(groups->items[i].ns, total));
 	}
