@@ -4,7 +4,7 @@
 #include "export/identity.h"
 #include "kubernetes/pods.h"
 #include "proc/cgroup.h"
-#include "ruby/layout/file.h"
+#include "ruby/layout/version.h"
 #include "ruby/vm/ruby.h"
 
 #define RBP_MAX_NAME_BYTES 200 /* longer values are cut */

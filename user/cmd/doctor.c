@@ -6,6 +6,7 @@
 #include "config/overrides.h"
 #include "engine/engine.h"
 #include "engine/features.h"
+#include "ruby/attach/locate.h"
 #include "ruby/vm/sites.h"
 #include "ruby/vm/threads.h"
 

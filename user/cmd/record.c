@@ -17,7 +17,7 @@
 #include "output/saving.h"
 #include "output/user_file.h"
 #include "proc/launch.h"
-#include "ruby/vm/ruby.h"
+#include "ruby/attach/locate.h"
 
 #define STATUS_INTERVAL_NS (250 * RBP_MS)
 

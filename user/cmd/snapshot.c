@@ -3,9 +3,10 @@
 #include "cmd/command.h"
 #include "cmd/pid_flags.h"
 #include "config/overrides.h"
-#include "features/memory/heap/census.h"
-#include "features/memory/heap/census_print.h"
 #include "proc/descriptors.h"
+#include "ruby/attach/locate.h"
+#include "ruby/heap/census.h"
+#include "snapshot/heap.h"
 #include "snapshot/json.h"
 #include "snapshot/text.h"
 

@@ -15,7 +15,7 @@
 #include "output/user_file.h"
 #include "profile/copy.h"
 #include "profile/window.h"
-#include "ruby/vm/ruby.h"
+#include "ruby/attach/locate.h"
 #include "settings/keys.h"
 #include "ui/terminal.h"
 #include "ui/top_screen.h"
