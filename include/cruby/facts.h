@@ -98,7 +98,7 @@
 	NUMBER(WALKER, fiber, self, 256)			/* rb_fiber_t.cont.self, its Fiber */ \
 	NUMBER(USER, ractor, id, 65536)				/* rb_ractor_t.pub.id */ \
 	NUMBER(USER, ractor, name_before_node, 65536)		/* from rb_ractor_t.name up to vmlr_node */ \
-	NUMBER(WALKER, vm, scheduler_size, 65536)		/* of rb_vm_t.ractor.sched, less its mutex */ \
+	NUMBER(WALKER, vm, scheduler_size, 65536)		/* after its mutex, so much of ractor.sched has its conditions */ \
 	\
 	NUMBER(USER, value, nil, 256)				/* Qnil */ \
 	NUMBER(WALKER, string, embedded, 256)			/* the bytes of a short String, in its slot */ \

@@ -156,6 +156,23 @@ static void make_known(uint64_t code, uint64_t entry, bool old)
 	vm.known[rbp_known_word(hash)] |= rbp_known_bits(hash);
 }
 
+TEST(the_kinds_of_imemo_and_the_place_of_an_iseqs_body_are_the_layouts)
+{
+	boot();
+	call(0);
+	const struct rbp_frame before = *rbp_record_frames(walk(64));
+
+	assert_int_not_equal(before.identity, 0);
+	vm.methods[0].flags = RBP_IMEMO(17);
+	vm.iseqs[0] = (struct rbp_iseq){ .flags = RBP_IMEMO_ISEQ, .wrapper = at(vm.body) };
+	assert_int_equal(rbp_record_frames(walk(64))->method, 0);
+
+	ruby.vm.layout.imemo_mask = RBP_IMEMO(0x1f) | RBP_T_MASK;
+	ruby.vm.layout.imemo_method = RBP_IMEMO(17);
+	ruby.vm.layout.iseq_body = offsetof(struct rbp_iseq, wrapper);
+	assert_memory_equal(rbp_record_frames(walk(64)), &before, sizeof(before));
+}
+
 TEST(blocks_and_rescue_clauses_have_the_method_around_them)
 {
 	boot();
@@ -447,6 +464,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(blocks_and_rescue_clauses_have_the_method_around_them),
+		cmocka_unit_test(the_kinds_of_imemo_and_the_place_of_an_iseqs_body_are_the_layouts),
 		cmocka_unit_test(an_escaped_environment_is_read_from_the_heap),
 		cmocka_unit_test(an_svar_is_unwrapped_and_a_cref_is_passed_over),
 		cmocka_unit_test(a_broken_frame_spoils_no_other),
