@@ -98,7 +98,7 @@
 	NUMBER(WALKER, fiber, self, 256)			/* rb_fiber_t.cont.self, its Fiber */ \
 	NUMBER(USER, ractor, id, 65536)				/* rb_ractor_t.pub.id */ \
 	NUMBER(USER, ractor, name_before_node, 65536)		/* from rb_ractor_t.name up to vmlr_node */ \
-	NUMBER(WALKER, vm, scheduler_size, 65536)		/* after its mutex, so much of ractor.sched has its conditions */ \
+	NUMBER(WALKER, vm, scheduler_size, 65536)		/* covers the conditions of ractor.sched */ \
 	\
 	NUMBER(USER, value, nil, 256)				/* Qnil */ \
 	NUMBER(WALKER, string, embedded, 256)			/* the bytes of a short String, in its slot */ \
@@ -118,24 +118,24 @@
 	NUMBER(USER, shape, type, RBP_SHAPE_BYTES - 7) \
 	NUMBER(USER, shape, next_index, RBP_SHAPE_BYTES - 7)	/* next_iv_index, or next_field_index */ \
 	NUMBER(USER, shape, next_index_bits, 33) \
-	NUMBER(USER, shape, id_bits, 33)			/* those of an object's shape id that index the list */ \
+	NUMBER(USER, shape, id_bits, 33)			/* those of a shape id that index the list */ \
 	/* An object that is "too complex" has its ivars in a table. Its shape's type says so, or a flag in the id. */ \
 	NUMBER(USER, shape, too_complex_type, 256) \
 	NUMBER(USER, shape, too_complex_flag, 1U << 31) \
 	\
-	/* Distances from objspace->profile.count, which rb_gc_count() leads to. GC.total_time is the two times' sum. */ \
+	/* From objspace->profile.count, which rb_gc_count() leads to. GC.total_time is the two times' sum. */ \
 	NUMBER(USER, gc, info_before_count, 105)		/* latest_gc_info */ \
 	NUMBER(USER, gc, minor_before_count, 105)		/* minor_gc_count */ \
 	NUMBER(USER, gc, time_after_count, 33)			/* total_time_ns, or marking_time_ns; or 0 */ \
 	NUMBER(USER, gc, sweep_time_after_count, 33)		/* sweeping_time_ns; or 0 */ \
 	\
-	NUMBER(USER, page, body_size, RBP_MAX_BODY_BYTES + 1)	/* HEAP_PAGE_ALIGN; the rest are in struct heap_page */ \
+	NUMBER(USER, page, body_size, RBP_MAX_BODY_BYTES + 1)	/* HEAP_PAGE_ALIGN; the rest are in heap_page */ \
 	NUMBER(USER, page, total_slots, RBP_PAGE_HEADER_BYTES) \
 	NUMBER(USER, page, free_slots, RBP_PAGE_HEADER_BYTES) \
 	NUMBER(USER, page, flags, RBP_PAGE_HEADER_BYTES) \
 	NUMBER(USER, page, start, RBP_PAGE_HEADER_BYTES) \
 	NUMBER(USER, page, freelist, RBP_PAGE_HEADER_BYTES) \
-	NUMBER(USER, page, bitmaps, RBP_PAGE_HEADER_BYTES)	/* wb_unprotected_bits, mark_bits, uncollectible_bits */ \
+	NUMBER(USER, page, bitmaps, RBP_PAGE_HEADER_BYTES)	/* unprotected, marked, uncollectible */ \
 	\
 	NUMBER(USER, alloc, counter, 65536)			/* objspace->total_allocated_objects */ \
 	NUMBER(USER, alloc, counter_batch, 65536)		/* a Ractor adds to a counter after so many objects */ \
@@ -161,7 +161,7 @@
 	ONE_OF(WALKER, current_thread,		/* how a kernel thread knows which Ruby thread it runs */ \
 	       RBP_THREAD_IN_PTHREAD_KEY, \
 	       RBP_EC_IN_TLS) \
-	BOOL(WALKER, reuses_kernel_threads)	/* USE_THREAD_CACHE: an idle one still names its last Ruby thread */ \
+	BOOL(WALKER, reuses_kernel_threads)	/* an idle one still names its last Ruby thread */ \
 	ONE_OF(WALKER, fiber_locals,		/* ec->local_storage */ \
 	       RBP_LOCALS_IN_ST_TABLE, \
 	       RBP_LOCALS_IN_ID_TABLE) \

@@ -98,7 +98,7 @@ TEST(every_value_is_in_its_range)
 
 TEST(facts_agree_with_those_that_they_depend_on)
 {
-#define EXPECT_TRUE(condition) EXPECT(condition, "%s breaks " #condition, row->tag)
+#define EXPECT_TRUE(condition) EXPECT(condition, "%s breaks %s", row->tag, #condition)
 
 	EACH_ROW(row) {
 		struct rbp_layout is = rbp_releases_layout(row->version);

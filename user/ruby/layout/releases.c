@@ -133,7 +133,8 @@ const struct rbp_ruby_release rbp_ruby_releases[] = {
 		SET(has_native_threads,		true,				"vm_core.h"),
 		SET(autoload_wait,		RBP_AUTOLOAD_LOCKS_MUTEX,	"variable.c"),
 
-		SET(value_nil,			4,				"include/ruby/internal/special_consts.h"),
+		SET(value_nil,			4,
+		    "include/ruby/internal/special_consts.h"),
 		SET(has_slot_sizes,		true,				"include/ruby/internal/config.h"),
 		SET(string_length_in_flags,	false,				"include/ruby/internal/core/rstring.h"),
 		SET(string_embedded,		24,				"include/ruby/internal/core/rstring.h"),
@@ -175,7 +176,8 @@ const struct rbp_ruby_release rbp_ruby_releases[] = {
 		SET(vm_scheduler_size,		272,				"vm_core.h"),
 
 		SET(hashes,			RBP_HASH_EMBEDS_TABLE,		"internal/hash.h"),
-		SET(data_embedding,		RBP_DATA_EMBEDDED_BY_TYPED_FLAG, "include/ruby/internal/core/rtypeddata.h"),
+		SET(data_embedding,		RBP_DATA_EMBEDDED_BY_TYPED_FLAG,
+		    "include/ruby/internal/core/rtypeddata.h"),
 		SET(may_have_ivar_id_tables,	false,				"shape.h"),
 		SET(shape_list,			RBP_SHAPE_TREE_BY_POINTER,	"shape.h"),
 		SET(shape_size,			40,				"shape.h"),
@@ -208,8 +210,10 @@ const struct rbp_ruby_release rbp_ruby_releases[] = {
 	.facts = FACTS(
 		SET(thread_wait_before_status,	112,				"thread_pthread.h"),
 
-		SET(data_embedding,		RBP_DATA_EMBEDDED_BY_TYPE_BIT,	"include/ruby/internal/core/rtypeddata.h"),
-		SET(data_ivars,			RBP_DATA_IVARS_IN_FIELDS_OBJECT, "include/ruby/internal/core/rtypeddata.h"),
+		SET(data_embedding,		RBP_DATA_EMBEDDED_BY_TYPE_BIT,
+		    "include/ruby/internal/core/rtypeddata.h"),
+		SET(data_ivars,			RBP_DATA_IVARS_IN_FIELDS_OBJECT,
+		    "include/ruby/internal/core/rtypeddata.h"),
 		SET(flag_ivars_embedded,	0,				"include/ruby/internal/core/robject.h"),
 		SET(flag_ivars_apart,		RBP_USER_FLAG(4),		"include/ruby/internal/core/robject.h"),
 		SET(shape_list,			RBP_SHAPE_TREE_IN_VARIABLE,	"shape.h"),

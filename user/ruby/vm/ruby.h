@@ -32,10 +32,6 @@ int rbp_ruby_open(struct rbp_ruby *ruby, int pid, struct rbp_error *err);
 struct rbp_ruby *rbp_ruby_fork(const struct rbp_ruby *parent, int pid);
 void rbp_ruby_free(struct rbp_ruby **ruby);
 
-/* Moved to ruby/attach/locate.h. */
-int rbp_ruby_locate(int pid, bool children, struct rbp_binaries *binaries, struct rbp_ruby **out,
-		    struct rbp_error *err);
-
 static inline uint64_t rbp_ruby_word(const struct rbp_ruby *ruby, uint64_t address)
 {
 	return rbp_process_word(&ruby->process, address);

@@ -1,3 +1,0 @@
-/* Moved. */
-#pragma once
-#include "ruby/heap/census.h"
