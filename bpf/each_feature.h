@@ -4,8 +4,8 @@
 #include "all_features/bpf/hooks.h"
 
 #define CALL_FEATURE_HOOK(name, hook, ...) \
-	if (name##_hooks.hook) \
-		name##_hooks.hook(__VA_ARGS__);
+	if (name##_bpf_hooks.hook) \
+		name##_bpf_hooks.hook(__VA_ARGS__);
 
 /* Calls one hook of struct rbp_bpf_hooks for each feature that has it. */
 #define EACH_FEATURE(hook, ...) \

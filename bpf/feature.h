@@ -4,8 +4,8 @@
  * (walker_host.h), and the hooks below.
  *
  * A feature's bpf/hooks.h is compiled into the one BPF object. It may define programs and maps of its own, and it
- * defines `static const struct rbp_bpf_hooks NAME_hooks`. As that is a constant, the compiler turns each hook into a
- * direct call or into nothing, which is all that the verifier accepts.
+ * defines `static const struct rbp_bpf_hooks NAME_bpf_hooks`. As that is a constant, the compiler turns each hook into
+ * a direct call or into nothing, which is all that the verifier accepts.
  */
 #pragma once
 #include "walker_host.h"

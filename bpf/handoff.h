@@ -34,7 +34,7 @@ RBP_INLINE void note_queued(__u64 target, const struct rbp_vm *vm, __u64 ruby_th
 	if (!pthread)
 		return;
 	/* The entry of a thread that is not followed would stay for ever. */
-	int ret = crowded && rbp_lacks_threads(target)
+	int ret = some_left_out && rbp_lacks_threads(target)
 			  ? -1
 			  : bpf_map_update_elem(&queued_times, &key, &now, keep_earlier ? BPF_NOEXIST : BPF_ANY);
 

@@ -238,7 +238,7 @@ RBP_INLINE void open_offcpu(void *ctx, struct rbp_thread *thread, const struct t
 
 	const struct rbp_view *view = &walker->record.view;
 	/* The depth of the stack tells sites apart well enough. */
-	__u64 place = view->thread ? walker->stack_end - walker->cfp : thread->tid;
+	__u64 place = view->thread ? walker->thread.stack_end - walker->thread.cfp : thread->tid;
 	__u32 site = (thread->target + place) * 0x9e3779b97f4a7c15ULL >> 40 << SITE_STATE_BITS;
 
 	if (state == RBP_UNKNOWN) {

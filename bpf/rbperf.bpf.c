@@ -109,7 +109,7 @@ int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
 {
 	const struct rbp_thread *thread = find_thread(parent);
 
-	if (!thread && (crowded || selecting) && !stopped)
+	if (!thread && (some_left_out || selecting) && !stopped)
 		fork_unfollowed(parent, child, has_own_memory(parent, child));
 	else if (thread && child->tgid == parent->tgid)
 		add_child(thread, child, thread->target, bpf_ktime_get_ns());
@@ -123,7 +123,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
 {
 	struct rbp_thread *thread = find_thread(task);
 
-	if (!thread && crowded)
+	if (!thread && some_left_out)
 		thread = end_left_out(task, true, bpf_ktime_get_ns());
 	__u32 pid = thread ? rbp_target_pid(thread->target) : discover && !stopped ? task_id(task) : 0;
 
@@ -152,7 +152,7 @@ int BPF_PROG(on_exit, struct task_struct *task)
 {
 	struct rbp_thread *thread = find_thread(task);
 
-	if (!thread && crowded)
+	if (!thread && some_left_out)
 		thread = end_left_out(task, !task->signal->live.counter, bpf_ktime_get_ns());
 	if (thread)
 		exit_thread(thread, task, bpf_ktime_get_ns());

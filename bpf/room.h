@@ -8,7 +8,7 @@
 #define RING_PLACE_BYTES 512 /* about the least that a walk takes */
 
 struct rbp_shares shares = { 0 };
-bool crowded = false; /* some thread has been left out */
+bool some_left_out = false; /* some thread has been left out */
 
 /* By PID. User space removes them. */
 struct {
@@ -36,7 +36,8 @@ RBP_STEP int rbp_has_room_for_thread(__u64 target, __u32 tid, __u32 family)
 RBP_INLINE struct rbp_left_out *left_out_of(const struct task_struct *task)
 {
 	struct rbp_left_out *own =
-		crowded ? bpf_map_lookup_elem(&left_out, &(__u32){ task_id(BPF_CORE_READ(task, group_leader)) }) : 0;
+		some_left_out ? bpf_map_lookup_elem(&left_out, &(__u32){ task_id(BPF_CORE_READ(task, group_leader)) })
+			      : 0;
 
 	return own && own->threads > own->ended ? own : 0;
 }
@@ -60,7 +61,7 @@ RBP_STEP int rbp_leave_out(__u64 target, __u32 tid, enum leaving how)
 	__u32 pid = rbp_target_pid(target);
 	struct rbp_left_out *own = bpf_map_lookup_elem(&left_out, &pid);
 
-	crowded = true;
+	some_left_out = true;
 	if (target && (!own || own->target != target)) {
 		bpf_map_update_elem(&left_out, &pid, &(struct rbp_left_out){ .target = target }, BPF_ANY);
 		own = bpf_map_lookup_elem(&left_out, &pid);

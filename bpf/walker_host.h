@@ -6,7 +6,6 @@
 
 #define RBP_WALKER_HOST
 #include "changes.h"
-#include "features/context/walker/trace.h"
 #include "room.h"
 #include "walker/blocked.h"
 #include "walker/view.h"
@@ -22,7 +21,7 @@ struct {
 	__uint(value_size, sizeof(struct rbp_walker));
 } walkers SEC(".maps");
 
-__u64 facts[RBP_FACTS] = { 0 }; /* see context.h */
+__u64 ivar_cache[RBP_IVAR_CACHE_WORDS] = { 0 }; /* see abi/ivars.h */
 
 /* So that user space recovers, should it have had to pass over a record. */
 #define WHOLE_RECORD_EVERY 64
@@ -52,14 +51,14 @@ RBP_INLINE __u32 walker_max_frames(struct rbp_walker *walker)
 	return max_frames;
 }
 
-RBP_INLINE __u64 walker_fact(struct rbp_walker *walker, __u32 place)
+RBP_INLINE __u64 walker_ivar_cache(struct rbp_walker *walker, __u32 index)
 {
-	return facts[place];
+	return ivar_cache[index];
 }
 
-RBP_INLINE __u32 walker_learn(struct rbp_walker *walker, __u32 ivar, __u32 fact)
+RBP_INLINE __u32 walker_learn(struct rbp_walker *walker, __u32 ivar, __u32 place)
 {
-	return fact;
+	return place;
 }
 
 /* A probe can be preempted, and another task on the same CPU can then hit one. */
@@ -181,12 +180,11 @@ RBP_INLINE bool walker_send(struct rbp_walker *walker, rbp_walker_ref ref, struc
 	rbp_look_at_gc(ref);
 	record->walker = ref;
 	rbp_walk(ref, walker->sent % WHOLE_RECORD_EVERY != 0);
-	rbp_context_read(walker, ref);
 
+	bool is_needed = rbp_walk_finish(walker, ref);
 	__u64 count = record->frame_count, name = record->view.thread * 3 + record->view.name;
 	/* What user space has yet to read from the process could soon be freed. */
-	bool urgent = walker->unseen || (thread->offcpu.flags & RBP_OFFCPU_FROZEN) ||
-		      (record->context.flags & RBP_CAPTURE_UNLEARNED) ||
+	bool urgent = walker->walk.unseen || (thread->offcpu.flags & RBP_OFFCPU_FROZEN) || is_needed ||
 		      (name != thread->ruby_name && !(record->view.flags & RBP_VIEW_MN));
 
 	thread->ruby_name = name;

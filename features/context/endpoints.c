@@ -6,6 +6,7 @@
 #include "base/redact.h"
 #include "ruby/frames/reader.h"
 #include "ruby/objects/classes.h"
+#include "ruby/objects/ivars.h"
 #include "ruby/objects/objects.h"
 #include "ruby/objects/symbols.h"
 
@@ -17,17 +18,17 @@
 static const struct {
 	const char *method;
 	uint32_t flags;
-} frameworks[RBP_MARKS] = {
-	{ "ActionController::Metal.dispatch", RBP_MARK_ACTION },
-	{ "ActionController::Metal#dispatch", RBP_MARK_ACTION },
+} frameworks[RBP_ENTRY_POINTS] = {
+	{ "ActionController::Metal.dispatch", RBP_ENTRY_ACTION },
+	{ "ActionController::Metal#dispatch", RBP_ENTRY_ACTION },
 	/* On the second thread of ActionController::Live. Mailers run it too. */
-	{ "AbstractController::Base#process", RBP_MARK_ACTION | RBP_MARK_TENTATIVE },
-	{ "ActiveJob::Execution::ClassMethods#perform_now", RBP_MARK_JOB_CLASS },
+	{ "AbstractController::Base#process", RBP_ENTRY_ACTION | RBP_ENTRY_TENTATIVE },
+	{ "ActiveJob::Execution::ClassMethods#perform_now", RBP_ENTRY_JOB_CLASS },
 	{ "ActiveJob::Execution#perform_now", 0 },
 	{ "ActiveJob::Logging#perform_now", 0 },
 	{ "ActiveJob::Instrumentation#perform_now", 0 },
 	/* Its job may be a wrapper of an ActiveJob. */
-	{ "Sidekiq::Processor#execute_job", RBP_MARK_ARGUMENT | RBP_MARK_TENTATIVE },
+	{ "Sidekiq::Processor#execute_job", RBP_ENTRY_ARGUMENT | RBP_ENTRY_TENTATIVE },
 };
 
 enum family {
@@ -57,29 +58,29 @@ struct class
 	bool old;
 };
 
-uint8_t rbp_endpoint_mark(const char *method)
+uint8_t rbp_entry_point_named(const char *method)
 {
-	for (size_t i = 0; i < RBP_MARKS; i++)
+	for (size_t i = 0; i < RBP_ENTRY_POINTS; i++)
 		if (strcmp(method, frameworks[i].method) == 0)
 			return i + 1;
 	return 0;
 }
 
-void rbp_endpoint_set_mark(struct rbp_ruby *ruby, uint8_t index, uint64_t iseq)
+void rbp_entry_point_set(struct rbp_ruby *ruby, uint8_t index, uint64_t iseq)
 {
-	struct rbp_mark *mark = &ruby->vm.marks[index - 1];
+	struct rbp_entry_point *entry_point = &ruby->vm.context.entry_points[index - 1];
 	uint32_t flags = frameworks[index - 1].flags;
 
-	if (mark->iseq == iseq)
+	if (entry_point->iseq == iseq)
 		return;
 	uint64_t body = iseq ? rbp_ruby_word(ruby, iseq + ruby->layout.iseq_body) : 0;
 	uint32_t locals = body ? rbp_ruby_word(ruby, body + ruby->layout.iseq_locals) : 0;
-	bool has_argument = (flags & (RBP_MARK_ACTION | RBP_MARK_ARGUMENT)) && locals && locals <= MAX_LOCALS;
+	bool has_argument = (flags & (RBP_ENTRY_ACTION | RBP_ENTRY_ARGUMENT)) && locals && locals <= MAX_LOCALS;
 
-	*mark = (struct rbp_mark){ .iseq = iseq,
-				   .argument = has_argument ? 8 * (locals + ENV_WORDS_BELOW_EP) : 0,
-				   .flags = flags,
-				   .mail_jobs = mark->mail_jobs };
+	*entry_point = (struct rbp_entry_point){ .iseq = iseq,
+						 .argument = has_argument ? 8 * (locals + ENV_WORDS_BELOW_EP) : 0,
+						 .flags = flags,
+						 .mail_jobs = entry_point->mail_jobs };
 	ruby->vm.generation++;
 }
 
@@ -157,18 +158,18 @@ static bool is_job_wrapper(const char *class)
 /* A mailer runs a controller's method too, and a wrapper says less than the job in it. */
 static bool yields_to_next_frame(const struct class *class, uint32_t flags)
 {
-	if (flags & RBP_MARK_ACTION)
-		return class->family != CONTROLLER && (flags & RBP_MARK_TENTATIVE);
+	if (flags & RBP_ENTRY_ACTION)
+		return class->family != CONTROLLER && (flags & RBP_ENTRY_TENTATIVE);
 	return is_job_wrapper(class->name);
 }
 
-static char *read_action(const struct rbp_ruby *ruby, const struct rbp_capture_context *context)
+static char *read_action(const struct rbp_ruby *ruby, const struct rbp_context_walk *context)
 {
 	RBP_CLEANUP(rbp_free) char *action = NULL;
 
 	if (context->action_id)
 		action = rbp_symbols_name(ruby, context->action_id);
-	else if (context->action_length && !(context->flags & RBP_CAPTURE_MAIL))
+	else if (context->action_length && !(context->flags & RBP_CONTEXT_MAIL))
 		action = rbp_bytes_text(context->action, context->action_length, RBP_ACTION_BYTES);
 	return action ? rbp_redact_action(action) : NULL;
 }
@@ -176,13 +177,13 @@ static char *read_action(const struct rbp_ruby *ruby, const struct rbp_capture_c
 /* Has the walker read the arguments of this class's jobs from now on. */
 static void note_mail_job(struct rbp_ruby *ruby, uint64_t class)
 {
-	for (size_t i = 0; i < RBP_MARKS; i++) {
-		struct rbp_mark *mark = &ruby->vm.marks[i];
+	for (size_t i = 0; i < RBP_ENTRY_POINTS; i++) {
+		struct rbp_entry_point *entry_point = &ruby->vm.context.entry_points[i];
 
-		if ((frameworks[i].flags & (RBP_MARK_ACTION | RBP_MARK_ARGUMENT)) ||
-		    (mark->mail_jobs & rbp_mail_job_bit(class)))
+		if ((frameworks[i].flags & (RBP_ENTRY_ACTION | RBP_ENTRY_ARGUMENT)) ||
+		    (entry_point->mail_jobs & rbp_mail_job_bit(class)))
 			continue;
-		mark->mail_jobs |= rbp_mail_job_bit(class);
+		entry_point->mail_jobs |= rbp_mail_job_bit(class);
 		ruby->vm.generation++;
 	}
 }
@@ -201,8 +202,8 @@ static char *read_identifier(const void *captured, size_t length, const char *ot
 /* A job whose arguments are not a mailer's goes by its class. */
 static bool name_mail(const struct rbp_walk_record *record, const struct class *class, char **name)
 {
-	const struct rbp_capture_context *context = &record->context;
-	bool has_mail = context->flags & RBP_CAPTURE_MAIL;
+	const struct rbp_context_walk *context = &record->context;
+	bool has_mail = context->flags & RBP_CONTEXT_MAIL;
 	RBP_CLEANUP(rbp_free)
 	char *mailer = has_mail ? read_identifier(context->mailer, context->mailer_length, "_:") : NULL;
 	RBP_CLEANUP(rbp_free)
@@ -213,32 +214,32 @@ static bool name_mail(const struct rbp_walk_record *record, const struct class *
 		return true;
 	}
 	/* While objects are being moved, good arguments can look like none. */
-	if (!(context->flags & (RBP_CAPTURE_MAIL | RBP_CAPTURE_NO_MAIL)) || !rbp_gc_is_still(&record->gc))
+	if (!(context->flags & (RBP_CONTEXT_MAIL | RBP_CONTEXT_NO_MAIL)) || !rbp_gc_is_still(&record->gc))
 		return false;
 	*name = class->name ? rbp_format("%s", class->name) : NULL;
 	return true;
 }
 
 bool rbp_endpoint_name(struct rbp_ruby *ruby, struct rbp_table *cache, const struct rbp_walk_record *record,
-		       const uint8_t marks[2], char **name)
+		       const uint8_t entry_points[2], char **name)
 {
-	const struct rbp_capture_context *context = &record->context;
+	const struct rbp_context_walk *context = &record->context;
 
 	for (int i = 0; i < 2; i++) {
-		if (context->marks[i] != marks[i]) {
-			/* Other code may have taken the marked address. If not, the next walk brings the mark back. */
-			if (context->marks[i] && context->marks[i] != marks[1])
-				rbp_endpoint_set_mark(ruby, context->marks[i], 0);
-			return !marks[0];
+		if (context->entry_points[i] != entry_points[i]) {
+			/* Other code may have taken the entry point's address. If not, the next walk sets it again. */
+			if (context->entry_points[i] && context->entry_points[i] != entry_points[1])
+				rbp_entry_point_set(ruby, context->entry_points[i], 0);
+			return !entry_points[0];
 		}
-		if (!marks[i])
+		if (!entry_points[i])
 			return true;
 
-		uint32_t flags = frameworks[marks[i] - 1].flags;
+		uint32_t flags = frameworks[entry_points[i] - 1].flags;
 		const struct class *class = class_at(ruby, cache, context->classes[i], &record->gc);
 		if (class && class->family == MAIL_JOB) {
 			note_mail_job(ruby, context->classes[i]);
-			if ((flags & RBP_MARK_JOB_CLASS) && !i)
+			if ((flags & RBP_ENTRY_JOB_CLASS) && !i)
 				continue;
 			return name_mail(record, class, name);
 		}
@@ -248,12 +249,21 @@ bool rbp_endpoint_name(struct rbp_ruby *ruby, struct rbp_table *cache, const str
 			continue;
 
 		RBP_CLEANUP(rbp_free)
-		char *action = (flags & RBP_MARK_ACTION) && !i ? read_action(ruby, context) : NULL;
+		char *action = (flags & RBP_ENTRY_ACTION) && !i ? read_action(ruby, context) : NULL;
 		if (action)
 			*name = rbp_format("%s#%s", class->name, action);
-		else if (!(flags & RBP_MARK_ACTION))
+		else if (!(flags & RBP_ENTRY_ACTION))
 			*name = rbp_format("%s", class->name);
 		return true;
 	}
 	return true;
+}
+
+void rbp_endpoint_learn_job(const struct rbp_ruby *ruby, const struct rbp_walk_record *record)
+{
+	const struct rbp_captured_object *job = &record->context.job;
+	struct rbp_slot slot = { .flags = job->flags, .class = job->class };
+
+	rbp_ivars_learn_late(ruby, record, &slot, job->table, RBP_IVAR_ARGUMENTS);
+	rbp_ivars_learn_late(ruby, record, &slot, job->table, RBP_IVAR_SERIALIZED_ARGUMENTS);
 }

@@ -3,18 +3,20 @@
 #include "base/table.h"
 #include "ruby/frames/iseq.h"
 
-/* Which mark stands for the method of this name: its index plus one, or 0. */
-uint8_t rbp_endpoint_mark(const char *method);
+/* Which entry point the method of this name is: its index plus one, or 0. */
+uint8_t rbp_entry_point_named(const char *method);
 /* Has the walker look at the frames of this iseq from now on. Changes the VM's generation if that is news. */
-void rbp_endpoint_set_mark(struct rbp_ruby *ruby, uint8_t mark, uint64_t iseq);
+void rbp_entry_point_set(struct rbp_ruby *ruby, uint8_t entry_point, uint64_t iseq);
 
 /* One process's classes, empty. */
 struct rbp_table rbp_endpoint_cache(void);
 void rbp_endpoint_cache_clear(struct rbp_table *cache);
 
 /*
- * `marks` are those of the two outermost such frames, by their names. Sets *name, which the caller frees, if the stack
+ * `entry_points` are the two outermost on the stack, by their names. Sets *name, which the caller frees, if the stack
  * is in an action or job that has one. Returns false if the capture came too early or was read too late to tell.
  */
 bool rbp_endpoint_name(struct rbp_ruby *ruby, struct rbp_table *cache, const struct rbp_walk_record *record,
-		       const uint8_t marks[2], char **name);
+		       const uint8_t entry_points[2], char **name);
+/* Learns where the job of a record with RBP_CONTEXT_JOB_UNLEARNED has its arguments. */
+void rbp_endpoint_learn_job(const struct rbp_ruby *ruby, const struct rbp_walk_record *record);

@@ -1,17 +1,15 @@
 /* Says what each sample was for: an endpoint, and a tracer's span. docs/context.md has the method. */
 #include "base/units.h"
 #include "features/context/endpoints.h"
-#include "features/context/facts.h"
-#include "features/context/ivars.h"
 #include "features/context/observe.h"
 #include "profile/statistics.h"
 
 /* A text that was cut has a length of one more than fits. */
 static bool is_valid(const struct rbp_walk_record *walk)
 {
-	const struct rbp_capture_context *context = &walk->context;
+	const struct rbp_context_walk *context = &walk->context;
 
-	return context->marks[0] <= RBP_MARKS && context->marks[1] <= RBP_MARKS &&
+	return context->entry_points[0] <= RBP_ENTRY_POINTS && context->entry_points[1] <= RBP_ENTRY_POINTS &&
 	       context->action_length <= sizeof(context->action) + 1 &&
 	       context->mailer_length <= sizeof(context->mailer) + 1 &&
 	       context->resource_length <= sizeof(context->resource) + 1;
@@ -75,17 +73,15 @@ static void close_context(void *state)
 static void *adopt(void *state, const struct rbp_target *target, bool is_fork, void *parent)
 {
 	struct context *context = state;
-	const struct rbp_context_settings *settings = &rbp_engine_options(context->engine)->context;
-	struct context_target *own = rbp_alloc(1, sizeof(*own)), *parents = parent;
+	struct context_target *own = rbp_alloc(1, sizeof(*own));
 
+	(void)is_fork, (void)parent;
 	*own = (struct context_target){ .shared = context,
 					.engine = context->engine,
 					.target = target,
 					.classes = rbp_endpoint_cache(),
+					.search = rbp_tracer_search_new(),
 					.generation = target->ruby->vm.generation };
-	if (settings->trace_context || settings->endpoints)
-		target->ruby->ivars = rbp_ivars_new(rbp_capture_facts(rbp_engine_capture(context->engine)),
-						    is_fork ? parents->target->ruby->ivars : NULL);
 	return own;
 }
 
@@ -104,7 +100,7 @@ static void drop(void *adopted)
 	struct context_target *own = adopted;
 
 	rbp_endpoint_cache_clear(&own->classes);
-	rbp_ivars_free(&own->target->ruby->ivars);
+	rbp_table_clear(&own->search.keys);
 	free(own);
 }
 

@@ -4,7 +4,7 @@
 
 #include "features/context/endpoints.h"
 
-/* A tag is rbp_endpoint_mark() of the method, with this flag if the user chose it. */
+/* A tag is rbp_entry_point_named() of the method, with this flag if the user chose it. */
 #define TAG_CHOSEN 0x80
 
 struct rbp_endpoint_tagger rbp_endpoint_tagger_new(const struct rbp_context_settings *settings)
@@ -21,7 +21,7 @@ uint8_t rbp_endpoint_tag(struct rbp_endpoint_tagger *tagger, const struct rbp_co
 	uint8_t tag = 0;
 
 	if (tagger->frameworks && code->is_def)
-		tag = rbp_endpoint_mark(code->defined_as ? code->defined_as : code->name);
+		tag = rbp_entry_point_named(code->defined_as ? code->defined_as : code->name);
 	RBP_VEC_EACH(chosen, &tagger->chosen) {
 		if (strcmp(chosen->method, code->name) != 0)
 			continue;
@@ -37,18 +37,18 @@ struct rbp_endpoint_frames rbp_endpoint_frames_find(struct rbp_ruby *ruby, const
 	struct rbp_endpoint_frames found = { 0 };
 
 	for (size_t i = 0; i < count; i++) {
-		uint8_t tag = tagged[i].tags[RBP_FEATURE_context], mark = tag & ~TAG_CHOSEN;
+		uint8_t tag = tagged[i].tags[RBP_FEATURE_context], entry_point = tag & ~TAG_CHOSEN;
 
 		if ((tag & TAG_CHOSEN) && !found.chosen)
 			found.chosen = tagged[i].name;
-		if (!mark)
+		if (!entry_point)
 			continue;
-		rbp_endpoint_set_mark(ruby, mark, tagged[i].iseq);
-		if (!found.marks[0]) {
-			found.marks[0] = mark;
+		rbp_entry_point_set(ruby, entry_point, tagged[i].iseq);
+		if (!found.entry_points[0]) {
+			found.entry_points[0] = entry_point;
 			found.may_be_cut = tagged[i].follows_cut;
-		} else if (!found.marks[1]) {
-			found.marks[1] = mark;
+		} else if (!found.entry_points[1]) {
+			found.entry_points[1] = entry_point;
 		}
 	}
 	return found;

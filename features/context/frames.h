@@ -20,7 +20,7 @@ struct rbp_endpoint_tagger rbp_endpoint_tagger_new(const struct rbp_context_sett
 uint8_t rbp_endpoint_tag(struct rbp_endpoint_tagger *tagger, const struct rbp_code *code);
 
 struct rbp_endpoint_frames {
-	uint8_t marks[2]; /* rbp_endpoint_mark() of the two outermost that have one */
+	uint8_t entry_points[2]; /* rbp_entry_point_named() of the two outermost that have one */
 	bool may_be_cut; /* another may be among the frames that were left out, further out than those */
 	uint32_t chosen; /* the name, in the profile, of the outermost that the user chose; or 0 */
 };

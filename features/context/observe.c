@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "features/context/endpoints.h"
-#include "features/context/ivars.h"
 #include "features/context/tracers.h"
 
 #define SEEK_INTERVAL_NS (250 * RBP_MS)
@@ -48,7 +47,7 @@ static void find_endpoint(struct context_target *own, struct rbp_observation *ob
 		own->shared->counts.unknown_endpoints++;
 		return;
 	}
-	if (!rbp_endpoint_name(own->target->ruby, &own->classes, observation->record, frames.marks, &name)) {
+	if (!rbp_endpoint_name(own->target->ruby, &own->classes, observation->record, frames.entry_points, &name)) {
 		own->shared->counts.unknown_endpoints++;
 		observation->incomplete = true;
 	}
@@ -63,35 +62,36 @@ static bool has_unseen_frames(const struct rbp_walk_record *record)
 	return false;
 }
 
-/* A tracer that starts runs new code. Reading the thread's span from here learns the facts that the kernel lacks. */
+/* A tracer that starts runs new code. Reading the thread's span from here fills the cache of ivars for the kernel. */
 static void seek_tracers(struct context_target *own, const struct rbp_walk_record *record)
 {
 	struct rbp_ruby *ruby = own->target->ruby;
 	bool polled = record->walker == RBP_NO_WALKER && record->header.tid;
 	bool due = record->header.time_ns >= own->sought_ns + SEEK_INTERVAL_NS * rbp_engine_check_spacing(own->engine);
 	bool lacking =
-		(record->context.flags & RBP_CAPTURE_SPAN_UNLEARNED) && record->header.time_ns >= own->learned_ns;
+		(record->context.flags & RBP_CONTEXT_SPAN_UNLEARNED) && record->header.time_ns >= own->learned_ns;
 	uint32_t generation = ruby->vm.generation;
 
 	if (due || polled || has_unseen_frames(record))
-		rbp_tracers_seek(ruby, rbp_ruby_word(ruby, record->view.thread + ruby->vm.layout.thread_ec));
+		rbp_tracers_seek(&own->search, ruby,
+				 rbp_ruby_word(ruby, record->view.thread + ruby->vm.layout.thread_ec));
 	if (generation != ruby->vm.generation)
 		own->told_ns = UINT64_MAX;
 	if (due)
 		own->sought_ns = record->header.time_ns;
-	if (rbp_has_tracer(&ruby->vm.tracers) && (due || lacking || own->generation != ruby->vm.generation)) {
-		rbp_reader_learn_span(own->shared->reader, ruby, record->header, record->view.thread);
+	if (rbp_has_tracer(&ruby->vm.context.tracers) && (due || lacking || own->generation != ruby->vm.generation)) {
+		rbp_reader_learn(own->shared->reader, ruby, record->header, record->view.thread);
 		own->learned_ns = rbp_engine_now(own->engine);
 	}
 }
 
 static void find_span(struct context_target *own, struct rbp_observation *observation)
 {
-	const struct rbp_capture_context *captured = &observation->record->context;
+	const struct rbp_context_walk *captured = &observation->record->context;
 	struct rbp_context *context = &observation->context;
 
 	seek_tracers(own, observation->record);
-	if ((captured->flags & RBP_CAPTURE_SPAN_UNLEARNED) ||
+	if ((captured->flags & RBP_CONTEXT_SPAN_UNLEARNED) ||
 	    (!captured->span_id && observation->record->header.time_ns < own->told_ns)) {
 		own->shared->counts.unknown_spans++;
 		observation->incomplete = true;
@@ -120,8 +120,8 @@ void rbp_context_observe(struct context_target *own, struct rbp_observation *obs
 	if (!observation->record->view.thread)
 		return;
 	find_endpoint(own, observation);
-	if (observation->record->context.flags & RBP_CAPTURE_JOB_UNLEARNED)
-		rbp_ivars_learn_job(own->target->ruby, observation->record);
+	if (observation->record->context.flags & RBP_CONTEXT_JOB_UNLEARNED)
+		rbp_endpoint_learn_job(own->target->ruby, observation->record);
 	if (rbp_engine_options(own->engine)->context.trace_context)
 		find_span(own, observation);
 	count_other(own, &observation->context);

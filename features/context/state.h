@@ -2,6 +2,7 @@
 #pragma once
 #include "engine/services.h"
 #include "features/context/frames.h"
+#include "features/context/tracers.h"
 #include "ruby/frames/reader.h"
 
 /* Names can come from a request, so there may be no end of them. */
@@ -26,6 +27,7 @@ struct context_target {
 	struct rbp_engine *engine;
 	const struct rbp_target *target;
 	struct rbp_table classes;
+	struct rbp_tracer_search search;
 	uint32_t endpoints; /* that it has added in this period */
 	uint32_t generation; /* of the VM, as the kernel has it */
 	uint64_t sought_ns, learned_ns, server_symbol;

@@ -3,16 +3,53 @@
 #include <string.h>
 
 #include "base/redact.h"
-#include "features/context/ivars.h"
 #include "ruby/frames/reader.h"
+#include "ruby/objects/ivars.h"
 #include "ruby/objects/objects.h"
 #include "ruby/objects/symbols.h"
 
 #define MAX_TABLE_SEARCHES 8
+#define MAX_KEYS 65536
+
+enum meaning {
+	OTHER_KEY,
+	DATADOG_KEY,
+	OTEL_KEY,
+};
+
+struct key {
+	uint64_t id;
+	enum meaning meaning;
+};
+
+struct rbp_tracer_search rbp_tracer_search_new(void)
+{
+	return (struct rbp_tracer_search){ .keys = RBP_TABLE(struct key, id) };
+}
+
+static enum meaning meaning_of(struct rbp_table *keys, const struct rbp_ruby *ruby, uint64_t id)
+{
+	struct key *key = rbp_table_find(keys, &id);
+
+	if (key)
+		return key->meaning;
+	RBP_CLEANUP(rbp_free) char *name = rbp_symbols_name(ruby, id);
+
+	if (!name)
+		return OTHER_KEY;
+	if (keys->count >= MAX_KEYS)
+		rbp_table_clear(keys);
+	key = rbp_table_get(keys, &id, NULL);
+	if (rbp_starts_with(name, "datadog_context_"))
+		key->meaning = DATADOG_KEY;
+	else if (strcmp(name, "__opentelemetry_context_storage__") == 0)
+		key->meaning = OTEL_KEY;
+	return key->meaning;
+}
 
 static void note_datadog_key(struct rbp_vm *vm, uint32_t id)
 {
-	__u32 *keys = vm->tracers.datadog_keys;
+	__u32 *keys = vm->context.tracers.datadog_keys;
 
 	for (size_t i = 0; i < RBP_DATADOG_KEYS; i++)
 		if (keys[i] == id)
@@ -28,18 +65,19 @@ static void note_datadog_key(struct rbp_vm *vm, uint32_t id)
 	}
 }
 
-static void seek_in_locals(struct rbp_ruby *ruby, uint64_t table)
+static void seek_in_locals(struct rbp_tracer_search *state, struct rbp_ruby *ruby, uint64_t table)
 {
 	rbp_pairs locals = { 0 };
 
 	rbp_id_entries(ruby, table, &locals);
 	RBP_VEC_EACH(local, &locals) {
-		uint32_t meaning = local->key <= UINT32_MAX ? rbp_ivars_name(ruby, local->key) : RBP_NAME_OTHER;
+		enum meaning meaning =
+			local->key <= UINT32_MAX ? meaning_of(&state->keys, ruby, local->key) : OTHER_KEY;
 
-		if (meaning == RBP_NAME_DATADOG_KEY) {
+		if (meaning == DATADOG_KEY) {
 			note_datadog_key(&ruby->vm, local->key);
-		} else if (meaning == RBP_NAME_OTEL_KEY && !ruby->vm.tracers.otel_key) {
-			ruby->vm.tracers.otel_key = local->key;
+		} else if (meaning == OTEL_KEY && !ruby->vm.context.tracers.otel_key) {
+			ruby->vm.context.tracers.otel_key = local->key;
 			ruby->vm.generation++;
 		}
 	}
@@ -61,13 +99,14 @@ static bool take_generic_ivars(const struct rbp_ruby *ruby, const uint64_t *word
 	return true;
 }
 
-static bool find_generic_ivars(struct rbp_ruby *ruby, const struct rbp_slot *fiber, struct search *search)
+static bool find_generic_ivars(struct rbp_tracer_search *state, struct rbp_ruby *ruby, const struct rbp_slot *fiber,
+			       struct search *search)
 {
-	return (fiber->flags & RBP_GENERIC_IVARS) && ruby->ivars->table_searches++ < MAX_TABLE_SEARCHES &&
+	return (fiber->flags & RBP_GENERIC_IVARS) && state->table_searches++ < MAX_TABLE_SEARCHES &&
 	       rbp_variables_search(ruby, take_generic_ivars, search);
 }
 
-static void seek_in_fiber(struct rbp_ruby *ruby, uint64_t fiber)
+static void seek_in_fiber(struct rbp_tracer_search *state, struct rbp_ruby *ruby, uint64_t fiber)
 {
 	bool has_fields_object = ruby->layout.data_ivars == RBP_DATA_IVARS_IN_FIELDS_OBJECT;
 	struct search search = { .fiber = fiber };
@@ -77,26 +116,26 @@ static void seek_in_fiber(struct rbp_ruby *ruby, uint64_t fiber)
 		return;
 	if (has_fields_object && !rbp_slot_read(ruby, slot.words[0], RBP_T_IMEMO, &slot))
 		return;
-	uint32_t fact = rbp_ivars_locate(ruby, &slot, 0, RBP_IVAR_OTEL_CONTEXT);
-	if (!fact || fact >= RBP_FACT_NOT_YET)
+	uint32_t place = rbp_ivars_locate(ruby, &slot, 0, RBP_IVAR_OTEL_CONTEXT);
+	if (!place || place >= RBP_PLACE_NOT_YET)
 		return;
-	if (!has_fields_object && !find_generic_ivars(ruby, &slot, &search))
+	if (!has_fields_object && !find_generic_ivars(state, ruby, &slot, &search))
 		return;
-	ruby->vm.tracers.generic_ivars = search.table;
-	ruby->vm.tracers.otel_in_fiber = true;
+	ruby->vm.generic_ivars = search.table;
+	ruby->vm.context.tracers.otel_in_fiber = true;
 	ruby->vm.generation++;
 }
 
-void rbp_tracers_seek(struct rbp_ruby *ruby, uint64_t ec)
+void rbp_tracers_seek(struct rbp_tracer_search *state, struct rbp_ruby *ruby, uint64_t ec)
 {
 	const struct rbp_layout *layout = &ruby->layout;
 	uint64_t words[RBP_EC_BYTES / 8];
 
 	if (!rbp_ruby_read(ruby, ec, words, sizeof(words)))
 		return;
-	seek_in_locals(ruby, words[layout->ec_locals / 8]);
-	if (!ruby->vm.tracers.otel_in_fiber && words[layout->ec_fiber / 8])
-		seek_in_fiber(ruby, rbp_ruby_word(ruby, words[layout->ec_fiber / 8] + layout->fiber_self));
+	seek_in_locals(state, ruby, words[layout->ec_locals / 8]);
+	if (!ruby->vm.context.tracers.otel_in_fiber && words[layout->ec_fiber / 8])
+		seek_in_fiber(state, ruby, rbp_ruby_word(ruby, words[layout->ec_fiber / 8] + layout->fiber_self));
 }
 
 /* *server is the value of :server, once that has been met as a static Symbol. */
@@ -114,23 +153,28 @@ static bool is_server(const struct rbp_ruby *ruby, uint64_t kind, uint64_t *serv
 	return name && strcmp(name, "server") == 0;
 }
 
+static bool serves_request_or_job(const struct rbp_ruby *ruby, const struct rbp_context_walk *context, uint64_t *server)
+{
+	char type[sizeof(context->root_kind) + 1] = "";
+
+	if (context->flags & RBP_CONTEXT_OTEL)
+		return is_server(ruby, context->root_kind, server);
+	memcpy(type, &context->root_kind, sizeof(context->root_kind));
+	return strcmp(type, "web") == 0 || strcmp(type, "proxy") == 0 || strcmp(type, "worker") == 0;
+}
+
 /* Datadog gives the type `worker` to a job runner's own polling and upkeep too. A job's span has its class's name. */
 static bool is_upkeep(const char *resource)
 {
 	return rbp_starts_with(resource, "sidekiq.") || rbp_starts_with(resource, "delayed_job.");
 }
 
-char *rbp_tracers_resource(const struct rbp_ruby *ruby, const struct rbp_capture_context *context, uint64_t *server)
+char *rbp_tracers_resource(const struct rbp_ruby *ruby, const struct rbp_context_walk *context, uint64_t *server)
 {
-	char type[sizeof(context->root_kind) + 1] = "";
-
-	memcpy(type, &context->root_kind, sizeof(context->root_kind));
-	if (!context->resource_length ||
-	    !(context->flags & RBP_CAPTURE_OTEL
-		      ? is_server(ruby, context->root_kind, server)
-		      : strcmp(type, "web") == 0 || strcmp(type, "proxy") == 0 || strcmp(type, "worker") == 0))
+	if (!context->resource_length || !serves_request_or_job(ruby, context, server))
 		return NULL;
-	RBP_CLEANUP(rbp_free) char *name = rbp_bytes_text(context->resource, context->resource_length, RBP_TEXT_BYTES);
+	RBP_CLEANUP(rbp_free)
+	char *name = rbp_bytes_text(context->resource, context->resource_length, RBP_RESOURCE_BYTES);
 	RBP_CLEANUP(rbp_free) char *kept = rbp_redact_request(name);
 
 	/* Else it would outrank the action or job on the stack, which says more. */

@@ -2,10 +2,18 @@
 #pragma once
 #include "ruby/vm/ruby.h"
 
+/* One process's. */
+struct rbp_tracer_search {
+	struct rbp_table keys; /* what the name of each fiber-local variable means, by ID */
+	uint32_t table_searches;
+};
+
+struct rbp_tracer_search rbp_tracer_search_new(void);
+
 /* Looks for a tracer's variables in the fiber with this ec. Changes the VM's generation if it finds a new one. */
-void rbp_tracers_seek(struct rbp_ruby *ruby, uint64_t ec);
+void rbp_tracers_seek(struct rbp_tracer_search *state, struct rbp_ruby *ruby, uint64_t ec);
 /*
  * The cleaned resource of the captured root span, if that serves a request or a job and some of the name is left; else
  * NULL. The caller frees it.
  */
-char *rbp_tracers_resource(const struct rbp_ruby *ruby, const struct rbp_capture_context *context, uint64_t *server);
+char *rbp_tracers_resource(const struct rbp_ruby *ruby, const struct rbp_context_walk *context, uint64_t *server);

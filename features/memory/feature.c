@@ -6,7 +6,7 @@
 #include "features/memory/alloc/allocations.h"
 #include "features/memory/alloc/report.h"
 #include "features/memory/heap/report.h"
-#include "features/memory/heap/watches.h"
+#include "features/memory/heap/trackers.h"
 #include "features/memory/probes/maps.h"
 #include "features/memory/support.h"
 
@@ -33,7 +33,7 @@ static void ask(const struct rbp_engine_options *options, struct rbp_needs *need
 static void prepare(const struct rbp_engine_options *options, struct rbperf_bpf *bpf)
 {
 	rbp_capture_alloc_prepare(bpf, options->memory.alloc);
-	rbp_watches_prepare(bpf, options->memory.heap);
+	rbp_trackers_prepare(bpf, options->memory.heap);
 }
 
 static bool is_valid(const struct rbp_record *record, size_t size, uint32_t walkers)
@@ -43,7 +43,7 @@ static bool is_valid(const struct rbp_record *record, size_t size, uint32_t walk
 	case RBP_RECORD_ALLOCATION:
 		return ((const struct rbp_walk_record *)record)->sample.memory.size < RBP_SLOT_SIZES;
 	case RBP_RECORD_CONTENTS:
-		return size == sizeof(struct rbp_birth_record);
+		return size == sizeof(struct rbp_contents_record);
 	case RBP_RECORD_BURST:
 		return size == sizeof(*record);
 	default:

@@ -145,16 +145,16 @@ RBP_INLINE void rbp_blocked_in_autoload(struct rbp_walker *walker)
 	struct rbp_view *view = &walker->record.view;
 	struct blocked_autoload state;
 
-	if (view->state != RBP_WAIT || layout->autoload_wait != RBP_AUTOLOAD_SLEEPS || !walker->ensure)
+	if (view->state != RBP_WAIT || layout->autoload_wait != RBP_AUTOLOAD_SLEEPS || !walker->thread.ensure)
 		return;
-	if (!walker_read(walker, &state, sizeof(state), walker_word(walker, walker->ensure + ENSURE_ARGUMENT)) ||
-	    state.thread != walker->self)
+	if (!walker_read(walker, &state, sizeof(state), walker_word(walker, walker->thread.ensure + ENSURE_ARGUMENT)) ||
+	    state.thread != walker->thread.self)
 		return;
 	__u64 data =
 		walker_word(walker, walker_word(walker, state.constant + AUTOLOAD_CONST_DATA) + layout->data_pointer);
 
 	if (!walker_read(walker, &state, sizeof(state), walker_word(walker, data + AUTOLOAD_DATA_STATE)) ||
-	    state.thread == walker->self)
+	    state.thread == walker->thread.self)
 		return;
 	__u64 loader = walker_word(walker, state.thread + layout->data_pointer);
 

@@ -6,10 +6,10 @@
 /* Neighbouring addresses hash alike, so one key in a thousand takes over a dozen probes. */
 #define TABLE_MAX_PROBES 64
 
-/* The search was given up. The key may be there, so a sample that lacks its span is counted. */
+/* The search was given up. The key may be there, so the sample must not pass for one without it. */
 RBP_INLINE __u64 table_undecided(struct rbp_walker *walker)
 {
-	walker->record.context.flags |= RBP_CAPTURE_UNLEARNED;
+	walker->values.missed = true;
 	return 0;
 }
 
@@ -17,10 +17,10 @@ RBP_STEP __u64 rbp_st_lookup(rbp_walker_ref ref, __u64 address, __u64 key)
 {
 	struct rbp_walker *walker = walker_at(ref);
 
-	if (!walker || !walker_read(walker, &walker->table, sizeof(walker->table), address))
+	if (!walker || !walker_read(walker, &walker->values.table, sizeof(walker->values.table), address))
 		return 0;
-	const struct rbp_st_table *table = &walker->table;
-	struct rbp_st_entry *entries = walker->entries;
+	const struct rbp_st_table *table = &walker->values.table;
+	struct rbp_st_entry *entries = walker->values.entries;
 
 	if (!table->bins) {
 		__u64 count = table->bound;

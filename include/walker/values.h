@@ -12,7 +12,7 @@
 
 RBP_INLINE __u32 value_type(const struct rbp_walker *walker)
 {
-	return walker->slot.flags & RBP_T_MASK;
+	return walker->values.slot.flags & RBP_T_MASK;
 }
 
 RBP_INLINE bool value_has_shapes(const struct rbp_walker *walker)
@@ -29,23 +29,23 @@ RBP_INLINE __u64 value_room(__u64 address, __u64 needed)
 RBP_INLINE bool value_load_bytes(struct rbp_walker *walker, __u64 address, __u64 size)
 {
 	RBP_OPAQUE(size);
-	if (size > sizeof(walker->slot_words))
-		size = sizeof(walker->slot_words);
-	walker->slot_bytes = size;
-	return rbp_is_pointer(address) && walker_read(walker, walker->slot_words, size, address);
+	if (size > sizeof(walker->values.slot_words))
+		size = sizeof(walker->values.slot_words);
+	walker->values.slot_bytes = size;
+	return rbp_is_pointer(address) && walker_read(walker, walker->values.slot_words, size, address);
 }
 
-/* Loads walker->slot. */
+/* Loads walker->values.slot. */
 RBP_INLINE bool value_load(struct rbp_walker *walker, __u64 value)
 {
-	__u64 size = sizeof(walker->slot);
+	__u64 size = sizeof(walker->values.slot);
 
 	return value_load_bytes(walker, value, walker->vm.layout.has_slot_sizes ? value_room(value, size) : size);
 }
 
 /*
- * Copies a String or a dynamic Symbol to walker->text. Returns its length, one more than fits if it was cut, or 0 for
- * anything else. The bytes after it are arbitrary.
+ * Copies a String or a dynamic Symbol to walker->values.text. Returns its length, one more than fits if it was cut, or
+ * 0 for anything else. The bytes after it are arbitrary.
  */
 RBP_STEP int rbp_value_text(rbp_walker_ref ref, __u64 value)
 {
@@ -53,7 +53,7 @@ RBP_STEP int rbp_value_text(rbp_walker_ref ref, __u64 value)
 
 	if (!walker || !value_load(walker, value))
 		return 0;
-	const struct rbp_slot *slot = &walker->slot;
+	const struct rbp_slot *slot = &walker->values.slot;
 	if (value_type(walker) == RBP_T_SYMBOL && !value_load(walker, value = slot->words[1]))
 		return 0;
 	if (value_type(walker) != RBP_T_STRING)
@@ -61,49 +61,50 @@ RBP_STEP int rbp_value_text(rbp_walker_ref ref, __u64 value)
 
 	__u64 address, length = rbp_string_bytes(&walker->vm.layout, value, slot, &address), size = length;
 	if (address == value + 16) {
-		__builtin_memcpy(walker->text, slot->words, 24);
+		__builtin_memcpy(walker->values.text, slot->words, 24);
 		return length <= 24 ? length : 0;
 	}
-	if (address == value + 24 && length <= RBP_TEXT_BYTES && 24 + length <= walker->slot_bytes) {
-		__builtin_memcpy(walker->text, walker->slot_words + 3, RBP_TEXT_BYTES);
+	if (address == value + 24 && length <= RBP_TEXT_BYTES && 24 + length <= walker->values.slot_bytes) {
+		__builtin_memcpy(walker->values.text, walker->values.slot_words + 3, RBP_TEXT_BYTES);
 		return length;
 	}
 	RBP_OPAQUE(size);
 	if (size > RBP_TEXT_BYTES)
 		size = RBP_TEXT_BYTES;
-	return walker_read(walker, walker->text, size, address) ? size + (size < length) : 0;
+	return walker_read(walker, walker->values.text, size, address) ? size + (size < length) : 0;
 }
 
-/* Copies an Integer from 0 to 2**128 - 1 to walker->text, the low word first. */
+/* Copies an Integer from 0 to 2**128 - 1 to walker->values.text, the low word first. */
 RBP_STEP int rbp_value_integer(rbp_walker_ref ref, __u64 value)
 {
 	struct rbp_walker *walker = walker_at(ref);
 
 	if (!walker)
 		return false;
-	walker->text[0] = value & 1 ? value >> 1 : 0;
-	walker->text[1] = 0;
+	walker->values.text[0] = value & 1 ? value >> 1 : 0;
+	walker->values.text[1] = 0;
 	if (value & 1)
 		return (__s64)value > 0;
 	if (!value_load(walker, value) || value_type(walker) != RBP_T_BIGNUM ||
-	    !(walker->slot.flags & VALUE_BIGNUM_POSITIVE))
+	    !(walker->values.slot.flags & VALUE_BIGNUM_POSITIVE))
 		return false;
 
 	/* RBignum (internal/bignum.h) has digits of 32 bits. */
-	bool embedded = walker->slot.flags & VALUE_BIGNUM_EMBEDDED;
-	__u64 digits = embedded ? walker->slot.flags >> 15 & 0x1ff : walker->slot.words[0];
+	bool embedded = walker->values.slot.flags & VALUE_BIGNUM_EMBEDDED;
+	__u64 digits = embedded ? walker->values.slot.flags >> 15 & 0x1ff : walker->values.slot.words[0];
 
 	RBP_OPAQUE(digits);
 	if (digits > 8)
 		return false;
-	walker->text[2] = walker->text[3] = 0;
-	return walker_read(walker, walker->text, 4 * digits, embedded ? value + 16 : walker->slot.words[1]) &&
-	       !(walker->text[2] | walker->text[3]);
+	walker->values.text[2] = walker->values.text[3] = 0;
+	return walker_read(walker, walker->values.text, 4 * digits,
+			   embedded ? value + 16 : walker->values.slot.words[1]) &&
+	       !(walker->values.text[2] | walker->values.text[3]);
 }
 
 /*
- * Fills walker->object with where the ivars of a plain object or a Fiber are. A plain object has them in its slot, or
- * points to them. A Fiber has them in a global table, or in a hidden object that is laid out as a plain one.
+ * Fills walker->values.object with where the ivars of a plain object or a Fiber are. A plain object has them in its
+ * slot, or points to them. A Fiber has them in a global table, or in a hidden object that is laid out as a plain one.
  */
 RBP_STEP int rbp_value_open(rbp_walker_ref ref, __u64 value)
 {
@@ -111,8 +112,8 @@ RBP_STEP int rbp_value_open(rbp_walker_ref ref, __u64 value)
 
 	if (!walker)
 		return false;
-	struct rbp_open_object *object = &walker->object;
-	const struct rbp_slot *slot = &walker->slot;
+	struct rbp_open_object *object = &walker->values.object;
+	const struct rbp_slot *slot = &walker->values.slot;
 
 	object->value = 0;
 	if (!value_load(walker, value))
@@ -131,20 +132,19 @@ RBP_STEP int rbp_value_open(rbp_walker_ref ref, __u64 value)
 	object->copied = 0;
 	if (!plain) {
 		/* gen_ivtbl (variable.h) is a count and the values, or a table. */
-		holder = slot->flags & RBP_GENERIC_IVARS ? rbp_st_lookup(ref, walker->vm.tracers.generic_ivars, value)
-							 : 0;
+		holder = slot->flags & RBP_GENERIC_IVARS ? rbp_st_lookup(ref, walker->vm.generic_ivars, value) : 0;
 		if (!holder || !value_load_bytes(walker, holder, value_room(holder, 8)))
 			return false;
-		object->count = object->table = walker->slot_words[0];
+		object->count = object->table = walker->values.slot_words[0];
 		object->fields = holder + 8;
-		object->copied = walker->slot_bytes / 8 - 1;
-		__builtin_memcpy(object->copy, walker->slot_words + 1, sizeof(walker->slot_words) - 8);
+		object->copied = walker->values.slot_bytes / 8 - 1;
+		__builtin_memcpy(object->copy, walker->values.slot_words + 1, sizeof(walker->values.slot_words) - 8);
 	} else if (rbp_ivars_are_embedded(&walker->vm.layout, slot->flags)) {
 		object->fields = holder + 16;
 		object->table = slot->words[0];
 		object->count = value_has_shapes(walker) ? ~0U : VALUE_EMBEDDED_IVARS;
-		object->copied = walker->slot_bytes / 8 - 2;
-		__builtin_memcpy(object->copy, walker->slot_words + 2, sizeof(walker->slot_words) - 16);
+		object->copied = walker->values.slot_bytes / 8 - 2;
+		__builtin_memcpy(object->copy, walker->values.slot_words + 2, sizeof(walker->values.slot_words) - 16);
 	} else if (value_has_shapes(walker)) {
 		object->fields = object->table = slot->words[0];
 	} else {
@@ -155,33 +155,35 @@ RBP_STEP int rbp_value_open(rbp_walker_ref ref, __u64 value)
 	return true;
 }
 
-RBP_INLINE __u32 value_fact_with(struct rbp_walker *walker, __u64 hash, __u32 ivar)
+RBP_INLINE __u32 value_cached_place(struct rbp_walker *walker, __u64 hash, __u32 ivar)
 {
-	__u64 tag = rbp_fact_tag(hash, ivar), fact = walker_fact(walker, rbp_fact_place(hash, ivar, false)) ^ tag;
+	__u64 tag = rbp_ivar_cache_tag(hash, ivar),
+	      place = walker_ivar_cache(walker, rbp_ivar_cache_index(hash, ivar, false)) ^ tag;
 
-	if (fact > RBP_FACT_MASK)
-		fact = walker_fact(walker, rbp_fact_place(hash, ivar, true)) ^ tag;
-	return fact > RBP_FACT_MASK ? RBP_FACT_UNKNOWN : fact;
+	if (place > RBP_PLACE_MASK)
+		place = walker_ivar_cache(walker, rbp_ivar_cache_index(hash, ivar, true)) ^ tag;
+	return place > RBP_PLACE_MASK ? RBP_PLACE_UNKNOWN : place;
 }
 
 /* A shape means the same for ever. A class's address holds for an epoch, as a frame's does. */
-RBP_INLINE __u32 value_fact(struct rbp_walker *walker, __u32 ivar)
+RBP_INLINE __u32 value_ivar_place(struct rbp_walker *walker, __u32 ivar)
 {
 	const struct rbp_walk_record *record = &walker->record;
-	const struct rbp_slot *slot = &walker->object.slot;
+	const struct rbp_slot *slot = &walker->values.object.slot;
 
 	if (value_has_shapes(walker))
-		return value_fact_with(walker, rbp_fact_hash(record->header.target, rbp_shape_id(slot->flags)), ivar);
-	__u32 fact = value_fact_with(walker, rbp_fact_hash(walker->salts[0], slot->class), ivar);
-	return fact != RBP_FACT_UNKNOWN || !walker->salts[1]
-		       ? fact
-		       : value_fact_with(walker, rbp_fact_hash(walker->salts[1], slot->class), ivar);
+		return value_cached_place(walker, rbp_salted_hash(record->header.target, rbp_shape_id(slot->flags)),
+					  ivar);
+	__u32 place = value_cached_place(walker, rbp_salted_hash(walker->salts[0], slot->class), ivar);
+	return place != RBP_PLACE_UNKNOWN || !walker->salts[1]
+		       ? place
+		       : value_cached_place(walker, rbp_salted_hash(walker->salts[1], slot->class), ivar);
 }
 
 /* A word of the open object's array, or 0. */
 RBP_INLINE __u64 value_field(struct rbp_walker *walker, __u64 index)
 {
-	struct rbp_open_object *object = &walker->object;
+	struct rbp_open_object *object = &walker->values.object;
 
 	RBP_OPAQUE(index);
 	if (index >= RBP_FIELDS)
@@ -206,14 +208,14 @@ RBP_STEP int rbp_value_has_more(rbp_walker_ref ref, __u32 index)
 {
 	struct rbp_walker *walker = walker_at(ref);
 
-	if (!walker || walker->object.count <= index)
+	if (!walker || walker->values.object.count <= index)
 		return false;
-	__u64 *fields = (__u64 *)walker->entries, count = walker->object.count - index;
+	__u64 *fields = walker->values.more_fields, count = walker->values.object.count - index;
 
 	RBP_OPAQUE(count);
 	if (count > 3 * RBP_SMALL_TABLE)
 		count = 3 * RBP_SMALL_TABLE;
-	if (!walker_read(walker, fields, 8 * count, walker->object.fields + 8ULL * index))
+	if (!walker_read(walker, fields, 8 * count, walker->values.object.fields + 8ULL * index))
 		return true;
 	for (__u32 i = 0; i < 3 * RBP_SMALL_TABLE && i < count; i++)
 		if (fields[i] != VALUE_UNSET_IVAR)
@@ -226,31 +228,32 @@ RBP_STEP __u64 rbp_value_ivar(rbp_walker_ref ref, __u64 value, __u32 ivar)
 {
 	struct rbp_walker *walker = walker_at(ref);
 
-	if (!walker || !value || (walker->object.value != value && !rbp_value_open(ref, value)))
+	if (!walker || !value || (walker->values.object.value != value && !rbp_value_open(ref, value)))
 		return 0;
-	const struct rbp_open_object *object = &walker->object;
-	__u32 fact = value_fact(walker, ivar);
+	const struct rbp_open_object *object = &walker->values.object;
+	__u32 place = value_ivar_place(walker, ivar);
 	bool by_class = !value_has_shapes(walker);
 
-	if (by_class && fact != RBP_FACT_UNKNOWN && (fact & RBP_FACT_NOT_YET) &&
-	    rbp_value_has_more(ref, fact & ~RBP_FACT_NOT_YET))
-		fact = RBP_FACT_UNKNOWN;
-	fact = walker_learn(walker, ivar, fact);
-	if (fact == RBP_FACT_UNKNOWN) {
-		walker->record.context.flags |= RBP_CAPTURE_UNLEARNED;
+	if (by_class && place != RBP_PLACE_UNKNOWN && (place & RBP_PLACE_NOT_YET) &&
+	    rbp_value_has_more(ref, place & ~RBP_PLACE_NOT_YET))
+		place = RBP_PLACE_UNKNOWN;
+	place = walker_learn(walker, ivar, place);
+	if (place == RBP_PLACE_UNKNOWN) {
+		walker->values.missed = true;
 		return 0;
 	}
-	if (fact & RBP_FACT_IN_TABLE) {
-		__u64 id = by_class ? 0 : fact & ~RBP_FACT_IN_TABLE;
+	if (place & RBP_PLACE_IN_TABLE) {
+		__u64 id = by_class ? 0 : place & ~RBP_PLACE_IN_TABLE;
 		__u64 found =
 			id && walker->vm.layout.may_have_ivar_id_tables ? rbp_id_lookup(ref, object->table, id) : 0;
 
 		return found || !id ? found : rbp_st_lookup(ref, object->table, id);
 	}
-	return fact && fact <= object->count ? value_field(walker, fact - 1) : 0;
+	return place && place <= object->count ? value_field(walker, place - 1) : 0;
 }
 
-/* Copies the keys and values of a Hash of up to RBP_SMALL_TABLE entries to walker->pairs. Returns their number. */
+/* Copies the keys and values of a Hash of up to RBP_SMALL_TABLE entries to walker->values.pairs. Returns their number.
+ */
 RBP_STEP int rbp_value_pairs(rbp_walker_ref ref, __u64 value)
 {
 	struct rbp_walker *walker = walker_at(ref);
@@ -258,29 +261,33 @@ RBP_STEP int rbp_value_pairs(rbp_walker_ref ref, __u64 value)
 	if (!walker || !value_load(walker, value) || value_type(walker) != RBP_T_HASH)
 		return 0;
 	bool embedded = walker->vm.layout.hashes == RBP_HASH_EMBEDS_TABLE;
-	__u64 table = rbp_hash_table_at(&walker->vm.layout, value, &walker->slot);
-	__u64 count = walker->slot.flags >> 20 & 0xf; /* RHASH_AR_TABLE_BOUND */
+	__u64 table = rbp_hash_table_at(&walker->vm.layout, value, &walker->values.slot);
+	__u64 count = walker->values.slot.flags >> 20 & 0xf; /* RHASH_AR_TABLE_BOUND */
 
-	if (walker->slot.flags & RBP_HASH_HAS_ST_TABLE) {
-		if (!walker_read(walker, &walker->table, sizeof(walker->table), table))
+	if (walker->values.slot.flags & RBP_HASH_HAS_ST_TABLE) {
+		if (!walker_read(walker, &walker->values.table, sizeof(walker->values.table), table))
 			return 0;
-		count = walker->table.bound;
-		table = walker->table.entries;
-	} else if (embedded && count <= RBP_SMALL_HASH && 32 + count * sizeof(*walker->pairs) <= walker->slot_bytes) {
+		count = walker->values.table.bound;
+		table = walker->values.table.entries;
+	} else if (embedded && count <= RBP_SMALL_HASH &&
+		   32 + count * sizeof(*walker->values.pairs) <= walker->values.slot_bytes) {
 		/* They came with the slot. */
-		__builtin_memcpy(walker->pairs, walker->slot_words + 4, RBP_SMALL_HASH * sizeof(*walker->pairs));
+		__builtin_memcpy(walker->values.pairs, walker->values.slot_words + 4,
+				 RBP_SMALL_HASH * sizeof(*walker->values.pairs));
 		return count;
 	} else if (walker->vm.layout.hashes != RBP_HASH_POINTS_TO_ENTRIES) {
 		/* An embedded array begins with a word of hints. */
 		table += embedded ? 8 : 0;
-		return walker_read(walker, walker->pairs, count * sizeof(*walker->pairs), table) ? count : 0;
+		return walker_read(walker, walker->values.pairs, count * sizeof(*walker->values.pairs), table) ? count
+													       : 0;
 	}
 	RBP_OPAQUE(count);
-	if (count > RBP_SMALL_TABLE || !walker_read(walker, walker->entries, count * sizeof(*walker->entries), table))
+	if (count > RBP_SMALL_TABLE ||
+	    !walker_read(walker, walker->values.entries, count * sizeof(*walker->values.entries), table))
 		return 0;
 	for (int i = 0; i < RBP_SMALL_TABLE; i++) {
-		walker->pairs[i].key = walker->entries[i].key;
-		walker->pairs[i].value = walker->entries[i].value;
+		walker->values.pairs[i].key = walker->values.entries[i].key;
+		walker->values.pairs[i].value = walker->values.entries[i].value;
 	}
 	return count;
 }

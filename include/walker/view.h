@@ -52,13 +52,13 @@ RBP_INLINE bool view_read_ec(struct rbp_walker *walker, __u64 ec, __u64 *thread)
 {
 	if (!rbp_is_pointer(ec) || !walker_read(walker, walker->block, RBP_EC_BYTES, ec))
 		return false;
-	walker->stack = walker_field(walker, RBP_EC_STACK);
-	walker->stack_end = walker->stack + 8 * walker_field(walker, RBP_EC_STACK_WORDS);
-	walker->cfp = walker_field(walker, walker->vm.layout.ec_cfp);
-	walker->fiber = walker_field(walker, walker->vm.layout.ec_fiber);
-	walker->locals = walker_field(walker, walker->vm.layout.ec_locals);
-	walker->serial = walker_field(walker, walker->vm.layout.ec_thread + RBP_EC_SERIAL_AFTER_THREAD);
-	walker->ensure = walker_field(walker, walker->vm.layout.ec_locals + VIEW_ENSURE_AFTER_LOCALS);
+	walker->thread.stack = walker_field(walker, RBP_EC_STACK);
+	walker->thread.stack_end = walker->thread.stack + 8 * walker_field(walker, RBP_EC_STACK_WORDS);
+	walker->thread.cfp = walker_field(walker, walker->vm.layout.ec_cfp);
+	walker->thread.fiber = walker_field(walker, walker->vm.layout.ec_fiber);
+	walker->thread.locals = walker_field(walker, walker->vm.layout.ec_locals);
+	walker->thread.serial = walker_field(walker, walker->vm.layout.ec_thread + RBP_EC_SERIAL_AFTER_THREAD);
+	walker->thread.ensure = walker_field(walker, walker->vm.layout.ec_locals + VIEW_ENSURE_AFTER_LOCALS);
 	*thread = walker_field(walker, walker->vm.layout.ec_thread);
 	return true;
 }
@@ -113,8 +113,9 @@ RBP_INLINE bool rbp_view_thread(struct rbp_walker *walker, __u64 thread, __u64 e
 
 	view->thread = thread;
 	view->ec = ec ? ec : walker_field(walker, layout->thread_ec);
-	walker->pthread = walker_field(walker, layout->thread_native ? layout->thread_native : layout->thread_pthread);
-	walker->self = walker_field(walker, layout->thread_self);
+	walker->thread.pthread =
+		walker_field(walker, layout->thread_native ? layout->thread_native : layout->thread_pthread);
+	walker->thread.self = walker_field(walker, layout->thread_self);
 	view->name = walker_field(walker, layout->thread_name);
 	view->block = walker_field(walker, layout->thread_proc);
 	if (layout->has_mn_threads && !(bits & VIEW_DEDICATED_THREAD))
@@ -140,8 +141,9 @@ RBP_INLINE bool view_has_pthread(struct rbp_walker *walker, __u64 pthread)
 {
 	const struct rbp_walker_layout *layout = &walker->vm.layout;
 
-	return walker->pthread == pthread ||
-	       (layout->thread_native && walker_word(walker, walker->pthread + layout->thread_pthread) == pthread);
+	return walker->thread.pthread == pthread ||
+	       (layout->thread_native &&
+		walker_word(walker, walker->thread.pthread + layout->thread_pthread) == pthread);
 }
 
 /* Fills the view for the Ruby thread that runs on the kernel thread with this thread pointer, if there is one. */
@@ -186,15 +188,15 @@ RBP_INLINE void rbp_view_locks(struct rbp_walker *walker)
 	if (view->awaited && view->lock == RBP_LOCK_MUTEX)
 		view->awaited = walker_word(walker, view->awaited + walker->vm.layout.data_pointer);
 	for (int i = 0; i < RBP_MAX_HELD && view->held[i]; i++) {
-		struct rbp_mutex *mutex = (struct rbp_mutex *)walker->text;
+		struct rbp_mutex *mutex = (struct rbp_mutex *)walker->values.text;
 
 		if (!walker_read(walker, mutex, sizeof(*mutex), view->held[i]))
 			break;
 		if (mutex->owner && mutex->owner != view->thread &&
-		    !rbp_mutex_owner_is_fiber(mutex->owner, walker->fiber, walker->serial))
+		    !rbp_mutex_owner_is_fiber(mutex->owner, walker->thread.fiber, walker->thread.serial))
 			view->suspended |= 1 << i;
 		if (i + 1 < RBP_MAX_HELD)
-			view->held[i + 1] = rbp_mutex_next(mutex, view->thread, walker->self);
+			view->held[i + 1] = rbp_mutex_next(mutex, view->thread, walker->thread.self);
 	}
 	if (!view->gvl || !walker->vm.layout.has_ractors)
 		return;

@@ -12,7 +12,8 @@
  *   compared with the one at its depth. The unchanged frames at the root are not sent again.
  */
 #pragma once
-#include "walker/walker.h"
+#include "walker/each_feature.h"
+#include "walker/window.h"
 
 #define WALK_MAX_NESTING 16 /* of blocks in one method */
 #define WALK_MAX_IDENTITIES 256 /* in one walk */
@@ -28,93 +29,51 @@ RBP_INLINE bool walk_is_known(struct rbp_walker *walker, __u64 iseq, __u64 metho
 	return !(rbp_known_bits(hash) & ~walker_known(walker, rbp_known_word(hash)));
 }
 
-RBP_INLINE bool walk_in_window(const struct rbp_walker *walker, __u64 ep)
-{
-	return ep - 16 - walker->window_start < walker->window_size;
-}
-
-/* The copy of the environment that ends at `ep`, which must be in the window. */
-RBP_INLINE const struct rbp_env *walk_window_env(const struct rbp_walker *walker, __u64 ep)
-{
-	return (const struct rbp_env *)(walker->window + ((ep - 16 - walker->window_start) & (RBP_WINDOW_BYTES - 8)));
-}
-
-/* After a walk, the window holds the values nearest the root. */
-RBP_INLINE __u64 walk_stack_word(struct rbp_walker *walker, __u64 address)
-{
-	return walk_in_window(walker, address + 16) ? *(const __u64 *)walk_window_env(walker, address + 16)
-						    : walker_word(walker, address);
-}
-
-/* Loads walker->env. An environment that a Proc has captured is on the heap, and takes a read. */
-RBP_INLINE bool walk_load_env(struct rbp_walker *walker, __u64 ep)
-{
-	if (!walk_in_window(walker, ep))
-		return walker_read(walker, &walker->env, sizeof(walker->env), ep - 16);
-	walker->env = *walk_window_env(walker, ep);
-	return true;
-}
-
-/* Frames are walked from the leaf, so those to come have their environments below this one. */
-RBP_INLINE void walk_move_window(struct rbp_walker *walker, __u64 ep)
-{
-	if (ep < walker->stack + 16 || ep >= walker->cfp || walk_in_window(walker, ep))
-		return;
-	__u64 size = ep + 8 - walker->stack;
-
-	RBP_OPAQUE(size);
-	if (size > RBP_WINDOW_BYTES)
-		size = RBP_WINDOW_BYTES;
-	walker->window_start = ep + 8 - size;
-	/* window_size counts the places where a whole environment can start. */
-	walker->window_size = walker_read(walker, walker->window, size, walker->window_start) ? size - 23 : 0;
-}
-
 enum walk_found {
 	WALK_NOTHING, /* no method entry here */
 	WALK_KNOWN, /* one that user space can name */
-	WALK_READ, /* another, which is now in walker->entry */
+	WALK_READ, /* another, which is now in walker->walk.entry */
 	WALK_FAILED,
 };
 
-/* Is walker->env.method a method entry? It may be a cref, or an svar that wraps either; an svar is unwrapped. */
+/* Is walker->walk.env.method a method entry? It may be a cref, or an svar that wraps either; an svar is unwrapped. */
 RBP_STEP int rbp_walk_check_method(rbp_walker_ref ref, __u64 iseq)
 {
 	struct rbp_walker *walker = walker_at(ref);
 
-	for (int wraps = 0; walker && wraps < 2 && rbp_is_pointer(walker->env.method); wraps++) {
-		if (walk_is_known(walker, iseq, walker->env.method))
+	for (int wraps = 0; walker && wraps < 2 && rbp_is_pointer(walker->walk.env.method); wraps++) {
+		if (walk_is_known(walker, iseq, walker->walk.env.method))
 			return WALK_KNOWN;
-		if (!walker_read(walker, &walker->entry, sizeof(walker->entry), walker->env.method))
+		if (!walker_read(walker, &walker->walk.entry, sizeof(walker->walk.entry), walker->walk.env.method))
 			return WALK_FAILED;
-		__u64 kind = walker->entry.flags & walker->vm.layout.imemo_mask;
+		__u64 kind = walker->walk.entry.flags & walker->vm.layout.imemo_mask;
 
 		if (kind == walker->vm.layout.imemo_method)
 			return WALK_READ;
-		if ((walker->entry.flags & RBP_T_MASK) != RBP_T_IMEMO)
+		if ((walker->walk.entry.flags & RBP_T_MASK) != RBP_T_IMEMO)
 			return WALK_FAILED;
 		if (kind != walker->vm.layout.imemo_svar)
 			break;
-		walker->env.method = walker->entry.defined_class;
+		walker->walk.env.method = walker->walk.entry.defined_class;
 	}
 	return WALK_NOTHING;
 }
 
-/* As rb_vm_frame_method_entry() does (vm_insnhelper.c). Leaves the entry, or 0, in walker->env.method. */
+/* As rb_vm_frame_method_entry() does (vm_insnhelper.c). Leaves the entry, or 0, in walker->walk.env.method. */
 RBP_INLINE int walk_find_method(struct rbp_walker *walker, rbp_walker_ref ref, __u64 iseq)
 {
 	for (int level = 0; level < WALK_MAX_NESTING; level++) {
-		int found = walker->env.method ? rbp_walk_check_method(ref, iseq) : WALK_NOTHING;
+		int found = walker->walk.env.method ? rbp_walk_check_method(ref, iseq) : WALK_NOTHING;
 
 		if (found != WALK_NOTHING)
 			return found;
-		if (walker->env.flags & RBP_ENV_LOCAL)
+		if (walker->walk.env.flags & RBP_ENV_LOCAL)
 			break;
-		if (!walk_load_env(walker, walker->env.previous & ~3ULL))
+		if (!walk_load_env(walker, walker->walk.env.previous & ~3ULL))
 			return WALK_FAILED;
 	}
-	walker->env.method = 0;
-	walker->entry = (struct rbp_method_entry){ 0 };
+	walker->walk.env.method = 0;
+	walker->walk.entry = (struct rbp_method_entry){ 0 };
 	return walk_is_known(walker, iseq, 0) ? WALK_KNOWN : WALK_READ;
 }
 
@@ -123,14 +82,14 @@ RBP_INLINE __u32 walk_identity(struct rbp_walker *walker, __u64 iseq)
 {
 	const struct rbp_walker_layout *layout = &walker->vm.layout;
 
-	if (++walker->unseen > WALK_MAX_IDENTITIES)
+	if (++walker->walk.unseen > WALK_MAX_IDENTITIES)
 		return 0;
 	if (!iseq)
-		return rbp_identity(&walker->entry, 0, 0, 0);
+		return rbp_identity(&walker->walk.entry, 0, 0, 0);
 	__u64 body = walker_word(walker, iseq + layout->iseq_body);
 	if (!walker_read(walker, walker->block, RBP_ISEQ_BYTES, body))
 		return 0;
-	return rbp_identity(&walker->entry, body, walker_field(walker, layout->iseq_path),
+	return rbp_identity(&walker->walk.entry, body, walker_field(walker, layout->iseq_path),
 			    walker_field(walker, layout->iseq_label));
 }
 
@@ -151,7 +110,7 @@ RBP_INLINE void walk_store(struct rbp_walker *walker, __u64 depth, const struct 
 
 	if (frame->flags || slot->flags || slot->kind != frame->kind || slot->iseq != frame->iseq ||
 	    slot->method != frame->method || slot->pc != frame->pc)
-		walker->unchanged = depth < walker->unchanged ? depth : walker->unchanged;
+		walker->walk.unchanged = depth < walker->walk.unchanged ? depth : walker->walk.unchanged;
 	*slot = *frame;
 }
 
@@ -174,23 +133,6 @@ RBP_INLINE enum rbp_frame_kind walk_kind(__u64 magic, __u64 iseq)
 	return magic == RBP_MAGIC_RESCUE ? RBP_KIND_RESCUE : RBP_KIND_BROKEN;
 }
 
-RBP_INLINE __u8 walk_mark(const struct rbp_walker *walker, __u64 iseq)
-{
-	for (int i = 0; i < RBP_MARKS; i++)
-		if (walker->vm.marks[i].iseq == iseq)
-			return i + 1;
-	return 0;
-}
-
-/* Frames are walked from the leaf, so the latest marked one is the outermost so far. */
-RBP_INLINE void walk_note_mark(struct rbp_walker *walker, const struct rbp_cfp *cfp, __u32 mark, __u64 depth)
-{
-	walker->marked[1] = walker->marked[0];
-	walker->marked[0] = (struct rbp_marked_frame){
-		.self = cfp->self, .ep = cfp->ep, .mark = mark, .is_leaf = depth + 1 == walker->depth
-	};
-}
-
 /* Handles any control frame, given its offset in walker->cfps. */
 RBP_STEP int rbp_walk_frame(rbp_walker_ref ref, __u64 offset, __u64 depth)
 {
@@ -201,7 +143,7 @@ RBP_STEP int rbp_walk_frame(rbp_walker_ref ref, __u64 offset, __u64 depth)
 	const struct rbp_cfp *cfp = walk_cfp(walker, offset);
 
 	walk_move_window(walker, cfp->ep);
-	__u64 magic = walk_load_env(walker, cfp->ep) ? walker->env.flags & RBP_MAGIC_MASK : 0;
+	__u64 magic = walk_load_env(walker, cfp->ep) ? walker->walk.env.flags & RBP_MAGIC_MASK : 0;
 	struct rbp_frame frame = { .iseq = cfp->iseq, .pc = cfp->pc, .kind = walk_kind(magic, cfp->iseq) };
 
 	if (frame.kind == RBP_KIND_HIDDEN) {
@@ -209,13 +151,12 @@ RBP_STEP int rbp_walk_frame(rbp_walker_ref ref, __u64 offset, __u64 depth)
 	} else if (frame.kind != RBP_KIND_BROKEN) {
 		int found = walk_find_method(walker, ref, cfp->iseq);
 
-		frame.method = walker->env.method;
+		frame.method = walker->walk.env.method;
 		frame.kind = found == WALK_FAILED ? RBP_KIND_BROKEN : frame.kind;
 		frame.flags = found == WALK_READ ? RBP_FRAME_UNSEEN : 0;
 		frame.identity = found == WALK_READ ? walk_identity(walker, cfp->iseq) : 0;
-		frame.mark = magic == RBP_MAGIC_METHOD ? walk_mark(walker, frame.iseq) : 0;
-		if (frame.mark)
-			walk_note_mark(walker, cfp, frame.mark, depth);
+		frame.is_revisited = magic == RBP_MAGIC_METHOD &&
+				     WALK_ANY_FEATURE(method, walker, cfp, depth + 1 == walker->walk.depth);
 	}
 	walk_store(walker, depth, &frame);
 	return 0;
@@ -223,7 +164,7 @@ RBP_STEP int rbp_walk_frame(rbp_walker_ref ref, __u64 offset, __u64 depth)
 
 /*
  * Is this the frame that the last walk found at this depth, and that user space knew? A plain block counts too.
- * A marked frame needs a look each time, though it is not sent again.
+ * One that a feature revisits needs a look each time, though it is not sent again.
  */
 RBP_INLINE bool walk_is_unchanged(struct rbp_walker *walker, __u64 offset, __u64 depth)
 {
@@ -231,7 +172,7 @@ RBP_INLINE bool walk_is_unchanged(struct rbp_walker *walker, __u64 offset, __u64
 	const struct rbp_frame *slot = walk_slot(walker, depth);
 	const struct rbp_env *env = walk_window_env(walker, cfp->ep);
 	/* One test in place of four, as this runs for every frame. */
-	__u64 differences = (slot->pc ^ cfp->pc) | (slot->iseq ^ cfp->iseq) | slot->flags | slot->mark;
+	__u64 differences = (slot->pc ^ cfp->pc) | (slot->iseq ^ cfp->iseq) | slot->flags | slot->is_revisited;
 
 	if (differences || !walk_in_window(walker, cfp->ep) || !slot->method)
 		return false;
@@ -248,50 +189,53 @@ RBP_STEP int rbp_walk_chunk(rbp_walker_ref ref)
 
 	if (!walker)
 		return 0;
-	if (walker->left == walker->cut) {
-		walk_store(walker, --walker->left, &(struct rbp_frame){ .kind = RBP_KIND_TRUNCATED });
-		walker->next_cfp = walker->stack_end - (walker->left + 1ULL) * walker->vm.layout.cfp_size;
+	if (walker->walk.left == walker->walk.cut) {
+		walk_store(walker, --walker->walk.left, &(struct rbp_frame){ .kind = RBP_KIND_TRUNCATED });
+		walker->walk.next_cfp =
+			walker->thread.stack_end - (walker->walk.left + 1ULL) * walker->vm.layout.cfp_size;
 	}
-	__u64 step = walker->vm.layout.cfp_size, depth = walker->left;
-	__u64 count = depth > walker->cut ? depth - walker->cut : depth;
+	__u64 step = walker->vm.layout.cfp_size, depth = walker->walk.left;
+	__u64 count = depth > walker->walk.cut ? depth - walker->walk.cut : depth;
 
 	if (count > RBP_CHUNK_FRAMES)
 		count = RBP_CHUNK_FRAMES;
 	__u64 size = count * step;
 	RBP_OPAQUE(size);
-	if (size > RBP_CHUNK_FRAMES * RBP_CFP_BYTES || !walker_read(walker, walker->cfps, size, walker->next_cfp)) {
+	if (size > RBP_CHUNK_FRAMES * RBP_CFP_BYTES ||
+	    !walker_read(walker, walker->cfps, size, walker->walk.next_cfp)) {
 		walker->record.failed = true;
 		return 0;
 	}
-	if (walker->next_cfp == walker->cfp)
-		walker->leaf_is_jit =
+	if (walker->walk.next_cfp == walker->thread.cfp)
+		walker->walk.leaf_is_jit =
 			walker->vm.layout.cfp_jit_return && walk_cfp(walker, walker->vm.layout.cfp_jit_return)->pc;
-	walker->next_cfp += size;
-	walker->left -= count;
+	walker->walk.next_cfp += size;
+	walker->walk.left -= count;
 
 	__u64 offset = 0;
-	for (int i = 0; i < RBP_CHUNK_FRAMES && depth > walker->left; i++, offset += walker->vm.layout.cfp_size)
-		if (--depth >= walker->reusable || !walk_is_unchanged(walker, offset, depth))
+	for (int i = 0; i < RBP_CHUNK_FRAMES && depth > walker->walk.left; i++, offset += walker->vm.layout.cfp_size)
+		if (--depth >= walker->walk.reusable || !walk_is_unchanged(walker, offset, depth))
 			rbp_walk_frame(ref, offset, depth);
-	return walker->left > 0;
+	return walker->walk.left > 0;
 }
 
 /* How many frames the stack has, within the limit. Past it both ends are kept: the root says what the leaf was for. */
 RBP_INLINE __u32 walk_measure(struct rbp_walker *walker)
 {
 	/* A thread has no stack while it starts and ends. The root frame is a placeholder. */
-	__u64 step = walker->vm.layout.cfp_size, limit = walker_max_frames(walker), end = walker->stack_end - step;
+	__u64 step = walker->vm.layout.cfp_size, limit = walker_max_frames(walker),
+	      end = walker->thread.stack_end - step;
 
-	walker->cut = 0;
-	if (!walker->record.view.thread || !walker->stack || walker->cfp >= end)
+	walker->walk.cut = 0;
+	if (!walker->record.view.thread || !walker->thread.stack || walker->thread.cfp >= end)
 		return 0;
-	if (!step || walker->cfp < walker->stack || (end - walker->cfp) % step) {
+	if (!step || walker->thread.cfp < walker->thread.stack || (end - walker->thread.cfp) % step) {
 		walker->record.failed = true;
 		return 0;
 	}
-	if (end - walker->cfp <= limit * step)
-		return (end - walker->cfp) / step;
-	walker->cut = limit / 4 + 1;
+	if (end - walker->thread.cfp <= limit * step)
+		return (end - walker->thread.cfp) / step;
+	walker->walk.cut = limit / 4 + 1;
 	return limit + 1;
 }
 
@@ -321,31 +265,39 @@ RBP_STEP int rbp_walk(rbp_walker_ref ref, int may_share)
 	__u64 salt = walker->salts[1];
 
 	rbp_walk_set_salts(walker);
-	walker->reusable = may_share && salt && salt == walker->salts[1] ? walker->depth : 0;
-	walker->unseen = record->failed = 0;
-	walker->window_size = 0;
-	walker->marked[0].mark = walker->marked[1].mark = 0;
-	walker->next_cfp = record->leaf = walker->cfp;
-	walker->depth = walker->left = walk_measure(walker);
-	walker->unchanged = walker->depth < walker->reusable ? walker->depth : walker->reusable;
-	for (int i = 0; i < RBP_MAX_FRAMES / RBP_CHUNK_FRAMES + 2 && walker->left && rbp_walk_chunk(ref); i++)
+	walker->walk.reusable = may_share && salt && salt == walker->salts[1] ? walker->walk.depth : 0;
+	walker->walk.unseen = record->failed = 0;
+	walker->walk.window_size = 0;
+	WALK_EACH_FEATURE(begin, walker);
+	walker->walk.next_cfp = record->leaf = walker->thread.cfp;
+	walker->walk.depth = walker->walk.left = walk_measure(walker);
+	walker->walk.unchanged =
+		walker->walk.depth < walker->walk.reusable ? walker->walk.depth : walker->walk.reusable;
+	for (int i = 0; i < RBP_MAX_FRAMES / RBP_CHUNK_FRAMES + 2 && walker->walk.left && rbp_walk_chunk(ref); i++)
 		;
 	if (record->failed)
-		walker->depth = walker->unchanged = walker->marked[0].mark = 0;
-	if (walker->depth && walker->leaf_is_jit)
-		walk_slot(walker, walker->depth - 1)->flags |= RBP_FRAME_JIT;
+		walker->walk.depth = walker->walk.unchanged = 0;
+	if (walker->walk.depth && walker->walk.leaf_is_jit)
+		walk_slot(walker, walker->walk.depth - 1)->flags |= RBP_FRAME_JIT;
 
 	/* How a frame is shown depends on whether it is the leaf, and on the frame that it calls. */
-	record->shared = walker->unchanged ? walker->unchanged - 1 : 0;
-	record->frame_count = walker->depth - record->shared;
+	record->shared = walker->walk.unchanged ? walker->walk.unchanged - 1 : 0;
+	record->frame_count = walker->walk.depth - record->shared;
 	return 0;
 }
 
-/* After rbp_walk(): the record, moved to just before the leaf so that its frames follow it. */
+/* After rbp_walk(): has each feature fill its part of the record. Returns whether user space should be woken for it. */
+RBP_INLINE bool rbp_walk_finish(struct rbp_walker *walker, rbp_walker_ref ref)
+{
+	(void)walker, (void)ref; /* for a build in which no feature has the hook */
+	return WALK_ANY_FEATURE(finish, walker, ref);
+}
+
+/* After that: the record, moved to just before the leaf so that its frames follow it. */
 RBP_INLINE struct rbp_walk_record *rbp_walk_result(struct rbp_walker *walker)
 {
 	struct rbp_walk_record *record =
-		(struct rbp_walk_record *)walk_slot(walker, walker->depth ? walker->depth - 1 : 0) - 1;
+		(struct rbp_walk_record *)walk_slot(walker, walker->walk.depth ? walker->walk.depth - 1 : 0) - 1;
 
 	*record = walker->record;
 	return record;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * The walker's working memory, and the few things that it needs from where it runs. view.h, walk.h and trace.h are
+ * The walker's working memory, and the few things that it needs from where it runs. The other files here are
  * written against these, and compile both to BPF (bpf/walker_host.h) and for user space (user/ruby/frames/reader.c).
  */
 #pragma once
@@ -9,14 +9,9 @@
 
 #define RBP_WINDOW_BYTES 16384
 #define RBP_CHUNK_FRAMES 64
+#define RBP_TEXT_BYTES 128 /* of a String */
 #define RBP_FIELDS 48 /* an object's first, which are read together */
 #define RBP_WIDE_SLOT_WORDS 20 /* where slots differ in size, an object is read with what may be embedded in it */
-#define RBP_CONTEXTS 16 /* of OpenTelemetry's, up to the local root */
-
-struct rbp_marked_frame {
-	__u64 self, ep;
-	__u32 mark, is_leaf;
-};
 
 /* An object whose instance variables are being read. */
 struct rbp_open_object {
@@ -27,39 +22,31 @@ struct rbp_open_object {
 	__u64 copy[RBP_FIELDS];
 };
 
-/* What the last look at OpenTelemetry's contexts found. They and their ids never change, so it holds for an epoch. */
-struct rbp_known_span {
-	__u64 salt, context;
-	__u64 span, id, trace_id[2], trace_string;
-};
-
-struct rbp_known_root {
-	__u64 fingerprint; /* of the epoch, the trace's id, and the contexts up to the root's */
-	__u64 contexts, span, id;
-};
-
-struct rbp_walker {
-	__u32 busy;
-	__u32 unseen; /* frames found that user space may not know */
-	struct rbp_vm vm;
+/* What view.h has read of the thread in view, beyond what its record has. */
+struct rbp_walker_thread {
 	__u64 stack, stack_end, cfp; /* values grow up from `stack`; control frames grow down from `stack_end` */
 	__u64 fiber, locals; /* of the ec */
 	__u64 serial, ensure; /* likewise, in the releases that have them */
 	__u64 self; /* the Thread */
 	__u64 pthread; /* the thread's pthread id, or the rb_native_thread that has it */
+};
+
+/* How far walk.h has come. */
+struct rbp_walker_progress {
 	__u64 next_cfp;
 	__u32 depth, left; /* frames in all, and yet to be walked */
 	__u32 cut; /* how many are left when the marker for the missing ones is due; or 0 */
 	__u32 reusable; /* how many frames, from the root, the last walk left */
 	__u32 unchanged; /* and how many of those this one found again */
+	__u32 unseen; /* frames found that user space may not know */
 	__u32 leaf_is_jit;
-	__u32 sent; /* records since the last whole one */
-	__u64 window_start, window_size; /* the part of the value stack that is in `window` */
-	__u64 salts[2]; /* see rbp_walk_set_salts() */
-	struct rbp_walk_record record; /* its frames are below */
-	struct rbp_env env;
+	__u64 window_start, window_size; /* the part of the value stack that is in the walker's `window` */
+	struct rbp_env env; /* these two are of the frame at hand */
 	struct rbp_method_entry entry;
-	struct rbp_marked_frame marked[2]; /* the outermost first */
+};
+
+/* Where values.h and tables.h leave what they read of objects. */
+struct rbp_walker_values {
 	union {
 		struct rbp_slot slot;
 		__u64 slot_words[RBP_WIDE_SLOT_WORDS];
@@ -67,17 +54,30 @@ struct rbp_walker {
 	__u64 slot_bytes; /* how much of that was read */
 	struct rbp_open_object object;
 	struct rbp_st_table table;
-	__u64 span_key, span_key_salt;
-	__u64 contexts[RBP_CONTEXTS];
-	struct rbp_known_span top;
-	struct rbp_known_root root;
 	__u64 text[RBP_TEXT_BYTES / 8];
 	struct rbp_pair pairs[RBP_SMALL_TABLE];
-	struct rbp_st_entry entries[RBP_SMALL_TABLE];
+	union {
+		struct rbp_st_entry entries[RBP_SMALL_TABLE];
+		__u64 more_fields[3 * RBP_SMALL_TABLE];
+	};
+	bool missed; /* an ivar or a key may be there, but could not be found. Whoever reads them clears this first */
+};
+
+struct rbp_walker {
+	__u32 busy, sent; /* in BPF: whether it is in use, and how many records it has sent since the last whole one */
+	struct rbp_vm vm;
+	struct rbp_walker_thread thread;
+	struct rbp_walker_progress walk;
+	__u64 salts[2]; /* see rbp_walk_set_salts() */
+	struct rbp_walk_record record; /* its frames are below */
+	struct rbp_walker_values values;
+#define RBP_MEMBER_OF(name) struct rbp_##name##_scratch name;
+	RBP_FEATURES_WITH_ABI_WALK(RBP_MEMBER_OF)
+#undef RBP_MEMBER_OF
 	__u8 block[RBP_THREAD_BYTES + 8]; /* one struct of the VM's at a time */
 	__u8 cfps[RBP_CHUNK_FRAMES * RBP_CFP_BYTES + RBP_CFP_BYTES];
 	__u8 window[RBP_WINDOW_BYTES + sizeof(struct rbp_env)];
-	__u8 room[sizeof(struct rbp_walk_record)];
+	__u8 room[sizeof(struct rbp_walk_record)]; /* for a copy of the record just before the leaf */
 	struct rbp_frame frames[]; /* the root last */
 };
 
@@ -92,7 +92,7 @@ typedef __u32 rbp_walker_ref;
 #define RBP_OPAQUE(variable) asm volatile("" : "+r"(variable))
 #else
 typedef struct rbp_walker *rbp_walker_ref;
-#define RBP_STEP static
+#define RBP_STEP static __attribute__((unused))
 #define RBP_OPAQUE(variable) ((void)0)
 #endif
 
@@ -102,9 +102,9 @@ RBP_INLINE struct rbp_walker *walker_at(rbp_walker_ref ref);
 RBP_INLINE bool walker_read(struct rbp_walker *walker, void *to, __u32 size, __u64 from);
 RBP_INLINE __u64 walker_known(struct rbp_walker *walker, __u32 word);
 RBP_INLINE __u32 walker_max_frames(struct rbp_walker *walker);
-RBP_INLINE __u64 walker_fact(struct rbp_walker *walker, __u32 place);
-/* Given what the table of facts says of an ivar of the open object, may know better. */
-RBP_INLINE __u32 walker_learn(struct rbp_walker *walker, __u32 ivar, __u32 fact);
+RBP_INLINE __u64 walker_ivar_cache(struct rbp_walker *walker, __u32 index);
+/* Given what the cache says of an ivar of the open object, may know better. */
+RBP_INLINE __u32 walker_learn(struct rbp_walker *walker, __u32 ivar, __u32 place);
 
 /* 0 when unreadable. */
 RBP_INLINE __u64 walker_word(struct rbp_walker *walker, __u64 address)

@@ -1,6 +1,5 @@
 /* The walker, the resolver and the readers of objects, on a process whose stack and heap are the input. */
 #include "features/context/endpoints.h"
-#include "features/context/ivars.h"
 #include "features/context/tracers.h"
 #include "features/memory/vm/sizes.h"
 #include "fuzz.h"
@@ -11,6 +10,7 @@
 #include "ruby/layout/file.h"
 #include "ruby/layout/releases.h"
 #include "ruby/objects/classes.h"
+#include "ruby/objects/ivars.h"
 #include "ruby/objects/methods.h"
 #include "ruby/objects/symbols.h"
 
@@ -85,10 +85,13 @@ static void walk(struct rbp_ruby *ruby)
 	if (!record)
 		return;
 	REQUIRE(rbp_resolve(&resolver, ruby, &names, record, &whole));
-	rbp_endpoint_name(ruby, &classes, record, record->context.marks, &endpoint);
-	rbp_ivars_learn_job(ruby, record);
-	rbp_tracers_seek(ruby, AT(ec));
-	rbp_reader_learn_span(reader, ruby, (struct rbp_record){ 0 }, AT(thread));
+	rbp_endpoint_name(ruby, &classes, record, record->context.entry_points, &endpoint);
+	rbp_endpoint_learn_job(ruby, record);
+	struct rbp_tracer_search search = rbp_tracer_search_new();
+
+	rbp_tracers_seek(&search, ruby, AT(ec));
+	rbp_table_clear(&search.keys);
+	rbp_reader_learn(reader, ruby, (struct rbp_record){ 0 }, AT(thread));
 }
 
 static void read_object(struct rbp_ruby *ruby, uint64_t object)
@@ -118,7 +121,7 @@ static uint32_t version_for(uint8_t choice)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static __u64 facts[RBP_FACTS];
+	static __u64 ivar_cache[RBP_IVAR_CACHE_WORDS];
 	struct rbp_elf elf = { .fd = -1 };
 	struct rbp_binary binary = { .elf = &elf };
 	struct rbp_ruby ruby = { .binary = &binary };
@@ -130,12 +133,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		memory.arena[i] = word_of(code);
 	}
 	boot(&ruby, &memory, version_for(size ? data[size - 1] : 0));
-	memset(facts, 0, sizeof(facts));
-	ruby.ivars = rbp_ivars_new(facts, NULL);
-	ruby.vm.marks[1] = (struct rbp_mark){ memory.arena[10], 24, RBP_MARK_ACTION, 0 };
-	ruby.vm.marks[4] = (struct rbp_mark){ memory.arena[13], 0, 0, UINT64_MAX };
-	ruby.vm.tracers.datadog_keys[0] = memory.arena[11];
-	ruby.vm.tracers.otel_key = memory.arena[12];
+	memset(ivar_cache, 0, sizeof(ivar_cache));
+	ruby.ivars = rbp_ivars_new(ivar_cache, NULL);
+	ruby.vm.context.entry_points[1] = (struct rbp_entry_point){ memory.arena[10], 24, RBP_ENTRY_ACTION, 0 };
+	ruby.vm.context.entry_points[4] = (struct rbp_entry_point){ memory.arena[13], 0, 0, UINT64_MAX };
+	ruby.vm.context.tracers.datadog_keys[0] = memory.arena[11];
+	ruby.vm.context.tracers.otel_key = memory.arena[12];
 	walk(&ruby);
 	read_object(&ruby, AT(arena[16]));
 	rbp_ivars_free(&ruby.ivars);

@@ -358,6 +358,11 @@ __u64 *rbp_capture_known(const struct rbp_capture *capture)
 	return capture->bpf->bss->known;
 }
 
+__u64 *rbp_capture_ivar_cache(const struct rbp_capture *capture)
+{
+	return capture->bpf->bss->ivar_cache;
+}
+
 uint64_t rbp_capture_map_bytes(const struct rbp_capture *capture)
 {
 	const struct bpf_map *map;

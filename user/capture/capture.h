@@ -73,7 +73,9 @@ bool rbp_capture_get_thread(const struct rbp_capture *capture, uint64_t key, str
 void rbp_capture_remove_thread(struct rbp_capture *capture, uint64_t key);
 
 struct rbp_counters rbp_capture_counters(const struct rbp_capture *capture);
+/* These two are in memory that the walker shares: see abi/known.h and abi/ivars.h. */
 __u64 *rbp_capture_known(const struct rbp_capture *capture);
+__u64 *rbp_capture_ivar_cache(const struct rbp_capture *capture);
 /* The kernel's memory for the maps. */
 uint64_t rbp_capture_map_bytes(const struct rbp_capture *capture);
 

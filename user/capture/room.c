@@ -19,7 +19,7 @@ struct rbp_left_out rbp_capture_left_out(const struct rbp_capture *capture, uint
 	const struct rbperf_bpf *bpf = rbp_capture_bpf(capture);
 	struct rbp_left_out found = { 0 };
 
-	if (bpf->bss->crowded)
+	if (bpf->bss->some_left_out)
 		bpf_map_lookup_elem(bpf_map__fd(bpf->maps.left_out), &(uint32_t){ rbp_target_pid(target) }, &found);
 	return found.target == target ? found : (struct rbp_left_out){ 0 };
 }

@@ -9,6 +9,7 @@
 #include "engine/shares.h"
 #include "proc/identity.h"
 #include "ruby/attach/attach.h"
+#include "ruby/objects/ivars.h"
 
 #define LOAD_PATIENCE_NS (5 * RBP_SECOND) /* for a VM to be mapped */
 #define UNLIKELY_PATIENCE_NS (2 * RBP_SECOND) /* likewise, in a program that is not named like Ruby */
@@ -44,6 +45,8 @@ static void adopt(struct rbp_engine *engine, struct target *target, const struct
 	target->timer.sought_ns = rbp_capture_now(engine->capture);
 	target->timer.pointer = original ? original->timer.pointer : 0;
 	rbp_account_set_timer(target->base.account, target->timer.pointer);
+	ruby->ivars =
+		rbp_ivars_new(rbp_capture_ivar_cache(engine->capture), original ? original->base.ruby->ivars : NULL);
 	rbp_probes_add_own(target);
 	if (engine->options.watcher.tag)
 		target->tag =

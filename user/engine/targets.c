@@ -9,6 +9,7 @@
 #include "engine/probes.h"
 #include "engine/recognition.h"
 #include "engine/shares.h"
+#include "ruby/objects/ivars.h"
 
 struct target *rbp_target_get(struct rbp_engine *engine, uint64_t id)
 {
@@ -61,9 +62,11 @@ static void close_ruby(struct rbp_engine *engine, struct target *target)
 	EACH_FEATURE(target, drop);
 	memset(target->features, 0, sizeof(target->features));
 	EACH_FEATURE(engine, forget, target->base.id);
-	if (target->base.ruby)
+	if (target->base.ruby) {
 		rbp_capture_set_vm(engine->capture, target->base.id, NULL);
-	engine->rubies -= target->base.ruby != NULL;
+		rbp_ivars_free(&target->base.ruby->ivars);
+		engine->rubies--;
+	}
 	rbp_account_free(&target->base.account);
 	rbp_ruby_free(&target->base.ruby);
 	rbp_table_clear(&target->names);

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Captures the controller, action, job or mail of the marked frames that a walk found. They may soon be gone. */
+/* Captures the controller, action, job or mail of the entry points that a walk found. They may soon be gone. */
 #pragma once
-#include "walker/values.h"
-#include "walker/walk.h"
+#include "walker/feature.h"
 
 #define ENDPOINT_DELIVER_0 0x5f726576696c6564ULL /* "deliver_" */
 #define ENDPOINT_DELIVER_1 0x21776f6eU /* "now!" */
@@ -17,13 +16,13 @@ RBP_INLINE __u8 endpoint_read_name(struct rbp_walker *walker, rbp_walker_ref ref
 {
 	__u32 length = rbp_value_text(ref, value);
 
-	__builtin_memcpy(to, walker->text, RBP_ACTION_BYTES);
+	__builtin_memcpy(to, walker->values.text, RBP_ACTION_BYTES);
 	return length > RBP_ACTION_BYTES ? RBP_ACTION_BYTES + 1 : length;
 }
 
 RBP_INLINE void endpoint_read_action(struct rbp_walker *walker, rbp_walker_ref ref, __u64 value)
 {
-	struct rbp_capture_context *context = &walker->record.context;
+	struct rbp_context_walk *context = &walker->record.context;
 
 	if ((value & 0xff) == RBP_STATIC_SYMBOL)
 		context->action_id = value >> 8;
@@ -36,7 +35,7 @@ RBP_INLINE bool endpoint_load_mail(struct rbp_walker *walker, __u64 arguments, s
 	__u64 first;
 
 	return value_load(walker, arguments) && value_type(walker) == RBP_T_ARRAY &&
-	       rbp_array_elements(&walker->vm.layout, arguments, &walker->slot, &first) >= sizeof(*mail) / 8 &&
+	       rbp_array_elements(&walker->vm.layout, arguments, &walker->values.slot, &first) >= sizeof(*mail) / 8 &&
 	       walker_read(walker, mail, sizeof(*mail), first);
 }
 
@@ -44,9 +43,9 @@ RBP_INLINE bool endpoint_load_mail(struct rbp_walker *walker, __u64 arguments, s
 RBP_INLINE bool endpoint_is_delivery(struct rbp_walker *walker, rbp_walker_ref ref, __u64 value)
 {
 	__u32 length = rbp_value_text(ref, value);
-	__u32 wrong = (__u32)walker->text[1] ^ ENDPOINT_DELIVER_1;
+	__u32 wrong = (__u32)walker->values.text[1] ^ ENDPOINT_DELIVER_1;
 
-	return walker->text[0] == ENDPOINT_DELIVER_0 && (length == 11 ? !(wrong << 8) : length == 12 && !wrong);
+	return walker->values.text[0] == ENDPOINT_DELIVER_0 && (length == 11 ? !(wrong << 8) : length == 12 && !wrong);
 }
 
 /* A job that comes from a queue has only serialized arguments at first, which begin with the same Strings. */
@@ -57,10 +56,11 @@ RBP_STEP int rbp_endpoint_read_mail(rbp_walker_ref ref, __u64 job, __u64 class)
 	/* There is room for one action. */
 	if (!walker || walker->record.context.action_length)
 		return 0;
-	struct rbp_capture_context *context = &walker->record.context;
-	struct rbp_open_object *object = &walker->object;
+	struct rbp_context_walk *context = &walker->record.context;
+	struct rbp_open_object *object = &walker->values.object;
 	struct endpoint_mail mail = { 0 };
 
+	walker->values.missed = false;
 	if (!rbp_value_open(ref, job))
 		return 0;
 	/* What was learned about a singleton class would serve only this job. */
@@ -68,17 +68,17 @@ RBP_STEP int rbp_endpoint_read_mail(rbp_walker_ref ref, __u64 job, __u64 class)
 	bool loaded = endpoint_load_mail(walker, rbp_value_ivar(ref, job, RBP_IVAR_ARGUMENTS), &mail) ||
 		      endpoint_load_mail(walker, rbp_value_ivar(ref, job, RBP_IVAR_SERIALIZED_ARGUMENTS), &mail);
 
-	if (context->flags & RBP_CAPTURE_UNLEARNED) {
+	if (walker->values.missed) {
 		context->job = (struct rbp_captured_object){ .flags = object->slot.flags,
 							     .class = object->slot.class,
 							     .table = object->table };
-		context->flags = RBP_CAPTURE_JOB_UNLEARNED;
+		context->flags = RBP_CONTEXT_JOB_UNLEARNED;
 	} else if (loaded && endpoint_is_delivery(walker, ref, mail.delivery)) {
 		context->mailer_length = endpoint_read_name(walker, ref, mail.mailer, context->mailer);
 		context->action_length = endpoint_read_name(walker, ref, mail.action, context->action);
-		context->flags = RBP_CAPTURE_MAIL;
+		context->flags = RBP_CONTEXT_MAIL;
 	} else {
-		context->flags = RBP_CAPTURE_NO_MAIL;
+		context->flags = RBP_CONTEXT_NO_MAIL;
 	}
 	return 0;
 }
@@ -95,47 +95,50 @@ RBP_STEP __u64 rbp_endpoint_class(rbp_walker_ref ref, __u64 subject)
 		return 0;
 	if (value_type(walker) == RBP_T_CLASS)
 		return subject;
-	__u64 class = walker->slot.class;
+	__u64 class = walker->values.slot.class;
 
 	if (!walker->vm.layout.instance_exec_makes_singleton || !value_load(walker, class))
 		return class;
-	return walker->slot.flags & walker->vm.layout.flag_singleton ? walker->slot.words[0] : class;
+	return walker->values.slot.flags & walker->vm.layout.flag_singleton ? walker->values.slot.words[0] : class;
 }
 
-/* `which` is 0 for the outermost marked frame, and 1 for the next. Returns its mark's flags. */
+/* `which` is 0 for the outermost entry point, and 1 for the next. Returns its flags. */
 RBP_STEP int rbp_endpoint_read_frame(rbp_walker_ref ref, __u32 which)
 {
 	struct rbp_walker *walker = walker_at(ref);
 
 	if (!walker)
 		return 0;
-	const struct rbp_marked_frame *frame = &walker->marked[which & 1];
-	const struct rbp_mark *mark = &walker->vm.marks[(frame->mark - 1) & (RBP_MARKS - 1)];
-	struct rbp_capture_context *context = &walker->record.context;
+	const struct rbp_entry_frame *frame = &walker->context.frames[which & 1];
+	const struct rbp_entry_point *entry_point =
+		&walker->vm.context.entry_points[(frame->entry_point - 1) & (RBP_ENTRY_POINTS - 1)];
+	struct rbp_context_walk *context = &walker->record.context;
 	__u64 subject = frame->self, argument = 0;
 
-	context->marks[which & 1] = frame->mark;
+	context->entry_points[which & 1] = frame->entry_point;
 	/* Compiled code keeps the arguments of a leaf in registers. */
-	if (mark->argument && !(frame->is_leaf && walker->leaf_is_jit))
-		argument = walk_stack_word(walker, frame->ep - mark->argument);
-	if (mark->flags & RBP_MARK_ARGUMENT)
+	if (entry_point->argument && !(frame->is_leaf && walker->walk.leaf_is_jit))
+		argument = walk_stack_word(walker, frame->ep - entry_point->argument);
+	if (entry_point->flags & RBP_ENTRY_ARGUMENT)
 		subject = argument;
 	context->classes[which & 1] = rbp_endpoint_class(ref, subject);
-	if ((mark->flags & RBP_MARK_ACTION) && !which)
+	if ((entry_point->flags & RBP_ENTRY_ACTION) && !which)
 		endpoint_read_action(walker, ref, argument);
-	if (!(mark->mail_jobs & rbp_mail_job_bit(context->classes[which & 1])))
-		return mark->flags;
-	if (mark->flags & RBP_MARK_JOB_CLASS)
-		return mark->flags | RBP_MARK_TENTATIVE;
+	if (!(entry_point->mail_jobs & rbp_mail_job_bit(context->classes[which & 1])))
+		return entry_point->flags;
+	if (entry_point->flags & RBP_ENTRY_JOB_CLASS)
+		return entry_point->flags | RBP_ENTRY_TENTATIVE;
 	rbp_endpoint_read_mail(ref, subject, context->classes[which & 1]);
-	return mark->flags;
+	return entry_point->flags;
 }
 
 /* After rbp_walk(). */
 RBP_INLINE void rbp_endpoint_read(struct rbp_walker *walker, rbp_walker_ref ref)
 {
 	/* Up to and with the span's id. */
-	__builtin_memset(&walker->record.context, 0, __builtin_offsetof(struct rbp_capture_context, root_span_id));
-	if (walker->marked[0].mark && (rbp_endpoint_read_frame(ref, 0) & RBP_MARK_TENTATIVE) && walker->marked[1].mark)
+	__builtin_memset(&walker->record.context, 0, __builtin_offsetof(struct rbp_context_walk, root_span_id));
+	if (walker->record.failed || !walker->context.frames[0].entry_point)
+		return;
+	if ((rbp_endpoint_read_frame(ref, 0) & RBP_ENTRY_TENTATIVE) && walker->context.frames[1].entry_point)
 		rbp_endpoint_read_frame(ref, 1);
 }

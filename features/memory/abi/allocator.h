@@ -125,7 +125,7 @@ RBP_INLINE __u32 rbp_class_key(__u64 flags, __u64 klass, __u64 imemo_mask)
 }
 
 /* At a refill the sampled slot is still empty. This tells later what it and the checked slots came to hold. */
-struct rbp_birth_record {
+struct rbp_contents_record {
 	struct rbp_record header; /* with the time of the sample */
 	struct rbp_slot slot;
 	__u64 table; /* for a Hash: the word at rbp_hash_table_at() */

@@ -6,7 +6,7 @@
  */
 #pragma once
 #include "features/memory/abi/allocator.h"
-#include "features/memory/abi/pulse.h"
+#include "features/memory/abi/window.h"
 
 /* Both begin a size class of glibc and nearly one of jemalloc, so a request and its block are on the same side. */
 #define RBP_MEDIUM_BUFFER 3593
@@ -34,7 +34,7 @@ struct rbp_buffer_probe {
 
 /* Written by user space. */
 struct rbp_buffer_settings {
-	struct rbp_buffer_probe probes[RBP_BUFFER_PULSES];
+	struct rbp_buffer_probe probes[RBP_BUFFER_PROBES];
 	struct rbp_malloc_frames frames;
 	struct {
 		__u64 start, bytes;
@@ -58,5 +58,5 @@ struct rbp_buffer_state {
 };
 
 struct rbp_buffer_states {
-	struct rbp_buffer_state of[RBP_BUFFER_PULSES];
+	struct rbp_buffer_state of[RBP_BUFFER_PROBES];
 };

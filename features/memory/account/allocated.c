@@ -54,7 +54,7 @@ struct rbp_allocated rbp_allocated_new(struct rbp_allocation_accounting *shared,
 				       .account = account,
 				       .pid = pid,
 				       .counter_for_each_size = counter_for_each_size,
-				       .settled = *start,
+				       .flushed = *start,
 				       .saved = { .totals = *start, .groups = RBP_TABLE(struct group, key) },
 				       .rows = RBP_TABLE(struct allocated_row, key),
 				       .groups = RBP_TABLE(struct group, key),
@@ -183,10 +183,10 @@ void rbp_allocated_buffer(struct rbp_allocated *allocated, struct rbp_attributio
 static struct shares shares_of(const struct rbp_allocated *allocated, const struct rbp_alloc_totals *totals,
 			       uint32_t counter)
 {
-	const struct rbp_alloc_totals *settled = &allocated->settled;
-	uint64_t all = rbp_excess(totals->counts[counter], settled->counts[counter]);
-	double lost = (double)(totals->lost[counter] - settled->lost[counter]), weight = lost;
-	double watched = (double)rbp_excess(all, totals->excess[counter] - settled->excess[counter]);
+	const struct rbp_alloc_totals *flushed = &allocated->flushed;
+	uint64_t all = rbp_excess(totals->counts[counter], flushed->counts[counter]);
+	double lost = (double)(totals->lost[counter] - flushed->lost[counter]), weight = lost;
+	double watched = (double)rbp_excess(all, totals->excess[counter] - flushed->excess[counter]);
 
 	RBP_TABLE_EACH(struct group, group, &allocated->groups)
 		weight += counter_of(allocated, group->key.size) == counter ? group->objects : 0;
@@ -334,7 +334,7 @@ void rbp_allocated_flush(struct rbp_allocated *allocated, const struct rbp_alloc
 		figures->in_windows +=
 			RBP_MIN((uint64_t)llround(allocated->weights[i].in_windows * shares[i].scale), shares[i].all);
 	}
-	allocated->settled = *totals;
+	allocated->flushed = *totals;
 	clear(allocated);
 }
 

@@ -46,7 +46,7 @@ struct rbp_allocated {
 	struct rbp_account *account;
 	int pid;
 	bool counter_for_each_size;
-	struct rbp_alloc_totals settled;
+	struct rbp_alloc_totals flushed;
 	struct rbp_table rows, groups;
 	struct rbp_table scales; /* the groups as they were last calibrated */
 	struct rbp_counter_weights {
@@ -67,7 +67,7 @@ struct rbp_allocated rbp_allocated_new(struct rbp_allocation_accounting *shared,
 				       bool counter_for_each_size, const struct rbp_alloc_totals *start);
 void rbp_allocated_free(struct rbp_allocated *allocated);
 
-/* The numbers of groups and rows last until the next settling. No group's is 0. */
+/* The numbers of groups and rows last until the next flush. No group's is 0. */
 uint32_t rbp_allocated_group(struct rbp_allocated *allocated, struct rbp_class_group group);
 /* Adds to the objects that the group is estimated to have, and to the number of checked slots that say so. */
 void rbp_allocated_count(struct rbp_allocated *allocated, uint32_t group, double objects, uint32_t slots);
@@ -82,10 +82,10 @@ void rbp_allocated_buffer(struct rbp_allocated *allocated, struct rbp_attributio
 
 /* Works out by how much each weight would be scaled, were these the final totals. */
 void rbp_allocated_calibrate(struct rbp_allocated *allocated, const struct rbp_alloc_totals *totals);
-/* As of the last calibration or settling. */
+/* As of the last calibration or flush. */
 double rbp_allocated_scale(const struct rbp_allocated *allocated, struct rbp_class_group group, bool after_gc);
 /* Writes the rows to the profile, scaled to what the counts have grown by since the last time. */
 void rbp_allocated_flush(struct rbp_allocated *allocated, const struct rbp_alloc_totals *totals);
-/* Likewise to other books, for what came since the last checkpoint. The rows stay, and are calibrated. */
+/* Likewise to another accounting, for what came since the last checkpoint. The rows stay, and are calibrated. */
 void rbp_allocated_checkpoint(struct rbp_allocated *allocated, const struct rbp_alloc_totals *totals,
 			      struct rbp_allocation_accounting *unsaved);

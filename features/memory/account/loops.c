@@ -6,9 +6,9 @@
 #define LONGEST_TESTED 128
 #define TESTED_SAMPLES 256
 #define DEVIATIONS 4
-#define LEAST_STRETCH 16 /* samples */
+#define LEAST_IN_A_ROW 16 /* samples */
 /* For each object of a turn, where the run itself is not in the stretch. Other code fits so many only by rare luck. */
-#define LEAST_STRETCH_EACH 4
+#define LEAST_IN_A_ROW_EACH 4
 
 bool rbp_loops_in_step(const struct rbp_weighed *samples, size_t count)
 {
@@ -133,7 +133,7 @@ void rbp_loop_share(const struct rbp_loop *loop, struct rbp_weighed *samples, si
 		bool has_run =
 			fit && samples[first].number <= loop->number && loop->number <= samples[first + fit - 1].number;
 
-		if (fit >= LEAST_STRETCH && (has_run || fit >= LEAST_STRETCH_EACH * loop->sites.count))
+		if (fit >= LEAST_IN_A_ROW && (has_run || fit >= LEAST_IN_A_ROW_EACH * loop->sites.count))
 			share_stretch(loop, samples, first, fit, phase, missed, context);
 		first += RBP_MAX(fit, 1);
 	}

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#define STRETCH_SAMPLES 256
+#define FITTED_SAMPLES 256
 #define MAX_LUCK 1.7
 #define LONGEST_LOOP 7
 #define LEAST_SAMPLES_EACH 8
@@ -96,6 +96,6 @@ static void fit_to_count(struct rbp_weighed *samples, size_t count)
 
 void rbp_weights_fit(struct rbp_weighed *samples, size_t count)
 {
-	for (size_t first = 0; first + STRETCH_SAMPLES / 2 < count; first += STRETCH_SAMPLES)
-		fit_to_count(samples + first, RBP_MIN(count - first - 1, STRETCH_SAMPLES));
+	for (size_t first = 0; first + FITTED_SAMPLES / 2 < count; first += FITTED_SAMPLES)
+		fit_to_count(samples + first, RBP_MIN(count - first - 1, FITTED_SAMPLES));
 }

@@ -16,7 +16,7 @@ struct rbp_allocations *rbp_allocations_new(struct rbp_engine *engine)
 	shared->engine = engine;
 	shared->accounting = shared->unsaved = rbp_allocation_accounting_new(rbp_engine_accounting(engine));
 	shared->unsaved.accounting = rbp_engine_unsaved(engine);
-	shared->pulser = rbp_pulser_new(rbp_engine_capture(engine));
+	shared->pacer = rbp_pacer_new(rbp_engine_capture(engine));
 	shared->files = rbp_buffer_files_new();
 	return shared;
 }
@@ -24,7 +24,7 @@ struct rbp_allocations *rbp_allocations_new(struct rbp_engine *engine)
 void rbp_allocations_free(struct rbp_allocations *shared)
 {
 	rbp_watchpoint_wait(&shared->runner.watchpoint);
-	rbp_pulser_free(&shared->pulser);
+	rbp_pacer_free(&shared->pacer);
 	rbp_table_clear(&shared->files);
 	RBP_VEC_FREE(&shared->targets);
 	free(shared);
@@ -58,18 +58,18 @@ static void begin(struct rbp_target_allocations *own, bool is_fork)
 	memcpy(state.refill_counts, state.totals.counts, sizeof(state.refill_counts));
 	/* Without room, it has no stacks either, which the engine warns of. */
 	if (!rbp_capture_alloc_begin(capture, own->target->id, &state)) {
-		own->wants_pulses = false;
+		own->wants_probes = false;
 		return;
 	}
 	/* From here on ticks read the counts, with a probe or without. */
 	rbp_capture_alloc_set(capture, own->target->id, &own->allocator);
-	if (is_fork || !own->wants_pulses)
+	if (is_fork || !own->wants_probes)
 		return;
 	rbp_steering_start(own);
 	if (own->target->from_exec || rbp_engine_options(own->engine)->discover)
 		return;
-	rbp_pulse_wait(own->shared->pulser, own->pulse);
-	rbp_buffers_wait(&own->buffers, own->shared->pulser);
+	rbp_pacer_wait(own->shared->pacer, own->probe);
+	rbp_buffers_wait(&own->buffers, own->shared->pacer);
 }
 
 struct rbp_target_allocations *rbp_allocations_adopt(struct rbp_allocations *shared, const struct rbp_target *target,
@@ -145,7 +145,7 @@ void rbp_allocations_take(struct rbp_target_allocations *own, const struct rbp_r
 		take_sample(own, (const struct rbp_walk_record *)record);
 		break;
 	case RBP_RECORD_CONTENTS:
-		rbp_objects_take_birth(&own->objects, (const struct rbp_birth_record *)record);
+		rbp_objects_take_contents(&own->objects, (const struct rbp_contents_record *)record);
 		break;
 	case RBP_RECORD_BURST:
 		rbp_steering_update(own, rbp_engine_now(own->engine));
@@ -157,11 +157,11 @@ void rbp_allocations_take(struct rbp_target_allocations *own, const struct rbp_r
 
 void rbp_allocations_poll(struct rbp_target_allocations *own, uint64_t now)
 {
-	if (own->wants_pulses && now >= own->target->seen_ns + FORK_DELAY_NS)
+	if (own->wants_probes && now >= own->target->seen_ns + FORK_DELAY_NS)
 		rbp_steering_start(own);
-	else if (!own->wants_pulses)
+	else if (!own->wants_probes)
 		rbp_steering_update(own, now);
-	if (!own->pulse)
+	if (!own->probe)
 		rbp_refills_read_counts(own->target->ruby, &own->allocator, own->totals.counts);
 	rbp_objects_poll(&own->objects, &own->totals, now);
 }
@@ -185,13 +185,13 @@ void rbp_allocations_flush(struct rbp_target_allocations *own)
 
 void rbp_allocations_renew(struct rbp_target_allocations *own)
 {
-	rbp_table_clear(&own->objects.births.classes);
+	rbp_table_clear(&own->objects.class_cache.classes);
 }
 
 void rbp_allocations_drop(struct rbp_target_allocations *own)
 {
-	rbp_pulse_release(own->shared->pulser, &own->pulse);
-	rbp_buffers_release(&own->buffers, own->shared->pulser);
+	rbp_pacer_release(own->shared->pacer, &own->probe);
+	rbp_buffers_release(&own->buffers, own->shared->pacer);
 	rbp_capture_alloc_end(rbp_engine_capture(own->engine), own->target->id);
 	rbp_objects_free(&own->objects);
 	rbp_bytecode_clear(&own->instructions);

@@ -94,18 +94,19 @@ static void use_glibc(struct rbp_buffers *buffers, const struct rbp_ruby *ruby, 
 	settings->frames = file->glibc.frames;
 	for (int i = 0; i < RBP_MALLOC_CALLERS; i++)
 		settings->frames.callers[i].address += settings->frames.callers[i].address ? bias : 0;
-	settings->probes[RBP_PULSE_MEDIUM] = settings->probes[RBP_PULSE_LARGE] = probe;
-	settings->probes[RBP_PULSE_MEDIUM].sites[0] = bias + file->glibc.medium;
-	settings->probes[RBP_PULSE_LARGE].sites[0] = bias + file->glibc.large;
-	buffers->pulses[RBP_PULSE_MEDIUM].sites = (struct rbp_sites){ .count = 1, .offsets = { file->medium_offset } };
-	buffers->pulses[RBP_PULSE_LARGE].sites = (struct rbp_sites){ .count = 1, .offsets = { file->large_offset } };
+	settings->probes[RBP_PROBE_OF_MEDIUM] = settings->probes[RBP_PROBE_OF_LARGE] = probe;
+	settings->probes[RBP_PROBE_OF_MEDIUM].sites[0] = bias + file->glibc.medium;
+	settings->probes[RBP_PROBE_OF_LARGE].sites[0] = bias + file->glibc.large;
+	buffers->probes[RBP_PROBE_OF_MEDIUM].sites =
+		(struct rbp_sites){ .count = 1, .offsets = { file->medium_offset } };
+	buffers->probes[RBP_PROBE_OF_LARGE].sites = (struct rbp_sites){ .count = 1, .offsets = { file->large_offset } };
 }
 
-static void use_calls(struct rbp_buffers *buffers, enum rbp_pulse_kind kind, const struct rbp_ruby *ruby,
+static void use_calls(struct rbp_buffers *buffers, enum rbp_alloc_probe_kind kind, const struct rbp_ruby *ruby,
 		      const struct rbp_malloc_calls *calls)
 {
 	struct rbp_buffer_probe *probe = &buffers->settings.probes[kind];
-	struct rbp_sites *sites = &buffers->pulses[kind].sites;
+	struct rbp_sites *sites = &buffers->probes[kind].sites;
 
 	for (size_t i = 0; i < calls->count; i++) {
 		probe->sites[i] = ruby->bias + calls->addresses[i];
@@ -121,9 +122,10 @@ static void set_sizes(struct rbp_buffers *buffers)
 	struct rbp_buffer_probe *probes = buffers->settings.probes;
 	uint32_t least = rbp_buffers_small_limit(buffers, UINT64_MAX);
 
-	for (int kind = 0; kind < RBP_BUFFER_PULSES; kind++) {
-		probes[kind].least_bytes = kind == RBP_PULSE_LARGE && buffers->glibc_address ? RBP_LARGE_BUFFER : least;
-		probes[kind].most_bytes = kind == RBP_PULSE_MEDIUM ? RBP_LARGE_BUFFER - 1 : MOST_BYTES;
+	for (int kind = 0; kind < RBP_BUFFER_PROBES; kind++) {
+		probes[kind].least_bytes =
+			kind == RBP_PROBE_OF_LARGE && buffers->glibc_address ? RBP_LARGE_BUFFER : least;
+		probes[kind].most_bytes = kind == RBP_PROBE_OF_MEDIUM ? RBP_LARGE_BUFFER - 1 : MOST_BYTES;
 	}
 }
 
@@ -148,11 +150,11 @@ int rbp_buffers_learn(struct rbp_buffers *buffers, uint64_t target, const struct
 		buffers->settings.xmallocs[i].start = ruby->bias + mallocs.new.functions[i].start;
 		buffers->settings.xmallocs[i].bytes = mallocs.new.functions[i].bytes;
 	}
-	use_calls(buffers, RBP_PULSE_GROWTH, ruby, &mallocs.resized);
+	use_calls(buffers, RBP_PROBE_OF_GROWTH, ruby, &mallocs.resized);
 	if (mallocs.malloc_slot)
 		use_glibc(buffers, ruby, files, rbp_ruby_word(ruby, ruby->bias + mallocs.malloc_slot));
 	if (!buffers->glibc_address)
-		use_calls(buffers, RBP_PULSE_LARGE, ruby, &mallocs.new);
+		use_calls(buffers, RBP_PROBE_OF_LARGE, ruby, &mallocs.new);
 	rbp_debug("the buffers of PID %d are probed in %s", ruby->process.pid,
 		  buffers->glibc_address ? "glibc" : "Ruby");
 	return 0;
@@ -164,23 +166,23 @@ struct rbp_buffers rbp_buffers_fork(const struct rbp_buffers *parent, uint64_t t
 				       .settings = parent->settings,
 				       .glibc_address = parent->glibc_address };
 
-	for (int kind = 0; kind < RBP_BUFFER_PULSES; kind++)
-		buffers.pulses[kind].sites = parent->pulses[kind].sites;
+	for (int kind = 0; kind < RBP_BUFFER_PROBES; kind++)
+		buffers.probes[kind].sites = parent->probes[kind].sites;
 	return buffers;
 }
 
 /* Each probe may have what the others leave of their thirds. */
 static struct rbp_pace pace_of(struct rbp_buffers *buffers, int kind, uint64_t now, double limit)
 {
-	struct rbp_buffer_pulse *own = &buffers->pulses[kind];
+	struct rbp_buffer_pacing *own = &buffers->probes[kind];
 	uint64_t hits = buffers->totals[kind].scaled_hits;
 	double left = limit;
 
-	if (own->pacing.pulsing && now < own->pacing.last_ns + CYCLES_TO_JUDGE * own->pace.cycle_ns)
+	if (own->pacing.in_windows && now < own->pacing.last_ns + CYCLES_TO_JUDGE * own->pace.cycle_ns)
 		return own->pace;
-	for (int other = 0; other < RBP_BUFFER_PULSES; other++)
-		if (other != kind && buffers->pulses[other].pulse)
-			left -= rbp_pacing_need(&buffers->pulses[other].pacing, limit / RBP_BUFFER_PULSES);
+	for (int other = 0; other < RBP_BUFFER_PROBES; other++)
+		if (other != kind && buffers->probes[other].probe)
+			left -= rbp_pacing_need(&buffers->probes[other].pacing, limit / RBP_BUFFER_PROBES);
 	own->pace = rbp_pacing_update(&own->pacing, (double)(hits - own->paced_hits) / RBP_ALLOC_UNIT, RBP_JUMP_TRAP_NS,
 				      now, left);
 	own->paced_hits = hits;
@@ -189,7 +191,7 @@ static struct rbp_pace pace_of(struct rbp_buffers *buffers, int kind, uint64_t n
 	return own->pace;
 }
 
-void rbp_buffers_start(struct rbp_buffers *buffers, const struct rbp_capture *capture, struct rbp_pulser *pulser,
+void rbp_buffers_start(struct rbp_buffers *buffers, const struct rbp_capture *capture, struct rbp_pacer *pacer,
 		       const struct rbp_ruby *ruby, uint32_t family, double limit)
 {
 	RBP_CLEANUP(rbp_close)
@@ -197,8 +199,8 @@ void rbp_buffers_start(struct rbp_buffers *buffers, const struct rbp_capture *ca
 
 	set_sizes(buffers);
 	rbp_capture_buffers_set(capture, buffers->target, &buffers->settings);
-	for (int kind = 0; kind < RBP_BUFFER_PULSES; kind++) {
-		struct rbp_buffer_pulse *own = &buffers->pulses[kind];
+	for (int kind = 0; kind < RBP_BUFFER_PROBES; kind++) {
+		struct rbp_buffer_pacing *own = &buffers->probes[kind];
 		struct rbp_uprobe_plan plan = { .program = "on_buffer",
 						.pid = ruby->process.pid,
 						.family = family,
@@ -209,43 +211,42 @@ void rbp_buffers_start(struct rbp_buffers *buffers, const struct rbp_capture *ca
 
 		/* A process that has ended has no files to open. */
 		if (own->sites.count && (plan.file >= 0 || rbp_ruby_word(ruby, ruby->vm.address)))
-			own->pulse = rbp_pulse_start(pulser, (struct rbp_pulse_key){ buffers->target, kind }, &plan,
+			own->probe = rbp_pacer_start(pacer, (struct rbp_window_key){ buffers->target, kind }, &plan,
 						     pace_of(buffers, kind, rbp_capture_now(capture), limit));
 	}
 }
 
-void rbp_buffers_wait(struct rbp_buffers *buffers, struct rbp_pulser *pulser)
+void rbp_buffers_wait(struct rbp_buffers *buffers, struct rbp_pacer *pacer)
 {
-	for (int kind = 0; kind < RBP_BUFFER_PULSES; kind++)
-		if (buffers->pulses[kind].pulse)
-			rbp_pulse_wait(pulser, buffers->pulses[kind].pulse);
+	for (int kind = 0; kind < RBP_BUFFER_PROBES; kind++)
+		if (buffers->probes[kind].probe)
+			rbp_pacer_wait(pacer, buffers->probes[kind].probe);
 }
 
-int rbp_buffers_steer(struct rbp_buffers *buffers, const struct rbp_capture *capture, struct rbp_pulser *pulser,
+int rbp_buffers_steer(struct rbp_buffers *buffers, const struct rbp_capture *capture, struct rbp_pacer *pacer,
 		      uint64_t now, double limit)
 {
-	const struct rbp_buffer_pulse *medium =
-		&buffers->pulses[buffers->glibc_address ? RBP_PULSE_MEDIUM : RBP_PULSE_LARGE];
+	const struct rbp_buffer_pacing *medium =
+		&buffers->probes[buffers->glibc_address ? RBP_PROBE_OF_MEDIUM : RBP_PROBE_OF_LARGE];
 	int error = 0;
 
-	for (int kind = 0; !error && kind < RBP_BUFFER_PULSES; kind++)
-		if (buffers->pulses[kind].pulse)
-			error = rbp_pulse_steer(pulser, buffers->pulses[kind].pulse,
-						pace_of(buffers, kind, now, limit));
-	buffers->had_windows |= buffers->pulses[RBP_PULSE_LARGE].pacing.pulsing;
-	if (!buffers->crowded_ns && medium->pacing.pulsing && medium->pacing.load > CROWDED_LOAD) {
+	for (int kind = 0; !error && kind < RBP_BUFFER_PROBES; kind++)
+		if (buffers->probes[kind].probe)
+			error = rbp_pacer_steer(pacer, buffers->probes[kind].probe, pace_of(buffers, kind, now, limit));
+	buffers->had_windows |= buffers->probes[RBP_PROBE_OF_LARGE].pacing.in_windows;
+	if (!buffers->crowded_ns && medium->pacing.in_windows && medium->pacing.load > CROWDED_LOAD) {
 		buffers->crowded_ns = now;
 		set_sizes(buffers);
 		rbp_capture_buffers_set(capture, buffers->target, &buffers->settings);
-		rbp_pulse_release(pulser, &buffers->pulses[RBP_PULSE_MEDIUM].pulse);
+		rbp_pacer_release(pacer, &buffers->probes[RBP_PROBE_OF_MEDIUM].probe);
 	}
 	return error;
 }
 
-void rbp_buffers_release(struct rbp_buffers *buffers, struct rbp_pulser *pulser)
+void rbp_buffers_release(struct rbp_buffers *buffers, struct rbp_pacer *pacer)
 {
-	for (int kind = 0; kind < RBP_BUFFER_PULSES; kind++)
-		rbp_pulse_release(pulser, &buffers->pulses[kind].pulse);
+	for (int kind = 0; kind < RBP_BUFFER_PROBES; kind++)
+		rbp_pacer_release(pacer, &buffers->probes[kind].probe);
 }
 
 uint32_t rbp_buffers_small_limit(const struct rbp_buffers *buffers, uint64_t time_ns)

@@ -2,8 +2,8 @@
 
 #include "features/memory/vm/sizes.h"
 
-#define BIRTH_PATIENCE_NS (20 * RBP_MS)
-#define MAX_OPEN (4 * RBP_OPEN_PAGES) /* the kernel's, and those whose birth was lost */
+#define CONTENTS_PATIENCE_NS (20 * RBP_MS)
+#define MAX_OPEN (4 * RBP_OPEN_PAGES) /* the kernel's, and those whose contents were lost */
 /* Samples wait this long for a run, which can only start once they have shown the need. */
 #define RECENT_NS RBP_SECOND
 #define MAX_RECENT (8 * RBP_WEIGHTS_BATCH)
@@ -34,7 +34,7 @@ struct recent_sample {
 
 void rbp_objects_begin(struct rbp_objects *objects)
 {
-	objects->births = rbp_births_new();
+	objects->class_cache = rbp_class_cache_new();
 	objects->open = RBP_TABLE(struct open_sample, id);
 	for (int counter = 0; counter < RBP_SLOT_SIZES; counter++)
 		objects->recent[counter].until_look = FIRST_LOOK;
@@ -48,7 +48,7 @@ void rbp_objects_free(struct rbp_objects *objects)
 	}
 	rbp_runs_clear(&objects->runs);
 	rbp_table_clear(&objects->open);
-	rbp_table_clear(&objects->births.classes);
+	rbp_table_clear(&objects->class_cache.classes);
 	rbp_allocated_free(&objects->allocated);
 }
 
@@ -152,24 +152,25 @@ static void add_recent(struct rbp_objects *objects, const struct open_sample *op
 		correct_weights(objects, counter);
 }
 
-static void note_birth(struct rbp_objects *objects, struct open_sample *open, const struct rbp_birth_record *birth)
+static void note_contents(struct rbp_objects *objects, struct open_sample *open,
+			  const struct rbp_contents_record *contents)
 {
 	struct rbp_profile *profile = rbp_engine_profile(objects->engine);
 	struct rbp_allocation *allocation = &open->allocation;
-	uint32_t type = birth->slot.flags & RBP_T_MASK;
+	uint32_t type = contents->slot.flags & RBP_T_MASK;
 
 	if (!type)
 		return;
-	rbp_births_name(&objects->births, profile, objects->target->ruby, birth, allocation);
+	rbp_contents_name(&objects->class_cache, profile, objects->target->ruby, contents, allocation);
 	allocation->group.class_key =
-		rbp_class_key(birth->slot.flags, birth->slot.class, objects->target->ruby->layout.imemo_mask);
+		rbp_class_key(contents->slot.flags, contents->slot.class, objects->target->ruby->layout.imemo_mask);
 	allocation->stack = rbp_lines_choose(profile, &open->lines, RBP_TYPE_BIT(type));
-	open->buffer_bytes = rbp_small_buffer_bytes(objects->target->ruby, birth, open->small_limit);
+	open->buffer_bytes = rbp_small_buffer_bytes(objects->target->ruby, contents, open->small_limit);
 }
 
 /* The page's checked slots give the sample its weight, and each class its part of that. */
 static struct recent_sample check_page(struct rbp_objects *objects, struct open_sample *open,
-				       const struct rbp_birth_record *birth)
+				       const struct rbp_contents_record *contents)
 {
 	struct rbp_allocation *allocation = &open->allocation;
 	struct recent_sample sample = { .id = open->id,
@@ -180,25 +181,25 @@ static struct recent_sample check_page(struct rbp_objects *objects, struct open_
 					.after_gc = allocation->after_gc,
 					.parallel = open->sample.parallel };
 
-	allocation->weight *= !birth->is_read;
-	for (int i = 0; birth->is_read && i < RBP_CHECKED_SLOTS; i++) {
-		if (!birth->checked[i])
+	allocation->weight *= !contents->is_read;
+	for (int i = 0; contents->is_read && i < RBP_CHECKED_SLOTS; i++) {
+		if (!contents->checked[i])
 			continue;
 		sample.checked[i] = rbp_allocated_group(
-			&objects->allocated, (struct rbp_class_group){ birth->checked[i], open->sample.size });
+			&objects->allocated, (struct rbp_class_group){ contents->checked[i], open->sample.size });
 		allocation->weight += sample.checked_weight;
 	}
 	/* Up to 3.0 an object can be freed at once, and then no checked slot counts its like. */
-	sample.own_weight = !birth->is_read || !allocation->group.class_key ? allocation->weight : 0;
+	sample.own_weight = !contents->is_read || !allocation->group.class_key ? allocation->weight : 0;
 	return sample;
 }
 
-static void complete(struct rbp_objects *objects, struct open_sample open, const struct rbp_birth_record *birth)
+static void complete(struct rbp_objects *objects, struct open_sample open, const struct rbp_contents_record *contents)
 {
 	struct rbp_allocation *allocation = &open.allocation;
 
 	rbp_table_remove(&objects->open, &open.id);
-	note_birth(objects, &open, birth);
+	note_contents(objects, &open, contents);
 	struct rbp_allocated_key key = {
 		.attribution = allocation->attribution,
 		.stack = allocation->stack,
@@ -214,7 +215,7 @@ static void complete(struct rbp_objects *objects, struct open_sample open, const
 			     (struct rbp_run_object){ key, open.buffer_bytes });
 		return;
 	}
-	struct recent_sample sample = check_page(objects, &open, birth);
+	struct recent_sample sample = check_page(objects, &open, contents);
 
 	key.group = sample.group;
 	sample.row = rbp_allocated_row(&objects->allocated, key, &open.sample, allocation->weight);
@@ -258,33 +259,34 @@ void rbp_objects_take(struct rbp_objects *objects, const struct rbp_observation 
 	for (int i = 0; i < RBP_CHECKED_SLOTS; i++)
 		open.allocation.weight += sample->checked.offsets[i] ? (double)sample->weight / RBP_CHECKED_SLOTS : 0;
 	if (objects->open.count >= MAX_OPEN)
-		complete(objects, *oldest_open(objects), &(struct rbp_birth_record){ 0 });
+		complete(objects, *oldest_open(objects), &(struct rbp_contents_record){ 0 });
 	if (sample->kind == RBP_SAMPLE_PAGE)
 		rbp_live_heap_track(objects->heap, &open.allocation);
 	/* Without its class, a run's object may have another stack than the rest from its site. */
 	if (sample->object)
 		*(struct open_sample *)rbp_table_get(&objects->open, &open.id, NULL) = open;
 	else if (lines->at == lines->before || !lines->makers.before)
-		complete(objects, open, &(struct rbp_birth_record){ 0 });
+		complete(objects, open, &(struct rbp_contents_record){ 0 });
 }
 
-void rbp_objects_take_birth(struct rbp_objects *objects, const struct rbp_birth_record *birth)
+void rbp_objects_take_contents(struct rbp_objects *objects, const struct rbp_contents_record *contents)
 {
-	const struct open_sample *open = rbp_table_find(&objects->open, &birth->header.time_ns);
+	const struct open_sample *open = rbp_table_find(&objects->open, &contents->header.time_ns);
 
 	if (open)
-		complete(objects, *open, birth);
+		complete(objects, *open, contents);
 }
 
 void rbp_objects_poll(struct rbp_objects *objects, const struct rbp_alloc_totals *totals, uint64_t now)
 {
 	/* The process may end with the page open. */
 	RBP_TABLE_EACH(struct open_sample, open, &objects->open) {
-		if (open->was_read || open->sample.kind != RBP_SAMPLE_PAGE || now < open->id + BIRTH_PATIENCE_NS)
+		if (open->was_read || open->sample.kind != RBP_SAMPLE_PAGE || now < open->id + CONTENTS_PATIENCE_NS)
 			continue;
-		struct rbp_birth_record birth = rbp_births_read(objects->target->ruby, &open->allocation, NULL, 0);
+		struct rbp_contents_record contents =
+			rbp_contents_read(objects->target->ruby, &open->allocation, NULL, 0);
 
-		note_birth(objects, open, &birth);
+		note_contents(objects, open, &contents);
 		rbp_live_heap_track(objects->heap, &open->allocation);
 		open->was_read = true;
 	}
@@ -309,10 +311,11 @@ void rbp_objects_flush(struct rbp_objects *objects)
 		objects->recent[counter].until_look = LATER_LOOKS;
 	while (objects->open.count) {
 		const struct open_sample *open = oldest_open(objects);
-		struct rbp_birth_record birth = rbp_births_read(objects->target->ruby, &open->allocation,
-								&open->sample.checked, objects->allocator->page_bytes);
+		struct rbp_contents_record contents =
+			rbp_contents_read(objects->target->ruby, &open->allocation, &open->sample.checked,
+					  objects->allocator->page_bytes);
 
-		complete(objects, *open, &birth);
+		complete(objects, *open, &contents);
 	}
 	rbp_runs_finish(&objects->runs);
 	for (uint32_t counter = 0; counter < RBP_SLOT_SIZES; counter++) {

@@ -4,7 +4,7 @@
  * weight is corrected once its neighbours are known (account/weights.h, account/loops.h).
  */
 #pragma once
-#include "features/memory/alloc/births.h"
+#include "features/memory/alloc/contents.h"
 #include "features/memory/alloc/lines.h"
 #include "features/memory/alloc/runs.h"
 #include "features/memory/heap/heap.h"
@@ -22,7 +22,7 @@ struct rbp_objects {
 	struct rbp_runner *runner;
 	struct rbp_live_heap *heap; /* or NULL */
 	struct rbp_allocated allocated;
-	struct rbp_births births;
+	struct rbp_class_cache class_cache;
 	struct rbp_table open; /* the samples whose page is still being filled */
 	struct rbp_recent_samples recent[RBP_SLOT_SIZES]; /* by counter: those whose weight may yet be corrected */
 	struct rbp_runs runs;
@@ -36,7 +36,7 @@ void rbp_objects_free(struct rbp_objects *objects);
 /* Buffers from `small_limit` up are left to their own probes. */
 void rbp_objects_take(struct rbp_objects *objects, const struct rbp_observation *observation,
 		      const struct rbp_lines *lines, uint32_t small_limit);
-void rbp_objects_take_birth(struct rbp_objects *objects, const struct rbp_birth_record *birth);
+void rbp_objects_take_contents(struct rbp_objects *objects, const struct rbp_contents_record *contents);
 void rbp_objects_poll(struct rbp_objects *objects, const struct rbp_alloc_totals *totals, uint64_t now);
 /* Puts every sample in its row, with its final weight. */
 void rbp_objects_flush(struct rbp_objects *objects);

@@ -13,7 +13,7 @@ struct rbp_allocations {
 	struct rbp_engine *engine;
 	RBP_VEC(struct rbp_target_allocations *) targets;
 	struct rbp_allocation_accounting accounting, unsaved;
-	struct rbp_pulser *pulser;
+	struct rbp_pacer *pacer;
 	struct rbp_runner runner;
 	struct rbp_table files;
 	uint64_t hits, buffer_hits; /* in this period */
@@ -30,8 +30,8 @@ struct rbp_target_allocations {
 	struct rbp_allocator allocator;
 	struct rbp_alloc_totals totals;
 	struct rbp_refill_pacing refills;
-	struct rbp_pulse *pulse; /* the probe at refills */
-	bool wants_pulses; /* it is to have its probes, which have yet to be started */
+	struct rbp_paced_probe *probe; /* the probe at refills */
+	bool wants_probes; /* it is to have its probes, which have yet to be started */
 	bool has_buffers; /* they can be probed */
 	struct rbp_objects objects;
 	struct rbp_buffers buffers;
@@ -41,7 +41,7 @@ struct rbp_target_allocations {
 
 static inline void add_caveats(struct caveats *caveats, const struct rbp_target_allocations *own)
 {
-	caveats->without_buffers += !own->has_buffers || own->wants_pulses;
+	caveats->without_buffers += !own->has_buffers || own->wants_probes;
 	caveats->crowded += own->buffers.crowded_ns != 0;
 	caveats->windowed += own->buffers.had_windows;
 }

@@ -14,7 +14,7 @@
 
 static void give_up(struct rbp_target_allocations *own, const struct rbp_error *why)
 {
-	rbp_pulse_release(own->shared->pulser, &own->pulse);
+	rbp_pacer_release(own->shared->pacer, &own->probe);
 	if (rbp_is_first_time(&own->shared->warned.no_probe))
 		rbp_warn(why->fix, "%s: its allocations are [unsampled]", why->cause);
 }
@@ -22,7 +22,7 @@ static void give_up(struct rbp_target_allocations *own, const struct rbp_error *
 static void give_up_buffers(struct rbp_target_allocations *own, const struct rbp_error *why)
 {
 	own->has_buffers = false;
-	rbp_buffers_release(&own->buffers, own->shared->pulser);
+	rbp_buffers_release(&own->buffers, own->shared->pacer);
 	if (rbp_is_first_time(&own->shared->warned.no_buffers))
 		rbp_warn(why->fix, "%s: its alloc_space lacks buffers over %s", why->cause,
 			 rbp_size_text(RBP_MEDIUM_BUFFER).text);
@@ -56,27 +56,27 @@ void rbp_steering_start(struct rbp_target_allocations *own)
 					.file = binary->elf->fd,
 					.sites = binary->refill_sites.sites };
 
-	own->wants_pulses = false;
+	own->wants_probes = false;
 	own->refills.last = own->totals;
-	own->pulse = rbp_pulse_start(own->shared->pulser, (struct rbp_pulse_key){ own->target->id, RBP_PULSE_REFILLS },
-				     &plan, pace_of(own, rbp_engine_now(own->engine)));
+	own->probe =
+		rbp_pacer_start(own->shared->pacer, (struct rbp_window_key){ own->target->id, RBP_PROBE_OF_REFILLS },
+				&plan, pace_of(own, rbp_engine_now(own->engine)));
 	if (own->has_buffers)
-		rbp_buffers_start(&own->buffers, rbp_engine_capture(own->engine), own->shared->pulser,
-				  own->target->ruby, own->target->family, buffer_limit_of(own));
+		rbp_buffers_start(&own->buffers, rbp_engine_capture(own->engine), own->shared->pacer, own->target->ruby,
+				  own->target->family, buffer_limit_of(own));
 }
 
 void rbp_steering_learn(struct rbp_target_allocations *own, const struct rbp_target_allocations *parents)
 {
 	struct rbp_error why;
 
-	own->instructions =
-		parents ? rbp_bytecode_copy(&parents->instructions) : rbp_bytecode_learn(own->target->ruby);
+	own->instructions = parents ? rbp_bytecode_copy(&parents->instructions) : rbp_bytecode_learn(own->target->ruby);
 	if (rbp_refills_learn_sites(own->target->ruby, &own->allocator, &why)) {
 		give_up(own, &why);
 		return;
 	}
 	rbp_refills_learn_caches(own->target->ruby, &own->allocator);
-	own->wants_pulses = own->has_buffers = true;
+	own->wants_probes = own->has_buffers = true;
 	if (parents && parents->has_buffers)
 		own->buffers = rbp_buffers_fork(&parents->buffers, own->target->id);
 	else if (rbp_buffers_learn(&own->buffers, own->target->id, own->target->ruby, &own->shared->files, &why))
@@ -90,11 +90,11 @@ void rbp_steering_learn(struct rbp_target_allocations *own, const struct rbp_tar
 
 static void read_buffer_totals(struct rbp_target_allocations *own)
 {
-	struct rbp_buffer_totals before[RBP_BUFFER_PULSES];
+	struct rbp_buffer_totals before[RBP_BUFFER_PROBES];
 
 	memcpy(before, own->buffers.totals, sizeof(before));
 	rbp_capture_buffer_totals(rbp_engine_capture(own->engine), own->target->id, own->buffers.totals);
-	for (int kind = 0; kind < RBP_BUFFER_PULSES; kind++) {
+	for (int kind = 0; kind < RBP_BUFFER_PROBES; kind++) {
 		uint64_t hits = own->buffers.totals[kind].hits - before[kind].hits;
 		uint64_t lost = own->buffers.totals[kind].lost_bytes - before[kind].lost_bytes;
 
@@ -147,7 +147,7 @@ static void steer_refills(struct rbp_target_allocations *own, uint64_t now)
 		rbp_refills_learn_caches(own->target->ruby, &own->allocator);
 		rbp_capture_alloc_set(rbp_engine_capture(own->engine), own->target->id, &own->allocator);
 	}
-	if (has_failed(rbp_pulse_steer(own->shared->pulser, own->pulse, pace_of(own, now)), "allocation", own->target,
+	if (has_failed(rbp_pacer_steer(own->shared->pacer, own->probe, pace_of(own, now)), "allocation", own->target,
 		       &why)) {
 		give_up(own, &why);
 	} else if (is_misplaced(totals)) {
@@ -162,9 +162,9 @@ void rbp_steering_update(struct rbp_target_allocations *own, uint64_t now)
 	struct rbp_error why;
 
 	rbp_steering_read_totals(own);
-	if (own->pulse)
+	if (own->probe)
 		steer_refills(own, now);
-	if (has_failed(rbp_buffers_steer(&own->buffers, rbp_engine_capture(own->engine), own->shared->pulser, now,
+	if (has_failed(rbp_buffers_steer(&own->buffers, rbp_engine_capture(own->engine), own->shared->pacer, now,
 					 buffer_limit_of(own)),
 		       "buffer", own->target, &why))
 		give_up_buffers(own, &why);

@@ -46,7 +46,7 @@ RBP_INLINE struct rbp_alloc_state *alloc_state_of(const struct rbp_walker *walke
 	return bpf_map_lookup_elem(&alloc_states, &walker->record.header.target);
 }
 
-RBP_INLINE void read_birth(struct rbp_walker *walker, __u64 object, __u32 super, struct rbp_birth_record *record)
+RBP_INLINE void read_contents(struct rbp_walker *walker, __u64 object, __u32 super, struct rbp_contents_record *record)
 {
 	struct rbp_class_head head;
 
@@ -82,7 +82,7 @@ RBP_STEP int rbp_close_page(rbp_walker_ref ref, __u64 index)
 	struct rbp_walker *walker = walker_at(ref);
 	const struct rbp_allocator *allocator = walker ? allocator_of(walker) : 0;
 	struct rbp_alloc_state *state = allocator ? alloc_state_of(walker) : 0;
-	struct rbp_birth_record record;
+	struct rbp_contents_record record;
 	__u64 filled = 0;
 
 	RBP_OPAQUE(index);
@@ -103,7 +103,7 @@ RBP_STEP int rbp_close_page(rbp_walker_ref ref, __u64 index)
 		}
 		state->totals.pages += index != RUN_PAGE;
 		state->totals.page_objects += filled * page->slots / RBP_CHECKED_SLOTS;
-		read_birth(walker, page->object, allocator->class_super, &record);
+		read_contents(walker, page->object, allocator->class_super, &record);
 	}
 	emit(&record, sizeof(record), false);
 	return 0;
@@ -257,7 +257,8 @@ RBP_STEP int rbp_weigh_refill(rbp_walker_ref ref, __u64 value, __u64 now)
 	struct rbp_walker *walker = walker_at(ref);
 	const struct rbp_allocator *allocator = walker ? allocator_of(walker) : 0;
 	struct rbp_alloc_state *state = allocator ? alloc_state_of(walker) : 0;
-	const struct rbp_window *window = state ? window_at(walker->record.header.target, RBP_PULSE_REFILLS, now) : 0;
+	const struct rbp_window *window =
+		state ? window_at(walker->record.header.target, RBP_PROBE_OF_REFILLS, now) : 0;
 
 	if (!window)
 		return false;
@@ -367,7 +368,7 @@ RBP_INLINE void turn_page(struct rbp_walker *walker, rbp_walker_ref ref, struct 
 			.slots = slots_of(allocator, sample),
 			.checked = sample->checked,
 		};
-		heap_watch(thread->target, sample->object, now, &walker->record.gc);
+		heap_track(thread->target, sample->object, now, &walker->record.gc);
 		return;
 	}
 	__u64 counter = rbp_counter_of(allocator, sample->size);
@@ -431,7 +432,7 @@ int on_refill(struct pt_regs *ctx)
 	if (!state || !walker)
 		return 0;
 	__u64 now = bpf_ktime_get_ns(), value = site_register(ctx, allocator, state);
-	const struct rbp_window *window = window_at(thread->target, RBP_PULSE_REFILLS, now);
+	const struct rbp_window *window = window_at(thread->target, RBP_PROBE_OF_REFILLS, now);
 
 	if (!value || !window || !walker_acquire(walker))
 		return 0;

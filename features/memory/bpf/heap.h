@@ -5,7 +5,7 @@
  */
 #pragma once
 #include "bpf/feature.h"
-#include "features/memory/abi/watch.h"
+#include "features/memory/abi/tracker.h"
 
 #define PASS_BATCH 64
 #define EVICTION_TRIES 16
@@ -16,15 +16,15 @@ const volatile bool heap = false;
 /* By target. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, RBP_WITH_RESERVE(RBP_MAX_WATCHES));
+	__uint(max_entries, RBP_WITH_RESERVE(RBP_MAX_TRACKERS));
 	__type(key, __u64);
-	__type(value, struct rbp_watch);
-} watches SEC(".maps");
+	__type(value, struct rbp_tracker);
+} trackers SEC(".maps");
 
 /* Without --heap there is no map, and Linux 5.10 verifies even the steps that nothing calls. */
-RBP_INLINE struct rbp_watch *watch_of(__u64 target)
+RBP_INLINE struct rbp_tracker *tracker_of(__u64 target)
 {
-	return heap ? bpf_map_lookup_elem(&watches, &target) : 0;
+	return heap ? bpf_map_lookup_elem(&trackers, &target) : 0;
 }
 
 enum heap_pass {
@@ -35,10 +35,10 @@ enum heap_pass {
 	PASS_DROP_ALL,
 };
 
-RBP_INLINE struct rbp_watched *watched_at(struct rbp_watch *watch, __u64 index)
+RBP_INLINE struct rbp_tracked *tracked_at(struct rbp_tracker *tracker, __u64 index)
 {
 	RBP_OPAQUE(index);
-	return &watch->items[index & (RBP_MAX_WATCHED - 1)];
+	return &tracker->items[index & (RBP_MAX_TRACKED - 1)];
 }
 
 RBP_INLINE bool one_in_power_of_two(__u32 level)
@@ -51,20 +51,20 @@ RBP_INLINE bool one_in_power_of_two(__u32 level)
  * counts 2^L times. The hand goes round the table and raises each object to the table's level: it either keeps its
  * place and counts double, or gives it to the newcomer. Each round raises the table's level by one.
  */
-RBP_INLINE void evict_for(struct rbp_watch *watch, struct rbp_watched newcomer)
+RBP_INLINE void evict_for(struct rbp_tracker *tracker, struct rbp_tracked newcomer)
 {
-	struct rbp_watched *item = watch->items;
+	struct rbp_tracked *item = tracker->items;
 
 	for (int i = 0; i < EVICTION_TRIES; i++) {
-		watch->level += !(watch->hand % RBP_MAX_WATCHED) && watch->level < MAX_LEVEL;
-		item = watched_at(watch, watch->hand++);
-		if (item->level >= watch->level)
+		tracker->level += !(tracker->hand % RBP_MAX_TRACKED) && tracker->level < MAX_LEVEL;
+		item = tracked_at(tracker, tracker->hand++);
+		if (item->level >= tracker->level)
 			continue;
-		if (!one_in_power_of_two(watch->level - item->level)) {
+		if (!one_in_power_of_two(tracker->level - item->level)) {
 			*item = newcomer;
 			return;
 		}
-		item->level = watch->level;
+		item->level = tracker->level;
 	}
 	if (one_in_power_of_two(1))
 		*item = newcomer;
@@ -73,10 +73,10 @@ RBP_INLINE void evict_for(struct rbp_watch *watch, struct rbp_watched newcomer)
 
 RBP_INLINE void heap_fork(__u64 parent, __u64 child)
 {
-	const struct rbp_watch *watch = watch_of(parent);
+	const struct rbp_tracker *tracker = tracker_of(parent);
 
-	if (watch)
-		bpf_map_update_elem(&watches, &child, watch, BPF_NOEXIST);
+	if (tracker)
+		bpf_map_update_elem(&trackers, &child, tracker, BPF_NOEXIST);
 }
 
 RBP_INLINE __u64 user_word(__u64 address)
@@ -87,60 +87,60 @@ RBP_INLINE __u64 user_word(__u64 address)
 	return word;
 }
 
-RBP_INLINE __u64 page_of(const struct rbp_watch *watch, __u64 object)
+RBP_INLINE __u64 page_of(const struct rbp_tracker *tracker, __u64 object)
 {
-	return user_word(rbp_page_body(&watch->pages, object));
+	return user_word(rbp_page_body(&tracker->pages, object));
 }
 
-RBP_INLINE bool has_bit(const struct rbp_watch *watch, __u64 bitmap, __u64 object)
+RBP_INLINE bool has_bit(const struct rbp_tracker *tracker, __u64 bitmap, __u64 object)
 {
-	__u32 bit = rbp_page_bit(&watch->pages, object);
+	__u32 bit = rbp_page_bit(&tracker->pages, object);
 
 	return user_word(bitmap + 8 * (bit / 64)) >> (bit % 64) & 1;
 }
 
-RBP_INLINE void follow_move(struct rbp_watch *watch, struct rbp_watched *item)
+RBP_INLINE void follow_move(struct rbp_tracker *tracker, struct rbp_tracked *item)
 {
 	if ((user_word(item->object) & RBP_T_MASK) != RBP_T_MOVED)
 		return;
 	item->object = user_word(item->object + 16);
-	watch->followed++;
+	tracker->followed++;
 }
 
-RBP_INLINE bool is_kept(struct rbp_watch *watch, struct rbp_watched *item, enum heap_pass pass)
+RBP_INLINE bool is_kept(struct rbp_tracker *tracker, struct rbp_tracked *item, enum heap_pass pass)
 {
 	if (pass == PASS_FOLLOW)
-		follow_move(watch, item);
+		follow_move(tracker, item);
 	if (pass == PASS_FOLLOW || (item->old && (pass == PASS_MINOR || pass == PASS_DROP_YOUNG)))
 		return true;
-	__u64 page = pass == PASS_MINOR || pass == PASS_MAJOR ? page_of(watch, item->object) : 0;
+	__u64 page = pass == PASS_MINOR || pass == PASS_MAJOR ? page_of(tracker, item->object) : 0;
 
 	if (!page) {
-		watch->dropped += item->survived;
-		watch->dropped_new += !item->survived;
+		tracker->dropped += item->survived;
+		tracker->dropped_new += !item->survived;
 		return false;
 	}
-	if (!has_bit(watch, page + watch->pages.mark_bits, item->object))
+	if (!has_bit(tracker, page + tracker->pages.mark_bits, item->object))
 		return false;
 	item->survived = true;
-	item->old = has_bit(watch, page + watch->pages.old_bits, item->object);
+	item->old = has_bit(tracker, page + tracker->pages.old_bits, item->object);
 	return true;
 }
 
 /* Returns whether the pass has more to do. */
 RBP_STEP int rbp_heap_step(__u64 target, __u32 pass)
 {
-	struct rbp_watch *watch = watch_of(target);
+	struct rbp_tracker *tracker = tracker_of(target);
 
-	if (!watch || watch->cursor >= watch->count)
+	if (!tracker || tracker->cursor >= tracker->count)
 		return false;
-	struct rbp_watched *item = watched_at(watch, watch->cursor);
+	struct rbp_tracked *item = tracked_at(tracker, tracker->cursor);
 
-	if (is_kept(watch, item, pass)) {
-		watch->cursor++;
+	if (is_kept(tracker, item, pass)) {
+		tracker->cursor++;
 	} else {
-		*item = *watched_at(watch, watch->count - 1);
-		watch->count--;
+		*item = *tracked_at(tracker, tracker->count - 1);
+		tracker->count--;
 	}
 	return true;
 }
@@ -155,78 +155,78 @@ RBP_STEP int rbp_heap_steps(__u64 target, __u32 pass)
 
 RBP_STEP int rbp_heap_pass(__u64 target, __u32 pass)
 {
-	struct rbp_watch *watch = watch_of(target);
+	struct rbp_tracker *tracker = tracker_of(target);
 
-	if (!watch)
+	if (!tracker)
 		return 0;
-	watch->cursor = 0;
-	for (int i = 0; i < RBP_MAX_WATCHED / PASS_BATCH; i++)
+	tracker->cursor = 0;
+	for (int i = 0; i < RBP_MAX_TRACKED / PASS_BATCH; i++)
 		if (!rbp_heap_steps(target, pass))
 			break;
 	return 0;
 }
 
-RBP_INLINE void drop_unjudged(struct rbp_watch *watch, __u64 target, const struct rbp_collections *now, bool all)
+RBP_INLINE void drop_unjudged(struct rbp_tracker *tracker, __u64 target, const struct rbp_collections *now, bool all)
 {
-	bool compacted = now->compactions != watch->seen.compactions;
+	bool compacted = now->compactions != tracker->seen.compactions;
 
-	watch->dropped_in_compactions += compacted ? watch->count : 0;
+	tracker->dropped_in_compactions += compacted ? tracker->count : 0;
 	rbp_heap_pass(target, all || compacted ? PASS_DROP_ALL : PASS_DROP_YOUNG);
 }
 
 /* Collections that came before the probe was in cannot have freed an object that is yet to be sampled. */
-RBP_INLINE void catch_up(struct rbp_watch *watch, __u64 target, const struct rbp_gc *gc)
+RBP_INLINE void catch_up(struct rbp_tracker *tracker, __u64 target, const struct rbp_gc *gc)
 {
-	__u32 missed = rbp_gc_epoch(gc) - (__u32)(watch->seen.minor + watch->seen.major);
+	__u32 missed = rbp_gc_epoch(gc) - (__u32)(tracker->seen.minor + tracker->seen.major);
 	struct rbp_collections now = { .minor = rbp_gc_epoch(gc) - rbp_gc_old_epoch(gc),
 				       .major = rbp_gc_old_epoch(gc) };
 
 	if (!gc->flags || !missed)
 		return;
-	if (watch->has_compaction)
+	if (tracker->has_compaction)
 		now.compactions =
-			user_word(watch->collections + __builtin_offsetof(struct rbp_collections, compactions));
-	drop_unjudged(watch, target, &now, now.major != watch->seen.major);
-	watch->unseen += missed;
-	watch->seen = now;
+			user_word(tracker->collections + __builtin_offsetof(struct rbp_collections, compactions));
+	drop_unjudged(tracker, target, &now, now.major != tracker->seen.major);
+	tracker->unseen += missed;
+	tracker->seen = now;
 }
 
 /* For each sampled allocation. Ruby lets one thread at a time take a page, and none while it collects. */
-RBP_INLINE void heap_watch(__u64 target, __u64 object, __u64 id, const struct rbp_gc *gc)
+RBP_INLINE void heap_track(__u64 target, __u64 object, __u64 id, const struct rbp_gc *gc)
 {
-	struct rbp_watch *watch = watch_of(target);
+	struct rbp_tracker *tracker = tracker_of(target);
 
-	if (!watch)
+	if (!tracker)
 		return;
-	catch_up(watch, target, gc);
-	struct rbp_watched item = { .id = id, .object = object, .level = watch->level };
+	catch_up(tracker, target, gc);
+	struct rbp_tracked item = { .id = id, .object = object, .level = tracker->level };
 
-	if (one_in_power_of_two(watch->level)) {
-		if (watch->count < RBP_MAX_WATCHED)
-			*watched_at(watch, watch->count++) = item;
+	if (one_in_power_of_two(tracker->level)) {
+		if (tracker->count < RBP_MAX_TRACKED)
+			*tracked_at(tracker, tracker->count++) = item;
 		else
-			evict_for(watch, item);
+			evict_for(tracker, item);
 	}
-	watch->first_id = watch->first_id ? watch->first_id : id;
-	watch->last_id = id;
+	tracker->first_id = tracker->first_id ? tracker->first_id : id;
+	tracker->last_id = id;
 }
 
-RBP_INLINE void read_marks(struct rbp_watch *watch, __u64 target, const struct rbp_collections *now)
+RBP_INLINE void read_marks(struct rbp_tracker *tracker, __u64 target, const struct rbp_collections *now)
 {
-	__u64 majors = now->major - watch->seen.major, missed = now->minor - watch->seen.minor + majors - 1;
-	__u64 root = user_word(watch->root);
-	bool marked = has_bit(watch, page_of(watch, root) + watch->pages.mark_bits, root);
+	__u64 majors = now->major - tracker->seen.major, missed = now->minor - tracker->seen.minor + majors - 1;
+	__u64 root = user_word(tracker->root);
+	bool marked = has_bit(tracker, page_of(tracker, root) + tracker->pages.mark_bits, root);
 
-	watch->unseen += missed + !marked;
+	tracker->unseen += missed + !marked;
 	/* Which of several collections was the major one is not known. */
-	if (!marked || missed || now->compactions != watch->seen.compactions)
-		drop_unjudged(watch, target, now, !marked || majors);
+	if (!marked || missed || now->compactions != tracker->seen.compactions)
+		drop_unjudged(tracker, target, now, !marked || majors);
 	else
 		rbp_heap_pass(target, majors ? PASS_MAJOR : PASS_MINOR);
 	if (majors)
-		watch->last_major = now->minor + now->major;
-	if (watch->level && watch->count < RBP_MAX_WATCHED / 4)
-		watch->level--;
+		tracker->last_major = now->minor + now->major;
+	if (tracker->level && tracker->count < RBP_MAX_TRACKED / 4)
+		tracker->level--;
 }
 
 /* Where a sweep is about to begin, and where a compaction has just been counted. */
@@ -235,23 +235,23 @@ int on_sweep_start(struct pt_regs *ctx)
 {
 	const struct rbp_thread *thread = find_thread(current_task());
 	__u64 target = thread ? thread->target : 0, start = bpf_ktime_get_ns();
-	struct rbp_watch *watch = watch_of(target);
+	struct rbp_tracker *tracker = tracker_of(target);
 	struct rbp_collections now;
 
 	/* The mode is in the low bits: 2 for sweeping, 3 for compacting. */
-	if (!watch || !(user_word(watch->gc_flags) & 2) ||
-	    bpf_probe_read_user(&now, sizeof(now), (const void *)watch->collections))
+	if (!tracker || !(user_word(tracker->gc_flags) & 2) ||
+	    bpf_probe_read_user(&now, sizeof(now), (const void *)tracker->collections))
 		return 0;
-	if (!watch->has_compaction)
+	if (!tracker->has_compaction)
 		now.compactions = 0;
-	if (now.minor != watch->seen.minor || now.major != watch->seen.major)
-		read_marks(watch, target, &now);
-	else if (now.compactions != watch->seen.compactions)
+	if (now.minor != tracker->seen.minor || now.major != tracker->seen.major)
+		read_marks(tracker, target, &now);
+	else if (now.compactions != tracker->seen.compactions)
 		rbp_heap_pass(target, PASS_FOLLOW);
-	watch->seen = now;
-	watch->judged_ns = start;
-	watch->hits++;
-	watch->busy_ns += bpf_ktime_get_ns() - start;
+	tracker->seen = now;
+	tracker->judged_ns = start;
+	tracker->hits++;
+	tracker->busy_ns += bpf_ktime_get_ns() - start;
 	COUNT(probe_hits, 1);
 	count_time_since(start);
 	return 0;

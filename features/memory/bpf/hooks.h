@@ -24,4 +24,6 @@ RBP_INLINE void memory_collect(struct rbp_walker *walker)
 		rbp_close_page(walker->record.walker, i);
 }
 
-static const struct rbp_bpf_hooks memory_hooks = { .tick = memory_tick, .collect = memory_collect, .fork = heap_fork };
+static const struct rbp_bpf_hooks memory_bpf_hooks = { .tick = memory_tick,
+						       .collect = memory_collect,
+						       .fork = heap_fork };

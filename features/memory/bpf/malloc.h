@@ -70,11 +70,11 @@ RBP_STEP int rbp_buffer_site_at(__u64 target, __u64 ip)
 {
 	const struct rbp_buffer_settings *settings = bpf_map_lookup_elem(&buffer_settings, &target);
 
-	for (int kind = 0; settings && kind < RBP_BUFFER_PULSES; kind++)
+	for (int kind = 0; settings && kind < RBP_BUFFER_PROBES; kind++)
 		for (int i = 0; i < RBP_BUFFER_SITES; i++)
 			if (settings->probes[kind].sites[i] == ip)
 				return kind * RBP_BUFFER_SITES + i;
-	return RBP_BUFFER_PULSES * RBP_BUFFER_SITES;
+	return RBP_BUFFER_PROBES * RBP_BUFFER_SITES;
 }
 
 /* What the hit adds. A buffer that grows out of being small brings all its bytes, which no probe has counted. */
@@ -159,7 +159,7 @@ int on_buffer(struct pt_regs *ctx)
 	const struct rbp_window *window = window_at(thread->target, kind, now);
 
 	RBP_OPAQUE(kind);
-	if (kind >= RBP_BUFFER_PULSES)
+	if (kind >= RBP_BUFFER_PROBES)
 		return 0;
 	struct rbp_buffer_state *state = &states->of[kind];
 

@@ -3,7 +3,7 @@
 #pragma once
 #include "bpf/feature.h"
 #include "features/memory/abi/allocator.h"
-#include "features/memory/abi/pulse.h"
+#include "features/memory/abi/window.h"
 
 #define STRIDE (1U << 22)
 
@@ -13,14 +13,14 @@ const volatile bool allocations = false;
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1);
-	__type(key, struct rbp_pulse_key);
+	__type(key, struct rbp_window_key);
 	__type(value, struct rbp_window);
 } windows SEC(".maps");
 
 /* NULL unless it is open. */
 RBP_INLINE const struct rbp_window *window_at(__u64 target, __u64 kind, __u64 now)
 {
-	const struct rbp_window *window = bpf_map_lookup_elem(&windows, &(struct rbp_pulse_key){ target, kind });
+	const struct rbp_window *window = bpf_map_lookup_elem(&windows, &(struct rbp_window_key){ target, kind });
 
 	return window && now >= window->open_ns && now < window->close_ns ? window : 0;
 }

@@ -3,9 +3,9 @@
 #include <errno.h>
 
 #include "features/memory/heap/state.h"
-#include "features/memory/heap/watches.h"
-#include "ruby/heap/pages.h"
+#include "features/memory/heap/trackers.h"
 #include "ruby/frames/reader.h"
+#include "ruby/heap/pages.h"
 #include "ruby/vm/sites.h"
 
 /* How long the censuses may keep the records waiting, at each poll. */
@@ -38,7 +38,7 @@ struct rbp_live_heaps *rbp_live_heaps_new(struct rbp_engine *engine)
 
 void rbp_live_heaps_forget(struct rbp_live_heaps *shared, uint64_t target)
 {
-	rbp_watches_remove(rbp_engine_capture(shared->engine), target);
+	rbp_trackers_remove(rbp_engine_capture(shared->engine), target);
 }
 
 void rbp_live_heaps_free(struct rbp_live_heaps *shared)
@@ -47,13 +47,13 @@ void rbp_live_heaps_free(struct rbp_live_heaps *shared)
 	free(shared);
 }
 
-static const struct rbp_watch *read_watch(struct rbp_live_heaps *shared, const struct rbp_target *target)
+static const struct rbp_tracker *read_tracker(struct rbp_live_heaps *shared, const struct rbp_target *target)
 {
-	struct rbp_watch *watch = shared->watch;
+	struct rbp_tracker *tracker = shared->tracker;
 
-	return rbp_watches_read(rbp_engine_capture(shared->engine), target->id, watch) &&
-			       watch->count <= RBP_MAX_WATCHED
-		       ? watch
+	return rbp_trackers_read(rbp_engine_capture(shared->engine), target->id, tracker) &&
+			       tracker->count <= RBP_MAX_TRACKED
+		       ? tracker
 		       : NULL;
 }
 
@@ -71,32 +71,32 @@ static bool refuse_for_room(struct rbp_live_heaps *shared, const struct rbp_targ
 	return refuse(shared, target, "record fewer processes at once", "there is no room for another process");
 }
 
-static bool start_watch(struct rbp_live_heaps *shared, const struct rbp_target *target)
+static bool start_tracker(struct rbp_live_heaps *shared, const struct rbp_target *target)
 {
 	const struct rbp_ruby *ruby = target->ruby;
-	struct rbp_watch *watch = shared->watch;
+	struct rbp_tracker *tracker = shared->tracker;
 	struct rbp_page page;
 
-	*watch = (struct rbp_watch){ .pages = rbp_page_layout_of(ruby),
-				     .gc_flags = ruby->vm.gc_flags,
-				     .collections = rbp_collections_address(ruby),
-				     .root = ruby->bias + ruby->binary->object_class,
-				     .has_compaction = ruby->layout.compaction != RBP_NO_COMPACTION };
-	if (!watch->collections || !rbp_page_of(ruby, rbp_heap_root(ruby), &page))
+	*tracker = (struct rbp_tracker){ .pages = rbp_page_layout_of(ruby),
+					 .gc_flags = ruby->vm.gc_flags,
+					 .collections = rbp_collections_address(ruby),
+					 .root = ruby->bias + ruby->binary->object_class,
+					 .has_compaction = ruby->layout.compaction != RBP_NO_COMPACTION };
+	if (!tracker->collections || !rbp_page_of(ruby, rbp_heap_root(ruby), &page))
 		return rbp_heap_root(ruby) &&
 		       refuse(shared, target, "use a build with Ruby's default collector, or upgrade rbperf",
 			      "its heap is not laid out as its Ruby version has it");
-	rbp_collections_read(ruby, &watch->seen);
+	rbp_collections_read(ruby, &tracker->seen);
 
-	int ret = rbp_watches_add(rbp_engine_capture(shared->engine), target->id, watch);
+	int ret = rbp_trackers_add(rbp_engine_capture(shared->engine), target->id, tracker);
 	return !ret || ret == -EEXIST || refuse_for_room(shared, target);
 }
 
-static void inherit(struct rbp_live_heap *own, const struct rbp_live_heap *parent, const struct rbp_watch *watch)
+static void inherit(struct rbp_live_heap *own, const struct rbp_live_heap *parent, const struct rbp_tracker *tracker)
 {
 	own->first_epoch = parent->first_epoch;
 	own->began_ns = parent->began_ns;
-	own->inherited_id = watch->last_id;
+	own->inherited_id = tracker->last_id;
 	own->survivors = parent->survivors;
 	own->survivors.objects = rbp_table_copy(&parent->survivors.objects);
 	rbp_survivors_fix_labels(&own->survivors, parent->target->account, parent->allocated,
@@ -108,25 +108,25 @@ struct rbp_live_heap *rbp_live_heap_adopt(struct rbp_live_heaps *shared, const s
 {
 	struct rbp_engine *engine = shared->engine;
 
-	if (!rbp_engine_has_room(engine, target, RBP_MAX_WATCHES, shared->watched, 0)) {
+	if (!rbp_engine_has_room(engine, target, RBP_MAX_TRACKERS, shared->tracked, 0)) {
 		rbp_live_heaps_forget(shared, target->id);
 		refuse_for_room(shared, target);
 		return NULL;
 	}
 	/* A fork has had a copy of its parent's table since its first moment. */
-	const struct rbp_watch *watch = read_watch(shared, target);
+	const struct rbp_tracker *tracker = read_tracker(shared, target);
 
-	if (!watch && (!start_watch(shared, target) || !(watch = read_watch(shared, target))))
+	if (!tracker && (!start_tracker(shared, target) || !(tracker = read_tracker(shared, target))))
 		return NULL;
 	struct rbp_live_heap *own = rbp_alloc(1, sizeof(*own));
 
-	shared->watched++;
+	shared->tracked++;
 	*own = (struct rbp_live_heap){ .shared = shared,
 				       .engine = engine,
 				       .target = target,
 				       .survivors = rbp_survivors_new(),
-				       .first_epoch = watch->seen.minor + watch->seen.major,
-				       .counted = counts_of(watch),
+				       .first_epoch = tracker->seen.minor + tracker->seen.major,
+				       .counted = counts_of(tracker),
 				       .counted_ns = rbp_now_ns(),
 				       .began_ns = rbp_engine_now(engine),
 				       .was_running = !is_fork && !target->from_exec };
@@ -135,7 +135,7 @@ struct rbp_live_heap *rbp_live_heap_adopt(struct rbp_live_heaps *shared, const s
 	if (own->was_running)
 		rbp_engine_attach_probes(engine, target);
 	if (parent)
-		inherit(own, parent, watch);
+		inherit(own, parent, tracker);
 	return own;
 }
 
@@ -147,7 +147,7 @@ void rbp_live_heap_scale_by(struct rbp_live_heap *own, const struct rbp_allocate
 void rbp_live_heap_track(struct rbp_live_heap *own, const struct rbp_allocation *allocation)
 {
 	/* Should the kernel's table be unreadable for long, this one stays bounded. */
-	if (!own || own->survivors.objects.count >= 64 * RBP_MAX_WATCHED)
+	if (!own || own->survivors.objects.count >= 64 * RBP_MAX_TRACKED)
 		return;
 	rbp_survivors_add(&own->survivors, allocation);
 	own->added++;
@@ -159,18 +159,18 @@ void rbp_live_heap_reweigh(struct rbp_live_heap *own, uint64_t id, double weight
 		rbp_survivors_reweigh(&own->survivors, id, weight);
 }
 
-const struct rbp_watch *rbp_live_heap_update(struct rbp_live_heap *own, uint32_t remeasured)
+const struct rbp_tracker *rbp_live_heap_update(struct rbp_live_heap *own, uint32_t remeasured)
 {
-	const struct rbp_watch *watch = read_watch(own->shared, own->target);
+	const struct rbp_tracker *tracker = read_tracker(own->shared, own->target);
 
 	own->added = 0;
-	if (!watch)
+	if (!tracker)
 		return NULL;
-	own->updated_epoch = watch->seen.minor + watch->seen.major;
-	rbp_survivors_update(&own->survivors, watch);
+	own->updated_epoch = tracker->seen.minor + tracker->seen.major;
+	rbp_survivors_update(&own->survivors, tracker);
 	if (!own->target->ended_ns)
-		rbp_survivors_measure(&own->survivors, watch, own->target->ruby, remeasured);
-	return watch;
+		rbp_survivors_measure(&own->survivors, tracker, own->target->ruby, remeasured);
+	return tracker;
 }
 
 static void step_census(struct rbp_live_heap *own, uint64_t now)
@@ -221,7 +221,7 @@ void rbp_live_heap_renew(struct rbp_live_heap *own, struct rbp_copier *copier)
 
 void rbp_live_heap_drop(struct rbp_live_heap *own)
 {
-	own->shared->watched--;
+	own->shared->tracked--;
 	rbp_table_clear(&own->survivors.objects);
 	rbp_growth_free(&own->growth);
 	free(own);

@@ -4,7 +4,7 @@
  */
 #pragma once
 #include "engine/feature.h"
-#include "features/memory/abi/watch.h"
+#include "features/memory/abi/tracker.h"
 #include "features/memory/account/allocation.h"
 
 struct rbp_live_heaps;
@@ -27,7 +27,7 @@ void rbp_live_heap_track(struct rbp_live_heap *own, const struct rbp_allocation 
 void rbp_live_heap_reweigh(struct rbp_live_heap *own, uint64_t id, double weight);
 
 /* Reads the kernel's table, and the sizes of new survivors and of `remeasured` others. NULL if it is unreadable. */
-const struct rbp_watch *rbp_live_heap_update(struct rbp_live_heap *own, uint32_t remeasured);
+const struct rbp_tracker *rbp_live_heap_update(struct rbp_live_heap *own, uint32_t remeasured);
 void rbp_live_heap_poll(struct rbp_live_heap *own, uint64_t now);
 void rbp_live_heap_renew(struct rbp_live_heap *own, struct rbp_copier *copier);
 void rbp_live_heap_drop(struct rbp_live_heap *own);

@@ -27,17 +27,17 @@ static void judge_cost(struct rbp_live_heap *own, uint64_t probe_ns)
 
 /*
  * The probe learns of a missed collection only at the next, which may never come. One that was over a whole poll ago,
- * and that the watch still lacks, was missed. This changes only the copy.
+ * and that the tracker still lacks, was missed. This changes only the copy.
  */
-static void drop_overdue(const struct rbp_live_heap *heap, struct rbp_watch *watch, struct heap_counts *total)
+static void drop_overdue(const struct rbp_live_heap *heap, struct rbp_tracker *tracker, struct heap_counts *total)
 {
 	const struct rbp_collections *overdue = &heap->overdue;
-	bool compacted = overdue->compactions > watch->seen.compactions;
-	bool all = compacted || overdue->major > watch->seen.major;
+	bool compacted = overdue->compactions > tracker->seen.compactions;
+	bool all = compacted || overdue->major > tracker->seen.major;
 
-	if (overdue->minor + overdue->major <= watch->seen.minor + watch->seen.major)
+	if (overdue->minor + overdue->major <= tracker->seen.minor + tracker->seen.major)
 		return;
-	for (struct rbp_watched *item = watch->items; item < watch->items + watch->count; item++) {
+	for (struct rbp_tracked *item = tracker->items; item < tracker->items + tracker->count; item++) {
 		if (item->old && !all)
 			continue;
 		total->dropped += item->survived;
@@ -47,32 +47,32 @@ static void drop_overdue(const struct rbp_live_heap *heap, struct rbp_watch *wat
 }
 
 static void write_survivors(const struct rbp_live_heap *own, const struct survivors *survivors,
-			    const struct rbp_watch *watch, const struct rbp_accounting *accounting)
+			    const struct rbp_tracker *tracker, const struct rbp_accounting *accounting)
 {
 	struct rbp_profile *profile = rbp_accounting_sheet(accounting);
-	uint32_t epoch = watch->seen.minor + watch->seen.major;
+	uint32_t epoch = tracker->seen.minor + tracker->seen.major;
 
-	rbp_survivors_write(survivors, watch, own->target->pid, own->shared->type, accounting);
-	if (!watch->last_id)
+	rbp_survivors_write(survivors, tracker, own->target->pid, own->shared->type, accounting);
+	if (!tracker->last_id)
 		return;
-	rbp_stat_put(profile, own->target->pid, RBP_STAT_PROCESS_HEAP_SAMPLES, watch->count);
+	rbp_stat_put(profile, own->target->pid, RBP_STAT_PROCESS_HEAP_SAMPLES, tracker->count);
 	rbp_stat_put(profile, own->target->pid, RBP_STAT_PROCESS_HEAP_COLLECTIONS, epoch - own->first_epoch);
 	rbp_stat_put(profile, own->target->pid, RBP_STAT_PROCESS_HEAP_JUDGED_MS,
-		     (uint64_t)(rbp_excess(watch->judged_ns, watch->first_id) / RBP_MS));
+		     (uint64_t)(rbp_excess(tracker->judged_ns, tracker->first_id) / RBP_MS));
 	rbp_stat_put(profile, own->target->pid, RBP_STAT_PROCESS_HEAP_WATCHED_MS,
 		     (uint64_t)(rbp_excess(rbp_engine_now(own->engine), own->began_ns) / RBP_MS));
-	if (watch->last_major)
+	if (tracker->last_major)
 		rbp_stat_put(profile, own->target->pid, RBP_STAT_PROCESS_HEAP_MAJOR_AGE,
-			     epoch - (uint32_t)watch->last_major + 1);
+			     epoch - (uint32_t)tracker->last_major + 1);
 }
 
-static void write_watch(struct rbp_live_heap *own, const struct rbp_watch *watch)
+static void write_tracker(struct rbp_live_heap *own, const struct rbp_tracker *tracker)
 {
-	struct heap_counts *total = &own->shared->counts, counts = counts_of(watch);
-	uint32_t epoch = watch->seen.minor + watch->seen.major;
+	struct heap_counts *total = &own->shared->counts, counts = counts_of(tracker);
+	uint32_t epoch = tracker->seen.minor + tracker->seen.major;
 
-	drop_overdue(own, own->shared->watch, total);
-	write_survivors(own, &own->survivors, watch, rbp_engine_accounting(own->engine));
+	drop_overdue(own, own->shared->tracker, total);
+	write_survivors(own, &own->survivors, tracker, rbp_engine_accounting(own->engine));
 	total->dropped_new += counts.dropped_new - own->counted.dropped_new;
 	/* Every program that starts collects before its probe is in, and loses only what Ruby's own start-up made. */
 	own->shared->has_dropped |=
@@ -83,21 +83,21 @@ static void write_watch(struct rbp_live_heap *own, const struct rbp_watch *watch
 	total->followed += counts.followed - own->counted.followed;
 	judge_cost(own, counts.probe_ns - own->counted.probe_ns);
 	own->counted = counts;
-	own->shared->has_watched = true;
+	own->shared->has_tracked = true;
 	own->shared->has_collected |= epoch != own->first_epoch;
 }
 
 static void write_count(struct rbp_live_heap *own)
 {
-	const struct rbp_watch *watch = rbp_live_heap_update(own, RBP_MAX_WATCHED);
+	const struct rbp_tracker *tracker = rbp_live_heap_update(own, RBP_MAX_TRACKED);
 
 	/* Or a server that forks for each job would seem to have its objects once for each. */
 	if (own->target->ended_ns)
 		rbp_survivors_forget(&own->survivors, own->inherited_id);
 	rbp_survivors_fix_labels(&own->survivors, own->target->account, own->allocated,
 				 rbp_engine_profile(own->engine));
-	if (watch && !rbp_engine_probe_has_failed(own->target, &rbp_gc_sweep_probe))
-		write_watch(own, watch);
+	if (tracker && !rbp_engine_probe_has_failed(own->target, &rbp_gc_sweep_probe))
+		write_tracker(own, tracker);
 	else if (!own->target->ended_ns || own->survivors.objects.count)
 		own->shared->refused++;
 	if (rbp_capture_has_stopped(rbp_engine_capture(own->engine)))
@@ -116,8 +116,8 @@ void rbp_live_heap_checkpoint(struct rbp_live_heap *own)
 
 	copy.objects = rbp_table_copy(&copy.objects);
 	rbp_survivors_fix_labels(&copy, own->target->account, own->allocated, rbp_engine_profile(own->engine));
-	drop_overdue(own, own->shared->watch, &(struct heap_counts){ 0 });
-	write_survivors(own, &copy, own->shared->watch, rbp_engine_unsaved(own->engine));
+	drop_overdue(own, own->shared->tracker, &(struct heap_counts){ 0 });
+	write_survivors(own, &copy, own->shared->tracker, rbp_engine_unsaved(own->engine));
 	rbp_table_clear(&copy.objects);
 	rbp_growth_write(&own->growth, own->target->pid, rbp_engine_unsaved(own->engine)->sheet);
 }
@@ -156,7 +156,7 @@ void rbp_live_heaps_describe(const struct rbp_live_heaps *shared, struct rbp_pro
 void rbp_live_heaps_report(struct rbp_live_heaps *shared)
 {
 	rbp_successors_choose(rbp_engine_profile(shared->engine), &shared->lives);
-	if (shared->has_watched && !shared->has_collected &&
+	if (shared->has_tracked && !shared->has_collected &&
 	    rbp_capture_has_stopped(rbp_engine_capture(shared->engine)) &&
 	    !rbp_engine_options(shared->engine)->discover)
 		rbp_warn("record for longer, while the process works; `rbperf snapshot --heap` counts what it has now",

@@ -12,14 +12,14 @@ struct heap_counts {
 
 struct rbp_live_heaps {
 	struct rbp_engine *engine;
-	struct rbp_watch watch[2]; /* the one last read */
-	uint32_t type, watched; /* the second counts targets */
+	struct rbp_tracker tracker[2]; /* the one last read */
+	uint32_t type, tracked; /* the second counts targets */
 	uint64_t polled_ns, slice_end_ns; /* of the latest poll with a census; when its time for those ends */
 	uint64_t paid_ns; /* when the censuses so far are within their share */
 	struct heap_counts counts; /* in this period */
 	rbp_heap_lives lives; /* whose counts are in the profile */
 	uint64_t refused, census_ns;
-	bool has_watched, has_collected, has_dropped;
+	bool has_tracked, has_collected, has_dropped;
 	bool warned_refused, warned_census, warned_dropped, warned_cost;
 };
 
@@ -30,7 +30,7 @@ struct rbp_live_heap {
 	const struct rbp_allocated *allocated; /* NULL if the target has no samples */
 	struct survivors survivors;
 	struct growth growth;
-	struct heap_counts counted; /* the watch's, as of the last period */
+	struct heap_counts counted; /* the tracker's, as of the last period */
 	uint64_t counted_ns, began_ns;
 	struct rbp_collections earlier, overdue; /* the process's, at the last update and at the one before */
 	uint64_t inherited_id; /* of the last object that it has from its parent */
@@ -38,12 +38,12 @@ struct rbp_live_heap {
 	bool was_running; /* before the recording began */
 };
 
-static inline struct heap_counts counts_of(const struct rbp_watch *watch)
+static inline struct heap_counts counts_of(const struct rbp_tracker *tracker)
 {
-	return (struct heap_counts){ .dropped = watch->dropped,
-				     .dropped_new = watch->dropped_new,
-				     .dropped_in_compactions = watch->dropped_in_compactions,
-				     .unseen = watch->unseen,
-				     .followed = watch->followed,
-				     .probe_ns = watch->busy_ns + watch->hits * RBP_STEPPED_TRAP_NS };
+	return (struct heap_counts){ .dropped = tracker->dropped,
+				     .dropped_new = tracker->dropped_new,
+				     .dropped_in_compactions = tracker->dropped_in_compactions,
+				     .unseen = tracker->unseen,
+				     .followed = tracker->followed,
+				     .probe_ns = tracker->busy_ns + tracker->hits * RBP_STEPPED_TRAP_NS };
 }

@@ -20,7 +20,7 @@ struct survivor {
 	uint32_t stack, class_name, vm_type, thread_name, endpoint;
 	struct rbp_attribution attribution;
 	struct rbp_class_group group;
-	bool after_gc, measured, settled;
+	bool after_gc, measured, is_fixed;
 };
 
 struct survivors rbp_survivors_new(void)
@@ -52,7 +52,7 @@ void rbp_survivors_reweigh(struct survivors *survivors, uint64_t id, double weig
 }
 
 /* NULL if its record was lost, or has yet to be read. */
-static struct survivor *find(const struct survivors *survivors, const struct rbp_watched *item)
+static struct survivor *find(const struct survivors *survivors, const struct rbp_tracked *item)
 {
 	return rbp_table_find(&survivors->objects, &item->id);
 }
@@ -75,27 +75,27 @@ void rbp_survivors_forget(struct survivors *survivors, uint64_t last_id)
 	prune(survivors, last_id);
 }
 
-void rbp_survivors_update(struct survivors *survivors, const struct rbp_watch *watch)
+void rbp_survivors_update(struct survivors *survivors, const struct rbp_tracker *tracker)
 {
 	survivors->round++;
-	for (uint32_t i = 0; i < watch->count; i++) {
-		struct survivor *survivor = find(survivors, &watch->items[i]);
+	for (uint32_t i = 0; i < tracker->count; i++) {
+		struct survivor *survivor = find(survivors, &tracker->items[i]);
 
 		if (survivor)
 			survivor->round = survivors->round;
 	}
-	prune(survivors, watch->last_id);
+	prune(survivors, tracker->last_id);
 }
 
-/* The size counts only if no collection that could free or move the object has come since the watch was read. */
-static void measure(struct survivor *survivor, const struct rbp_watched *item, const struct rbp_watch *watch,
+/* The size counts only if no collection that could free or move the object has come since the tracker was read. */
+static void measure(struct survivor *survivor, const struct rbp_tracked *item, const struct rbp_tracker *tracker,
 		    const struct rbp_ruby *ruby)
 {
 	uint64_t bytes = rbp_object_bytes(ruby, item->object);
 	struct rbp_collections now;
 
-	if (!bytes || !rbp_collections_read(ruby, &now) || now.major != watch->seen.major ||
-	    now.compactions != watch->seen.compactions || (!item->old && now.minor != watch->seen.minor))
+	if (!bytes || !rbp_collections_read(ruby, &now) || now.major != tracker->seen.major ||
+	    now.compactions != tracker->seen.compactions || (!item->old && now.minor != tracker->seen.minor))
 		return;
 	survivor->bytes = bytes;
 	survivor->measured = true;
@@ -115,16 +115,17 @@ static void measure_process(struct survivors *survivors, const struct rbp_ruby *
 		survivors->room_bytes = RBP_MIN(mapped, 2 * touched);
 }
 
-void rbp_survivors_measure(struct survivors *survivors, const struct rbp_watch *watch, const struct rbp_ruby *ruby,
+void rbp_survivors_measure(struct survivors *survivors, const struct rbp_tracker *tracker, const struct rbp_ruby *ruby,
 			   uint32_t again)
 {
-	survivors->turn = survivors->turn < watch->count ? survivors->turn : 0;
-	for (uint32_t i = 0; i < watch->count; i++) {
-		const struct rbp_watched *item = &watch->items[i];
+	survivors->turn = survivors->turn < tracker->count ? survivors->turn : 0;
+	for (uint32_t i = 0; i < tracker->count; i++) {
+		const struct rbp_tracked *item = &tracker->items[i];
 		struct survivor *survivor = item->survived ? find(survivors, item) : NULL;
 
-		if (survivor && (!survivor->measured || (i + watch->count - survivors->turn) % watch->count < again))
-			measure(survivor, item, watch, ruby);
+		if (survivor &&
+		    (!survivor->measured || (i + tracker->count - survivors->turn) % tracker->count < again))
+			measure(survivor, item, tracker, ruby);
 	}
 	survivors->turn += again;
 	measure_process(survivors, ruby);
@@ -137,7 +138,7 @@ void rbp_survivors_fix_labels(struct survivors *survivors, struct rbp_account *a
 		 endpoint = rbp_profile_string(profile, "endpoint");
 
 	RBP_TABLE_EACH(struct survivor, survivor, &survivors->objects) {
-		if (survivor->settled)
+		if (survivor->is_fixed)
 			continue;
 		struct rbp_labels labels = { 0 };
 
@@ -147,7 +148,7 @@ void rbp_survivors_fix_labels(struct survivors *survivors, struct rbp_account *a
 			survivor->endpoint = label->key == endpoint ? label->text : survivor->endpoint;
 		}
 		survivor->weight *= rbp_allocated_scale(allocated, survivor->group, survivor->after_gc);
-		survivor->settled = true;
+		survivor->is_fixed = true;
 	}
 }
 
@@ -157,7 +158,7 @@ static const char *known_text(const struct rbp_profile *profile, uint32_t string
 }
 
 /* How many objects a sample stands for, if none may stand for more than `most_bytes`. */
-static double objects_of(const struct survivor *survivor, const struct rbp_watched *item, double most_bytes)
+static double objects_of(const struct survivor *survivor, const struct rbp_tracked *item, double most_bytes)
 {
 	double objects = round(ldexp(survivor->weight, item->level));
 
@@ -165,12 +166,12 @@ static double objects_of(const struct survivor *survivor, const struct rbp_watch
 }
 
 /* What the samples of known size stand for, under that cap. */
-static double capped_bytes(const struct survivors *survivors, const struct rbp_watch *watch, double most_bytes)
+static double capped_bytes(const struct survivors *survivors, const struct rbp_tracker *tracker, double most_bytes)
 {
 	double sum = 0;
 
-	for (uint32_t i = 0; i < watch->count; i++) {
-		const struct rbp_watched *item = &watch->items[i];
+	for (uint32_t i = 0; i < tracker->count; i++) {
+		const struct rbp_tracked *item = &tracker->items[i];
 		const struct survivor *survivor = item->survived ? find(survivors, item) : NULL;
 
 		if (survivor && survivor->measured)
@@ -180,29 +181,29 @@ static double capped_bytes(const struct survivors *survivors, const struct rbp_w
 }
 
 /* One huge buffer that happens to be sampled would stand for a thousand. All together must fit in the process. */
-static double most_bytes_each(const struct survivors *survivors, const struct rbp_watch *watch)
+static double most_bytes_each(const struct survivors *survivors, const struct rbp_tracker *tracker)
 {
 	double room = survivors->room_bytes ? (double)survivors->room_bytes : MAX_SAMPLE_BYTES;
-	double own = capped_bytes(survivors, watch, 0);
+	double own = capped_bytes(survivors, tracker, 0);
 
 	/* If the sampled objects alone do not fit, their buffers are mostly untouched, and take no room from others. */
 	room += own > room ? own : 0;
 	double most = room;
 
-	for (int step = 0; step < MAX_CAP_STEPS && capped_bytes(survivors, watch, most) > room; step++)
+	for (int step = 0; step < MAX_CAP_STEPS && capped_bytes(survivors, tracker, most) > room; step++)
 		most *= CAP_STEP;
 	return most;
 }
 
-void rbp_survivors_write(const struct survivors *survivors, const struct rbp_watch *watch, int pid, uint32_t type,
+void rbp_survivors_write(const struct survivors *survivors, const struct rbp_tracker *tracker, int pid, uint32_t type,
 			 const struct rbp_accounting *accounting)
 {
 	const struct rbp_profile *names = accounting->profile;
 	struct rbp_profile *profile = rbp_accounting_sheet(accounting);
-	double most_bytes = most_bytes_each(survivors, watch);
+	double most_bytes = most_bytes_each(survivors, tracker);
 
-	for (uint32_t i = 0; i < watch->count; i++) {
-		const struct rbp_watched *item = &watch->items[i];
+	for (uint32_t i = 0; i < tracker->count; i++) {
+		const struct rbp_tracked *item = &tracker->items[i];
 		const struct survivor *survivor = item->survived ? find(survivors, item) : NULL;
 		double objects = survivor ? objects_of(survivor, item, most_bytes) : 0;
 		struct rbp_labels labels = { 0 };
@@ -210,10 +211,11 @@ void rbp_survivors_write(const struct survivors *survivors, const struct rbp_wat
 		if (!survivor || objects < 1)
 			continue;
 		rbp_label_add_number(profile, &labels, RBP_LABEL_PID, pid);
-		rbp_label_add_number(profile, &labels, RBP_LABEL_GC_AGE,
-				     RBP_MAX((uint32_t)(watch->seen.minor + watch->seen.major) - survivor->born, 1));
+		rbp_label_add_number(
+			profile, &labels, RBP_LABEL_GC_AGE,
+			RBP_MAX((uint32_t)(tracker->seen.minor + tracker->seen.major) - survivor->born, 1));
 		rbp_label_add_number(profile, &labels, RBP_LABEL_BORN_MS,
-				     (int64_t)(rbp_excess(item->id, watch->first_id) / RBP_MS));
+				     (int64_t)(rbp_excess(item->id, tracker->first_id) / RBP_MS));
 		rbp_label_add_text(profile, &labels, RBP_LABEL_ALLOCATION_CLASS,
 				   known_text(names, survivor->class_name));
 		rbp_label_add_text(profile, &labels, RBP_LABEL_VM_TYPE, known_text(names, survivor->vm_type));

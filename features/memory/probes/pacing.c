@@ -36,8 +36,8 @@ struct rbp_pace rbp_pacing_update(struct rbp_pacing *pacing, double hits, uint64
 	pacing->load = fmax(load, load + (pacing->load - load) * exp(-elapsed / MEMORY_NS));
 	pacing->debt_ns = fmin(fmax(pacing->debt_ns + (load - most) * elapsed, 0), credit_ns);
 	pacing->overdrawn = pacing->overdrawn ? pacing->debt_ns > 0 : pacing->debt_ns >= credit_ns;
-	pacing->pulsing = pacing->overdrawn && pacing->load > most;
-	pace.duty = pacing->pulsing ? TRAP_SHARE * limit / pacing->load : 1;
+	pacing->in_windows = pacing->overdrawn && pacing->load > most;
+	pace.duty = pacing->in_windows ? TRAP_SHARE * limit / pacing->load : 1;
 	pacing->last_ns = now;
 	return pace;
 }
@@ -70,7 +70,7 @@ static double refills_since(struct rbp_refill_pacing *refills, const struct rbp_
 	refills->objects = refills->objects * kept + (double)(totals->page_objects - refills->last.page_objects);
 	for (int i = 0; i < RBP_SLOT_SIZES; i++)
 		objects += (double)rbp_excess(totals->counts[i], refills->last.counts[i]);
-	if (!refills->pacing.pulsing)
+	if (!refills->pacing.in_windows)
 		return (double)(rbp_refill_hits(totals) - rbp_refill_hits(&refills->last));
 	return objects * refills->pages / fmax(refills->objects, 1);
 }

@@ -1,6 +1,6 @@
 /* How much of the time an allocation probe may be in a process, and how often it may walk a stack. */
 #pragma once
-#include "features/memory/probes/pulser.h"
+#include "features/memory/probes/pacer.h"
 
 /* What a hit costs the process, which no program can time: at a jump or call, which the kernel emulates, and else. */
 #define RBP_JUMP_TRAP_NS 2500
@@ -11,7 +11,7 @@ struct rbp_pacing {
 	uint64_t last_ns;
 	double load; /* what the probe would add to the process's time, were it always there */
 	double debt_ns; /* what it would have cost lately, beyond its share */
-	bool overdrawn, pulsing;
+	bool overdrawn, in_windows;
 };
 
 /* `hits` are those that it would have had since the last update. `limit` is the cost allowed: 0.02 for 2%. */

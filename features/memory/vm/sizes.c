@@ -67,9 +67,9 @@ static uint64_t buffer_bytes(const struct rbp_ruby *ruby, const struct rbp_slot 
 	return type == RBP_T_HASH ? hash_bytes(ruby, slot, table, limit) : bytes < limit ? bytes : 0;
 }
 
-uint64_t rbp_small_buffer_bytes(const struct rbp_ruby *ruby, const struct rbp_birth_record *birth, uint64_t limit)
+uint64_t rbp_small_buffer_bytes(const struct rbp_ruby *ruby, const struct rbp_contents_record *contents, uint64_t limit)
 {
-	return buffer_bytes(ruby, &birth->slot, birth->table, limit);
+	return buffer_bytes(ruby, &contents->slot, contents->table, limit);
 }
 
 uint64_t rbp_object_bytes(const struct rbp_ruby *ruby, uint64_t object)

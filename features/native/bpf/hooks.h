@@ -90,7 +90,7 @@ RBP_INLINE void native_leave(void *ctx, const struct task_struct *task, const st
 		send_native(ctx, record, rbp_offcpu_has_kernel_frames(thread->offcpu.state, &record->registers));
 }
 
-static const struct rbp_bpf_hooks native_hooks = { .tick = native_tick, .leave_cpu = native_leave };
+static const struct rbp_bpf_hooks native_bpf_hooks = { .tick = native_tick, .leave_cpu = native_leave };
 
 /* Attached to nothing: user space runs it, with the address of a sleeping task. */
 SEC("?raw_tp")

@@ -25,25 +25,25 @@ static int begin(void **state)
 	task = start_ruby(RBP_RUBY(3, 4, 0));
 	uint64_t target = target_of(task);
 
-	totals = &((struct rbp_buffer_states *)add_to_map("buffer_states", &target))->of[RBP_PULSE_GROWTH].totals;
+	totals = &((struct rbp_buffer_states *)add_to_map("buffer_states", &target))->of[RBP_PROBE_OF_GROWTH].totals;
 	settings = add_to_map("buffer_settings", &target);
 	*settings = (struct rbp_buffer_settings){
-		.probes[RBP_PULSE_LARGE] = { { GLIBC_SITE },
-					     RBP_LARGE_BUFFER,
-					     1 << 30,
-					     { SIZE_REGISTER },
-					     .in_malloc = true },
-		.probes[RBP_PULSE_GROWTH] = { { 1, RUBY_SITE },
-					      RBP_MEDIUM_BUFFER,
-					      1 << 30,
-					      { 0, SIZE_REGISTER },
-					      { 0, OLD_SIZE_REGISTER },
-					      .in_malloc = false },
+		.probes[RBP_PROBE_OF_LARGE] = { { GLIBC_SITE },
+						RBP_LARGE_BUFFER,
+						1 << 30,
+						{ SIZE_REGISTER },
+						.in_malloc = true },
+		.probes[RBP_PROBE_OF_GROWTH] = { { 1, RUBY_SITE },
+						 RBP_MEDIUM_BUFFER,
+						 1 << 30,
+						 { 0, SIZE_REGISTER },
+						 { 0, OLD_SIZE_REGISTER },
+						 .in_malloc = false },
 		.frames = { 8, { { IN_REALLOC + 1, 16 }, { IN_MALLOC, 32 } } },
 		.xmallocs[1] = { XMALLOC, 0x100 },
 	};
-	open_window(task, RBP_PULSE_LARGE);
-	window = open_window(task, RBP_PULSE_GROWTH);
+	open_window(task, RBP_PROBE_OF_LARGE);
+	window = open_window(task, RBP_PROBE_OF_GROWTH);
 	return 0;
 }
 

@@ -2,7 +2,7 @@
  * the heap. */
 #include <math.h>
 
-#include "features/memory/abi/watch.h"
+#include "features/memory/abi/tracker.h"
 #include "pages.h"
 
 #define BODY_BYTES 16384
@@ -51,13 +51,13 @@ static struct rbp_collections *collections(void)
 	return (struct rbp_collections *)&vm->gc_block[vm->settings.gc_minor / 8];
 }
 
-static struct rbp_watch *watch_of(const struct kernel_task *owner)
+static struct rbp_tracker *tracker_of(const struct kernel_task *owner)
 {
-	return kernel_map_lookup(kernel_map("watches"), &(uint64_t){ target_of(owner) });
+	return kernel_map_lookup(kernel_map("trackers"), &(uint64_t){ target_of(owner) });
 }
 
 /* Every slot looks free, so that any can be sampled. */
-static struct rbp_watch *start_heap(void)
+static struct rbp_tracker *start_heap(void)
 {
 	start_recording();
 	KERNEL_GLOBAL(bool, heap) = true;
@@ -68,16 +68,16 @@ static struct rbp_watch *start_heap(void)
 	for (int page = 0; page < PAGES; page++)
 		heap->bodies[page][0] = address_of(&heap->pages[page]);
 	heap->root = address_of(slot_of(ROOT));
-	struct rbp_watch *watch = add_to_map("watches", &(uint64_t){ target_of(task) });
+	struct rbp_tracker *tracker = add_to_map("watches", &(uint64_t){ target_of(task) });
 
-	*watch = (struct rbp_watch){ .pages = { .body_bytes = BODY_BYTES,
-						.mark_bits = offsetof(struct bitmaps, marked),
-						.old_bits = offsetof(struct bitmaps, old) },
-				     .gc_flags = vm->settings.gc_flags,
-				     .collections = address_of(collections()),
-				     .root = address_of(&heap->root),
-				     .has_compaction = true };
-	return watch;
+	*tracker = (struct rbp_tracker){ .pages = { .body_bytes = BODY_BYTES,
+						    .mark_bits = offsetof(struct bitmaps, marked),
+						    .old_bits = offsetof(struct bitmaps, old) },
+					 .gc_flags = vm->settings.gc_flags,
+					 .collections = address_of(collections()),
+					 .root = address_of(&heap->root),
+					 .has_compaction = true };
+	return tracker;
 }
 
 static void refill_at(int object)
@@ -143,13 +143,13 @@ static void move(char from, char to)
 }
 
 /* The table in the order of the alphabet: "A" is old, "b" young, and "c?" has yet to meet a collection. */
-static void expect_table(const struct rbp_watch *watch, const char *expected)
+static void expect_table(const struct rbp_tracker *tracker, const char *expected)
 {
 	char text[64] = "", *end = text;
 
-	assert_in_range(watch->count, 0, sizeof(text) / 2 - 1);
+	assert_in_range(tracker->count, 0, sizeof(text) / 2 - 1);
 	for (int object = 0; object < 26; object++)
-		for (const struct rbp_watched *item = watch->items; item < watch->items + watch->count; item++)
+		for (const struct rbp_tracked *item = tracker->items; item < tracker->items + tracker->count; item++)
 			if (item->object == address_of(slot_of(object)))
 				end += sprintf(end, "%c%s", (item->old ? 'A' : 'a') + object,
 					       item->survived ? "" : "?");
@@ -157,38 +157,38 @@ static void expect_table(const struct rbp_watch *watch, const char *expected)
 }
 
 /* The table is "Abc?". */
-static struct rbp_watch *start_with_each_age(void)
+static struct rbp_tracker *start_with_each_age(void)
 {
-	struct rbp_watch *watch = start_heap();
+	struct rbp_tracker *tracker = start_heap();
 
 	sample("ab");
 	collect(MINOR, "Ab");
 	sample("c");
-	return watch;
+	return tracker;
 }
 
 TEST(a_sample_is_watched_under_the_time_of_its_record)
 {
-	struct rbp_watch *watch = start_heap();
+	struct rbp_tracker *tracker = start_heap();
 
 	skip_records();
 	refill_at(0);
 	uint64_t first_ns = ((const struct rbp_record *)next_record(RBP_RECORD_ALLOCATION))->time_ns;
 
 	sample("bc");
-	expect_table(watch, "a?b?c?");
-	assert_int_equal(watch->items[0].id, first_ns);
-	assert_int_equal(watch->first_id, first_ns);
-	assert_int_equal(watch->last_id, first_ns + 2 * US);
+	expect_table(tracker, "a?b?c?");
+	assert_int_equal(tracker->items[0].id, first_ns);
+	assert_int_equal(tracker->first_id, first_ns);
+	assert_int_equal(tracker->last_id, first_ns + 2 * US);
 }
 
 TEST(a_sample_whose_record_is_lost_is_not_watched)
 {
-	struct rbp_watch *watch = start_heap();
+	struct rbp_tracker *tracker = start_heap();
 
 	kernel_ring_fill(0);
 	refill_at(0);
-	expect_table(watch, "");
+	expect_table(tracker, "");
 }
 
 TEST(a_collection_keeps_what_it_marked_and_a_minor_one_also_the_old)
@@ -204,21 +204,21 @@ TEST(a_collection_keeps_what_it_marked_and_a_minor_one_also_the_old)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		struct rbp_watch *watch = start_with_each_age();
+		struct rbp_tracker *tracker = start_with_each_age();
 
 		collect(cases[i].kind, cases[i].marked);
-		expect_table(watch, cases[i].table);
-		assert_int_equal(watch->last_major, cases[i].last_major);
-		assert_int_equal(watch->dropped + watch->dropped_new + watch->unseen, 0);
-		assert_int_equal(watch->judged_ns, kernel.now_ns);
-		assert_int_equal(watch->hits, 2);
+		expect_table(tracker, cases[i].table);
+		assert_int_equal(tracker->last_major, cases[i].last_major);
+		assert_int_equal(tracker->dropped + tracker->dropped_new + tracker->unseen, 0);
+		assert_int_equal(tracker->judged_ns, kernel.now_ns);
+		assert_int_equal(tracker->hits, 2);
 		assert_int_equal(counters().probe_hits, 2);
 	}
 }
 
 TEST(a_dead_objects_slot_can_hold_a_new_sample)
 {
-	struct rbp_watch *watch = start_heap();
+	struct rbp_tracker *tracker = start_heap();
 
 	sample("a");
 	collect(MINOR, "");
@@ -226,21 +226,21 @@ TEST(a_dead_objects_slot_can_hold_a_new_sample)
 	uint64_t second_ns = kernel.now_ns;
 
 	collect(MINOR, "a");
-	expect_table(watch, "a");
-	assert_int_equal(watch->items[0].id, second_ns);
+	expect_table(tracker, "a");
+	assert_int_equal(tracker->items[0].id, second_ns);
 }
 
 TEST(one_collection_judges_every_object_of_a_full_table)
 {
-	struct rbp_watch *watch = start_heap();
+	struct rbp_tracker *tracker = start_heap();
 
-	sample_range(0, RBP_MAX_WATCHED);
+	sample_range(0, RBP_MAX_TRACKED);
 	mark_only(MINOR, "");
-	for (int object = 0; object < RBP_MAX_WATCHED; object += 3)
+	for (int object = 0; object < RBP_MAX_TRACKED; object += 3)
 		mark(object, object % 2);
 	hit(SWEEPING);
-	assert_int_equal(watch->count, (RBP_MAX_WATCHED + 2) / 3);
-	for (const struct rbp_watched *item = watch->items; item < watch->items + watch->count; item++) {
+	assert_int_equal(tracker->count, (RBP_MAX_TRACKED + 2) / 3);
+	for (const struct rbp_tracked *item = tracker->items; item < tracker->items + tracker->count; item++) {
 		int object = object_at(item->object);
 
 		EXPECT(object % 3 == 0 && item->survived && item->old == object % 2 && !item->level, "object %d",
@@ -250,17 +250,17 @@ TEST(one_collection_judges_every_object_of_a_full_table)
 
 TEST(marks_are_read_only_as_a_sweep_begins)
 {
-	struct rbp_watch *watch = start_with_each_age();
+	struct rbp_tracker *tracker = start_with_each_age();
 
 	mark_only(MINOR, "c");
 	hit(IDLE);
 	hit(MARKING);
-	expect_table(watch, "Abc?");
+	expect_table(tracker, "Abc?");
 	hit(SWEEPING);
-	expect_table(watch, "Ac");
+	expect_table(tracker, "Ac");
 	memset(heap->pages, 0, sizeof(heap->pages));
 	hit(SWEEPING);
-	expect_table(watch, "Ac");
+	expect_table(tracker, "Ac");
 }
 
 TEST(what_an_unseen_collection_could_have_freed_is_dropped_and_counted)
@@ -277,7 +277,7 @@ TEST(what_an_unseen_collection_could_have_freed_is_dropped_and_counted)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		struct rbp_watch *watch = start_with_each_age();
+		struct rbp_tracker *tracker = start_with_each_age();
 
 		for (const char *event = cases[i].unseen; *event; event++) {
 			if (*event == 'c')
@@ -289,58 +289,58 @@ TEST(what_an_unseen_collection_could_have_freed_is_dropped_and_counted)
 			sample("d");
 		else
 			collect(*cases[i].next == 'M' ? MAJOR : MINOR, "Abc");
-		expect_table(watch, cases[i].table);
-		assert_int_equal(watch->dropped, cases[i].dropped);
-		assert_int_equal(watch->dropped_new, 1);
-		assert_int_equal(watch->dropped_in_compactions, cases[i].dropped_in_compactions);
+		expect_table(tracker, cases[i].table);
+		assert_int_equal(tracker->dropped, cases[i].dropped);
+		assert_int_equal(tracker->dropped_new, 1);
+		assert_int_equal(tracker->dropped_in_compactions, cases[i].dropped_in_compactions);
 
 		/* The next collection is judged as usual. */
 		sample("e");
 		collect(MAJOR, "e");
-		expect_table(watch, "e");
-		assert_int_equal(watch->unseen, cases[i].collections);
+		expect_table(tracker, "e");
+		assert_int_equal(tracker->unseen, cases[i].collections);
 	}
 }
 
 TEST(an_object_made_during_incremental_marking_is_judged_by_that_collection)
 {
-	struct rbp_watch *watch = start_with_each_age();
+	struct rbp_tracker *tracker = start_with_each_age();
 
 	mark_only(MAJOR, "bd");
 	vm->gc_flags = MARKING;
 	sample("de");
-	expect_table(watch, "Abc?d?e?");
+	expect_table(tracker, "Abc?d?e?");
 	hit(SWEEPING);
-	expect_table(watch, "bd");
-	assert_int_equal(watch->unseen, 0);
+	expect_table(tracker, "bd");
+	assert_int_equal(tracker->unseen, 0);
 }
 
 TEST(no_mark_is_trusted_if_the_root_has_none)
 {
-	struct rbp_watch *watch = start_with_each_age();
+	struct rbp_tracker *tracker = start_with_each_age();
 
 	mark_only(MINOR, "Abc");
 	heap->pages[ROOT / SLOTS] = (struct bitmaps){ 0 };
 	hit(SWEEPING);
-	expect_table(watch, "");
-	assert_int_equal(watch->dropped, 2);
-	assert_int_equal(watch->unseen, 1);
+	expect_table(tracker, "");
+	assert_int_equal(tracker->dropped, 2);
+	assert_int_equal(tracker->unseen, 1);
 }
 
 TEST(an_object_whose_page_cannot_be_found_is_dropped_and_counted)
 {
-	struct rbp_watch *watch = start_with_each_age();
+	struct rbp_tracker *tracker = start_with_each_age();
 
 	heap->bodies[0][0] = 0;
 	collect(MINOR, "Abc");
-	expect_table(watch, "A");
-	assert_int_equal(watch->dropped, 1);
-	assert_int_equal(watch->dropped_new, 1);
+	expect_table(tracker, "A");
+	assert_int_equal(tracker->dropped, 1);
+	assert_int_equal(tracker->dropped_new, 1);
 }
 
 TEST(samples_follow_their_objects_through_a_compaction)
 {
-	struct rbp_watch *watch = start_with_each_age();
+	struct rbp_tracker *tracker = start_with_each_age();
 
 	mark_only(MAJOR, "Abc");
 	hit(COMPACTING);
@@ -348,49 +348,49 @@ TEST(samples_follow_their_objects_through_a_compaction)
 	move('c', 'z');
 	collections()->compactions++;
 	hit(COMPACTING);
-	expect_table(watch, "bXz");
-	assert_int_equal(watch->followed, 2);
+	expect_table(tracker, "bXz");
+	assert_int_equal(tracker->followed, 2);
 	collect(MAJOR, "acX");
-	expect_table(watch, "X");
-	assert_int_equal(watch->dropped + watch->dropped_new + watch->unseen, 0);
+	expect_table(tracker, "X");
+	assert_int_equal(tracker->dropped + tracker->dropped_new + tracker->unseen, 0);
 }
 
 TEST(before_ruby_2_7_the_word_after_the_counts_is_no_count_of_compactions)
 {
-	struct rbp_watch *watch = start_with_each_age();
+	struct rbp_tracker *tracker = start_with_each_age();
 
-	watch->has_compaction = false;
+	tracker->has_compaction = false;
 	collections()->compactions = 7;
 	collect(MINOR, "Abc");
-	expect_table(watch, "Abc");
+	expect_table(tracker, "Abc");
 	vm_collect(vm, false);
 	sample("d");
-	expect_table(watch, "Ad?");
+	expect_table(tracker, "Ad?");
 }
 
 TEST(a_fork_gets_a_copy_of_the_table_and_a_vfork_or_an_exec_none)
 {
-	struct rbp_watch *watch = start_with_each_age();
+	struct rbp_tracker *tracker = start_with_each_age();
 	struct kernel_task *parent = task;
 
-	assert_null(watch_of(kernel_vfork(parent, 0)));
+	assert_null(tracker_of(kernel_vfork(parent, 0)));
 	task = kernel_fork(parent, 0);
-	expect_table(watch_of(task), "Abc?");
+	expect_table(tracker_of(task), "Abc?");
 	collect(MAJOR, "c");
-	expect_table(watch_of(task), "c");
-	expect_table(watch, "Abc?");
+	expect_table(tracker_of(task), "c");
+	expect_table(tracker, "Abc?");
 	kernel_exec(task, "ruby");
-	assert_null(watch_of(task));
+	assert_null(tracker_of(task));
 }
 
 TEST(the_table_stands_still_once_the_recording_has_stopped)
 {
-	struct rbp_watch *watch = start_with_each_age();
+	struct rbp_tracker *tracker = start_with_each_age();
 
 	KERNEL_GLOBAL(bool, stopped) = true;
 	collect(MAJOR, "");
 	sample("d");
-	expect_table(watch, "Abc?");
+	expect_table(tracker, "Abc?");
 }
 
 /* The sample of one more object, after which so many tosses of a coin keep an object, and the next does not. */
@@ -404,76 +404,76 @@ static void overflow(int object, int keeps)
 
 TEST(in_a_full_table_an_object_gives_way_or_counts_double)
 {
-	struct rbp_watch *watch = start_heap();
+	struct rbp_tracker *tracker = start_heap();
 
-	sample_range(0, RBP_MAX_WATCHED);
-	overflow(RBP_MAX_WATCHED, 2);
-	assert_int_equal(watch->count, RBP_MAX_WATCHED);
-	for (int i = 0; i < RBP_MAX_WATCHED; i++) {
-		assert_int_equal(object_at(watch->items[i].object), i == 2 ? RBP_MAX_WATCHED : i);
-		assert_int_equal(watch->items[i].level, i < 2);
+	sample_range(0, RBP_MAX_TRACKED);
+	overflow(RBP_MAX_TRACKED, 2);
+	assert_int_equal(tracker->count, RBP_MAX_TRACKED);
+	for (int i = 0; i < RBP_MAX_TRACKED; i++) {
+		assert_int_equal(object_at(tracker->items[i].object), i == 2 ? RBP_MAX_TRACKED : i);
+		assert_int_equal(tracker->items[i].level, i < 2);
 	}
 }
 
 TEST(if_sixteen_objects_in_a_row_stay_the_last_and_the_new_one_toss_for_its_place)
 {
 	for (int new_wins = 0; new_wins <= 1; new_wins++) {
-		struct rbp_watch *watch = start_heap();
+		struct rbp_tracker *tracker = start_heap();
 
-		sample_range(0, RBP_MAX_WATCHED);
-		overflow(RBP_MAX_WATCHED, 16 + new_wins);
-		assert_int_equal(object_at(watch->items[15].object), new_wins ? RBP_MAX_WATCHED : 15);
-		assert_int_equal(watch->items[15].level, new_wins ? 1 : 2);
-		assert_int_equal(watch->items[16].level, 0);
+		sample_range(0, RBP_MAX_TRACKED);
+		overflow(RBP_MAX_TRACKED, 16 + new_wins);
+		assert_int_equal(object_at(tracker->items[15].object), new_wins ? RBP_MAX_TRACKED : 15);
+		assert_int_equal(tracker->items[15].level, new_wins ? 1 : 2);
+		assert_int_equal(tracker->items[16].level, 0);
 	}
 }
 
 TEST(an_object_that_counts_double_already_is_not_halved_again_in_that_round)
 {
-	struct rbp_watch *watch = start_heap();
+	struct rbp_tracker *tracker = start_heap();
 
-	sample_range(0, RBP_MAX_WATCHED);
-	watch->items[0].level = 1;
-	overflow(RBP_MAX_WATCHED, 0);
-	assert_int_equal(object_at(watch->items[0].object), 0);
-	assert_int_equal(watch->items[0].level, 1);
-	assert_int_equal(object_at(watch->items[1].object), RBP_MAX_WATCHED);
+	sample_range(0, RBP_MAX_TRACKED);
+	tracker->items[0].level = 1;
+	overflow(RBP_MAX_TRACKED, 0);
+	assert_int_equal(object_at(tracker->items[0].object), 0);
+	assert_int_equal(tracker->items[0].level, 1);
+	assert_int_equal(object_at(tracker->items[1].object), RBP_MAX_TRACKED);
 }
 
 /* An object at level n was kept with a chance of 1 in 2^n, which gives the variance of each sum. */
 TEST(thinning_favours_neither_early_nor_late_objects)
 {
-	struct rbp_watch *watch = start_heap();
+	struct rbp_tracker *tracker = start_heap();
 	double sums[3] = { 0 }, variances[3] = { 0 };
 
-	sample_range(0, 3 * RBP_MAX_WATCHED);
-	assert_int_equal(watch->count, RBP_MAX_WATCHED);
-	for (const struct rbp_watched *item = watch->items; item < watch->items + watch->count; item++) {
+	sample_range(0, 3 * RBP_MAX_TRACKED);
+	assert_int_equal(tracker->count, RBP_MAX_TRACKED);
+	for (const struct rbp_tracked *item = tracker->items; item < tracker->items + tracker->count; item++) {
 		double weight = ldexp(1, item->level);
 
-		sums[object_at(item->object) / RBP_MAX_WATCHED] += weight;
-		variances[object_at(item->object) / RBP_MAX_WATCHED] += weight * (weight - 1);
+		sums[object_at(item->object) / RBP_MAX_TRACKED] += weight;
+		variances[object_at(item->object) / RBP_MAX_TRACKED] += weight * (weight - 1);
 	}
 	for (int third = 0; third < 3; third++)
-		EXPECT(fabs(sums[third] - RBP_MAX_WATCHED) < 3 * sqrt(variances[third]), "third %d stands for %.0f",
+		EXPECT(fabs(sums[third] - RBP_MAX_TRACKED) < 3 * sqrt(variances[third]), "third %d stands for %.0f",
 		       third, sums[third]);
 }
 
 TEST(new_objects_have_their_full_chance_again_once_the_table_is_under_a_quarter_full)
 {
-	struct rbp_watch *watch = start_heap();
+	struct rbp_tracker *tracker = start_heap();
 
-	sample_range(0, RBP_MAX_WATCHED);
-	overflow(RBP_MAX_WATCHED, 0);
-	for (int alive = RBP_MAX_WATCHED / 4; alive >= RBP_MAX_WATCHED / 4 - 1; alive--) {
-		assert_int_equal(watch->level, 1);
+	sample_range(0, RBP_MAX_TRACKED);
+	overflow(RBP_MAX_TRACKED, 0);
+	for (int alive = RBP_MAX_TRACKED / 4; alive >= RBP_MAX_TRACKED / 4 - 1; alive--) {
+		assert_int_equal(tracker->level, 1);
 		mark_only(MINOR, "");
 		for (int object = 1; object <= alive; object++)
 			mark(object, false);
 		hit(SWEEPING);
-		assert_int_equal(watch->count, alive);
+		assert_int_equal(tracker->count, alive);
 	}
-	assert_int_equal(watch->level, 0);
+	assert_int_equal(tracker->level, 0);
 }
 
 int main(void)

@@ -13,9 +13,9 @@ void *add_to_map(const char *name, const void *key)
 	return kernel_map_lookup(map, key);
 }
 
-struct rbp_window *open_window(const struct kernel_task *task, enum rbp_pulse_kind kind)
+struct rbp_window *open_window(const struct kernel_task *task, enum rbp_alloc_probe_kind kind)
 {
-	struct rbp_window *window = add_to_map("windows", &(struct rbp_pulse_key){ target_of(task), kind });
+	struct rbp_window *window = add_to_map("windows", &(struct rbp_window_key){ target_of(task), kind });
 
 	*window = (struct rbp_window){ .open_ns = kernel.now_ns, .close_ns = UINT64_MAX, .scale = RBP_ALLOC_UNIT };
 	return window;
@@ -30,7 +30,7 @@ struct allocator *allocator_new(struct kernel_task *task)
 	KERNEL_GLOBAL(bool, allocations) = true;
 	allocator->task = task;
 	allocator->state = add_to_map("alloc_states", &target);
-	allocator->window = open_window(task, RBP_PULSE_REFILLS);
+	allocator->window = open_window(task, RBP_PROBE_OF_REFILLS);
 	allocator->settings = add_to_map("allocators", &target);
 	*allocator->settings = (struct rbp_allocator){
 		.counters = address_of(allocator->counts),

@@ -28,7 +28,7 @@ struct page {
 /* A value in one of the maps that user space sizes for --alloc. It is zeroed. */
 void *add_to_map(const char *name, const void *key);
 /* Opens it for good, with every hit sampled. */
-struct rbp_window *open_window(const struct kernel_task *task, enum rbp_pulse_kind kind);
+struct rbp_window *open_window(const struct kernel_task *task, enum rbp_alloc_probe_kind kind);
 
 /* For the process of a task from start_ruby(), as its release has it. */
 struct allocator *allocator_new(struct kernel_task *task);

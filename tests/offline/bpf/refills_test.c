@@ -119,15 +119,16 @@ TEST(the_next_refill_of_the_same_size_tells_what_the_page_became)
 	refill(allocator, page_new(allocator, 0));
 	assert_int_equal(count_records(RBP_RECORD_CONTENTS), 0);
 	refill(allocator, page_new(allocator, 3));
-	const struct rbp_birth_record *birth = next_record(RBP_RECORD_CONTENTS);
+	const struct rbp_contents_record *contents = next_record(RBP_RECORD_CONTENTS);
 
-	assert_true(birth->is_read);
-	assert_int_equal(birth->header.time_ns, sampled_ns);
-	assert_memory_equal(&birth->slot, &string, sizeof(string));
+	assert_true(contents->is_read);
+	assert_int_equal(contents->header.time_ns, sampled_ns);
+	assert_memory_equal(&contents->slot, &string, sizeof(string));
 	for (int i = 0; i < RBP_CHECKED_SLOTS; i++)
-		assert_int_equal(birth->checked[i], i < 8    ? rbp_class_key(string.flags, string.class, RBP_IMEMO_MASK)
-						    : i < 12 ? rbp_class_key(array.flags, array.class, RBP_IMEMO_MASK)
-							     : 0);
+		assert_int_equal(contents->checked[i], i < 8 ? rbp_class_key(string.flags, string.class, RBP_IMEMO_MASK)
+						       : i < 12
+							       ? rbp_class_key(array.flags, array.class, RBP_IMEMO_MASK)
+							       : 0);
 	assert_int_equal(allocator->state->totals.pages, 1);
 	assert_int_equal(allocator->state->totals.page_objects, 204 * 3 / 4);
 }
@@ -140,15 +141,15 @@ TEST(pages_are_read_as_a_collection_starts_and_not_after_one)
 	kernel_hit("on_gc_start", allocator->task, NULL);
 	next_record(RBP_RECORD_GC);
 	for (int page = 0; page < 2; page++)
-		assert_true(((const struct rbp_birth_record *)next_record(RBP_RECORD_CONTENTS))->is_read);
+		assert_true(((const struct rbp_contents_record *)next_record(RBP_RECORD_CONTENTS))->is_read);
 	expect_no_record();
 
 	take_page(0, 1);
 	vm_collect(vm, false);
 	refill(allocator, page_new(allocator, 0));
-	const struct rbp_birth_record *birth = next_record(RBP_RECORD_CONTENTS);
+	const struct rbp_contents_record *contents = next_record(RBP_RECORD_CONTENTS);
 
-	assert_false(birth->is_read || birth->slot.flags || birth->checked[0]);
+	assert_false(contents->is_read || contents->slot.flags || contents->checked[0]);
 	assert_int_equal(allocator->state->totals.pages, 2);
 }
 
@@ -168,11 +169,11 @@ TEST(an_object_is_sent_with_its_real_class_and_a_hash_with_its_table)
 	next_sample();
 	allocate(allocator, page, 1, (struct rbp_slot){ RBP_T_HASH, address_of(classes), { address_of(table) } });
 	refill(allocator, page_new(allocator, 0));
-	const struct rbp_birth_record *birth = next_record(RBP_RECORD_CONTENTS);
+	const struct rbp_contents_record *contents = next_record(RBP_RECORD_CONTENTS);
 
-	assert_int_equal(birth->klass, address_of(&classes[2]));
-	assert_int_equal(birth->class_identity, rbp_class_identity(&classes[2]));
-	assert_int_equal(birth->table, *table);
+	assert_int_equal(contents->klass, address_of(&classes[2]));
+	assert_int_equal(contents->class_identity, rbp_class_identity(&classes[2]));
+	assert_int_equal(contents->table, *table);
 }
 
 TEST(a_hit_that_leads_to_no_free_slot_is_a_miss_unless_there_was_no_page)

@@ -40,7 +40,7 @@ static void expect_sample(uint64_t number, uint64_t object, uint32_t size)
 
 static void expect_birth(uint64_t type)
 {
-	assert_int_equal(((const struct rbp_birth_record *)next_record(RBP_RECORD_CONTENTS))->slot.flags, type);
+	assert_int_equal(((const struct rbp_contents_record *)next_record(RBP_RECORD_CONTENTS))->slot.flags, type);
 }
 
 TEST(each_object_is_the_slot_that_a_cache_gave_up_and_is_read_at_the_next)

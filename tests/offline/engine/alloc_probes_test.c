@@ -60,7 +60,7 @@ static void begin(enum lack lacking)
 	host_record(maker.ruby);
 }
 
-static bool is_in_windows(enum rbp_pulse_kind kind)
+static bool is_in_windows(enum rbp_alloc_probe_kind kind)
 {
 	return maker_window(&maker, kind)->scale != RBP_ALLOC_UNIT;
 }
@@ -87,11 +87,11 @@ TEST(a_probe_that_would_cost_too_much_goes_into_windows_which_are_fair_to_phases
 		assert_in_range(SUM(profile, OBJECTS, .leaf = FEW), (2500 - 100) * PAGE, (2500 + 100) * PAGE);
 		assert_in_range(STATISTIC("alloc_probe_hits"), 20 * 85, 20 * 86);
 		assert_in_range(STATISTIC("alloc_objects.in_windows"), 9900 * PAGE, 10000 * PAGE);
-		assert_int_equal(maker_window(&maker, RBP_PULSE_REFILLS)->scale,
+		assert_int_equal(maker_window(&maker, RBP_PROBE_OF_REFILLS)->scale,
 				 lround(RBP_ALLOC_UNIT * (1 + 1.035 * (3.5 / 0.6 - 1))));
 
 		host_pass(2 * RBP_SECOND);
-		assert_false(is_in_windows(RBP_PULSE_REFILLS));
+		assert_false(is_in_windows(RBP_PROBE_OF_REFILLS));
 		assert_int_not_equal(host_probe_count("on_refill", 0), 0);
 		assert_string_equal(host_log(), "");
 	}
@@ -120,12 +120,12 @@ TEST(each_trap_counts_towards_rbperfs_cost)
 TEST(while_rbperf_is_over_its_limit_walks_get_rarer_by_up_to_six_times)
 {
 	begin(NOTHING);
-	assert_in_range(maker_window(&maker, RBP_PULSE_REFILLS)->walk_interval_ns, 2500 * RBP_US - 1, 2500 * RBP_US);
+	assert_in_range(maker_window(&maker, RBP_PROBE_OF_REFILLS)->walk_interval_ns, 2500 * RBP_US - 1, 2500 * RBP_US);
 	for (int sweep = 0; sweep < 80; sweep++) {
 		host.own_cpu_ns += HOST_POLL_NS / 2;
 		host_pass(HOST_POLL_NS);
 	}
-	assert_in_range(maker_window(&maker, RBP_PULSE_REFILLS)->walk_interval_ns, 15 * RBP_MS - 1, 15 * RBP_MS);
+	assert_in_range(maker_window(&maker, RBP_PROBE_OF_REFILLS)->walk_interval_ns, 15 * RBP_MS - 1, 15 * RBP_MS);
 }
 
 TEST(without_a_probe_objects_are_counted_but_unsampled_and_one_warning_says_why)
@@ -258,7 +258,7 @@ TEST(common_buffers_go_into_windows_and_leave_the_probe_for_rare_large_ones_in)
 	make_buffers(4000, 5000, 100 * RBP_US);
 	host_cut();
 	make_buffers(10000, 5000, 100 * RBP_US);
-	assert_true(is_in_windows(RBP_PULSE_MEDIUM));
+	assert_true(is_in_windows(RBP_PROBE_OF_MEDIUM));
 	make_buffer(&maker, IN_MANY, 0, 1 << 20);
 	profile = host_finish();
 	EXPECT_SUM(profile, 1 << 20, SPACE, .leaf = MANY);
@@ -295,7 +295,7 @@ TEST(a_huge_buffer_that_a_window_met_brings_a_warning)
 {
 	begin(GLIBC);
 	make_buffers(2900, 5000, RBP_US);
-	for (int look = 0; look < 1000 && maker_window(&maker, RBP_PULSE_LARGE)->close_ns <= kernel.now_ns; look++)
+	for (int look = 0; look < 1000 && maker_window(&maker, RBP_PROBE_OF_LARGE)->close_ns <= kernel.now_ns; look++)
 		host_pass(100 * RBP_US);
 	make_buffer(&maker, IN_MANY, 0, 1 << 30);
 	assert_true(SUM(host_finish(), SPACE, .leaf = MANY) > 100LL << 30);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "features/memory/abi/allocator.h"
-#include "features/memory/abi/watch.h"
+#include "features/memory/abi/tracker.h"
 
 #define OLD_AGE 3
 #define SWEEPING 2 /* in objspace->flags */
@@ -203,17 +203,17 @@ void filler_collect_unseen(struct filler *filler, enum filler_collection kind)
 
 void filler_hit_gc_sweep(struct filler *filler)
 {
-	const struct rbp_watch *watch = filler_entry(filler, "watches");
+	const struct rbp_tracker *tracker = filler_entry(filler, "watches");
 
 	if (!host_probe_count("on_sweep_start", filler->pid))
 		return;
-	change_word(filler, watch->gc_flags, puppet_read_word(filler->puppet, watch->gc_flags) | SWEEPING);
+	change_word(filler, tracker->gc_flags, puppet_read_word(filler->puppet, tracker->gc_flags) | SWEEPING);
 	for (const struct filled_page *page = filler->pages; page < filler->pages + filler->page_count; page++) {
-		uint64_t word = puppet_read_word(filler->puppet, rbp_page_body(&watch->pages, page->object)) +
-				rbp_page_bit(&watch->pages, page->object) / 64 * 8;
+		uint64_t word = puppet_read_word(filler->puppet, rbp_page_body(&tracker->pages, page->object)) +
+				rbp_page_bit(&tracker->pages, page->object) / 64 * 8;
 
-		change_word(filler, word + watch->pages.mark_bits, page->is_garbage ? 0 : UINT64_MAX);
-		change_word(filler, word + watch->pages.old_bits, page->age < OLD_AGE ? 0 : UINT64_MAX);
+		change_word(filler, word + tracker->pages.mark_bits, page->is_garbage ? 0 : UINT64_MAX);
+		change_word(filler, word + tracker->pages.old_bits, page->age < OLD_AGE ? 0 : UINT64_MAX);
 	}
 	host_hit("on_sweep_start", 0, filler->puppet->main, NULL);
 	undo_changes(filler);
@@ -228,8 +228,8 @@ void filler_collect(struct filler *filler, enum filler_collection kind)
 
 void filler_move(struct filler *filler, const struct filled_page *from, const struct filled_page *to)
 {
-	const struct rbp_watch *watch = filler_entry(filler, "watches");
-	uint64_t count = watch->collections + offsetof(struct rbp_collections, compactions);
+	const struct rbp_tracker *tracker = filler_entry(filler, "watches");
+	uint64_t count = tracker->collections + offsetof(struct rbp_collections, compactions);
 
 	puppet_write_word(filler->puppet, count, puppet_read_word(filler->puppet, count) + 1);
 	change(filler, from->object, (uint64_t[]){ RBP_T_MOVED, 0, to->object }, 3 * sizeof(uint64_t));

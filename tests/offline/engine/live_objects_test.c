@@ -1,7 +1,7 @@
 /* With --heap: which objects a profile has as alive, and what it says of them. See docs/heap.md. */
 #include <stdlib.h>
 
-#include "features/memory/abi/watch.h"
+#include "features/memory/abi/tracker.h"
 #include "offline/engine/filler.h"
 
 #define SLOT 40
@@ -80,7 +80,7 @@ TEST(a_sample_that_outlasted_halvings_of_the_table_weighs_more)
 	struct filler ruby = filler_record(SITES);
 
 	filler_make(&ruby, "keep(2)");
-	((struct rbp_watch *)filler_entry(&ruby, "watches"))->items[0].level = 3;
+	((struct rbp_tracker *)filler_entry(&ruby, "watches"))->items[0].level = 3;
 	filler_collect(&ruby, FILLER_MINOR);
 	EXPECT_SUM(host_finish(), (8 + 1) * PAGE, LIVE);
 }

@@ -92,7 +92,7 @@ TEST(a_process_with_no_room_for_its_table_is_counted_and_warned_of_once)
 	struct filler parent = filler_record(SITES);
 
 	keep(&parent, "early");
-	kernel_map("watches")->max_entries = 1;
+	kernel_map("trackers")->max_entries = 1;
 	struct filler worker = start_worker(&parent);
 
 	start_worker(&parent);

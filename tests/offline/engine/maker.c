@@ -66,9 +66,9 @@ void *maker_settings(const struct maker *maker, const char *map)
 	return value;
 }
 
-const struct rbp_window *maker_window(const struct maker *maker, enum rbp_pulse_kind kind)
+const struct rbp_window *maker_window(const struct maker *maker, enum rbp_alloc_probe_kind kind)
 {
-	return kernel_map_lookup(kernel_map("windows"), &(struct rbp_pulse_key){ target_of(maker), kind });
+	return kernel_map_lookup(kernel_map("windows"), &(struct rbp_window_key){ target_of(maker), kind });
 }
 
 static void enter(const struct maker *maker, uint32_t frame)
@@ -190,12 +190,14 @@ void make_buffer(const struct maker *maker, uint32_t frame, uint64_t old_bytes, 
 {
 	const struct rbp_buffer_settings *settings = maker_settings(maker, "buffer_settings");
 
-	for (int kind = 0; kind < RBP_BUFFER_PULSES; kind++) {
+	for (int kind = 0; kind < RBP_BUFFER_PROBES; kind++) {
 		const struct rbp_buffer_probe *probe = &settings->probes[kind];
 		struct rbp_user_registers registers = { 0 };
-		uint64_t least = !probe->in_malloc ? 0 : kind == RBP_PULSE_LARGE ? RBP_LARGE_BUFFER : RBP_MEDIUM_BUFFER;
+		uint64_t least = !probe->in_malloc	      ? 0
+				 : kind == RBP_PROBE_OF_LARGE ? RBP_LARGE_BUFFER
+							      : RBP_MEDIUM_BUFFER;
 
-		if ((kind == RBP_PULSE_GROWTH) != (old_bytes > 0) || bytes < least || !probe->sites[0])
+		if ((kind == RBP_PROBE_OF_GROWTH) != (old_bytes > 0) || bytes < least || !probe->sites[0])
 			continue;
 		enter(maker, frame);
 		if (probe->in_malloc)

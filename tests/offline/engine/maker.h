@@ -44,6 +44,6 @@ bool maker_refill(struct maker *maker, uint64_t slot);
 
 /* What user space has put in a map for the maker's process, by target. Fails the test if there is nothing. */
 void *maker_settings(const struct maker *maker, const char *map);
-const struct rbp_window *maker_window(const struct maker *maker, enum rbp_pulse_kind kind);
+const struct rbp_window *maker_window(const struct maker *maker, enum rbp_alloc_probe_kind kind);
 /* Adds to a word of the puppet's memory. */
 void maker_add(const struct maker *maker, uint64_t address, uint64_t amount);

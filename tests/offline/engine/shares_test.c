@@ -48,7 +48,7 @@ static void vary(const struct kernel_record *record)
 	struct rbp_walk_record *walk = record->data;
 
 	if (walk->header.kind == RBP_RECORD_TICK) {
-		struct rbp_capture_context *context = &walk->context;
+		struct rbp_context_walk *context = &walk->context;
 
 		context->span_id = context->root_span_id = ++serial;
 		context->resource_length = sprintf((char *)context->resource, "Shop#action_%u", serial);

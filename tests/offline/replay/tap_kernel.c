@@ -3,8 +3,7 @@
 
 #include "capture/check.h"
 #include "capture/room.h"
-#include "features/context/facts.h"
-#include "features/memory/heap/watches.h"
+#include "features/memory/heap/trackers.h"
 #include "features/memory/probes/maps.h"
 #include "tap.h"
 
@@ -15,7 +14,7 @@ static struct {
 	struct moment coming; /* has the records of a drain, until the drain has its moment */
 	uint32_t drained; /* the moments before this one have had their records handled */
 	struct rbp_checker checker;
-	__u64 known[RBP_KNOWN_WORDS], facts[RBP_FACTS]; /* only user space writes these */
+	__u64 known[RBP_KNOWN_WORDS], ivar_cache[RBP_IVAR_CACHE_WORDS]; /* only user space writes these */
 } kernel;
 
 static void ignore_record(void *context, const struct rbp_record *record)
@@ -146,22 +145,22 @@ TAP(void, rbp_capture_alloc_totals, const struct rbp_capture *capture, uint64_t 
 }
 
 TAP(void, rbp_capture_buffer_totals, const struct rbp_capture *capture, uint64_t target,
-    struct rbp_buffer_totals totals[RBP_BUFFER_PULSES])
+    struct rbp_buffer_totals totals[RBP_BUFFER_PROBES])
 {
 	LIVE(__real_rbp_capture_buffer_totals(capture, target, totals));
-	exchange(totals, RBP_BUFFER_PULSES * sizeof(*totals), "the buffers of target %" PRIx64, target);
+	exchange(totals, RBP_BUFFER_PROBES * sizeof(*totals), "the buffers of target %" PRIx64, target);
 }
 
 /* Most of the table is not in use, and is left out. */
-TAP(bool, rbp_watches_read, const struct rbp_capture *capture, uint64_t target, struct rbp_watch copies[2])
+TAP(bool, rbp_trackers_read, const struct rbp_capture *capture, uint64_t target, struct rbp_tracker copies[2])
 {
-	if (!ASK(__real_rbp_watches_read(capture, target, copies), "whether target %" PRIx64 " has a watch", target))
+	if (!ASK(__real_rbp_trackers_read(capture, target, copies), "whether target %" PRIx64 " has a tracker", target))
 		return false;
-	exchange(copies, offsetof(struct rbp_watch, items), "the watch of target %" PRIx64, target);
-	size_t count = RBP_MIN(copies->count, RBP_MAX_WATCHED);
+	exchange(copies, offsetof(struct rbp_tracker, items), "the tracker of target %" PRIx64, target);
+	size_t count = RBP_MIN(copies->count, RBP_MAX_TRACKED);
 
-	exchange(copies->items, count * sizeof(*copies->items), "the watched objects of target %" PRIx64, target);
-	memset(copies->items + count, 0, (RBP_MAX_WATCHED - count) * sizeof(*copies->items));
+	exchange(copies->items, count * sizeof(*copies->items), "the tracked objects of target %" PRIx64, target);
+	memset(copies->items + count, 0, (RBP_MAX_TRACKED - count) * sizeof(*copies->items));
 	copies[1] = copies[0];
 	return true;
 }
@@ -171,9 +170,9 @@ TAP(__u64 *, rbp_capture_known, const struct rbp_capture *capture)
 	return mode == MODE_REPLAY ? kernel.known : __real_rbp_capture_known(capture);
 }
 
-TAP(__u64 *, rbp_capture_facts, const struct rbp_capture *capture)
+TAP(__u64 *, rbp_capture_ivar_cache, const struct rbp_capture *capture)
 {
-	return mode == MODE_REPLAY ? kernel.facts : __real_rbp_capture_facts(capture);
+	return mode == MODE_REPLAY ? kernel.ivar_cache : __real_rbp_capture_ivar_cache(capture);
 }
 
 /* clang-format off */
@@ -192,8 +191,8 @@ TAP_QUESTION(bool, rbp_capture_alloc_begin,
 	     (const struct rbp_capture *capture, uint64_t target, const struct rbp_alloc_state *state),
 	     (capture, target, state), "whether the allocations of target %" PRIx64 " have room", target)
 TAP_QUESTION(int, rbp_capture_run_program, (const struct rbp_capture *capture), (capture), "the watchpoint's program")
-TAP_QUESTION(int, rbp_watches_add, (struct rbp_capture *capture, uint64_t target, const struct rbp_watch *watch),
-	     (capture, target, watch), "the result of adding a watch for target %" PRIx64, target)
+TAP_QUESTION(int, rbp_trackers_add, (struct rbp_capture *capture, uint64_t target, const struct rbp_tracker *tracker),
+	     (capture, target, tracker), "the result of adding a tracker for target %" PRIx64, target)
 TAP_QUESTION(bool, rbp_capture_has_stopped, (const struct rbp_capture *capture), (capture), "whether it has stopped")
 
 TAP_ORDER(rbp_capture_follow_freezer, (struct rbp_capture *capture), (capture))
@@ -207,5 +206,5 @@ TAP_ORDER(rbp_capture_buffers_set,
 	  (const struct rbp_capture *capture, uint64_t target, const struct rbp_buffer_settings *value),
 	  (capture, target, value))
 TAP_ORDER(rbp_capture_alloc_end, (const struct rbp_capture *capture, uint64_t target), (capture, target))
-TAP_ORDER(rbp_watches_remove, (struct rbp_capture *capture, uint64_t target), (capture, target))
+TAP_ORDER(rbp_trackers_remove, (struct rbp_capture *capture, uint64_t target), (capture, target))
 /* clang-format on */

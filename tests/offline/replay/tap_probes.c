@@ -1,14 +1,14 @@
 /* Taps on the probes. These have threads of their own, so a replay has only what the engine heard from them. */
 #include "capture/prober.h"
-#include "features/memory/probes/pulser.h"
+#include "features/memory/probes/pacer.h"
 #include "features/memory/probes/watchpoint.h"
 #include "tap.h"
 
-/* What the engine holds in place of a probe or a pulse. */
+/* What the engine holds in place of a probe or a probe. */
 struct handle {
 	void *real;
 	uint64_t owner; /* a PID or a target */
-	int kind; /* of a pulse */
+	int kind; /* of a probe */
 	const char *program; /* of a probe */
 };
 
@@ -60,35 +60,35 @@ TAP(void, rbp_probe_release, struct rbp_prober *prober, struct rbp_probe **probe
 	LIVE(__real_rbp_probe_release(prober, probe));
 }
 
-TAP(struct rbp_pulser *, rbp_pulser_new, const struct rbp_capture *capture)
+TAP(struct rbp_pacer *, rbp_pacer_new, const struct rbp_capture *capture)
 {
-	struct rbp_pulser *pulser = (void *)tape; /* anything but NULL */
+	struct rbp_pacer *pacer = (void *)tape; /* anything but NULL */
 
-	LIVE(pulser = __real_rbp_pulser_new(capture));
-	return pulser;
+	LIVE(pacer = __real_rbp_pacer_new(capture));
+	return pacer;
 }
 
-TAP(struct rbp_pulse *, rbp_pulse_start, struct rbp_pulser *pulser, struct rbp_pulse_key key,
+TAP(struct rbp_paced_probe *, rbp_pacer_start, struct rbp_pacer *pacer, struct rbp_window_key key,
     const struct rbp_uprobe_plan *plan, struct rbp_pace pace)
 {
-	struct rbp_pulse *real = NULL;
+	struct rbp_paced_probe *real = NULL;
 
-	LIVE(real = __real_rbp_pulse_start(pulser, key, plan, pace));
+	LIVE(real = __real_rbp_pacer_start(pacer, key, plan, pace));
 	return handle_for((struct handle){ .real = real, .owner = key.target, .kind = (int)key.kind });
 }
 
-TAP(int, rbp_pulse_steer, struct rbp_pulser *pulser, struct rbp_pulse *pulse, struct rbp_pace pace)
+TAP(int, rbp_pacer_steer, struct rbp_pacer *pacer, struct rbp_paced_probe *probe, struct rbp_pace pace)
 {
-	const struct handle *handle = (const void *)pulse;
+	const struct handle *handle = (const void *)probe;
 
-	return ASK(__real_rbp_pulse_steer(pulser, handle->real, pace), "the error of pulse %d of target %" PRIx64,
+	return ASK(__real_rbp_pacer_steer(pacer, handle->real, pace), "the error of paced probe %d of target %" PRIx64,
 		   handle->kind, handle->owner);
 }
 
-TAP(void, rbp_pulse_release, struct rbp_pulser *pulser, struct rbp_pulse **pulse)
+TAP(void, rbp_pacer_release, struct rbp_pacer *pacer, struct rbp_paced_probe **probe)
 {
-	*pulse = unwrap(*pulse);
-	LIVE(__real_rbp_pulse_release(pulser, pulse));
+	*probe = unwrap(*probe);
+	LIVE(__real_rbp_pacer_release(pacer, probe));
 }
 
 /* clang-format off */
@@ -97,9 +97,9 @@ TAP_QUESTION(bool, rbp_watchpoint_is_idle, (struct rbp_watchpoint *watchpoint), 
 
 TAP_ORDER(rbp_prober_wait, (struct rbp_prober *prober), (prober))
 TAP_ORDER(rbp_prober_free, (struct rbp_prober **prober), (prober))
-TAP_ORDER(rbp_pulse_wait, (struct rbp_pulser *pulser, const struct rbp_pulse *pulse),
-	  (pulser, ((const struct handle *)pulse)->real))
-TAP_ORDER(rbp_pulser_free, (struct rbp_pulser **pulser), (pulser))
+TAP_ORDER(rbp_pacer_wait, (struct rbp_pacer *pacer, const struct rbp_paced_probe *probe),
+	  (pacer, ((const struct handle *)probe)->real))
+TAP_ORDER(rbp_pacer_free, (struct rbp_pacer **pacer), (pacer))
 TAP_ORDER(rbp_watchpoint_start, (struct rbp_watchpoint *watchpoint, int program, int tid, uint64_t address, int hits),
 	  (watchpoint, program, tid, address, hits))
 /* clang-format on */

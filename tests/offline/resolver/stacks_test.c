@@ -241,14 +241,14 @@ TEST(the_two_outermost_framework_frames_are_noted_and_the_walker_is_told_of_all)
 
 	tag_with(&(struct rbp_context_settings){ .endpoints = true });
 	resolve(SAMPLE(block_in(action, 21), sidekiq, rescue_in(sidekiq, 5), job, action));
-	assert_int_equal(endpoint_frames().marks[0], rbp_endpoint_mark(SIDEKIQ));
-	assert_int_equal(endpoint_frames().marks[1], rbp_endpoint_mark(JOB));
-	assert_int_equal(vm->ruby.vm.marks[rbp_endpoint_mark(SIDEKIQ) - 1].iseq, sidekiq.iseq);
-	assert_int_equal(vm->ruby.vm.marks[rbp_endpoint_mark(ACTION) - 1].iseq, action.iseq);
+	assert_int_equal(endpoint_frames().entry_points[0], rbp_entry_point_named(SIDEKIQ));
+	assert_int_equal(endpoint_frames().entry_points[1], rbp_entry_point_named(JOB));
+	assert_int_equal(vm->ruby.vm.context.entry_points[rbp_entry_point_named(SIDEKIQ) - 1].iseq, sidekiq.iseq);
+	assert_int_equal(vm->ruby.vm.context.entry_points[rbp_entry_point_named(ACTION) - 1].iseq, action.iseq);
 
 	tagger.frameworks = false;
 	resolve(SAMPLE(def(ACTION, 20)));
-	assert_int_equal(endpoint_frames().marks[0], 0);
+	assert_int_equal(endpoint_frames().entry_points[0], 0);
 }
 
 TEST(the_outermost_frame_that_the_user_chose_is_noted)

@@ -1,10 +1,9 @@
 #define RBP_WALKER_HOST
 #include "ruby/frames/reader.h"
 
-#include "features/context/ivars.h"
 #include "proc/tasks.h"
+#include "ruby/objects/ivars.h"
 
-#include "features/context/walker/trace.h"
 #include "walker/blocked.h"
 #include "walker/view.h"
 #include "walker/walk.h"
@@ -41,18 +40,18 @@ RBP_INLINE __u32 walker_max_frames(struct rbp_walker *walker)
 	return reader_of(walker)->max_frames;
 }
 
-RBP_INLINE __u64 walker_fact(struct rbp_walker *walker, __u32 place)
+RBP_INLINE __u64 walker_ivar_cache(struct rbp_walker *walker, __u32 index)
 {
 	const struct rbp_ivars *ivars = reader_of(walker)->ruby->ivars;
 
-	return ivars ? ivars->facts[place] : 0;
+	return ivars ? ivars->ivar_cache[index] : 0;
 }
 
-RBP_INLINE __u32 walker_learn(struct rbp_walker *walker, __u32 ivar, __u32 fact)
+RBP_INLINE __u32 walker_learn(struct rbp_walker *walker, __u32 ivar, __u32 place)
 {
 	const struct rbp_ruby *ruby = reader_of(walker)->ruby;
 
-	return ruby->ivars ? rbp_ivars_learn(ruby, walker, ivar, fact) : fact;
+	return ruby->ivars ? rbp_ivars_learn(ruby, walker, ivar, place) : place;
 }
 
 struct rbp_reader *rbp_reader_new(uint32_t max_frames, const __u64 *known)
@@ -84,7 +83,7 @@ static struct rbp_walk_record *finish(struct rbp_walker *walker)
 	rbp_view_gc(walker);
 	walker->record.walker = RBP_NO_WALKER;
 	rbp_walk(walker, false);
-	rbp_context_read(walker, walker);
+	rbp_walk_finish(walker, walker);
 	return rbp_walk_result(walker);
 }
 
@@ -118,8 +117,7 @@ struct rbp_walk_record *rbp_reader_walk_fiber(struct rbp_reader *reader, const s
 	return view_read_ec(walker, ec, &thread) && rbp_view_thread(walker, thread, ec) ? finish(walker) : NULL;
 }
 
-void rbp_reader_learn_span(struct rbp_reader *reader, const struct rbp_ruby *ruby, struct rbp_record header,
-			   uint64_t thread)
+void rbp_reader_learn(struct rbp_reader *reader, const struct rbp_ruby *ruby, struct rbp_record header, uint64_t thread)
 {
 	struct rbp_walker *walker = begin(reader, ruby, header);
 
@@ -127,8 +125,7 @@ void rbp_reader_learn_span(struct rbp_reader *reader, const struct rbp_ruby *rub
 		return;
 	rbp_view_gc(walker);
 	rbp_walk_set_salts(walker);
-	rbp_trace_forget(walker);
-	rbp_trace_read(walker);
+	WALK_EACH_FEATURE(learn, walker, walker);
 }
 
 uint64_t rbp_ruby_st_lookup(const struct rbp_ruby *ruby, uint64_t table, uint64_t key)

@@ -23,9 +23,9 @@ struct rbp_walk_record *rbp_reader_walk_thread(struct rbp_reader *reader, const 
 struct rbp_walk_record *rbp_reader_walk_fiber(struct rbp_reader *reader, const struct rbp_ruby *ruby,
 					      struct rbp_record header, uint64_t ec);
 
-/* Reads the thread's span only for the facts that this teaches. */
-void rbp_reader_learn_span(struct rbp_reader *reader, const struct rbp_ruby *ruby, struct rbp_record header,
-			   uint64_t thread);
+/* Reads the objects that features would for this thread, only so that the cache of ivars learns of them. */
+void rbp_reader_learn(struct rbp_reader *reader, const struct rbp_ruby *ruby, struct rbp_record header,
+		      uint64_t thread);
 
 /* Corrects the state of a blocked thread by its system call. */
 void rbp_ruby_classify_call(const struct rbp_ruby *ruby, int tid, struct rbp_view *view);

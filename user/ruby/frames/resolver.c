@@ -45,7 +45,7 @@ struct step {
 };
 
 /* The next record of the same walker may start from any of these. */
-struct trail {
+struct last_stack {
 	uint32_t walker;
 	uint64_t target;
 	uint64_t named_ns; /* when the frames of anonymous classes were last looked up */
@@ -60,19 +60,19 @@ struct job {
 	struct rbp_ruby *ruby;
 	struct rbp_table *cache;
 	const struct rbp_walk_record *record;
-	struct trail *trail;
+	struct last_stack *last;
 	uint32_t epoch, old_epoch;
 	bool may_cache;
 };
 
 void rbp_resolver_free(struct rbp_resolver *resolver)
 {
-	RBP_TABLE_EACH(struct trail, trail, &resolver->trails) {
-		RBP_VEC_FREE(&trail->frames);
-		RBP_VEC_FREE(&trail->steps);
-		RBP_VEC_FREE(&trail->tagged);
+	RBP_TABLE_EACH(struct last_stack, last, &resolver->last_stacks) {
+		RBP_VEC_FREE(&last->frames);
+		RBP_VEC_FREE(&last->steps);
+		RBP_VEC_FREE(&last->tagged);
 	}
-	rbp_table_clear(&resolver->trails);
+	rbp_table_clear(&resolver->last_stacks);
 	rbp_pool_clear(&resolver->line_tables);
 }
 
@@ -98,10 +98,10 @@ void rbp_resolver_renew(struct rbp_resolver *resolver, struct rbp_table *const *
 			name->last_location = 0;
 		}
 	}
-	RBP_TABLE_EACH(struct trail, trail, &resolver->trails) {
-		RBP_VEC_EACH(step, &trail->steps)
+	RBP_TABLE_EACH(struct last_stack, last, &resolver->last_stacks) {
+		RBP_VEC_EACH(step, &last->steps)
 			step->stack = rbp_copy_stack(copier, step->stack);
-		RBP_VEC_EACH(frame, &trail->tagged)
+		RBP_VEC_EACH(frame, &last->tagged)
 			frame->name = rbp_copy_string(copier, frame->name);
 	}
 	rbp_pool_clear(&resolver->line_tables);
@@ -311,7 +311,7 @@ static void note_tagged(const struct job *job, const struct name *name, struct s
 					  .follows_cut = step->truncated };
 
 	memcpy(frame.tags, name->tags, sizeof(frame.tags));
-	RBP_VEC_PUSH(&job->trail->tagged, frame);
+	RBP_VEC_PUSH(&job->last->tagged, frame);
 	step->tagged_count++;
 }
 
@@ -347,7 +347,7 @@ static bool may_be_pushing_frame(const struct rbp_walk_record *record)
 	return interrupted && !(record->gc.flags & RBP_GC_ACTIVE);
 }
 
-/* Adds a frame of a trail to the stack in `step`. Unless it is the leaf, the one that it calls follows it. */
+/* Adds a frame of a last stack to the stack in `step`. Unless it is the leaf, the one that it calls follows it. */
 static void push_frame(const struct job *job, struct step *step, const struct rbp_frame *frame, bool leaf)
 {
 	const struct rbp_walk_record *record = job->record;
@@ -380,16 +380,16 @@ static void push_frame(const struct job *job, struct step *step, const struct rb
 }
 
 /* How many of the shared frames keep their steps. A class can get its name while its method is on the stack. */
-static uint32_t steps_to_keep(struct trail *trail, uint32_t shared)
+static uint32_t steps_to_keep(struct last_stack *last, uint32_t shared)
 {
-	if (!shared || !trail->steps.items[shared - 1].has_anonymous)
+	if (!shared || !last->steps.items[shared - 1].has_anonymous)
 		return shared;
 	uint64_t now = rbp_now_ns();
 
-	if (now - trail->named_ns < RBP_ANONYMOUS_FOR_NS)
+	if (now - last->named_ns < RBP_ANONYMOUS_FOR_NS)
 		return shared;
-	trail->named_ns = now;
-	while (shared && trail->steps.items[shared - 1].has_anonymous)
+	last->named_ns = now;
+	while (shared && last->steps.items[shared - 1].has_anonymous)
 		shared--;
 	return shared;
 }
@@ -408,30 +408,30 @@ uint32_t rbp_resolve(struct rbp_resolver *resolver, struct rbp_ruby *ruby, struc
 	struct rbp_resolver_counts *counts = &resolver->counts;
 
 	resolver->tagged_count = 0;
-	if (!resolver->trails.key_size)
-		resolver->trails = RBP_TABLE(struct trail, walker);
-	struct trail *trail = job.trail = rbp_table_get(&resolver->trails, &record->walker, NULL);
-	bool has_shared_frames = trail->target == record->header.target && record->shared <= trail->steps.count;
+	if (!resolver->last_stacks.key_size)
+		resolver->last_stacks = RBP_TABLE(struct last_stack, walker);
+	struct last_stack *last = job.last = rbp_table_get(&resolver->last_stacks, &record->walker, NULL);
+	bool has_shared_frames = last->target == record->header.target && record->shared <= last->steps.count;
 
 	if (record->failed || (record->shared && !has_shared_frames)) {
 		counts->failed_walks++;
-		trail->steps.count = 0;
+		last->steps.count = 0;
 		*whole = false;
 		return rbp_profile_push_name(resolver->profile, 0, RBP_FRAME_UNKNOWN);
 	}
 
-	trail->target = record->header.target;
-	trail->frames.count = record->shared;
+	last->target = record->header.target;
+	last->frames.count = record->shared;
 	for (uint32_t i = record->frame_count; i--;)
-		RBP_VEC_PUSH(&trail->frames, rbp_record_frames(record)[i]);
-	trail->steps.count = steps_to_keep(trail, record->shared);
+		RBP_VEC_PUSH(&last->frames, rbp_record_frames(record)[i]);
+	last->steps.count = steps_to_keep(last, record->shared);
 
-	struct step step = trail->steps.count ? trail->steps.items[trail->steps.count - 1] : (struct step){ 0 };
+	struct step step = last->steps.count ? last->steps.items[last->steps.count - 1] : (struct step){ 0 };
 
-	trail->tagged.count = step.tagged_count;
-	for (size_t depth = trail->steps.count; depth < trail->frames.count; depth++) {
-		push_frame(&job, &step, &trail->frames.items[depth], depth + 1 == trail->frames.count);
-		RBP_VEC_PUSH(&trail->steps, step);
+	last->tagged.count = step.tagged_count;
+	for (size_t depth = last->steps.count; depth < last->frames.count; depth++) {
+		push_frame(&job, &step, &last->frames.items[depth], depth + 1 == last->frames.count);
+		RBP_VEC_PUSH(&last->steps, step);
 	}
 	uint32_t unknown = step.outcomes[UNREADABLE] + step.outcomes[COLLECTED] + step.outcomes[GONE];
 	counts->frames += step.outcomes[FOUND] + unknown;
@@ -439,7 +439,7 @@ uint32_t rbp_resolve(struct rbp_resolver *resolver, struct rbp_ruby *ruby, struc
 	counts->collected += step.outcomes[COLLECTED];
 	counts->gone += step.outcomes[GONE];
 	counts->truncated_stacks += step.truncated;
-	resolver->tagged = trail->tagged.items;
+	resolver->tagged = last->tagged.items;
 	resolver->tagged_count = step.tagged_count;
 	*whole = !unknown;
 	return step.stack ? step.stack : rbp_profile_push_name(resolver->profile, 0, RBP_FRAME_NO_RUBY);

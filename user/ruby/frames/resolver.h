@@ -33,7 +33,7 @@ struct rbp_resolver {
 	__u64 *known; /* the walker's filter, borrowed; or NULL */
 	uint32_t known_count;
 	struct rbp_pool line_tables;
-	struct rbp_table trails; /* the last stack of each walker */
+	struct rbp_table last_stacks; /* the last stack of each walker */
 	struct rbp_resolver_counts counts;
 
 	/* If not NULL, it is asked once whenever code is named. The tags are zero at first. */

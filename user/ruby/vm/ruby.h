@@ -23,7 +23,7 @@ struct rbp_ruby {
 	uint64_t shapes; /* with RBP_SHAPES_IN_VM: the array of them */
 
 	uint32_t ractor_node; /* where a Ractor has its node in the VM's list */
-	struct rbp_ivars *ivars; /* borrowed; NULL unless endpoints or spans are read */
+	struct rbp_ivars *ivars; /* borrowed; NULL outside a recording */
 };
 
 /* Opens ruby->process. Returns rbp_process_open()'s errors, or -EMFILE. */

@@ -5,17 +5,17 @@
 
 #define RBP_BURST_NS 100000000
 
-enum rbp_pulse_kind {
-	RBP_PULSE_LARGE, /* these three are for buffers: see buffers.h */
-	RBP_PULSE_MEDIUM,
-	RBP_PULSE_GROWTH,
-	RBP_PULSE_REFILLS,
-	RBP_PULSE_KINDS,
+enum rbp_alloc_probe_kind {
+	RBP_PROBE_OF_LARGE, /* these three are for buffers: see buffers.h */
+	RBP_PROBE_OF_MEDIUM,
+	RBP_PROBE_OF_GROWTH,
+	RBP_PROBE_OF_REFILLS,
+	RBP_ALLOC_PROBES,
 };
 
-#define RBP_BUFFER_PULSES RBP_PULSE_REFILLS
+#define RBP_BUFFER_PROBES RBP_PROBE_OF_REFILLS
 
-struct rbp_pulse_key {
+struct rbp_window_key {
 	__u64 target, kind;
 };
 

@@ -7,8 +7,8 @@
 #include "capture/uprobe.h"
 #include "features/memory/probes/maps.h"
 
-struct rbp_pulser;
-struct rbp_pulse;
+struct rbp_pacer;
+struct rbp_paced_probe;
 
 struct rbp_pace {
 	double duty; /* the share of the time that the probe is there */
@@ -17,16 +17,16 @@ struct rbp_pace {
 	size_t busiest_site;
 };
 
-struct rbp_pulser *rbp_pulser_new(const struct rbp_capture *capture);
-/* Waits for the removal of every pulse, which must have been released. */
-void rbp_pulser_free(struct rbp_pulser **pulser);
+struct rbp_pacer *rbp_pacer_new(const struct rbp_capture *capture);
+/* Waits for the removal of every probe, which must have been released. */
+void rbp_pacer_free(struct rbp_pacer **pacer);
 
 /* Writes the key's windows from now on. Borrows nothing. */
-struct rbp_pulse *rbp_pulse_start(struct rbp_pulser *pulser, struct rbp_pulse_key key,
-				  const struct rbp_uprobe_plan *plan, struct rbp_pace pace);
+struct rbp_paced_probe *rbp_pacer_start(struct rbp_pacer *pacer, struct rbp_window_key key,
+					const struct rbp_uprobe_plan *plan, struct rbp_pace pace);
 /* Waits until it has been attached once, or has failed. */
-void rbp_pulse_wait(struct rbp_pulser *pulser, const struct rbp_pulse *pulse);
+void rbp_pacer_wait(struct rbp_pacer *pacer, const struct rbp_paced_probe *probe);
 /* Returns 0, or the positive errno with which it has failed for good. */
-int rbp_pulse_steer(struct rbp_pulser *pulser, struct rbp_pulse *pulse, struct rbp_pace pace);
-/* *pulse may be NULL, and is cleared. Its window is not written again. */
-void rbp_pulse_release(struct rbp_pulser *pulser, struct rbp_pulse **pulse);
+int rbp_pacer_steer(struct rbp_pacer *pacer, struct rbp_paced_probe *probe, struct rbp_pace pace);
+/* *probe may be NULL, and is cleared. Its window is not written again. */
+void rbp_pacer_release(struct rbp_pacer *pacer, struct rbp_paced_probe **probe);

@@ -1,4 +1,4 @@
-#include "features/context/ivars.h"
+#include "ruby/objects/ivars.h"
 
 #include <string.h>
 
@@ -11,14 +11,14 @@
 
 struct name {
 	uint64_t id;
-	uint32_t meaning;
+	uint32_t ivar;
 };
 
-struct rbp_ivars *rbp_ivars_new(__u64 *facts, const struct rbp_ivars *parent)
+struct rbp_ivars *rbp_ivars_new(__u64 *ivar_cache, const struct rbp_ivars *parent)
 {
 	struct rbp_ivars *ivars = rbp_alloc(1, sizeof(*ivars));
 
-	ivars->facts = facts;
+	ivars->ivar_cache = ivar_cache;
 	ivars->names = RBP_TABLE(struct name, id);
 	ivars->shapes = parent ? parent->shapes : 0;
 	return ivars;
@@ -31,32 +31,31 @@ void rbp_ivars_free(struct rbp_ivars **ivars)
 	rbp_free(ivars);
 }
 
-static uint32_t meaning_of(const char *text)
+/* RBP_IVAR_COUNT for any other name. */
+static uint32_t ivar_named(const char *text)
 {
 #define RBP_IVAR_TEXT(name, text) text,
-	static const char *const texts[] = { RBP_IVARS(RBP_IVAR_TEXT) };
+	static const char *const texts[] = { RBP_IVARS(RBP_IVAR_TEXT) NULL };
+	uint32_t ivar = 0;
 
-	for (uint32_t i = 0; i < RBP_IVAR_COUNT; i++)
-		if (strcmp(text, texts[i]) == 0)
-			return i;
-	if (rbp_starts_with(text, "datadog_context_"))
-		return RBP_NAME_DATADOG_KEY;
-	return strcmp(text, "__opentelemetry_context_storage__") == 0 ? RBP_NAME_OTEL_KEY : RBP_NAME_OTHER;
+	while (texts[ivar] && strcmp(text, texts[ivar]) != 0)
+		ivar++;
+	return ivar;
 }
 
-uint32_t rbp_ivars_name(const struct rbp_ruby *ruby, uint64_t id)
+static uint32_t ivar_of(const struct rbp_ruby *ruby, uint64_t id)
 {
 	struct rbp_table *names = &ruby->ivars->names;
 	const struct name *known = rbp_table_find(names, &id);
 
 	if (known)
-		return known->meaning;
+		return known->ivar;
 	RBP_CLEANUP(rbp_free) char *text = rbp_symbols_name(ruby, id);
 	if (names->count >= MAX_NAMES)
 		rbp_table_clear(names);
 	if (!text)
-		return RBP_NAME_OTHER;
-	return ((struct name *)rbp_table_get(names, &id, NULL))->meaning = meaning_of(text);
+		return RBP_IVAR_COUNT;
+	return ((struct name *)rbp_table_get(names, &id, NULL))->ivar = ivar_named(text);
 }
 
 /* The entry for the ivar in a table by ID, which has *count; all zero if it has none. */
@@ -67,7 +66,7 @@ static struct rbp_pair find_entry(const struct rbp_ruby *ruby, uint64_t table, e
 
 	rbp_id_entries(ruby, table, &pairs);
 	RBP_VEC_EACH(pair, &pairs)
-		if (rbp_ivars_name(ruby, pair->key) == ivar)
+		if (ivar_of(ruby, pair->key) == ivar)
 			found = *pair;
 	*count = pairs.count;
 	RBP_VEC_FREE(&pairs);
@@ -85,8 +84,8 @@ static uint32_t locate_by_class(const struct rbp_ruby *ruby, uint64_t class, enu
 
 	if (!real ||
 	    (entry.key && ruby->layout.ivar_index_is_boxed && !rbp_ruby_read(ruby, entry.value, &index, sizeof(index))))
-		return RBP_FACT_UNKNOWN;
-	return entry.key && index < count ? index + 1 : RBP_FACT_NOT_YET | count;
+		return RBP_PLACE_UNKNOWN;
+	return entry.key && index < count ? index + 1 : RBP_PLACE_NOT_YET | count;
 }
 
 /* The VM's array of shapes, or 0. It is searched for at most once. */
@@ -106,15 +105,15 @@ static uint32_t locate_by_shape(const struct rbp_ruby *ruby, uint64_t flags, uin
 	const struct rbp_shape *shape = &cursor.shape;
 
 	while (!shape->too_complex && rbp_shapes_next(ruby, &cursor))
-		if (shape->is_ivar && rbp_ivars_name(ruby, shape->name) == ivar)
-			return shape->next_index < RBP_FACT_IN_TABLE ? shape->next_index : 0;
+		if (shape->is_ivar && ivar_of(ruby, shape->name) == ivar)
+			return shape->next_index < RBP_PLACE_IN_TABLE ? shape->next_index : 0;
 	if (cursor.failed)
-		return RBP_FACT_UNKNOWN;
+		return RBP_PLACE_UNKNOWN;
 	if (!shape->too_complex)
 		return 0;
 	uint32_t count;
 	uint64_t found = find_entry(ruby, table, ivar, &count).key;
-	return RBP_FACT_IN_TABLE | (found < RBP_FACT_IN_TABLE ? found : 0);
+	return RBP_PLACE_IN_TABLE | (found < RBP_PLACE_IN_TABLE ? found : 0);
 }
 
 uint32_t rbp_ivars_locate(const struct rbp_ruby *ruby, const struct rbp_slot *slot, uint64_t table, enum rbp_ivar ivar)
@@ -123,55 +122,53 @@ uint32_t rbp_ivars_locate(const struct rbp_ruby *ruby, const struct rbp_slot *sl
 							: locate_by_class(ruby, slot->class, ivar);
 }
 
-static void publish(__u64 *facts, uint64_t hash, enum rbp_ivar ivar, uint32_t fact)
+static void publish(__u64 *ivar_cache, uint64_t hash, enum rbp_ivar ivar, uint32_t place)
 {
-	__u64 *first = &facts[rbp_fact_place(hash, ivar, false)], *second = &facts[rbp_fact_place(hash, ivar, true)];
-	uint64_t tag = rbp_fact_tag(hash, ivar);
-	/* When both are taken, chance decides, so that two facts do not push each other out for ever. */
-	bool take_second = *first && (*first ^ tag) > RBP_FACT_MASK &&
-			   (!*second || (*second ^ tag) <= RBP_FACT_MASK || (rbp_now_ns() >> 10 & 1));
+	__u64 *first = &ivar_cache[rbp_ivar_cache_index(hash, ivar, false)],
+	      *second = &ivar_cache[rbp_ivar_cache_index(hash, ivar, true)];
+	uint64_t tag = rbp_ivar_cache_tag(hash, ivar);
+	/* When both are taken, chance decides, so that two entries do not push each other out for ever. */
+	bool take_second = *first && (*first ^ tag) > RBP_PLACE_MASK &&
+			   (!*second || (*second ^ tag) <= RBP_PLACE_MASK || (rbp_now_ns() >> 10 & 1));
 
-	__atomic_store_n(take_second ? second : first, tag | fact, __ATOMIC_RELAXED);
+	__atomic_store_n(take_second ? second : first, tag | place, __ATOMIC_RELAXED);
 }
 
 /* `salts` are the walker's. */
 static void tell(const struct rbp_ruby *ruby, uint64_t target, const __u64 salts[2], const struct rbp_slot *slot,
-		 enum rbp_ivar ivar, uint32_t fact)
+		 enum rbp_ivar ivar, uint32_t place)
 {
-	if (fact == RBP_FACT_UNKNOWN)
+	if (place == RBP_PLACE_UNKNOWN)
 		return;
 	if (ruby->layout.ivars == RBP_IVARS_BY_SHAPE) {
-		publish(ruby->ivars->facts, rbp_fact_hash(target, rbp_shape_id(slot->flags)), ivar, fact);
+		publish(ruby->ivars->ivar_cache, rbp_salted_hash(target, rbp_shape_id(slot->flags)), ivar, place);
 	} else if (salts[1]) {
 		bool is_old = rbp_is_old(ruby, rbp_object_flags(ruby, slot->class));
 
-		publish(ruby->ivars->facts, rbp_fact_hash(salts[!is_old], slot->class), ivar, fact);
+		publish(ruby->ivars->ivar_cache, rbp_salted_hash(salts[!is_old], slot->class), ivar, place);
 	}
 }
 
 uint32_t rbp_ivars_learn(const struct rbp_ruby *ruby, const struct rbp_walker *walker, enum rbp_ivar ivar,
 			 uint32_t known)
 {
-	const struct rbp_slot *slot = &walker->object.slot;
+	const struct rbp_slot *slot = &walker->values.object.slot;
 
 	/* Another object with a table may have the ivar, and so tell its ID. */
-	if (known != RBP_FACT_UNKNOWN && known != RBP_FACT_IN_TABLE)
+	if (known != RBP_PLACE_UNKNOWN && known != RBP_PLACE_IN_TABLE)
 		return known;
-	uint32_t fact = rbp_ivars_locate(ruby, slot, walker->object.table, ivar);
-	if (fact != known)
-		tell(ruby, walker->record.header.target, walker->salts, slot, ivar, fact);
-	return fact;
+	uint32_t place = rbp_ivars_locate(ruby, slot, walker->values.object.table, ivar);
+	if (place != known)
+		tell(ruby, walker->record.header.target, walker->salts, slot, ivar, place);
+	return place;
 }
 
-void rbp_ivars_learn_job(const struct rbp_ruby *ruby, const struct rbp_walk_record *record)
+void rbp_ivars_learn_late(const struct rbp_ruby *ruby, const struct rbp_walk_record *record,
+			  const struct rbp_slot *slot, uint64_t table, enum rbp_ivar ivar)
 {
-	static const enum rbp_ivar ivars[] = { RBP_IVAR_ARGUMENTS, RBP_IVAR_SERIALIZED_ARGUMENTS };
-	const struct rbp_captured_object *job = &record->context.job;
-	struct rbp_slot slot = { .flags = job->flags, .class = job->class };
 	uint64_t target = record->header.target;
 	const __u64 salts[2] = { rbp_known_salt(target, &record->gc, true),
 				 rbp_gc_is_still(&record->gc) ? rbp_known_salt(target, &record->gc, false) : 0 };
 
-	for (size_t i = 0; i < ARRAY_SIZE(ivars); i++)
-		tell(ruby, target, salts, &slot, ivars[i], rbp_ivars_locate(ruby, &slot, job->table, ivars[i]));
+	tell(ruby, target, salts, slot, ivar, rbp_ivars_locate(ruby, slot, table, ivar));
 }

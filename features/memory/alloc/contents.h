@@ -5,16 +5,16 @@
 #include "ruby/vm/ruby.h"
 
 /* One process's names of classes. */
-struct rbp_births {
+struct rbp_class_cache {
 	struct rbp_table classes;
 	uint32_t old_epoch;
 };
 
-struct rbp_births rbp_births_new(void);
+struct rbp_class_cache rbp_class_cache_new(void);
 
 /* Fills in the allocation's class_name and vm_type, as far as they are certain. */
-void rbp_births_name(struct rbp_births *births, struct rbp_profile *profile, const struct rbp_ruby *ruby,
-		     const struct rbp_birth_record *birth, struct rbp_allocation *allocation);
+void rbp_contents_name(struct rbp_class_cache *class_cache, struct rbp_profile *profile, const struct rbp_ruby *ruby,
+		       const struct rbp_contents_record *contents, struct rbp_allocation *allocation);
 /* What the probe would have sent, for a page that is still open. `checked` may be NULL. */
-struct rbp_birth_record rbp_births_read(const struct rbp_ruby *ruby, const struct rbp_allocation *allocation,
-					const struct rbp_checked_slots *checked, uint32_t page_bytes);
+struct rbp_contents_record rbp_contents_read(const struct rbp_ruby *ruby, const struct rbp_allocation *allocation,
+					     const struct rbp_checked_slots *checked, uint32_t page_bytes);

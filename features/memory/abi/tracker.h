@@ -3,10 +3,10 @@
 #pragma once
 #include "cruby/heap.h"
 
-#define RBP_MAX_WATCHED 4096
-#define RBP_MAX_WATCHES 128 /* processes */
+#define RBP_MAX_TRACKED 4096
+#define RBP_MAX_TRACKERS 128 /* processes */
 
-struct rbp_watched {
+struct rbp_tracked {
 	__u64 id; /* the time of its sample */
 	__u64 object : 56;
 	__u64 level : 6; /* it outlasted so many halvings of the table */
@@ -14,7 +14,7 @@ struct rbp_watched {
 	__u64 old : 1; /* only a major collection can free it */
 };
 
-struct rbp_watch {
+struct rbp_tracker {
 	struct rbp_page_layout pages;
 	__u64 gc_flags, collections; /* addresses */
 	__u64 root; /* the address of a variable whose object every collection marks */
@@ -32,5 +32,5 @@ struct rbp_watch {
 	__u64 judged_ns; /* when marks were last read */
 	__u64 last_major; /* its number among all collections; 0 if none was seen */
 	struct rbp_collections seen; /* as of the last pass */
-	struct rbp_watched items[RBP_MAX_WATCHED];
+	struct rbp_tracked items[RBP_MAX_TRACKED];
 };
