@@ -34,7 +34,7 @@ C_FILES = $(shell find bpf include vmlinux user features manual tests -name '*.[
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: FORCE all install clean help unit format tidy lint-c
+.PHONY: FORCE all install clean help unit core format tidy lint-c
 
 all: $(BUILD)/rbperf ## build build/rbperf
 
@@ -86,6 +86,9 @@ $(BUILD)/tests/unit/%_test: $(BUILD)/tests/unit/%_test.o $(UNIT_SUPPORT) $(BUILD
 
 unit: $(UNIT_TESTS) ## run the unit tests (no root; SANITIZE=1 adds ASan and UBSan)
 	$(Q)status=0; for test in $^; do $$test || status=1; done; exit $$status
+
+core: ## build build-core/rbperf with no feature at all, which shows that the core needs none
+	@$(MAKE) --no-print-directory BUILD=build-core FEATURES= CFLAGS=-O0 all
 
 install: $(BUILD)/rbperf ## install under DESTDIR and PREFIX
 	install -D -m 755 $< $(DESTDIR)$(PREFIX)/bin/rbperf

@@ -22,6 +22,7 @@ $(OFFLINE_TESTS): $(BUILD)/tests/offline/%: $$@.o $$(call offline_support,$$(*D)
 	$(Q)$(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -o $@ $^ $(USER_LIBS) -lcmocka $(call wrap_flags,$(filter %.o,$^))
 
 offline: $(OFFLINE_TESTS) ## run the offline tests (no root); narrow with TESTS=tests/offline/engine
+	$(if $^,,$(error no offline test starts with "$(TESTS)"; give a path under tests/offline))
 	$(Q)status=0; for test in $^; do $$test || status=1; done; exit $$status
 
 coverage: ## run the offline tests, and check how many lines of the hard parts they reach

@@ -55,7 +55,7 @@ RBP_INLINE bool rbp_record_is_cores(const struct rbp_record *record)
 }
 
 /* For one that is not the core's: an enum rbp_feature_id. */
-RBP_INLINE __u32 rbp_record_feature(const struct rbp_record *record)
+RBP_INLINE int rbp_record_feature(const struct rbp_record *record)
 {
-	return (record->kind >> RBP_RECORD_OWNER_SHIFT) - 1;
+	return (int)(record->kind >> RBP_RECORD_OWNER_SHIFT) - 1;
 }

@@ -1,13 +1,10 @@
-/* A target's libruby or extension: its symbols, notes, code, unwind rules and DWARF. */
-#include "features/native/module.h"
+/* A target's libruby or extension: its symbols, notes, code and DWARF. */
 #include "fuzz.h"
 #include "machine/code.h"
 #include "proc/debug_store.h"
 #include "ruby/layout/dwarf.h"
 #include "ruby/layout/releases.h"
 #include "ruby/vm/binary.h"
-
-#define MOST_FUNCTIONS 16
 
 /* libelf 0.188 loses the copy of a string table that fails its check. A handle that is never ended would still show. */
 const char *__lsan_default_suppressions(void);
@@ -25,30 +22,21 @@ static void check_function(const rbp_instructions *function, void *context)
 
 static void read_as_library(int fd)
 {
-	RBP_CLEANUP(rbp_modules_free) struct rbp_modules modules = { 0 };
-	struct rbp_module *module = rbp_module_open(&modules, fd);
+	RBP_CLEANUP(rbp_elf_free) struct rbp_elf *elf = NULL;
 	struct rbp_layout layout = rbp_releases_layout(RBP_RUBY(3, 3, 0));
 	rbp_addresses sites = { 0 };
 	const char *missing;
 	uint64_t semaphore;
 
-	if (!module || !module->elf)
+	if (rbp_elf_new(fd, &elf))
 		return;
-	rbp_elf_usdt(module->elf, "ruby", "gc__mark__begin", &sites, &semaphore);
+	rbp_elf_usdt(elf, "ruby", "gc__mark__begin", &sites, &semaphore);
 	RBP_VEC_FREE(&sites);
-	free(rbp_elf_needed(module->elf, "libruby"));
-	RBP_CLEANUP(rbp_elf_free) struct rbp_elf *supplement = rbp_debug_supplement_open(NULL, module->elf);
+	free(rbp_elf_needed(elf, "libruby"));
+	RBP_CLEANUP(rbp_elf_free) struct rbp_elf *supplement = rbp_debug_supplement_open(NULL, elf);
 
-	rbp_layout_from_dwarf(module->elf, supplement, &layout, &missing);
-	rbp_code_search(module->elf, (struct rbp_clue){ RBP_CLUE_CLEARS, 0 }, 256, check_function, NULL);
-	rbp_module_load(&modules, &module, -1, "/input.so");
-	for (size_t i = 0; i < RBP_MIN(module->functions.count, MOST_FUNCTIONS); i++) {
-		const struct rbp_spot *spot = rbp_module_spot(&modules, module, module->functions.items[i] + 1);
-
-		rbp_code_next_stores(module->elf, module->functions.items[i]);
-		if (spot->symbol)
-			free(rbp_symtab_name(&module->symtab, spot->symbol));
-	}
+	rbp_layout_from_dwarf(elf, supplement, &layout, &missing);
+	rbp_code_search(elf, (struct rbp_clue){ RBP_CLUE_CLEARS, 0 }, 256, check_function, NULL);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

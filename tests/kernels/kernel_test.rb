@@ -87,6 +87,12 @@ class KernelTest < E2E::Test
     counts.each { |program, count| assert_operator count, :<=, 1.5 * recorded[program], program }
   end
 
+  guest_test "uprobe links are used where their PID filter is whole", "heap" do
+    has_fix = Gem::Version.new(KERNEL[/[\d.]+/]) >= Gem::Version.new("6.10")
+
+    assert_includes guest.recording("heap").stderr, "The kernel #{has_fix ? "has" : "lacks"} uprobe_links."
+  end
+
   guest_test "the agent leaves out a process from when it changes its title", "agent" do
     cpu = guest.period("agent").cpu
 

@@ -49,7 +49,7 @@ static bool change_is_valid(const struct rbp_change_record *change, size_t size)
 
 static bool feature_record_is_valid(const struct rbp_checker *checker, const struct rbp_record *record, size_t size)
 {
-	uint32_t feature = rbp_record_feature(record);
+	int feature = rbp_record_feature(record);
 
 	return feature < RBP_FEATURE_COUNT && checker->features[feature].record &&
 	       checker->features[feature].record(record, size, checker->walkers);

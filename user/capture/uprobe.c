@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "abi/shares.h"
+#include "base/file.h"
 #include "capture/limits.h"
 #include "proc/descriptors.h"
 
@@ -46,20 +47,19 @@ int rbp_uprobe_attach(struct rbp_uprobe *uprobe, const struct bpf_program *progr
 	const struct rbp_sites *sites = &plan->sites;
 	LIBBPF_OPTS(bpf_uprobe_opts, options, .ref_ctr_offset = sites->semaphore);
 	struct rbp_error ignored;
-	char path[32];
+	/* By descriptor, so that it is the very file that was searched, deleted or not. */
+	struct rbp_fd_path file = rbp_fd_path(plan->file);
 
 	if (rbp_descriptors_check(2 * sites->count, "probe", &ignored))
 		return -EMFILE;
-	/* By descriptor, so that it is the very file that was searched, deleted or not. */
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", plan->file);
 	if (rbp_uprobe_is_link(program)) {
-		uprobe->link = rbp_uprobe_link(bpf_program__fd(program), plan->pid, path, sites);
+		uprobe->link = rbp_uprobe_link(bpf_program__fd(program), plan->pid, file.text, sites);
 		uprobe->has_link = uprobe->link >= 0;
 		return RBP_MIN(uprobe->link, 0);
 	}
 	for (size_t i = 0; i < sites->count; i++) {
 		uprobe->events[i] =
-			bpf_program__attach_uprobe_opts(program, plan->pid, path, sites->offsets[i], &options);
+			bpf_program__attach_uprobe_opts(program, plan->pid, file.text, sites->offsets[i], &options);
 		if (!uprobe->events[i]) {
 			int error = errno ? errno : EINVAL;
 

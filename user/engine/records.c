@@ -64,7 +64,7 @@ static void take_offcpu_end(struct target *target, const struct rbp_offcpu_recor
 
 static void give_to_feature(struct rbp_engine *engine, const struct rbp_record *record)
 {
-	uint32_t id = rbp_record_feature(record);
+	int id = rbp_record_feature(record);
 
 	if (engine->features[id])
 		rbp_features[id]->record(engine->features[id], rbp_target_get(engine, record->target)->features[id],

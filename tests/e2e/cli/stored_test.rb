@@ -58,6 +58,14 @@ class StoredTest < E2E::Test
 
   def contents(samples) = samples.by { |sample| [sample.frames.map { [_1.name, _1.file, _1.line] }, sample.labels] }
 
+  # The first --help is a value for a flag that wants one.
+  def takes?(command, flag) = !rbperf(command, flag, "--help", "--help").stderr.include?("unknown option")
+
+  def released_flags_taken_by(command)
+    refute takes?(command, "--no-such-flag")
+    File.readlines("#{STORED}/interface.txt").map(&:split).select { _1.first == command }.flat_map { _1.drop(1) }.select { takes?(command, _1) }
+  end
+
   def interface
     configure(%w[pyroscope otlp datadog].map { ini(_1, url: "http://127.0.0.1:1") }.join, ini("spool", path: path("spool")), HTTP)
     config = rbperf("agent", "--config", path("agent.ini"), "--check").stdout.split(/^(?=\[)/).to_h do |section|
@@ -65,7 +73,7 @@ class StoredTest < E2E::Test
     end
     profile = attach("heap_fork.rb", 20_000, flags: %w[--heap --timeline]).profile
     snapshot = JSON.parse(rbperf("snapshot", "-p", start_busy_ruby.pid, "--heap", "--json").stdout)
-    flags = %w[record report diff snapshot top agent doctor layout].to_h { [_1, rbperf(_1, "--help").stdout.scan(/(?<= )--?[a-zA-Z][\w-]*/).uniq] }
+    flags = %w[record report diff snapshot top agent doctor layout].to_h { [_1, released_flags_taken_by(_1)] }
 
     { **flags, **config, "type" => profile.units.keys, "label" => profile.records.flat_map { _1.labels.keys }.uniq,
       "summary.json" => paths_in(JSON.parse(rbperf("report", "#{STORED}/profile-1-everything.pb.gz", "-f", "json").stdout)),

@@ -30,6 +30,13 @@ class GcTest < E2E::Test
     assert_events attach("garbage.rb", 0.5), "uprobe"
   end
 
+  test "a kernel without uprobe links has the same events, from perf events", on: :debian do
+    run = attach("garbage.rb", 0.5, flags: %w[-v], through: %w[env RBPERF_KERNEL_LACKS=uprobe_links])
+
+    assert_includes run.recorder.stderr, "The kernel lacks uprobe_links."
+    assert_events run, ruby.usdt? ? "usdt" : "uprobe"
+  end
+
   test "with --no-probes, collections are counted and still timed" do
     run = attach("garbage.rb", 1, flags: %w[--no-probes])
 

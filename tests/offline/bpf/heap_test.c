@@ -68,7 +68,7 @@ static struct rbp_tracker *start_heap(void)
 	for (int page = 0; page < PAGES; page++)
 		heap->bodies[page][0] = address_of(&heap->pages[page]);
 	heap->root = address_of(slot_of(ROOT));
-	struct rbp_tracker *tracker = add_to_map("watches", &(uint64_t){ target_of(task) });
+	struct rbp_tracker *tracker = add_to_map("trackers", &(uint64_t){ target_of(task) });
 
 	*tracker = (struct rbp_tracker){ .pages = { .body_bytes = BODY_BYTES,
 						    .mark_bits = offsetof(struct bitmaps, marked),

@@ -203,7 +203,7 @@ void filler_collect_unseen(struct filler *filler, enum filler_collection kind)
 
 void filler_hit_gc_sweep(struct filler *filler)
 {
-	const struct rbp_tracker *tracker = filler_entry(filler, "watches");
+	const struct rbp_tracker *tracker = filler_entry(filler, "trackers");
 
 	if (!host_probe_count("on_sweep_start", filler->pid))
 		return;
@@ -228,7 +228,7 @@ void filler_collect(struct filler *filler, enum filler_collection kind)
 
 void filler_move(struct filler *filler, const struct filled_page *from, const struct filled_page *to)
 {
-	const struct rbp_tracker *tracker = filler_entry(filler, "watches");
+	const struct rbp_tracker *tracker = filler_entry(filler, "trackers");
 	uint64_t count = tracker->collections + offsetof(struct rbp_collections, compactions);
 
 	puppet_write_word(filler->puppet, count, puppet_read_word(filler->puppet, count) + 1);

@@ -80,7 +80,7 @@ TEST(a_sample_that_outlasted_halvings_of_the_table_weighs_more)
 	struct filler ruby = filler_record(SITES);
 
 	filler_make(&ruby, "keep(2)");
-	((struct rbp_tracker *)filler_entry(&ruby, "watches"))->items[0].level = 3;
+	((struct rbp_tracker *)filler_entry(&ruby, "trackers"))->items[0].level = 3;
 	filler_collect(&ruby, FILLER_MINOR);
 	EXPECT_SUM(host_finish(), (8 + 1) * PAGE, LIVE);
 }
