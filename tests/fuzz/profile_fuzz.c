@@ -7,10 +7,11 @@
 #include "format/pprof.h"
 #include "format/speedscope.h"
 #include "fuzz.h"
-#include "profile/merging.h"
-#include "profile/overlaps.h"
+#include "merge/merge.h"
+#include "merge/overlaps.h"
 #include "ui/diff_text.h"
 #include "ui/html.h"
+#include "ui/json/summary.h"
 #include "ui/summary.h"
 
 static void write_all(const struct rbp_profile *profile, uint32_t type)
@@ -21,6 +22,7 @@ static void write_all(const struct rbp_profile *profile, uint32_t type)
 	rbp_speedscope_write(profile, type, out);
 	rbp_firefox_write(profile, type, out);
 	rbp_html_write(profile, type, out);
+	rbp_summary_write_json(profile, type, out);
 	rbp_datadog_write(profile, out);
 }
 
@@ -66,7 +68,9 @@ static void cut_and_merge(const struct rbp_profile *profile)
 	}
 	if (rbp_merge_finish(merge, &sum, &err))
 		return;
-	free(rbp_summary_text(sum, sum->type_count - 1));
+	RBP_CLEANUP(rbp_fclose) FILE *out = fopen("/dev/null", "we");
+
+	rbp_summary_write(sum, sum->type_count - 1, out);
 	read_back(sum);
 	compare(profile, sum);
 }

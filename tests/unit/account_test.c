@@ -507,7 +507,7 @@ static int64_t wall_ending_at(uint64_t timestamp_ns)
 	for (uint32_t i = 0; i < accounting.profile->samples.count; i++) {
 		const struct rbp_sample *sample = rbp_profile_sample_at(accounting.profile, i);
 		const struct rbp_label *end =
-			rbp_profile_find_label(accounting.profile, sample->key.labels, "end_timestamp_ns");
+			rbp_label_find(accounting.profile, sample->key.labels, RBP_LABEL_END_TIMESTAMP_NS);
 
 		EXPECT(end, "sample %u has no end time", i);
 		wall += (uint64_t)end->number == timestamp_ns ? sample->values[RBP_VALUE_WALL] : 0;

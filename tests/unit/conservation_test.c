@@ -1,6 +1,6 @@
 /* Merging and filtering neither make nor lose any of a total. */
+#include "merge/merge.h"
 #include "profile/filter.h"
-#include "profile/merging.h"
 #include "support.h"
 
 #define SEEDS 50

@@ -19,8 +19,8 @@ static struct rbp_profile *memory_profile(void)
 	rbp_type_add(profile, RBP_TYPE_ALLOC_SPACE);
 	rbp_type_add(profile, RBP_TYPE_INUSE_OBJECTS);
 	rbp_type_add(profile, RBP_TYPE_INUSE_SPACE);
-	rbp_profile_comment(profile, "#process.%d.heap_collections=%d", PID, COLLECTIONS);
-	rbp_profile_comment(profile, "#process.%d.heap_judged_ms=%d", PID, COLLECTIONS);
+	add_comment(profile, "#process.%d.heap_collections=%d", PID, COLLECTIONS);
+	add_comment(profile, "#process.%d.heap_judged_ms=%d", PID, COLLECTIONS);
 	return profile;
 }
 
@@ -92,7 +92,7 @@ TEST(only_steady_survivors_are_growth)
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		RBP_CLEANUP(rbp_profile_free) struct rbp_profile *profile = memory_profile();
 
-		rbp_profile_comment(profile, "#process.%d.heap_major_age=%d", PID, cases[i].major_age);
+		add_comment(profile, "#process.%d.heap_major_age=%d", PID, cases[i].major_age);
 		add(profile, 1, "Event", 0, cases[i].allocated);
 		for (int64_t age = cases[i].youngest; age <= cases[i].oldest; age += cases[i].step)
 			add(profile, 1, "Event", age, cases[i].each);
@@ -121,7 +121,7 @@ TEST(the_census_confirms_growth_that_has_few_samples)
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		RBP_CLEANUP(rbp_profile_free) struct rbp_profile *profile = memory_profile();
 
-		rbp_profile_comment(profile, "#process.%d.heap_growth.0=15000 600000 %s", PID, cases[i].gained);
+		add_comment(profile, "#process.%d.heap_growth.0=15000 600000 %s", PID, cases[i].gained);
 		add(profile, 1, "Event", 0, cases[i].allocated);
 		for (int64_t age = cases[i].youngest; age <= COLLECTIONS; age += cases[i].step)
 			add(profile, 1, "Event", age, 5000);
@@ -147,7 +147,7 @@ TEST(growth_by_class_is_summed_over_processes)
 	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *profile = rbp_profile_new();
 
 	for (size_t i = 0; i < ARRAY_SIZE(comments); i++)
-		rbp_profile_comment(profile, "%s", comments[i]);
+		add_comment(profile, "%s", comments[i]);
 	RBP_CLEANUP(rbp_memory_clear) struct rbp_memory memory = rbp_memory_analyse(profile);
 
 	assert_true(memory.growth.has_census && !memory.has_live && !memory.has_allocated);

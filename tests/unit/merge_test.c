@@ -1,9 +1,9 @@
 /* Merging in any order and any grouping gives the same report. */
-#include "profile/merging.h"
+#include "merge/merge.h"
 
-#include "analysis/summary.h"
 #include "format/pprof.h"
 #include "support.h"
+#include "ui/json/summary.h"
 
 #define ROUNDS 80
 #define MAX_INPUTS 7
@@ -84,16 +84,16 @@ static void add_census(struct maker *maker, int pid)
 	int gain = 2000 * (int)draw(maker, 3), loss = 2000 * (int)draw(maker, 3),
 	    first = 10000 + 2000 * (int)draw(maker, 3);
 
-	rbp_profile_comment(profile, "#process.%d.heap_first_old_objects=%d", pid, first);
-	rbp_profile_comment(profile, "#process.%d.heap_last_old_objects=%d", pid, first + gain - loss);
+	add_comment(profile, "#process.%d.heap_first_old_objects=%d", pid, first);
+	add_comment(profile, "#process.%d.heap_last_old_objects=%d", pid, first + gain - loss);
 	if (gain)
-		rbp_profile_comment(profile, "#process.%d.heap_growth.0=%d %d %s", pid, gain, 40 * gain,
-				    DRAW(maker, "Event", "String"));
+		add_comment(profile, "#process.%d.heap_growth.0=%d %d %s", pid, gain, 40 * gain,
+			    DRAW(maker, "Event", "String"));
 	if (maker->writer >= OLD_RECORD)
 		return;
-	rbp_profile_comment(profile, "#process.%d.heap_change.1=%d %d %s", pid, -loss, -40 * loss,
-			    DRAW(maker, "Event", "String"));
-	rbp_profile_comment(profile, "#process.%d.heap_unlisted_loss=0", pid);
+	add_comment(profile, "#process.%d.heap_change.1=%d %d %s", pid, -loss, -40 * loss,
+		    DRAW(maker, "Event", "String"));
+	add_comment(profile, "#process.%d.heap_unlisted_loss=0", pid);
 }
 
 /* Whether this is a leak depends on the statistics that go with it. */
@@ -111,13 +111,13 @@ static void add_heap(struct maker *maker, int pid, struct rbp_labels own)
 		rbp_labels_number(profile, &labels, "born_ms", 1000 - 100 * age);
 		add_value(maker, stack, labels, "inuse_objects", 500);
 	}
-	rbp_profile_comment(profile, "#process.%d.heap_collections=%u", pid, 5 + 5 * draw(maker, 2));
-	rbp_profile_comment(profile, "#process.%d.heap_judged_ms=%s", pid, DRAW(maker, "900", "900", "9000"));
-	rbp_profile_comment(profile, "#process.%d.heap_watched_ms=%s", pid, DRAW(maker, "1000", "1000", "9000"));
+	add_comment(profile, "#process.%d.heap_collections=%u", pid, 5 + 5 * draw(maker, 2));
+	add_comment(profile, "#process.%d.heap_judged_ms=%s", pid, DRAW(maker, "900", "900", "9000"));
+	add_comment(profile, "#process.%d.heap_watched_ms=%s", pid, DRAW(maker, "1000", "1000", "9000"));
 	if (draw(maker, 2))
-		rbp_profile_comment(profile, "#process.%d.heap_major_age=%s", pid, DRAW(maker, "2", "20"));
+		add_comment(profile, "#process.%d.heap_major_age=%s", pid, DRAW(maker, "2", "20"));
 	if (maker->writer == RECORD && !draw(maker, 3))
-		rbp_profile_comment(profile, "#process.%d.heap_ended=1", pid);
+		add_comment(profile, "#process.%d.heap_ended=1", pid);
 }
 
 static void add_process(struct maker *maker, int pid)
@@ -132,12 +132,12 @@ static void add_process(struct maker *maker, int pid)
 		rbp_labels_text(profile, &labels, "runtime_id", instance);
 	}
 	if (maker->writer < OLD_RECORD)
-		rbp_profile_comment(profile, "#process.%d.instance=%s", pid, instance);
-	rbp_profile_comment(profile, "#process.%d.ruby=%s", pid, DRAW(maker, "3.3.6", "3.4.1"));
-	rbp_profile_comment(profile, "#process.%d.gvl_method=%s", pid, DRAW(maker, "scheduler", "lower-bound", "none"));
-	rbp_profile_comment(profile, "#process.%d.gc_method=%s", pid, DRAW(maker, "usdt", "uprobe", "counted"));
-	rbp_profile_comment(profile, "#process.%d.gc_major=%u", pid, draw(maker, 9));
-	rbp_profile_comment(profile, "#process.%d.gvl_wait_histogram=10ms:3 1s:%u inf:1", pid, draw(maker, 9));
+		add_comment(profile, "#process.%d.instance=%s", pid, instance);
+	add_comment(profile, "#process.%d.ruby=%s", pid, DRAW(maker, "3.3.6", "3.4.1"));
+	add_comment(profile, "#process.%d.gvl_method=%s", pid, DRAW(maker, "scheduler", "lower-bound", "none"));
+	add_comment(profile, "#process.%d.gc_method=%s", pid, DRAW(maker, "usdt", "uprobe", "counted"));
+	add_comment(profile, "#process.%d.gc_major=%u", pid, draw(maker, 9));
+	add_comment(profile, "#process.%d.gvl_wait_histogram=10ms:3 1s:%u inf:1", pid, draw(maker, 9));
 	for (uint32_t count = 1 + draw(maker, 4); count; count--)
 		add_time(maker, labels);
 	if (maker->has_heap && draw(maker, 4))
@@ -166,16 +166,16 @@ static struct rbp_profile *make_input(uint64_t seed, uint32_t index)
 	profile->period = 1000 + draw(&maker, 3);
 	profile->start_ns = (int64_t)((EPOCH_S + PERIOD_S * maker.period + 4 * !draw(&maker, 4)) * RBP_SECOND);
 	profile->duration_ns = (int64_t)(PERIOD_S * RBP_SECOND + index);
-	rbp_profile_comment(profile, "#rbperf.format=1");
-	rbp_profile_comment(profile, "#rbperf.version=%s", DRAW(&maker, "0.1.0", "0.2.0"));
-	rbp_profile_comment(profile, "#ticks=%u", draw(&maker, 100));
-	rbp_profile_comment(profile, "#final_frequency_hz=%u", draw(&maker, 100));
-	rbp_profile_comment(profile, "%s", DRAW(&maker, "a remark", "another", "another", "#filter=--state gc"));
+	add_comment(profile, "#rbperf.format=1");
+	add_comment(profile, "#rbperf.version=%s", DRAW(&maker, "0.1.0", "0.2.0"));
+	add_comment(profile, "#ticks=%u", draw(&maker, 100));
+	add_comment(profile, "#final_frequency_hz=%u", draw(&maker, 100));
+	add_comment(profile, "%s", DRAW(&maker, "a remark", "another", "another", "#filter=--state gc"));
 	if (maker.writer == AGENT || maker.writer == OLD_AGENT)
-		rbp_profile_comment(profile, "#missed_processes=0");
+		add_comment(profile, "#missed_processes=0");
 	if (maker.writer < OLD_RECORD) {
-		rbp_profile_comment(profile, "#scope=a%x%x", maker.host, maker.writer == AGENT ? 9 : draw(&maker, 2));
-		rbp_profile_comment(profile, "#place=b%x", maker.host);
+		add_comment(profile, "#scope=a%x%x", maker.host, maker.writer == AGENT ? 9 : draw(&maker, 2));
+		add_comment(profile, "#place=b%x", maker.host);
 	}
 	for (int pid = 1; pid <= 3; pid++)
 		if (draw(&maker, 3))
@@ -217,15 +217,12 @@ static char *report_of(struct rbp_profile *profile)
 {
 	struct rbp_bytes text;
 	FILE *out = rbp_bytes_open(&text);
+	RBP_CLEANUP(rbp_free) char *comments = comments_text(profile, "\n");
 
 	fprintf(out, "default type %u, period %" PRId64 "\n", profile->default_type, profile->period);
-	RBP_VEC_EACH(comment, &profile->comments)
-		fprintf(out, "%s\n", rbp_profile_text(profile, *comment));
-	for (uint32_t type = 0; type < profile->type_count; type++) {
-		json_auto_t *summary = rbp_summary_json_in_full(profile, type);
-
-		json_dumpf(summary, out, JSON_INDENT(1));
-	}
+	fprintf(out, "%s\n", comments);
+	for (uint32_t type = 0; type < profile->type_count; type++)
+		rbp_summary_write_full_json(profile, type, out);
 	fclose(out);
 	rbp_profile_free(&profile);
 	return text.data;

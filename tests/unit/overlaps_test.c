@@ -1,8 +1,8 @@
 /* Files made of a few periods by merging and filtering, whose samples say where they are from. */
-#include "profile/overlaps.h"
+#include "merge/overlaps.h"
 
-#include "profile/comments.h"
-#include "profile/merging.h"
+#include "merge/merge.h"
+#include "profile/statistics.h"
 #include "support.h"
 
 #define ROUNDS 1500
@@ -22,21 +22,21 @@ static struct rbp_profile *period_of(uint64_t recording, uint32_t index)
 {
 	struct rbp_profile *profile = rbp_profile_new();
 
-	rbp_profile_add_type(profile, "cpu", "nanoseconds");
-	rbp_profile_add_type(profile, "wall", "nanoseconds");
+	rbp_type_add(profile, RBP_TYPE_CPU);
+	rbp_type_add(profile, RBP_TYPE_WALL);
 	profile->start_ns = EPOCH_NS + index * PERIOD_NS;
 	profile->duration_ns = PERIOD_NS;
 	rbp_parts_begin(profile, recording, index * PERIOD_NS);
 	for (int i = 0; i < PIDS * STATES; i++) {
 		struct rbp_labels labels = { .count = 0 };
 
-		rbp_labels_number(profile, &labels, "pid", 1 + i / STATES);
-		rbp_labels_text(profile, &labels, "state", states[i % STATES]);
+		rbp_label_add_number(profile, &labels, RBP_LABEL_PID, 1 + i / STATES);
+		rbp_label_add_text(profile, &labels, RBP_LABEL_STATE, states[i % STATES]);
 		*rbp_profile_sample(profile, stack_of(profile, "main"), rbp_profile_labels(profile, &labels)) =
 			1 << (i * PERIODS + index % PERIODS);
 	}
 	for (int pid = 1; pid <= PIDS; pid++)
-		rbp_profile_comment(profile, "#process.%d.instance=a%d", pid, pid);
+		add_comment(profile, "#process.%d.instance=a%d", pid, pid);
 	return profile;
 }
 
@@ -144,7 +144,7 @@ TEST(consecutive_periods_are_one_part_and_the_number_of_parts_is_bounded)
 
 	assert_int_equal(count_parts(joined), 1);
 	assert_int_equal(count_parts(apart), RBP_MAX_PARTS);
-	assert_int_equal(rbp_profile_statistic(apart, RBP_COMMENT_FORGOTTEN), 10);
+	assert_int_equal(rbp_stat_number(apart, RBP_STAT_FORGOTTEN_PARTS), 10);
 }
 
 TEST(periods_do_not_overlap_when_the_wall_clock_is_set_back)
@@ -154,7 +154,7 @@ TEST(periods_do_not_overlap_when_the_wall_clock_is_set_back)
 	for (uint32_t i = 0; i < 2; i++) {
 		RBP_CLEANUP(rbp_profile_free) struct rbp_profile *period = period_of(1, 0);
 
-		rbp_comments_drop(period, rbp_parts_take);
+		rbp_stats_drop_topic(period, RBP_TOPIC_PARTS);
 		rbp_parts_begin(period, 1, i * PERIOD_NS);
 		rbp_overlaps_add(overlaps, i, period, true);
 	}

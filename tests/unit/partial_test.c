@@ -7,6 +7,7 @@
 #include "format/input.h"
 #include "output/saving.h"
 #include "profile/copy.h"
+#include "profile/statistics.h"
 #include "support.h"
 
 #define CHECKPOINTS 4
@@ -30,8 +31,8 @@ static struct recording record(uint64_t seed)
 	struct recording recording = { 0 };
 	FILE *out = rbp_bytes_open(&recording.file);
 
-	rbp_profile_add_type(names, "wall", "nanoseconds");
-	rbp_profile_add_type(names, "inuse_objects", "count");
+	rbp_type_add(names, RBP_TYPE_WALL);
+	rbp_type_add(names, RBP_TYPE_INUSE_OBJECTS);
 	for (int i = 0; i < CHECKPOINTS; i++) {
 		RBP_CLEANUP(rbp_profile_free) struct rbp_profile *sheet = rbp_profile_new_like(names);
 
@@ -41,8 +42,8 @@ static struct recording record(uint64_t seed)
 			struct rbp_labels labels = { .count = 0 };
 			int64_t wall = random_below(&seed, 1000), live = random_below(&seed, 10);
 
-			rbp_labels_text(sheet, &labels, "state", "io");
-			rbp_labels_number(sheet, &labels, "thread_id", random_below(&seed, 3));
+			rbp_label_add_text(sheet, &labels, RBP_LABEL_STATE, "io");
+			rbp_label_add_number(sheet, &labels, RBP_LABEL_THREAD_ID, random_below(&seed, 3));
 			int64_t *values =
 				rbp_profile_sample(sheet, stack_of(names, stack), rbp_profile_labels(sheet, &labels));
 
@@ -52,7 +53,7 @@ static struct recording record(uint64_t seed)
 			recording.live[i] += live;
 		}
 		sheet->duration_ns = i + 1;
-		rbp_profile_comment(sheet, "#ticks=%d", i + 1);
+		add_comment(sheet, "#ticks=%d", i + 1);
 		rbp_partial_write(&writer, (struct rbp_checkpoint){ names, sheet }, out);
 		recording.ends[i] = ftell(out);
 	}
@@ -62,7 +63,7 @@ static struct recording record(uint64_t seed)
 
 static int64_t total(const struct rbp_profile *profile, uint32_t type)
 {
-	uint32_t state = rbp_profile_find_string(profile, "state");
+	uint32_t state = rbp_label_key(profile, RBP_LABEL_STATE);
 	int64_t sum = 0;
 
 	for (uint32_t i = 0; i < profile->samples.count; i++) {
@@ -91,8 +92,8 @@ TEST(cut_at_any_byte_it_has_the_whole_checkpoints_and_the_last_live_objects)
 		assert_int_equal(total(profile, 0), recording.wall[last]);
 		assert_int_equal(total(profile, 1), recording.live[last]);
 		assert_int_equal(profile->duration_ns, last + 1);
-		assert_int_equal(rbp_profile_statistic(profile, "ticks"), last + 1);
-		assert_int_equal(rbp_profile_statistic(profile, "unread_bytes"), size - recording.ends[last]);
+		assert_int_equal(rbp_stat_number(profile, RBP_STAT_TICKS), last + 1);
+		assert_int_equal(rbp_stat_number(profile, RBP_STAT_UNREAD_BYTES), size - recording.ends[last]);
 	}
 	assert_int_equal(last, CHECKPOINTS - 1);
 }

@@ -26,8 +26,8 @@ static void add_cut(struct rbp_pieces *pieces, int number)
 	cut->duration_ns = PIECE_NS;
 	rbp_profile_sample(cut, stack_of(cut, "main;work"), 0)[cpu] = 1;
 	rbp_profile_sample(cut, stack_of(cut, "main;keep"), rbp_profile_labels(cut, &age))[live] = number;
-	rbp_profile_comment(cut, "#ticks=2");
-	rbp_profile_comment(cut, "#process.7.heap_growth.0=5 200 Item");
+	add_comment(cut, "#ticks=2");
+	add_comment(cut, "#process.7.heap_growth.0=5 200 Item");
 	rbp_pieces_add(pieces, cut);
 }
 
@@ -45,7 +45,7 @@ static void expect_sum(const struct rbp_bytes *file, int cuts)
 	assert_int_equal(rbp_slice_sum(&all, &(struct rbp_measure){ .type = RBP_TYPE_CPU }), cuts);
 	assert_int_equal(rbp_slice_sum(&all, &(struct rbp_measure){ .type = RBP_TYPE_INUSE_OBJECTS }), cuts);
 	assert_int_equal(rbp_stat_number(sum, RBP_STAT_TICKS), 2 * cuts);
-	assert_string_equal(rbp_profile_find_comment(sum, "process.7.heap_growth.0"), growth);
+	assert_string_equal(comment_value(sum, "process.7.heap_growth.0"), growth);
 	assert_in_range(rbp_expanded_size(file), 1, 1000);
 }
 

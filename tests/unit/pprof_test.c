@@ -1,6 +1,7 @@
 #include "format/pprof.h"
 
 #include "format/gzip.h"
+#include "format/input_limits.h"
 #include "support.h"
 
 /* Pieces of a file, by hand: the strings "", "n" and "f"; one sample type; function 1; location 1. */
@@ -26,14 +27,14 @@ static char *describe(const struct rbp_profile *profile)
 
 	fprintf(out, "%u %s %" PRId64 " %" PRId64 " %" PRId64 " %s\n", profile->default_type,
 		rbp_profile_text(profile, profile->period_type.name), profile->period, profile->start_ns,
-		profile->duration_ns, rbp_profile_find_comment(profile, "ticks"));
+		profile->duration_ns, comment_value(profile, "ticks"));
 	for (uint32_t i = 0; i < profile->samples.count; i++) {
 		const struct rbp_sample *sample = rbp_profile_sample_at(profile, i);
-		const struct rbp_label *thread = rbp_profile_find_label(profile, sample->key.labels, "thread_id");
+		const struct rbp_label *thread = rbp_label_find(profile, sample->key.labels, RBP_LABEL_THREAD_ID);
 
 		EXPECT(thread, "sample %u has no thread_id", i);
 		fprintf(out, "%" PRId64 "/%u %s", thread->number, thread->unit,
-			rbp_profile_label_text(profile, sample->key.labels, "state"));
+			rbp_label_text(profile, sample->key.labels, RBP_LABEL_STATE));
 		for (uint32_t type = 0; type < profile->type_count; type++)
 			fprintf(out, " %s=%" PRId64 " %s", rbp_profile_text(profile, profile->types[type].name),
 				sample->values[type], rbp_profile_text(profile, profile->types[type].unit));

@@ -3,6 +3,7 @@
 #include <ftw.h>
 #include <unistd.h>
 
+#include "format/comments.h"
 #include "format/folded.h"
 #include "format/pprof.h"
 
@@ -99,6 +100,47 @@ static uint32_t random_stack(struct rbp_profile *profile, uint64_t *seed)
 	return stack;
 }
 
+void add_comment(struct rbp_profile *profile, const char *format, ...)
+{
+	RBP_CLEANUP(rbp_free) char *comment = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	assert_true(vasprintf(&comment, format, arguments) >= 0);
+	va_end(arguments);
+	rbp_comment_read(&profile->stats, comment);
+}
+
+const char *comment_value(const struct rbp_profile *profile, const char *key)
+{
+	RBP_CLEANUP(rbp_free) char *start = rbp_format("#%s=", key);
+	struct rbp_pool *storage = (struct rbp_pool *)&profile->stats.storage;
+
+	RBP_VEC_EACH(stat, &profile->stats.list) {
+		RBP_CLEANUP(rbp_free) char *comment = rbp_comment_of(stat);
+
+		if (rbp_starts_with(comment, start))
+			return (const char *)rbp_pool_at(storage, rbp_pool_add(storage, comment, strlen(comment)))
+				       ->bytes +
+			       strlen(start);
+	}
+	return NULL;
+}
+
+char *comments_text(const struct rbp_profile *profile, const char *separator)
+{
+	struct rbp_bytes text;
+	FILE *out = rbp_bytes_open(&text);
+
+	RBP_VEC_EACH(stat, &profile->stats.list) {
+		RBP_CLEANUP(rbp_free) char *comment = rbp_comment_of(stat);
+
+		fprintf(out, "%s%s", stat > profile->stats.list.items ? separator : "", comment);
+	}
+	fclose(out);
+	return text.data;
+}
+
 struct rbp_profile *random_profile(uint64_t seed, uint32_t samples)
 {
 	struct rbp_profile *profile = rbp_profile_new();
@@ -110,7 +152,7 @@ struct rbp_profile *random_profile(uint64_t seed, uint32_t samples)
 	profile->period = 10101010;
 	profile->start_ns = (int64_t)(random_next(&seed) >> 2);
 	profile->duration_ns = random_below(&seed, UINT32_MAX);
-	rbp_profile_comment(profile, "#ticks=%u", samples);
+	add_comment(profile, "#ticks=%u", samples);
 	while (samples--) {
 		struct rbp_labels labels = { .count = 0 };
 		uint32_t stack = random_stack(profile, &seed);

@@ -38,6 +38,12 @@ void write_file(const char *path, const void *bytes, size_t size);
 
 /* The stack "root;caller;leaf". */
 uint32_t stack_of(struct rbp_profile *profile, const char *names);
+/* Appends a statistic, given as its comment. */
+void add_comment(struct rbp_profile *profile, const char *format, ...) RBP_PRINTF(2, 3);
+/* The value of the first comment with this key, such as "process.7.ruby"; or NULL. It lasts as long as the profile. */
+const char *comment_value(const struct rbp_profile *profile, const char *key);
+/* All the comments, joined. The caller frees them. */
+char *comments_text(const struct rbp_profile *profile, const char *separator);
 /* The caller frees these. The first has three types, and the labels thread_id (-1 to 1) and, in half, state. */
 struct rbp_profile *random_profile(uint64_t seed, uint32_t samples);
 char *folded_text(const struct rbp_profile *profile, uint32_t type);

@@ -1,3 +1,4 @@
+#include "profile/statistics.h"
 #include "profile/window.h"
 #include "support.h"
 
@@ -9,12 +10,12 @@ static struct rbp_profile *period_of(int64_t n)
 	RBP_CLEANUP(rbp_free) char *name = rbp_format("own %d", (int)n);
 	struct rbp_profile *period = rbp_profile_new();
 
-	rbp_profile_add_type(period, "cpu", "nanoseconds");
+	rbp_type_add(period, RBP_TYPE_CPU);
 	period->start_ns = 10 * n;
 	period->duration_ns = 10;
 	*rbp_profile_sample(period, rbp_profile_push_name(period, 0, "shared"), 0) = n;
 	*rbp_profile_sample(period, rbp_profile_push_name(period, 0, name), 0) = 1;
-	rbp_profile_comment(period, "#ticks=%d", (int)n);
+	add_comment(period, "#ticks=%d", (int)n);
 	return period;
 }
 
@@ -32,7 +33,7 @@ static void check_sum(const struct rbp_profile *sum, int64_t first, int64_t last
 	}
 	assert_int_equal(own, count);
 	assert_int_equal(shared, (first + last) * count / 2);
-	assert_int_equal(rbp_profile_statistic(sum, "ticks"), shared);
+	assert_int_equal(rbp_stat_number(sum, RBP_STAT_TICKS), shared);
 	assert_int_equal(sum->start_ns, 10 * first);
 	assert_int_equal(sum->duration_ns, 10 * count);
 	assert_in_range(sum->samples.count, 1, 2 * count + 1);

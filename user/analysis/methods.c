@@ -133,7 +133,7 @@ int64_t rbp_profile_sum(const struct rbp_profile *profile, uint32_t type, const 
 	for (uint32_t i = 0; i < profile->samples.count; i++) {
 		const struct rbp_sample *sample = rbp_profile_sample_at(profile, i);
 
-		if (!key || strcmp(rbp_profile_label_text(profile, sample->key.labels, key), text) == 0)
+		if (!key || strcmp(rbp_label_text(profile, sample->key.labels, rbp_label_named(key)), text) == 0)
 			rbp_value_add(&sum, sample->values[type]);
 	}
 	return sum;

@@ -4,11 +4,11 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "format/input_limits.h"
 
 #define PROCESS_PREFIX "#process."
 #define DIGITS "0123456789"
 #define MAX_PID_DIGITS 19
-#define MAX_BUCKETS 64
 
 static const char *const method_names[RBP_METHODS] = {
 	[RBP_METHOD_NONE] = "none",
@@ -70,15 +70,14 @@ static bool take_bounds(struct reading *reading, struct rbp_interval *interval)
 	return take_signed(reading, &interval->start_ns) && take_signed(reading, &interval->end_ns);
 }
 
-/* "START+LENGTH". Neither comes out negative, and the end does not overflow. */
+/* "START+LENGTH" */
 static bool take_interval(struct reading *reading, struct rbp_interval *interval)
 {
 	int64_t start_ns, length_ns;
 
 	if (!take_signed(reading, &start_ns) || !take_character(reading, '+') || !take_signed(reading, &length_ns))
 		return false;
-	interval->start_ns = RBP_MAX(start_ns, 0);
-	interval->end_ns = interval->start_ns + RBP_MIN(RBP_MAX(length_ns, 0), INT64_MAX - interval->start_ns);
+	*interval = rbp_interval_of(start_ns, length_ns);
 	return true;
 }
 
@@ -160,7 +159,7 @@ static bool read_histogram(struct reading *reading)
 		struct rbp_bucket bucket = { 0 };
 		size_t length = strcspn(reading->at, ": ");
 
-		if (length >= sizeof(bucket.bound) || reading->buckets.count == MAX_BUCKETS)
+		if (length >= sizeof(bucket.bound) || reading->buckets.count == RBP_MAX_BUCKETS)
 			return false;
 		memcpy(bucket.bound, reading->at, length);
 		reading->at += length;
@@ -407,29 +406,46 @@ static const struct rbp_stat_row *guess_row(const char *key)
 		{ .key = "", .type = RBP_DATA_NUMBER, .merge = RBP_MERGE_SUM },
 	};
 	const struct rbp_stat_row *best = guesses;
+	size_t length = strlen(key);
 
 	while (!rbp_ends_with(key, best->key))
 		best++;
 	for (const struct rbp_stat_row *row = rbp_stat_rows + 1; row < rbp_stat_rows + RBP_STAT_IDS; row++) {
 		bool is_plain = !row->topic && (row->type == RBP_DATA_NUMBER || row->type == RBP_DATA_METHOD);
+		size_t ending = is_plain ? strlen(row->key) : 0;
 
-		if (is_plain && strlen(row->key) > strlen(best->key) && rbp_ends_with(key, row->key))
+		if (ending && ending <= length && strcmp(key + length - ending, row->key) == 0 &&
+		    ending > strlen(best->key))
 			best = row;
 	}
 	return best;
 }
 
-static void read_value(struct reading *reading, const char *key, const char *value)
+static bool read_as(struct reading *reading, enum rbp_stat_id id, const char *value)
 {
 	struct rbp_stat *stat = &reading->stat;
 
-	stat->id = id_of(key, stat->process.pid);
-	stat->row = stat->id == RBP_STAT_UNKNOWN ? guess_row(key) : &rbp_stat_rows[stat->id];
-	stat->key = key;
+	*stat = (struct rbp_stat){ .id = id,
+				   .row = id == RBP_STAT_UNKNOWN ? guess_row(stat->key) : &rbp_stat_rows[id],
+				   .key = stat->key,
+				   .process = stat->process,
+				   .comment = stat->comment };
 	reading->at = value;
 	if (syntaxes[stat->row->type].has_key_suffix)
-		reading->key_suffix = key + strlen(stat->row->key) + 1;
-	if (syntaxes[stat->row->type].read(reading))
+		reading->key_suffix = stat->key + strlen(stat->row->key) + 1;
+	return syntaxes[stat->row->type].read(reading);
+}
+
+static void read_value(struct reading *reading, const char *key, const char *value)
+{
+	struct rbp_stat *stat = &reading->stat;
+	enum rbp_stat_id id = id_of(key, stat->process.pid);
+
+	stat->key = key;
+	if (read_as(reading, id, value))
+		return;
+	/* A key such as `agent.restarts` only starts like the schema's. */
+	if (id == RBP_STAT_AGENT && read_as(reading, RBP_STAT_UNKNOWN, value))
 		return;
 	stat->malformed = true;
 	stat->text = value;
@@ -471,7 +487,44 @@ char *rbp_comment_of(const struct rbp_stat *stat)
 	if (!rest)
 		syntaxes[stat->row->type].write(stat, out);
 	fclose(out);
-	return rbp_realloc(text.data, text.size + 1, 1);
+	return text.data;
+}
+
+bool rbp_comments_read(struct rbp_profile *profile, const uint32_t *strings, size_t count)
+{
+	size_t bytes = 0;
+
+	/* A file can name one long string many times. */
+	for (size_t i = 0; i < count; i++)
+		bytes += rbp_pool_at(&profile->strings, strings[i])->size;
+	if (count > RBP_INPUT_MAX_COMMENTS || bytes > RBP_INPUT_MAX_BYTES)
+		return false;
+	RBP_VEC_RESERVE(&profile->stats.list, count);
+	for (size_t i = 0; i < count; i++)
+		rbp_comment_read(&profile->stats, rbp_profile_text(profile, strings[i]));
+	return true;
+}
+
+struct rbp_comment_list rbp_comment_list_of(const struct rbp_profile *profile)
+{
+	struct rbp_comment_list list = { .strings = rbp_alloc(profile->stats.list.count, sizeof(*list.strings)) };
+
+	RBP_VEC_EACH(stat, &profile->stats.list) {
+		RBP_CLEANUP(rbp_free) char *comment = rbp_comment_of(stat);
+		uint32_t string = rbp_profile_find_string(profile, comment);
+
+		if (string == RBP_NO_STRING)
+			string = profile->strings.entries.count +
+				 rbp_pool_add(&list.more_strings, comment, strlen(comment));
+		list.strings[list.count++] = string;
+	}
+	return list;
+}
+
+void rbp_comment_list_clear(struct rbp_comment_list *list)
+{
+	free(list->strings);
+	rbp_pool_clear(&list->more_strings);
 }
 
 struct spelled {

@@ -25,12 +25,16 @@ enum column {
 
 /* Those up to TIMELINE are always there. */
 static const struct {
-	const char *ours, *theirs, *unit;
+	enum rbp_type_id ours;
+	const char *theirs;
 } columns[COLUMNS] = {
-	{ "cpu", "cpu-time", "nanoseconds" },	       { "samples", "cpu-samples", "count" },
-	{ "wall", "wall-time", "nanoseconds" },	       { "wall", "timeline", "nanoseconds" },
-	{ "alloc_objects", "alloc-samples", "count" }, { "inuse_objects", "heap-live-samples", "count" },
-	{ "inuse_space", "heap-live-size", "bytes" },
+	[CPU] = { RBP_TYPE_CPU, "cpu-time" },
+	[TICKS] = { RBP_TYPE_SAMPLES, "cpu-samples" },
+	[WALL] = { RBP_TYPE_WALL, "wall-time" },
+	[TIMELINE] = { RBP_TYPE_WALL, "timeline" },
+	[ALLOCATED] = { RBP_TYPE_ALLOC_OBJECTS, "alloc-samples" },
+	[LIVE_OBJECTS] = { RBP_TYPE_INUSE_OBJECTS, "heap-live-samples" },
+	[LIVE_BYTES] = { RBP_TYPE_INUSE_SPACE, "heap-live-size" },
 };
 
 static const struct spelling states[] = { { "running", "had cpu" }, { "gvl_wait", "waiting for gvl" },
@@ -52,7 +56,7 @@ static const struct spelling gc_reasons[] = { { "nofree", "not enough free slots
 struct converter {
 	const struct rbp_profile *from;
 	struct rbp_profile *to;
-	int source[COLUMNS], target[COLUMNS]; /* each column's sample type, or -1 */
+	int source[COLUMNS], destination[COLUMNS]; /* each column's sample type in `from` and in `to`, or -1 */
 	uint32_t *stacks, gc_stack;
 	const struct rbp_sample *sample; /* being converted */
 	struct rbp_labels labels;
@@ -96,16 +100,17 @@ static uint32_t convert_frame(struct converter *converter, uint32_t parent, cons
 	return push(to, parent, block ? block : name, file, location->line);
 }
 
-static const struct rbp_label *label(const struct converter *converter, const char *key)
+static const struct rbp_label *label(const struct converter *converter, enum rbp_label_id id)
 {
-	return rbp_profile_find_label(converter->from, converter->sample->key.labels, key);
+	return rbp_label_find(converter->from, converter->sample->key.labels, id);
 }
 
-static const char *text(const struct converter *converter, const char *key)
+static const char *text(const struct converter *converter, enum rbp_label_id id)
 {
-	return rbp_profile_label_text(converter->from, converter->sample->key.labels, key);
+	return rbp_label_text(converter->from, converter->sample->key.labels, id);
 }
 
+/* The keys that are put are Datadog's, also where they are spelled like rbperf's. */
 static void put(struct converter *converter, const char *key, const char *value)
 {
 	rbp_labels_text(converter->to, &converter->labels, key, value);
@@ -127,35 +132,35 @@ static void put_span(struct converter *converter, const char *key, const char *h
 /* The object id that belongs in the brackets cannot be had from outside, so the thread's id stands in. */
 static void put_thread(struct converter *converter)
 {
-	const struct rbp_label *thread = label(converter, "thread_id");
+	const struct rbp_label *thread = label(converter, RBP_LABEL_THREAD_ID);
 	char id[48] = "";
 
 	if (thread)
 		snprintf(id, sizeof(id), "%" PRId64 " (%" PRId64 ")", thread->number, thread->number);
 	put(converter, "thread id", id);
-	put(converter, "thread name", text(converter, "thread_name"));
-	put(converter, "trace endpoint", text(converter, "endpoint"));
-	put_span(converter, "span id", text(converter, "span_id"));
-	put_span(converter, "local root span id", text(converter, "local_root_span_id"));
+	put(converter, rbp_label_name(RBP_LABEL_DATADOG_THREAD_NAME), text(converter, RBP_LABEL_THREAD_NAME));
+	put(converter, rbp_label_name(RBP_LABEL_DATADOG_ENDPOINT), text(converter, RBP_LABEL_ENDPOINT));
+	put_span(converter, "span id", text(converter, RBP_LABEL_SPAN_ID));
+	put_span(converter, "local root span id", text(converter, RBP_LABEL_LOCAL_ROOT_SPAN_ID));
 }
 
 static void put_gc(struct converter *converter)
 {
 	put(converter, "thread id", "GC");
-	put(converter, "thread name", "Garbage Collection");
+	put(converter, rbp_label_name(RBP_LABEL_DATADOG_THREAD_NAME), "Garbage Collection");
 	put(converter, "state", "had cpu");
 	put(converter, "event", "gc");
-	put(converter, "gc type", text(converter, "gc_type"));
-	put(converter, "gc cause", spell(gc_causes, text(converter, "gc_cause")));
-	if (strcmp(text(converter, "gc_type"), "major") == 0)
-		put(converter, "gc reason", spell(gc_reasons, text(converter, "gc_reason")));
+	put(converter, "gc type", text(converter, RBP_LABEL_GC_TYPE));
+	put(converter, "gc cause", spell(gc_causes, text(converter, RBP_LABEL_GC_CAUSE)));
+	if (strcmp(text(converter, RBP_LABEL_GC_TYPE), "major") == 0)
+		put(converter, "gc reason", spell(gc_reasons, text(converter, RBP_LABEL_GC_REASON)));
 }
 
 /* Datadog tells some waits apart by their method. */
 static const char *state_of(const struct converter *converter)
 {
 	const char *leaf = rbp_profile_leaf_name(converter->from, converter->sample->key.stack);
-	const char *state = text(converter, "state");
+	const char *state = text(converter, RBP_LABEL_STATE);
 
 	if (strcmp(leaf, RBP_FRAME_NO_RUBY) == 0)
 		return "unknown";
@@ -179,8 +184,8 @@ static void emit(struct converter *converter, uint32_t stack, enum column first,
 	int64_t *sums = rbp_profile_sample(converter->to, stack, rbp_profile_labels(converter->to, &converter->labels));
 
 	for (enum column column = first; column <= last; column++)
-		if (converter->target[column] >= 0)
-			rbp_value_add(&sums[converter->target[column]], value(converter, column));
+		if (converter->destination[column] >= 0)
+			rbp_value_add(&sums[converter->destination[column]], value(converter, column));
 	converter->labels.count = 0;
 }
 
@@ -189,8 +194,8 @@ static void convert_sample(struct converter *converter)
 	uint32_t stack = converter->stacks[converter->sample->key.stack];
 
 	if (value(converter, CPU) || value(converter, TICKS) || value(converter, WALL)) {
-		put_number(converter, "end_timestamp_ns", label(converter, "end_timestamp_ns"));
-		if (strcmp(text(converter, "state"), "gc") == 0) {
+		put_number(converter, "end_timestamp_ns", label(converter, RBP_LABEL_END_TIMESTAMP_NS));
+		if (strcmp(text(converter, RBP_LABEL_STATE), "gc") == 0) {
 			put_gc(converter);
 			emit(converter, converter->gc_stack, CPU, TIMELINE);
 		} else {
@@ -201,13 +206,13 @@ static void convert_sample(struct converter *converter)
 	}
 	if (value(converter, ALLOCATED)) {
 		put_thread(converter);
-		put(converter, "allocation class", text(converter, "allocation_class"));
-		put(converter, "ruby vm type", text(converter, "vm_type"));
+		put(converter, "allocation class", text(converter, RBP_LABEL_ALLOCATION_CLASS));
+		put(converter, "ruby vm type", text(converter, RBP_LABEL_VM_TYPE));
 		emit(converter, stack, ALLOCATED, ALLOCATED);
 	}
 	if (value(converter, LIVE_OBJECTS) || value(converter, LIVE_BYTES)) {
-		put(converter, "allocation class", text(converter, "allocation_class"));
-		put_number(converter, "gc gen age", label(converter, "gc_age"));
+		put(converter, "allocation class", text(converter, RBP_LABEL_ALLOCATION_CLASS));
+		put_number(converter, "gc gen age", label(converter, RBP_LABEL_GC_AGE));
 		emit(converter, stack, LIVE_OBJECTS, LIVE_BYTES);
 	}
 }
@@ -220,10 +225,11 @@ void rbp_datadog_write(const struct rbp_profile *profile, FILE *out)
 	uint32_t kept_types = 0;
 
 	for (enum column column = CPU; column < COLUMNS; column++) {
-		converter.source[column] = rbp_profile_find_type(profile, columns[column].ours);
-		converter.target[column] =
+		converter.source[column] = rbp_type_index(profile, columns[column].ours);
+		converter.destination[column] =
 			column <= TIMELINE || converter.source[column] >= 0
-				? (int)rbp_profile_add_type(to, columns[column].theirs, columns[column].unit)
+				? (int)rbp_profile_add_type(to, columns[column].theirs,
+							    rbp_sample_type_unit(columns[column].ours))
 				: -1;
 		kept_types |= converter.source[column] < 0 ? 0 : 1U << converter.source[column];
 	}

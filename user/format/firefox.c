@@ -56,7 +56,7 @@ struct writer {
 
 static uint32_t category_of(const struct rbp_profile *profile, const struct rbp_sample *sample)
 {
-	const char *state = rbp_profile_label_text(profile, sample->key.labels, "state");
+	const char *state = rbp_label_text(profile, sample->key.labels, RBP_LABEL_STATE);
 
 	for (uint32_t i = 1; i < ARRAY_SIZE(categories); i++)
 		if (strcmp(state, categories[i].name) == 0)
@@ -153,9 +153,9 @@ static void write_samples(struct writer *writer, const struct rbp_lane *lane)
 	else
 		RBP_STREAM_COLUMN(json, "weight", integer, i, pieces.count, pieces.items[i].weight);
 	rbp_stream_text(json, "weightType",
-			writer->is_time		     ? "tracing-ms"
-			: strcmp(unit, "bytes") == 0 ? unit
-						     : "samples");
+			writer->is_time					    ? "tracing-ms"
+			: strcmp(unit, rbp_unit_names[RBP_UNIT_BYTES]) == 0 ? unit
+									    : "samples");
 	rbp_stream_integer(json, "length", (int64_t)pieces.count);
 	rbp_stream_close(json, '}');
 	RBP_VEC_FREE(&pieces);
@@ -176,7 +176,7 @@ static const struct rbp_sample *main_holder(const struct rbp_lanes *lanes, const
 static json_t *marker_data(const struct rbp_profile *profile, const struct rbp_sample *holder)
 {
 	return json_pack("{ss ss ss s{sI}}", "type", "Wait", "holder",
-			 rbp_profile_label_text(profile, holder->key.labels, "thread_name"), "method",
+			 rbp_label_text(profile, holder->key.labels, RBP_LABEL_THREAD_NAME), "method",
 			 rbp_profile_leaf_name(profile, holder->key.stack), "cause", "stack",
 			 (json_int_t)holder->key.stack);
 }
@@ -366,9 +366,15 @@ static void write_shared(struct writer *writer)
 void rbp_firefox_write(const struct rbp_profile *profile, uint32_t type, FILE *out)
 {
 	RBP_CLEANUP(rbp_lanes_clear) struct rbp_lanes lanes = rbp_lanes_build(profile, type);
-	bool is_time = strcmp(rbp_profile_text(profile, profile->types[type].unit), "nanoseconds") == 0;
+	bool is_time = strcmp(rbp_profile_text(profile, profile->types[type].unit), rbp_unit_names[RBP_UNIT_NS]) == 0;
 	struct writer writer = {
-		{ out, false }, profile, &lanes, type, is_time, piece_length_ns(&lanes), RBP_TABLE(struct leaf, key)
+		.json = { .out = out },
+		.profile = profile,
+		.lanes = &lanes,
+		.type = type,
+		.is_time = is_time,
+		.piece_ns = piece_length_ns(&lanes),
+		.leaves = RBP_TABLE(struct leaf, key),
 	};
 
 	rbp_lanes_warn_of_negatives(&lanes);

@@ -5,12 +5,13 @@
 
 #include "base/text.h"
 #include "format/announce.h"
+#include "format/comments.h"
 #include "format/folded_line.h"
 #include "profile/names.h"
 #include "profile/namesakes.h"
 #include "profile/parts.h"
 
-#define MOST_MARKED_PROCESSES 1000
+#define MAX_LISTED_PROCESSES 1000
 
 /* A stack with lines and files left out. Entry 0 is the root. */
 struct path {
@@ -23,7 +24,7 @@ struct path {
 struct folder {
 	const struct rbp_profile *profile;
 	uint32_t type;
-	bool needs_mark; /* for a reader to take the names as they are meant */
+	bool needs_trailer; /* for a reader to take the names as they are meant */
 };
 
 /* The caller frees it. */
@@ -60,7 +61,7 @@ static uint32_t folded_name(struct folder *folder, struct rbp_pool *names, const
 	char *name = place && *place ? rbp_format("%s" RBP_FOLDED_PLACE "%s)", code->name, place) : NULL;
 	RBP_CLEANUP(rbp_free) char *safe = safe_text(name ?: code->name ?: "");
 
-	folder->needs_mark |= name || rbp_name_ends_in_count(safe);
+	folder->needs_trailer |= name || rbp_name_ends_in_count(safe);
 	return rbp_pool_add(names, safe, strlen(safe));
 }
 
@@ -90,7 +91,11 @@ static void fold(struct folder *folder, struct rbp_table *paths, struct rbp_pool
 	}
 }
 
-/* A path's own line, or all the lines that go on from it. In the order of their text, neither comes among the other. */
+/*
+ * The output is sorted without being spelled out. A path gives up to two branches: its own line ("a;b 42"), and all the
+ * lines that go on from it ("a;b;..."). The lines of one branch are neighbours in the sorted text, so it is enough to
+ * sort the branches under each parent, and then walk the tree.
+ */
 struct branch {
 	uint32_t path, parent;
 	bool goes_on;
@@ -160,11 +165,11 @@ static void find_branches(struct tree *tree)
 	RBP_CLEANUP(rbp_free) uint32_t *lines_below = rbp_alloc(tree->paths.count, sizeof(*lines_below));
 
 	for (uint32_t id = tree->paths.count - 1; id; id--) {
-		struct branch own = { id, path_at(tree, id)->key.parent, false };
+		struct branch own = { .path = id, .parent = path_at(tree, id)->key.parent };
 		uint32_t lines = lines_below[id] + (path_at(tree, id)->value != 0);
 
 		if (lines_below[id])
-			RBP_VEC_PUSH(&tree->branches, { id, own.parent, true });
+			RBP_VEC_PUSH(&tree->branches, { .path = id, .parent = own.parent, .goes_on = true });
 		if (path_at(tree, id)->value) {
 			RBP_VEC_PUSH(&tree->branches, own);
 			tree->bytes += strlen(ending_of(tree, &own).text);
@@ -209,13 +214,13 @@ static void write_lines(const struct tree *tree, FILE *out)
 	RBP_VEC_FREE(&open);
 }
 
-/* Whether it is all of one folded file of another tool's, which is known by its contents. */
+/* Whether it is all of one folded file from another tool. A copy of that needs no parts: its contents identify it. */
 static bool is_foreign(const struct rbp_profile *profile)
 {
 	RBP_CLEANUP(rbp_parts_clear) struct rbp_parts parts = { 0 };
 
-	if (profile->comments.count != 1)
-		return !profile->comments.count;
+	if (profile->stats.list.count != 1)
+		return !profile->stats.list.count;
 	rbp_parts_add(&parts, profile);
 	return !parts.list.count ||
 	       (parts.list.items->form && parts.list.items->selection == RBP_WHOLE && !parts.list.items->time.start_ns);
@@ -226,27 +231,31 @@ static void write_parts(const struct rbp_profile *profile, uint32_t type, FILE *
 	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *notes = rbp_profile_new();
 	int64_t total = 0;
 
-	rbp_parts_convert(notes, profile, rbp_form_of_type(profile, type), 1U << type, MOST_MARKED_PROCESSES);
-	if (!notes->comments.count)
+	rbp_parts_convert(notes, profile, rbp_form_of_type(profile, type), 1U << type, MAX_LISTED_PROCESSES);
+	if (!notes->stats.list.count)
 		return;
 	for (uint32_t i = 0; i < profile->samples.count; i++)
 		rbp_value_add(&total, rbp_profile_sample_at(profile, i)->values[type]);
 	fprintf(out, RBP_FOLDED_TOTAL "%" PRId64, total);
-	RBP_VEC_EACH(comment, &notes->comments)
-		for (const char *at = rbp_profile_text(notes, *comment); *at; at++)
+	RBP_VEC_EACH(stat, &notes->stats.list) {
+		RBP_CLEANUP(rbp_free) char *comment = rbp_comment_of(stat);
+
+		for (const char *at = comment; *at; at++)
 			putc(*at == '#' ? ' ' : *at == ' ' ? ',' : *at, out);
+	}
 }
 
-static void write_mark(const struct folder *folder, FILE *out)
+static void write_trailer(const struct folder *folder, FILE *out)
 {
 	const struct rbp_value_type *type = &folder->profile->types[folder->type];
 	RBP_CLEANUP(rbp_free) char *name = safe_text(rbp_profile_text(folder->profile, type->name));
 	RBP_CLEANUP(rbp_free) char *unit = safe_text(rbp_profile_text(folder->profile, type->unit));
+	bool has_usual_type = strcmp(name, rbp_sample_type_name(RBP_TYPE_SAMPLES)) == 0 &&
+			      strcmp(unit, rbp_sample_type_unit(RBP_TYPE_SAMPLES)) == 0;
 
-	if (!folder->needs_mark && strcmp(name, "samples") == 0 && strcmp(unit, "count") == 0 &&
-	    is_foreign(folder->profile))
+	if (!folder->needs_trailer && has_usual_type && is_foreign(folder->profile))
 		return;
-	fprintf(out, RBP_FOLDED_MARK "%s" RBP_FOLDED_UNIT "%s", name, unit);
+	fprintf(out, RBP_FOLDED_TRAILER "%s" RBP_FOLDED_UNIT "%s", name, unit);
 	write_parts(folder->profile, folder->type, out);
 	fputs(" 0\n", out);
 }
@@ -273,5 +282,5 @@ void rbp_folded_write_marked(const struct rbp_profile *profile, uint32_t type, F
 	struct folder folder = { .profile = profile, .type = type };
 
 	if (write_stacks(&folder, out))
-		write_mark(&folder, out);
+		write_trailer(&folder, out);
 }

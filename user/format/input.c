@@ -5,10 +5,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text_file.h"
 #include "format/folded.h"
 #include "format/gzip.h"
+#include "format/input_limits.h"
 #include "format/partial.h"
 #include "format/pprof.h"
+#include "profile/statistics.h"
 
 #define PASS_A_PROFILE "pass a pprof or folded file, such as `rbperf record` writes"
 #define PASS_THE_ORIGINAL "pass the pprof or folded file that it was made from"
@@ -16,7 +19,7 @@
 /* Files that people mistake for profiles, or that other profilers write. */
 static const struct {
 	const char *magic, *what, *fix;
-} strangers[] = {
+} other_formats[] = {
 	{ "\x28\xb5\x2f\xfd", "compressed with zstd", "expand it first: zstd -dc FILE | rbperf report -" },
 	{ "\xfd\x37zXZ", "compressed with xz", "expand it first: xz -dc FILE | rbperf report -" },
 	{ "BZh", "compressed with bzip2", "expand it first: bzip2 -dc FILE | rbperf report -" },
@@ -58,18 +61,22 @@ int rbp_input_parse(const struct rbp_bytes *file, const char *name, struct rbp_p
 
 		return rbp_partial_read(stream, name, out, err);
 	}
-	if (rbp_bytes_from_utf16(file, &text))
+	if (rbp_text_has_byte_order_mark(file)) {
+		if (rbp_text_decode(file, name, &text, err))
+			return ret;
 		file = &text;
+	}
 	if (!rbp_gzip_detect(file))
 		ret = is_binary(file) ? rbp_pprof_read(file, name, out, err) : rbp_folded_read(file, name, out, err);
-	/* Some lines of such a file may end in a number. */
-	for (size_t i = 0; (ret || rbp_profile_statistic(*out, "skipped_lines")) && i < ARRAY_SIZE(strangers); i++) {
-		if (!rbp_starts_with(file->data, strangers[i].magic))
+	/* Some lines of such a file may end in a number, so that it passes for folded stacks with strays among them. */
+	for (size_t i = 0; (ret || rbp_stat_number(*out, RBP_STAT_SKIPPED_LINES)) && i < ARRAY_SIZE(other_formats);
+	     i++) {
+		if (!rbp_starts_with(file->data, other_formats[i].magic))
 			continue;
 		if (!ret)
 			rbp_profile_free(out);
-		return rbp_fail(err, ret ?: -EBADMSG, strangers[i].fix, "%s is not pprof or folded stacks: it is %s",
-				name, strangers[i].what);
+		return rbp_fail(err, ret ?: -EBADMSG, other_formats[i].fix,
+				"%s is not pprof or folded stacks: it is %s", name, other_formats[i].what);
 	}
 	return ret;
 }

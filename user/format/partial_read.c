@@ -2,11 +2,12 @@
 #include <errno.h>
 #include <string.h>
 
+#include "format/comments.h"
 #include "format/gzip.h"
 #include "format/input_limits.h"
 #include "format/partial.h"
 #include "partial.pb-c.h"
-#include "profile/comments.h"
+#include "profile/statistics.h"
 #include "profile/types.h"
 
 #define MAX_CHECKPOINT_BYTES (256 << 20)
@@ -19,7 +20,9 @@ typedef RBP_VEC(uint32_t) ids;
 struct reader {
 	FILE *file;
 	struct rbp_profile *profile;
-	ids names, strings, label_sets, depths;
+	ids names, strings; /* by the file's id: the profile's */
+	ids label_sets; /* by the file's id: its place in the message */
+	ids depths; /* of each stack */
 	off_t whole_bytes; /* before the checkpoint that was last looked for */
 	uint64_t expanded_bytes;
 	Partial__Checkpoint *latest; /* which has yet to be added */
@@ -42,6 +45,7 @@ static void close_reader(struct reader *reader)
 	forget(&reader->latest);
 }
 
+/* The id, if it is below `count`. Otherwise the file is bad, and from then on every id is 0, which is safe to use. */
 static uint32_t below(struct reader *reader, int64_t id, size_t count)
 {
 	reader->bad |= (uint64_t)id >= count;
@@ -74,22 +78,28 @@ static void add_code(struct reader *reader, const Partial__Checkpoint *message)
 	const ids *names = &reader->names;
 
 	EACH_ROW(row, functions, 3) {
-		struct rbp_function function = { translate(reader, names, row[0]), translate(reader, names, row[1]),
-						 (int32_t)row[2] };
+		struct rbp_function function = { .name = translate(reader, names, row[0]),
+						 .file = translate(reader, names, row[1]),
+						 .start_line = (int32_t)row[2] };
 		uint32_t next = below(reader, profile->functions.count, MAX_NAMES);
 
 		reader->bad |= rbp_profile_function(profile, function) != next;
 	}
 	EACH_ROW(row, mappings, 5) {
-		struct rbp_profile_mapping mapping = { row[0], row[1], row[2], translate(reader, names, row[3]),
-						       translate(reader, names, row[4]) };
+		struct rbp_profile_mapping mapping = { .start = row[0],
+						       .limit = row[1],
+						       .offset = row[2],
+						       .file = translate(reader, names, row[3]),
+						       .build_id = translate(reader, names, row[4]) };
 		uint32_t next = below(reader, profile->mappings.count, MAX_NAMES);
 
 		reader->bad |= rbp_profile_mapping(profile, mapping) != next;
 	}
 	EACH_ROW(row, locations, 4) {
-		struct rbp_location location = { below(reader, row[0], profile->functions.count), (int32_t)row[1],
-						 below(reader, row[2], profile->mappings.count), 0, row[3] };
+		struct rbp_location location = { .function = below(reader, row[0], profile->functions.count),
+						 .line = (int32_t)row[1],
+						 .mapping = below(reader, row[2], profile->mappings.count),
+						 .address = row[3] };
 		uint32_t next = below(reader, profile->locations.count, MAX_NAMES);
 
 		reader->bad |= rbp_profile_location(profile, location) != next;
@@ -150,9 +160,10 @@ static uint32_t labels_of(struct reader *reader, const Partial__Checkpoint *mess
 	for (size_t i = 0; i < labels.count; i++) {
 		const int64_t *row = message->label_sets + at + 4 * i;
 
-		labels.items[i] =
-			(struct rbp_label){ translate(reader, strings, row[0]), translate(reader, strings, row[1]),
-					    translate(reader, strings, row[2]), 0, row[3] };
+		labels.items[i] = (struct rbp_label){ .key = translate(reader, strings, row[0]),
+						      .text = translate(reader, strings, row[1]),
+						      .unit = translate(reader, strings, row[2]),
+						      .number = row[3] };
 	}
 	return rbp_profile_labels(reader->profile, &labels);
 }
@@ -176,6 +187,17 @@ static void add_samples(struct reader *reader, const Partial__Checkpoint *messag
 	}
 }
 
+static void add_comments(struct reader *reader, const Partial__Checkpoint *message)
+{
+	ids comments = { 0 };
+
+	EACH_ROW(row, comments, 1)
+		RBP_VEC_PUSH(&comments, translate(reader, &reader->strings, *row));
+	reader->bad |= !rbp_comments_read(reader->profile, comments.items, comments.count);
+	RBP_VEC_FREE(&comments);
+}
+
+/* Only the last has the live objects, the statistics and the times that count. */
 static void add_checkpoint(struct reader *reader, const Partial__Checkpoint *message, bool last)
 {
 	struct rbp_profile *profile = reader->profile;
@@ -190,8 +212,7 @@ static void add_checkpoint(struct reader *reader, const Partial__Checkpoint *mes
 	add_samples(reader, message, last ? UINT32_MAX : ~rbp_snapshot_types(profile));
 	if (!last)
 		return;
-	EACH_ROW(row, comments, 1)
-		RBP_VEC_PUSH(&profile->comments, translate(reader, &reader->strings, *row));
+	add_comments(reader, message);
 	profile->period = message->period;
 	profile->start_ns = message->start_ns;
 	profile->duration_ns = message->duration_ns;
@@ -244,9 +265,9 @@ int rbp_partial_read(FILE *file, const char *name, struct rbp_profile **out, str
 	if (reader.bad)
 		return rbp_fail(err, -EBADMSG, fix, "%s is not a valid partial recording, or is past a limit of size",
 				name);
-	rbp_comments_count(reader.profile, "partial_recordings", 1);
+	rbp_stat_add(reader.profile, RBP_STAT_PARTIAL_RECORDINGS, 1);
 	fseeko(file, 0, SEEK_END);
-	rbp_comments_count(reader.profile, "unread_bytes", ftello(file) - reader.whole_bytes);
+	rbp_stat_add(reader.profile, RBP_STAT_UNREAD_BYTES, ftello(file) - reader.whole_bytes);
 	int ret = rbp_input_check(reader.profile, name, err);
 
 	if (!ret)

@@ -1,5 +1,6 @@
 #include <endian.h>
 
+#include "format/comments.h"
 #include "format/gzip.h"
 #include "format/partial.h"
 #include "partial.pb-c.h"
@@ -18,26 +19,23 @@ static void put(numbers *list, const int64_t *row, size_t count)
 		list->items[list->count++] = row[i];
 }
 
-/* Those after the first `skipped`, and after the empty one. */
-static ProtobufCBinaryData *list_strings(const struct rbp_profile *profile, uint32_t skipped, size_t *count)
+typedef RBP_VEC(ProtobufCBinaryData) strings;
+
+static void put_strings(strings *list, const struct rbp_pool *pool, size_t first)
 {
-	*count = profile->strings.entries.count - 1 - skipped;
-	ProtobufCBinaryData *list = rbp_alloc(*count + 1, sizeof(*list));
-
-	for (size_t i = 0; i < *count; i++) {
-		const struct rbp_pool_item *string = rbp_pool_at(&profile->strings, 1 + skipped + i);
-
-		list[i] = (ProtobufCBinaryData){ string->size, (uint8_t *)string->bytes };
-	}
-	return list;
+	for (size_t id = first; id < pool->entries.count; id++)
+		RBP_VEC_PUSH(list,
+			     { .len = rbp_pool_at(pool, id)->size, .data = (uint8_t *)rbp_pool_at(pool, id)->bytes });
 }
 
+/* Those that the file does not have yet. Id 0 of each kind, the empty value, is never written. */
 static void add_names(Partial__Checkpoint *message, struct rbp_partial_writer *writer, const struct rbp_profile *names)
 {
 	numbers functions = { 0 }, mappings = { 0 }, locations = { 0 }, stacks = { 0 };
+	strings texts = { 0 };
 
-	message->names = list_strings(names, writer->names, &message->n_names);
-	writer->names += message->n_names;
+	put_strings(&texts, &names->strings, writer->names + 1);
+	writer->names += texts.count;
 	while (writer->functions + 1 < names->functions.count) {
 		const struct rbp_function *function = rbp_profile_function_at(names, ++writer->functions);
 
@@ -58,17 +56,21 @@ static void add_names(Partial__Checkpoint *message, struct rbp_partial_writer *w
 
 		PUT(&stacks, writer->stacks - stack->parent, stack->location);
 	}
+	GIVE(message, names, texts);
 	GIVE(message, functions, functions);
 	GIVE(message, mappings, mappings);
 	GIVE(message, locations, locations);
 	GIVE(message, stacks, stacks);
 }
 
-static void add_sheet(Partial__Checkpoint *message, const struct rbp_profile *sheet)
+static void add_sheet(Partial__Checkpoint *message, const struct rbp_profile *sheet,
+		      const struct rbp_comment_list *comments)
 {
-	numbers label_sets = { 0 }, samples = { 0 }, types = { 0 }, comments = { 0 };
+	numbers label_sets = { 0 }, samples = { 0 }, types = { 0 };
+	strings texts = { 0 };
 
-	message->strings = list_strings(sheet, 0, &message->n_strings);
+	put_strings(&texts, &sheet->strings, 1);
+	put_strings(&texts, &comments->more_strings, 0);
 	for (uint32_t id = 1; id < sheet->label_sets.entries.count; id++) {
 		size_t count;
 		const struct rbp_label *labels = rbp_profile_labels_at(sheet, id, &count);
@@ -86,12 +88,12 @@ static void add_sheet(Partial__Checkpoint *message, const struct rbp_profile *sh
 	}
 	for (uint32_t i = 0; i < sheet->type_count; i++)
 		PUT(&types, sheet->types[i].name, sheet->types[i].unit);
-	RBP_VEC_EACH(comment, &sheet->comments)
-		PUT(&comments, *comment);
+	GIVE(message, strings, texts);
 	GIVE(message, label_sets, label_sets);
 	GIVE(message, samples, samples);
 	GIVE(message, types, types);
-	GIVE(message, comments, comments);
+	message->comments = comments->strings;
+	message->n_comments = comments->count;
 	message->default_type = sheet->default_type;
 	message->period = sheet->period;
 	message->start_ns = sheet->start_ns;
@@ -100,9 +102,8 @@ static void add_sheet(Partial__Checkpoint *message, const struct rbp_profile *sh
 
 static void free_lists(Partial__Checkpoint *message)
 {
-	void *lists[] = { message->names,  message->functions, message->mappings,   message->locations,
-			  message->stacks, message->strings,   message->label_sets, message->samples,
-			  message->types,  message->comments };
+	void *lists[] = { message->names,   message->functions,	 message->mappings, message->locations, message->stacks,
+			  message->strings, message->label_sets, message->samples,  message->types };
 
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
 		free(lists[i]);
@@ -111,11 +112,12 @@ static void free_lists(Partial__Checkpoint *message)
 void rbp_partial_write(struct rbp_partial_writer *writer, struct rbp_checkpoint checkpoint, FILE *out)
 {
 	RBP_CLEANUP(free_lists) Partial__Checkpoint message = PARTIAL__CHECKPOINT__INIT;
+	RBP_CLEANUP(rbp_comment_list_clear) struct rbp_comment_list comments = rbp_comment_list_of(checkpoint.sheet);
 
 	if (!writer->names)
 		fputs(RBP_PARTIAL_HEADER, out);
 	add_names(&message, writer, checkpoint.names);
-	add_sheet(&message, checkpoint.sheet);
+	add_sheet(&message, checkpoint.sheet, &comments);
 
 	RBP_CLEANUP(rbp_free) uint8_t *packed = rbp_alloc(partial__checkpoint__get_packed_size(&message), 1);
 	RBP_CLEANUP(rbp_bytes_free)

@@ -1,7 +1,6 @@
 /* pprof, the one stored format. */
 #pragma once
 #include "base/file.h"
-#include "format/input_limits.h"
 #include "profile/profile.h"
 
 /* Writes gzipped pprof. Errors stay in the stream. */

@@ -3,14 +3,13 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "format/comments.h"
 #include "format/gzip.h"
+#include "format/input_limits.h"
 #include "format/pprof.h"
 #include "format/pprof_wire.h"
 #include "pprof.pb-c.h"
-#include "profile/comments.h"
-#include "profile/gains.h"
 #include "profile/names.h"
-#include "profile/types.h"
 
 #define MAX_TABLE_ROWS 8000000
 #define MAX_VARINT_BYTES 10
@@ -119,6 +118,17 @@ static uint32_t string(struct reader *reader, int64_t index)
 	return fault(reader, "it refers to a string that it does not have");
 }
 
+static bool read_comments(struct reader *reader)
+{
+	size_t count = reader->tables->n_comment;
+	RBP_CLEANUP(rbp_free) uint32_t *comments = rbp_alloc(count, sizeof(*comments));
+
+	for (size_t i = 0; i < count; i++)
+		comments[i] = string(reader, reader->tables->comment[i]);
+	return rbp_comments_read(reader->profile, comments, count) ||
+	       fault(reader, "its comments are past the limit of 8,000,000, or of 1 GB");
+}
+
 static bool read_header(struct reader *reader)
 {
 	const Pprof__Profile *tables = reader->tables;
@@ -144,9 +154,7 @@ static bool read_header(struct reader *reader)
 	profile->period = tables->period;
 	profile->start_ns = tables->time_nanos;
 	profile->duration_ns = tables->duration_nanos;
-	for (size_t i = 0; i < tables->n_comment; i++)
-		RBP_VEC_PUSH(&profile->comments, string(reader, tables->comment[i]));
-	return !reader->fault;
+	return read_comments(reader) && !reader->fault;
 }
 
 static bool translate(struct reader *reader, struct rbp_table *table, struct translation translation)

@@ -1,4 +1,5 @@
 /* Concatenated protobuf messages merge, so each table row goes out as a Profile of its own and memory stays small. */
+#include "format/comments.h"
 #include "format/gzip.h"
 #include "format/pprof.h"
 #include "pprof.pb-c.h"
@@ -24,36 +25,33 @@ static Pprof__ValueType value_type(struct rbp_value_type type)
 	return message;
 }
 
-static void write_header(struct writer *writer)
+static void write_header(struct writer *writer, const struct rbp_comment_list *comments)
 {
 	const struct rbp_profile *profile = writer->profile;
-	Pprof__Profile part = PPROF__PROFILE__INIT;
+	Pprof__Profile piece = PPROF__PROFILE__INIT;
 	Pprof__ValueType types[RBP_MAX_SAMPLE_TYPES], *type_list[RBP_MAX_SAMPLE_TYPES];
 	Pprof__ValueType period_type = value_type(profile->period_type);
-	RBP_CLEANUP(rbp_free) int64_t *comments = rbp_alloc(profile->comments.count, sizeof(*comments));
 
 	for (uint32_t i = 0; i < profile->type_count; i++) {
 		types[i] = value_type(profile->types[i]);
 		type_list[i] = &types[i];
 	}
-	for (size_t i = 0; i < profile->comments.count; i++)
-		comments[i] = profile->comments.items[i];
-	part.n_sample_type = profile->type_count;
-	part.sample_type = type_list;
-	part.default_sample_type = profile->types[profile->default_type].name;
-	part.time_nanos = profile->start_ns;
-	part.duration_nanos = profile->duration_ns;
-	part.period_type = &period_type;
-	part.period = profile->period;
-	part.n_comment = profile->comments.count;
-	part.comment = comments;
-	pprof__profile__pack_to_buffer(&part, &writer->buffer);
+	piece.n_sample_type = profile->type_count;
+	piece.sample_type = type_list;
+	piece.default_sample_type = profile->types[profile->default_type].name;
+	piece.time_nanos = profile->start_ns;
+	piece.duration_nanos = profile->duration_ns;
+	piece.period_type = &period_type;
+	piece.period = profile->period;
+	piece.n_comment = comments->count;
+	piece.comment = comments->strings;
+	pprof__profile__pack_to_buffer(&piece, &writer->buffer);
 }
 
 static void write_sample(struct writer *writer, const struct rbp_sample *sample)
 {
 	const struct rbp_profile *profile = writer->profile;
-	Pprof__Profile part = PPROF__PROFILE__INIT;
+	Pprof__Profile piece = PPROF__PROFILE__INIT;
 	Pprof__Sample message = PPROF__SAMPLE__INIT, *list = &message;
 	Pprof__Label labels[RBP_MAX_LABELS], *label_list[RBP_MAX_LABELS];
 	const struct rbp_label *set = rbp_profile_labels_at(profile, sample->key.labels, &message.n_label);
@@ -75,16 +73,16 @@ static void write_sample(struct writer *writer, const struct rbp_sample *sample)
 	message.location_id = writer->location_ids.items;
 	message.n_value = profile->type_count;
 	message.value = (int64_t *)sample->values;
-	part.n_sample = 1;
-	part.sample = &list;
-	pprof__profile__pack_to_buffer(&part, &writer->buffer);
+	piece.n_sample = 1;
+	piece.sample = &list;
+	pprof__profile__pack_to_buffer(&piece, &writer->buffer);
 }
 
 /* Ruby frames get the empty mapping. Claiming to be symbolized keeps pprof from looking for a binary. */
 static void write_mapping(struct writer *writer, uint32_t id)
 {
 	const struct rbp_profile_mapping *mapping = rbp_profile_mapping_at(writer->profile, id);
-	Pprof__Profile part = PPROF__PROFILE__INIT;
+	Pprof__Profile piece = PPROF__PROFILE__INIT;
 	Pprof__Mapping message = PPROF__MAPPING__INIT, *list = &message;
 
 	message.id = id + 1;
@@ -94,15 +92,15 @@ static void write_mapping(struct writer *writer, uint32_t id)
 	message.filename = mapping->file;
 	message.build_id = mapping->build_id;
 	message.has_functions = message.has_filenames = message.has_line_numbers = true;
-	part.n_mapping = 1;
-	part.mapping = &list;
-	pprof__profile__pack_to_buffer(&part, &writer->buffer);
+	piece.n_mapping = 1;
+	piece.mapping = &list;
+	pprof__profile__pack_to_buffer(&piece, &writer->buffer);
 }
 
 static void write_location(struct writer *writer, uint32_t id)
 {
 	const struct rbp_location *location = rbp_profile_location_at(writer->profile, id);
-	Pprof__Profile part = PPROF__PROFILE__INIT;
+	Pprof__Profile piece = PPROF__PROFILE__INIT;
 	Pprof__Location message = PPROF__LOCATION__INIT, *list = &message;
 	Pprof__Line line = PPROF__LINE__INIT, *lines = &line;
 
@@ -113,41 +111,42 @@ static void write_location(struct writer *writer, uint32_t id)
 	message.address = location->address;
 	message.n_line = 1;
 	message.line = &lines;
-	part.n_location = 1;
-	part.location = &list;
-	pprof__profile__pack_to_buffer(&part, &writer->buffer);
+	piece.n_location = 1;
+	piece.location = &list;
+	pprof__profile__pack_to_buffer(&piece, &writer->buffer);
 }
 
 /* No system_name: with one, pprof takes `<main>` and `Foo#<=>` for C++ and cuts them. */
 static void write_function(struct writer *writer, uint32_t id)
 {
 	const struct rbp_function *function = rbp_profile_function_at(writer->profile, id);
-	Pprof__Profile part = PPROF__PROFILE__INIT;
+	Pprof__Profile piece = PPROF__PROFILE__INIT;
 	Pprof__Function message = PPROF__FUNCTION__INIT, *list = &message;
 
 	message.id = id;
 	message.name = function->name;
 	message.filename = function->file;
 	message.start_line = function->start_line;
-	part.n_function = 1;
-	part.function = &list;
-	pprof__profile__pack_to_buffer(&part, &writer->buffer);
+	piece.n_function = 1;
+	piece.function = &list;
+	pprof__profile__pack_to_buffer(&piece, &writer->buffer);
 }
 
 static void write_string(struct writer *writer, const struct rbp_pool_item *string)
 {
-	Pprof__Profile part = PPROF__PROFILE__INIT;
+	Pprof__Profile piece = PPROF__PROFILE__INIT;
 
-	part.n_string_table = 1;
-	part.string_table = &(ProtobufCBinaryData){ string->size, (uint8_t *)string->bytes };
-	pprof__profile__pack_to_buffer(&part, &writer->buffer);
+	piece.n_string_table = 1;
+	piece.string_table = &(ProtobufCBinaryData){ string->size, (uint8_t *)string->bytes };
+	pprof__profile__pack_to_buffer(&piece, &writer->buffer);
 }
 
 void rbp_pprof_write(const struct rbp_profile *profile, FILE *out)
 {
 	struct writer writer = { .buffer = { append }, .out = rbp_gzip_open(out), .profile = profile };
+	RBP_CLEANUP(rbp_comment_list_clear) struct rbp_comment_list comments = rbp_comment_list_of(profile);
 
-	write_header(&writer);
+	write_header(&writer, &comments);
 	for (uint32_t id = 0; id < profile->mappings.count; id++)
 		write_mapping(&writer, id);
 	for (uint32_t i = 0; i < profile->samples.count; i++)
@@ -157,6 +156,8 @@ void rbp_pprof_write(const struct rbp_profile *profile, FILE *out)
 	for (uint32_t id = 1; id < profile->functions.count; id++)
 		write_function(&writer, id);
 	RBP_VEC_EACH(string, &profile->strings.entries)
+		write_string(&writer, string);
+	RBP_VEC_EACH(string, &comments.more_strings.entries)
 		write_string(&writer, string);
 	fclose(writer.out);
 	RBP_VEC_FREE(&writer.location_ids);

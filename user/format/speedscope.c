@@ -159,7 +159,7 @@ void rbp_speedscope_write(const struct rbp_profile *profile, uint32_t type, FILE
 {
 	RBP_CLEANUP(rbp_lanes_clear) struct rbp_lanes lanes = rbp_lanes_build(profile, type);
 	RBP_CLEANUP(rbp_free) uint32_t *row_of = rbp_alloc(profile->stacks.count, sizeof(*row_of));
-	struct writer writer = { { out, false }, profile, type, .row_of = row_of };
+	struct writer writer = { .json = { .out = out }, .profile = profile, .type = type, .row_of = row_of };
 	struct rbp_json_stream *json = &writer.json;
 
 	rbp_lanes_warn_of_negatives(&lanes);

@@ -1,5 +1,6 @@
 #include "profile/copy.h"
 
+#include "profile/statistics.h"
 #include <string.h>
 
 struct rbp_profile *rbp_profile_new_like(const struct rbp_profile *model)
@@ -18,18 +19,12 @@ struct rbp_profile *rbp_profile_new_like(const struct rbp_profile *model)
 	return profile;
 }
 
-void rbp_profile_copy_comments(struct rbp_profile *to, const struct rbp_profile *from)
-{
-	RBP_VEC_EACH(comment, &from->comments)
-		RBP_VEC_PUSH(&to->comments, rbp_profile_string(to, rbp_profile_text(from, *comment)));
-}
-
 struct rbp_profile *rbp_profile_duplicate(const struct rbp_profile *profile)
 {
 	struct rbp_profile *copy = rbp_profile_new_like(profile);
 
 	rbp_profile_copy(copy, profile, NULL, NULL);
-	rbp_profile_copy_comments(copy, profile);
+	rbp_stats_copy(copy, profile);
 	return copy;
 }
 
@@ -117,7 +112,7 @@ uint32_t rbp_copy_labels(struct rbp_copier *copier, uint32_t labels)
 	return copier->label_sets[labels] = rbp_profile_labels(copier->to, &copy);
 }
 
-void rbp_copy_relabel(struct rbp_copier *copier, uint32_t labels, const char *key, const char *text)
+void rbp_copy_relabel(struct rbp_copier *copier, uint32_t labels, enum rbp_label_id id, const char *text)
 {
 	struct rbp_labels copy;
 	size_t count;
@@ -127,9 +122,9 @@ void rbp_copy_relabel(struct rbp_copier *copier, uint32_t labels, const char *ke
 		return;
 	copy.count = 0;
 	for (size_t i = 0; i < count; i++)
-		if (strcmp(rbp_profile_text(copier->from, items[i].key), key) != 0)
+		if (strcmp(rbp_profile_text(copier->from, items[i].key), rbp_label_name(id)) != 0)
 			copy.items[copy.count++] = rbp_copy_label(copier, &items[i]);
-	rbp_labels_text(copier->to, &copy, key, text);
+	rbp_label_add_text(copier->to, &copy, id, text);
 	copier->label_sets[labels] = rbp_profile_labels(copier->to, &copy);
 }
 

@@ -1,4 +1,4 @@
-/* When a profile was recorded. A merged one may have gaps, and then lists its parts in the statistic `intervals`. */
+/* The time that a profile covers. A merged one may have gaps, and then lists what it covers in `intervals`. */
 #pragma once
 #include "profile/profile.h"
 
@@ -22,5 +22,5 @@ int64_t rbp_coverage_within(const struct rbp_profile *profile, struct rbp_interv
 
 /* From its start to its end, with any gaps. */
 struct rbp_interval rbp_profile_interval(const struct rbp_profile *profile);
-/* The earliest start of a recording that follows this one, rather than runs beside it. */
+/* A recording that starts at this time or later comes after the interval, rather than running beside it. */
 int64_t rbp_interval_sequel_ns(struct rbp_interval interval);

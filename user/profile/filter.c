@@ -1,31 +1,36 @@
 #include "profile/filter.h"
 
-#include <inttypes.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/text.h"
-#include "profile/comments.h"
 #include "profile/copy.h"
 #include "profile/parts.h"
+#include "profile/states.h"
+#include "profile/statistics.h"
 
 #define MAX_KEYS 3
 
 /* The labels that each kind looks at. */
-static const char *const keys_of[RBP_FILTER_KINDS][MAX_KEYS] = {
-	[RBP_FILTER_PID] = { "pid" },
-	[RBP_FILTER_THREAD] = { "thread_name", "thread_id", "thread name" },
-	[RBP_FILTER_STATE] = { "state" },
-	[RBP_FILTER_ENDPOINT] = { "endpoint", "trace endpoint" },
-	[RBP_FILTER_SPAN] = { "span_id", "local_root_span_id", "trace_id" },
-	[RBP_FILTER_VICTIM] = { "victim_endpoint", "victim_thread_name" },
-	[RBP_FILTER_SERVICE] = { "service_name" },
+static const struct {
+	size_t count;
+	enum rbp_label_id ids[MAX_KEYS];
+} labels_of[RBP_FILTER_KINDS] = {
+	[RBP_FILTER_PID] = { 1, { RBP_LABEL_PID } },
+	[RBP_FILTER_THREAD] = { 3, { RBP_LABEL_THREAD_NAME, RBP_LABEL_THREAD_ID, RBP_LABEL_DATADOG_THREAD_NAME } },
+	[RBP_FILTER_STATE] = { 1, { RBP_LABEL_STATE } },
+	[RBP_FILTER_ENDPOINT] = { 2, { RBP_LABEL_ENDPOINT, RBP_LABEL_DATADOG_ENDPOINT } },
+	[RBP_FILTER_SPAN] = { 3, { RBP_LABEL_SPAN_ID, RBP_LABEL_LOCAL_ROOT_SPAN_ID, RBP_LABEL_TRACE_ID } },
+	[RBP_FILTER_VICTIM] = { 2, { RBP_LABEL_VICTIM_ENDPOINT, RBP_LABEL_VICTIM_THREAD_NAME } },
+	[RBP_FILTER_SERVICE] = { 1, { RBP_LABEL_SERVICE_NAME } },
 };
 
+/* One application of a filter to a profile. */
 struct run {
 	const struct rbp_filter *filter;
 	const struct rbp_profile *profile;
-	uint32_t keys[RBP_FILTER_KINDS][MAX_KEYS], timestamp;
+	uint32_t keys[RBP_FILTER_KINDS][MAX_KEYS]; /* the strings of labels_of */
+	uint32_t timestamp, victim_endpoint, victim_thread; /* the strings of those labels */
 	struct rbp_interval whole;
 	uint64_t untimed; /* samples that the range left out */
 	int wall, gvl_blame, lock_blame;
@@ -73,23 +78,25 @@ static uint8_t *find_names(const struct rbp_filter *filter, const struct rbp_pro
 
 static bool *find_focus(const regex_t *focus, const struct rbp_profile *profile)
 {
-	RBP_CLEANUP(rbp_free) bool *matches = rbp_alloc(profile->functions.count, sizeof(*matches));
+	RBP_CLEANUP(rbp_free) bool *matching = rbp_alloc(profile->functions.count, sizeof(*matching));
 	bool *focused = rbp_alloc(profile->stacks.count, sizeof(*focused));
 
 	for (uint32_t id = 1; id < profile->functions.count; id++) {
 		const struct rbp_function *function = rbp_profile_function_at(profile, id);
 
-		matches[id] =
+		matching[id] =
 			regexec(focus, rbp_profile_text(profile, function->name), 0, NULL, 0) == 0 ||
 			(function->file && regexec(focus, rbp_profile_text(profile, function->file), 0, NULL, 0) == 0);
 	}
 	for (uint32_t id = 1; id < profile->stacks.count; id++)
 		focused[id] =
-			focused[rbp_profile_stack_at(profile, id)->parent] || matches[rbp_profile_leaf(profile, id)];
+			focused[rbp_profile_stack_at(profile, id)->parent] || matching[rbp_profile_leaf(profile, id)];
 	return focused;
 }
 
-static bool has(const struct run *run, enum rbp_filter_kind kind, uint32_t labels, const uint32_t *keys, size_t count)
+/* Whether one of these labels has a value that the filter asks for, or it asks for none of this kind. */
+static bool matches(const struct run *run, enum rbp_filter_kind kind, uint32_t labels, const uint32_t *keys,
+		    size_t count)
 {
 	if (!run->filter->values[kind].count)
 		return true;
@@ -113,35 +120,34 @@ static int64_t value_of(const struct rbp_sample *sample, int type)
 	return type < 0 ? 0 : sample->values[type];
 }
 
-/* Blame has neither the victim's stack nor its span. */
+/* Judges blame by the thread that waited. It has neither that thread's stack nor its span, so those never match. */
 static bool victim_passes(const struct run *run, const struct rbp_sample *sample)
 {
 	const struct rbp_filter *filter = run->filter;
-	const uint32_t *victim = run->keys[RBP_FILTER_VICTIM];
-	const char *state = value_of(sample, run->lock_blame) ? "lock" : "gvl_wait";
+	const char *state = rbp_state_names[value_of(sample, run->lock_blame) ? RBP_LOCK : RBP_GVL_WAIT];
 
 	return !filter->focus && !filter->values[RBP_FILTER_SPAN].count &&
 	       (!filter->values[RBP_FILTER_STATE].count || asks_for(filter, RBP_FILTER_STATE, state)) &&
-	       has(run, RBP_FILTER_PID, sample->key.labels, run->keys[RBP_FILTER_PID], 1) &&
-	       has(run, RBP_FILTER_SERVICE, sample->key.labels, run->keys[RBP_FILTER_SERVICE], 1) &&
-	       has(run, RBP_FILTER_ENDPOINT, sample->key.labels, &victim[0], 1) &&
-	       has(run, RBP_FILTER_THREAD, sample->key.labels, &victim[1], 1);
+	       matches(run, RBP_FILTER_PID, sample->key.labels, run->keys[RBP_FILTER_PID], 1) &&
+	       matches(run, RBP_FILTER_SERVICE, sample->key.labels, run->keys[RBP_FILTER_SERVICE], 1) &&
+	       matches(run, RBP_FILTER_ENDPOINT, sample->key.labels, &run->victim_endpoint, 1) &&
+	       matches(run, RBP_FILTER_THREAD, sample->key.labels, &run->victim_thread, 1);
 }
 
 static bool passes(const struct run *run, const struct rbp_sample *sample)
 {
 	for (int kind = 0; kind < RBP_FILTER_KINDS; kind++)
-		if (!has(run, kind, sample->key.labels, run->keys[kind], MAX_KEYS))
+		if (!matches(run, kind, sample->key.labels, run->keys[kind], labels_of[kind].count))
 			return false;
 	return !run->focused || run->focused[sample->key.stack];
 }
 
-/* The part of a value that has accrued by a time. Differences of it add up exactly. */
-static int64_t accrued(int64_t value, struct rbp_interval span, int64_t time_ns)
+/* The share of a value that has accrued by a time. Its differences add up to the value, with no rounding error. */
+static int64_t accrued(int64_t value, struct rbp_interval time, int64_t time_ns)
 {
-	if (time_ns >= span.end_ns || time_ns <= span.start_ns)
-		return time_ns >= span.end_ns ? value : 0;
-	return (int64_t)((__int128)value * (time_ns - span.start_ns) / (span.end_ns - span.start_ns));
+	if (time_ns >= time.end_ns || time_ns <= time.start_ns)
+		return time_ns >= time.end_ns ? value : 0;
+	return (int64_t)((__int128)value * (time_ns - time.start_ns) / (time.end_ns - time.start_ns));
 }
 
 static uint32_t ending_at(struct rbp_profile *profile, uint32_t labels, int64_t end_ns)
@@ -151,7 +157,7 @@ static uint32_t ending_at(struct rbp_profile *profile, uint32_t labels, int64_t 
 
 	for (size_t i = 0; i < changed.count; i++) {
 		changed.items[i] = items[i];
-		if (strcmp(rbp_profile_text(profile, items[i].key), "end_timestamp_ns") == 0)
+		if (strcmp(rbp_profile_text(profile, items[i].key), rbp_label_name(RBP_LABEL_END_TIMESTAMP_NS)) == 0)
 			changed.items[i].number = end_ns;
 	}
 	return rbp_profile_labels(profile, &changed);
@@ -168,11 +174,11 @@ static void copy_in_range(struct run *run, struct rbp_copier *copier, const stru
 	run->untimed += end_ns <= 0;
 	if (end_ns <= 0)
 		return;
-	/* A sample may be stretched or late, but what it stands for was within the recording. */
+	/* A sample's times may reach outside the recording, but what it stands for happened within it. */
 	end_ns = whole.end_ns > whole.start_ns ? RBP_MAX(end_ns, whole.start_ns + 1) : end_ns;
-	struct rbp_interval span = { RBP_MAX(end_ns - length_ns, whole.start_ns), end_ns };
+	struct rbp_interval time = { RBP_MAX(end_ns - length_ns, whole.start_ns), end_ns };
 	for (uint32_t i = 0; i < run->profile->type_count; i++) {
-		values[i] = accrued(values[i], span, range.end_ns) - accrued(values[i], span, range.start_ns);
+		values[i] = accrued(values[i], time, range.end_ns) - accrued(values[i], time, range.start_ns);
 		any |= values[i] != 0;
 	}
 	if (!any || end_ns <= range.end_ns) {
@@ -199,21 +205,24 @@ static void copy_if_wanted(struct run *run, struct rbp_copier *copier, const str
 		rbp_copy_sample(copier, sample->key, values);
 }
 
-static bool is_on_heaps(const char *comment)
+/* By the key, so that a later release's statistics of a process's heap are among them. */
+static bool is_about_live_objects(const struct rbp_stat *stat, void *unused)
 {
-	return rbp_comment_is_of_heap(comment) || rbp_starts_with(comment, "#heap_scope.");
+	(void)unused;
+	return stat->id == RBP_STAT_HEAP_SCOPE ||
+	       (stat->process.pid && stat->key && rbp_starts_with(stat->key, "heap_"));
 }
 
 /* Live objects have no time, so a part of a timeline has neither them nor anything to say of them. */
 static void note_cut(const struct run *run, struct rbp_profile *result)
 {
 	rbp_coverage_cut(result, run->filter->range);
-	rbp_comments_drop(result, is_on_heaps);
-	rbp_comments_count(result, "cut_inputs", 1);
-	rbp_comments_count(result, "untimed_samples", run->untimed);
+	rbp_stats_drop_if(result, is_about_live_objects, NULL);
+	rbp_stat_add(result, RBP_STAT_CUT_INPUTS, 1);
+	rbp_stat_add(result, RBP_STAT_UNTIMED_SAMPLES, run->untimed);
 }
 
-/* Of what the run has left out, other than by time. 0 if that is nothing. */
+/* A hash of all the filter but its range, which names the selection in a part. 0 if that keeps every sample. */
 static uint64_t hash_of(const struct run *run)
 {
 	const struct rbp_filter *filter = run->filter;
@@ -221,7 +230,8 @@ static uint64_t hash_of(const struct run *run)
 
 	for (int kind = 0; kind < RBP_FILTER_KINDS; kind++)
 		RBP_VEC_EACH(wanted, &filter->values[kind])
-			hash = rbp_lasting_hash(rbp_lasting_hash(hash, keys_of[kind][0]), *wanted);
+			hash = rbp_lasting_hash(rbp_lasting_hash(hash, rbp_label_name(labels_of[kind].ids[0])),
+						*wanted);
 	return run->untimed ? rbp_lasting_hash(hash, "timed") : hash;
 }
 
@@ -233,19 +243,20 @@ struct rbp_profile *rbp_filter_apply(const struct rbp_filter *filter, const stru
 	RBP_CLEANUP(rbp_free) bool *focused = filter->focus ? find_focus(filter->focus, profile) : NULL;
 	struct run run = { .filter = filter,
 			   .profile = profile,
-			   .timestamp = rbp_profile_find_string(profile, "end_timestamp_ns"),
+			   .timestamp = rbp_label_key(profile, RBP_LABEL_END_TIMESTAMP_NS),
+			   .victim_endpoint = rbp_label_key(profile, RBP_LABEL_VICTIM_ENDPOINT),
+			   .victim_thread = rbp_label_key(profile, RBP_LABEL_VICTIM_THREAD_NAME),
 			   .whole = rbp_profile_interval(profile),
-			   .wall = rbp_profile_find_type(profile, "wall"),
-			   .gvl_blame = rbp_profile_find_type(profile, "gvl_blame"),
-			   .lock_blame = rbp_profile_find_type(profile, "lock_blame"),
+			   .wall = rbp_type_index(profile, RBP_TYPE_WALL),
+			   .gvl_blame = rbp_type_index(profile, RBP_TYPE_GVL_BLAME),
+			   .lock_blame = rbp_type_index(profile, RBP_TYPE_LOCK_BLAME),
 			   .named = named,
 			   .focused = focused };
 
 	for (int kind = 0; kind < RBP_FILTER_KINDS; kind++)
-		for (int i = 0; i < MAX_KEYS; i++)
-			run.keys[kind][i] =
-				keys_of[kind][i] ? rbp_profile_find_string(profile, keys_of[kind][i]) : RBP_NO_STRING;
-	rbp_profile_copy_comments(result, profile);
+		for (size_t i = 0; i < labels_of[kind].count; i++)
+			run.keys[kind][i] = rbp_label_key(profile, labels_of[kind].ids[i]);
+	rbp_stats_copy(result, profile);
 	for (uint32_t i = 0; i < profile->samples.count; i++)
 		copy_if_wanted(&run, &copier, rbp_profile_sample_at(profile, i));
 	if (filter->range.end_ns)
@@ -256,7 +267,7 @@ struct rbp_profile *rbp_filter_apply(const struct rbp_filter *filter, const stru
 
 bool rbp_filter_can_cut(const struct rbp_profile *profile)
 {
-	uint32_t key = rbp_profile_find_string(profile, "end_timestamp_ns");
+	uint32_t key = rbp_label_key(profile, RBP_LABEL_END_TIMESTAMP_NS);
 
 	for (uint32_t i = 0; key != RBP_NO_STRING && i < profile->samples.count; i++)
 		if (rbp_profile_label(profile, rbp_profile_sample_at(profile, i)->key.labels, key).key)

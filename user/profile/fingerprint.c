@@ -1,8 +1,6 @@
 #include "profile/fingerprint.h"
 
-#include <string.h>
-
-#include "profile/processes.h"
+#include "profile/statistics.h"
 
 /* The hash of each id. */
 struct hashes {
@@ -38,9 +36,9 @@ static void hash_stacks(const struct rbp_profile *profile, bool names_only, stru
 /* Without the labels that a filter or a merge adds or changes. */
 static void hash_label_sets(const struct rbp_profile *profile, struct hashes *hashes)
 {
-	uint32_t activity = rbp_profile_find_string(profile, "activity");
-	uint32_t instance = rbp_profile_find_string(profile, RBP_LABEL_INSTANCE);
-	uint32_t timestamp = rbp_profile_find_string(profile, "end_timestamp_ns");
+	uint32_t activity = rbp_label_key(profile, RBP_LABEL_ACTIVITY);
+	uint32_t instance = rbp_label_key(profile, RBP_LABEL_PROCESS_INSTANCE);
+	uint32_t timestamp = rbp_label_key(profile, RBP_LABEL_END_TIMESTAMP_NS);
 
 	for (uint32_t id = 0; id < profile->label_sets.entries.count; id++) {
 		size_t count;
@@ -55,9 +53,9 @@ static void hash_label_sets(const struct rbp_profile *profile, struct hashes *ha
 
 static struct hashes hashes_of(const struct rbp_profile *profile, bool names_only)
 {
-	struct hashes hashes = { rbp_alloc(profile->strings.entries.count, sizeof(uint64_t)),
-				 rbp_alloc(profile->stacks.count, sizeof(uint64_t)),
-				 rbp_alloc(profile->label_sets.entries.count, sizeof(uint64_t)) };
+	struct hashes hashes = { .strings = rbp_alloc(profile->strings.entries.count, sizeof(uint64_t)),
+				 .stacks = rbp_alloc(profile->stacks.count, sizeof(uint64_t)),
+				 .label_sets = rbp_alloc(profile->label_sets.entries.count, sizeof(uint64_t)) };
 
 	for (uint32_t id = 0; id < profile->strings.entries.count; id++)
 		hashes.strings[id] = rbp_lasting_hash(0, rbp_profile_text(profile, id));
@@ -80,6 +78,15 @@ static uint64_t key_of(const struct rbp_profile *profile, const struct hashes *h
 		   hashes->strings[profile->types[type].name]);
 }
 
+/* Stored files have ids that were made from comments as they stood in a file, so that is what is hashed if it can be.
+ */
+static uint64_t hash_of_statistic(const struct rbp_stat *stat)
+{
+	if (stat->comment)
+		return rbp_lasting_hash(0, stat->comment);
+	return mix(rbp_lasting_hash(rbp_lasting_hash(stat->process.pid, stat->key ?: ""), stat->text), stat->number);
+}
+
 uint64_t rbp_fingerprint(const struct rbp_profile *profile)
 {
 	RBP_CLEANUP(free_hashes) struct hashes hashes = hashes_of(profile, false);
@@ -87,8 +94,8 @@ uint64_t rbp_fingerprint(const struct rbp_profile *profile)
 
 	for (uint32_t type = 0; type < profile->type_count; type++)
 		sum += mix(hashes.strings[profile->types[type].name], hashes.strings[profile->types[type].unit]);
-	RBP_VEC_EACH(comment, &profile->comments)
-		sum += hashes.strings[*comment];
+	RBP_STATS_EACH(stat, profile)
+		sum += hash_of_statistic(stat);
 	for (uint32_t i = 0; i < profile->samples.count; i++) {
 		const struct rbp_sample *sample = rbp_profile_sample_at(profile, i);
 
@@ -101,10 +108,10 @@ uint64_t rbp_fingerprint(const struct rbp_profile *profile)
 
 uint64_t rbp_fingerprint_of_statistics(const struct rbp_profile *profile)
 {
-	uint64_t own_ns = rbp_profile_statistic(profile, "self_cpu_ns");
+	uint64_t own_ns = rbp_stat_number(profile, RBP_STAT_SELF_CPU_NS);
 
-	return own_ns ? mix(mix(own_ns, rbp_profile_statistic(profile, "bpf_ns")),
-			    rbp_profile_statistic(profile, "first_tick_ns"))
+	return own_ns ? mix(mix(own_ns, rbp_stat_number(profile, RBP_STAT_BPF_NS)),
+			    rbp_stat_number(profile, RBP_STAT_FIRST_TICK_NS))
 		      : 0;
 }
 

@@ -1,8 +1,9 @@
 #include "profile/label_digest.h"
 
-#include "profile/processes.h"
-
-static const char *const keys[RBP_DIGEST_LABELS] = { "pid", "thread_id", "thread_name", "state", "endpoint" };
+/* Their order is part of the file format. */
+static const enum rbp_label_id digested[RBP_DIGEST_LABELS] = { RBP_LABEL_PID, RBP_LABEL_THREAD_ID,
+							       RBP_LABEL_THREAD_NAME, RBP_LABEL_STATE,
+							       RBP_LABEL_ENDPOINT };
 
 /* Numbers are not hashed, so that neighbouring ids never share a bit. */
 struct rbp_label_digest rbp_label_digest_of(const struct rbp_profile *profile, uint32_t types)
@@ -13,15 +14,15 @@ struct rbp_label_digest rbp_label_digest_of(const struct rbp_profile *profile, u
 	for (uint32_t i = 0; i < profile->samples.count; i++)
 		used[rbp_profile_sample_at(profile, i)->key.labels] |=
 			rbp_sample_has(rbp_profile_sample_at(profile, i), types);
-	for (int trait = 0; trait < RBP_DIGEST_LABELS; trait++) {
-		uint32_t key = rbp_profile_find_string(profile, keys[trait]);
+	for (int i = 0; i < RBP_DIGEST_LABELS; i++) {
+		uint32_t key = rbp_label_key(profile, digested[i]);
 
 		for (uint32_t id = 0; id < profile->label_sets.entries.count; id++) {
 			struct rbp_label label = rbp_profile_label(profile, id, key);
 			uint64_t value = label.text ? rbp_lasting_hash(0, rbp_profile_text(profile, label.text))
 						    : (uint64_t)label.number;
 
-			digest.bits[trait] |= (uint64_t)used[id] << value % 64;
+			digest.bits[i] |= (uint64_t)used[id] << value % 64;
 		}
 	}
 	return digest;
@@ -33,7 +34,7 @@ void rbp_label_digest_add(struct rbp_label_digest *sum, const struct rbp_label_d
 		sum->bits[i] = sum->bits[i] && more->bits[i] ? sum->bits[i] | more->bits[i] : 0;
 }
 
-bool rbp_label_digest_exclude(const struct rbp_label_digest *a, const struct rbp_label_digest *b)
+bool rbp_label_digests_are_disjoint(const struct rbp_label_digest *a, const struct rbp_label_digest *b)
 {
 	for (int i = 0; i < RBP_DIGEST_LABELS; i++)
 		if (a->bits[i] && b->bits[i] && !(a->bits[i] & b->bits[i]))

@@ -1,4 +1,5 @@
-/* Names that profiles carry and that other programs rely on. docs/profile.md describes each. */
+/* Names of frames, threads and files that profiles carry, and that other programs rely on. docs/profile.md describes
+ * each. */
 #pragma once
 #include <string.h>
 
@@ -24,9 +25,6 @@
 #define RBP_FILE_VM "<cfunc>"
 /* The file of a kernel frame, and of its mapping. */
 #define RBP_FILE_KERNEL "[kernel]"
-
-/* The comment that says which filters a profile has been through. */
-#define RBP_COMMENT_FILTER "filter"
 
 /* The method or body that a block is written in: "Shop#price" for "block (2 levels) in Shop#price". Else the name. */
 static inline const char *rbp_name_without_block(const char *name)

@@ -3,20 +3,19 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/file.h"
-#include "profile/comments.h"
 #include "profile/fingerprint.h"
-#include "profile/names.h"
+#include "profile/processes.h"
+#include "profile/statistics.h"
 
-/* "RECORDING SELECTION START+LENGTH OFFSET", then " FORM" and " TRAITS..." unless they are 0. */
-#define PART "#part="
-/* "RECORDING PROCESS...", where a merge has several recordings or a conversion has lost the labels. */
-#define MEMBERS "#part_processes="
-/* The selection as the engine writes it. The agent may yet serve only some of the period: see selection_of(). */
+/*
+ * The selection as the engine writes it. The agent may yet serve only one service or some sample types of the period,
+ * so the real one is worked out from the rest of the file when it is read: see selection_of().
+ */
 #define AS_THE_FILE 0
 /* So that a time less an offset cannot overflow. */
 #define LATEST_NS (INT64_MAX / 2)
-#define MAX_UNLISTED 16
+/* Of the recordings of a file that lists no processes, so many are taken to have all the processes of the file. */
+#define MAX_UNLISTED_RECORDINGS 16
 
 static int compare_numbers(uint64_t a, uint64_t b)
 {
@@ -70,7 +69,7 @@ static void tidy(struct rbp_parts *parts)
 		if (!kept || compare_members(&parts->members.items[kept - 1], member))
 			parts->members.items[kept++] = *member;
 	parts->members.count = kept;
-	parts->tidied = parts->list.count + kept;
+	parts->count_when_tidied = parts->list.count + kept;
 }
 
 void rbp_parts_clear(struct rbp_parts *parts)
@@ -79,17 +78,7 @@ void rbp_parts_clear(struct rbp_parts *parts)
 	RBP_VEC_FREE(&parts->members);
 }
 
-static bool is_part(const char *comment)
-{
-	return rbp_starts_with(comment, PART);
-}
-
-bool rbp_parts_take(const char *comment)
-{
-	return is_part(comment) || rbp_starts_with(comment, MEMBERS);
-}
-
-/* It has some length, so that it overlaps its copy. */
+/* It gets a length of at least 1 ns, so that it overlaps its own copy. */
 static struct rbp_interval bounded(int64_t start_ns, int64_t length_ns)
 {
 	start_ns = RBP_MIN(RBP_MAX(start_ns, 0), LATEST_NS - 1);
@@ -100,22 +89,12 @@ static void read_list(const struct rbp_profile *profile, struct rbp_parts *parts
 {
 	size_t most = parts->list.count + RBP_MAX_PARTS;
 
-	RBP_VEC_EACH(comment, &profile->comments) {
-		const char *text = rbp_profile_text(profile, *comment);
-		struct rbp_part part = { 0 };
-		int64_t start_ns, length_ns;
-		int end = 0;
+	RBP_STAT_EACH(stat, profile, RBP_STAT_PART) {
+		struct rbp_part part = *stat->part;
 
-		if (!is_part(text) || parts->list.count == most ||
-		    sscanf(text, PART "%" SCNx64 " %" SCNx64 " %" SCNd64 "+%" SCNd64 " %" SCNd64 " %" SCNx32 "%n",
-			   &part.recording, &part.selection, &start_ns, &length_ns, &part.offset_ns, &part.form,
-			   &end) < 5)
-			continue;
-		char *rest = (char *)text + end;
-
-		for (int i = 0; end && i < RBP_DIGEST_LABELS; i++)
-			part.labels.bits[i] = strtoull(rest, &rest, 16);
-		part.time = bounded(start_ns, length_ns);
+		if (parts->list.count == most)
+			break;
+		part.time = bounded(part.time.start_ns, part.time.end_ns - part.time.start_ns);
 		part.offset_ns = RBP_MIN(RBP_MAX(part.offset_ns, -LATEST_NS), LATEST_NS);
 		RBP_VEC_PUSH(&parts->list, part);
 	}
@@ -123,15 +102,7 @@ static void read_list(const struct rbp_profile *profile, struct rbp_parts *parts
 
 static void write_part(struct rbp_profile *profile, const struct rbp_part *part)
 {
-	char form[sizeof(" ffffffffffffffff") * (1 + RBP_DIGEST_LABELS)] = "";
-
-	if (part->form)
-		snprintf(form, sizeof(form), " %" PRIx32, part->form);
-	for (int i = 0; i < RBP_DIGEST_LABELS && part->labels.bits[i]; i++)
-		snprintf(form + strlen(form), sizeof(form) - strlen(form), " %" PRIx64, part->labels.bits[i]);
-	rbp_profile_comment(profile, PART "%016" PRIx64 " %" PRIx64 " %" PRId64 "+%" PRId64 " %" PRId64 "%s",
-			    part->recording, part->selection, part->time.start_ns,
-			    part->time.end_ns - part->time.start_ns, part->offset_ns, form);
+	rbp_stat_append(profile, &(struct rbp_stat){ .id = RBP_STAT_PART, .part = part });
 }
 
 static int compare_ends(const void *left, const void *right)
@@ -141,7 +112,10 @@ static int compare_ends(const void *left, const void *right)
 	return compare_numbers(b->time.end_ns, a->time.end_ns) ?: compare_parts(a, b);
 }
 
-/* The oldest become one part of a recording that no other file has, so that this one is never left out for them. */
+/*
+ * Past the limit, the oldest parts become one, of a made-up recording that no other file has. So a merge never takes
+ * this file for a repeat of others, which would lose the samples of those parts.
+ */
 static void forget_excess(struct rbp_parts *parts, struct rbp_profile *profile)
 {
 	if (parts->list.count <= RBP_MAX_PARTS)
@@ -149,7 +123,7 @@ static void forget_excess(struct rbp_parts *parts, struct rbp_profile *profile)
 	struct rbp_part *rest = &parts->list.items[RBP_MAX_PARTS - 1];
 
 	qsort(parts->list.items, parts->list.count, sizeof(*rest), compare_ends);
-	rbp_comments_count(profile, RBP_COMMENT_FORGOTTEN, parts->list.count - (RBP_MAX_PARTS - 1));
+	rbp_stat_add(profile, RBP_STAT_FORGOTTEN_PARTS, parts->list.count - (RBP_MAX_PARTS - 1));
 	for (const struct rbp_part *part = rest; part < parts->list.items + parts->list.count; part++)
 		rest->time.start_ns = RBP_MIN(rest->time.start_ns, part->time.start_ns);
 	rest->recording = rbp_fingerprint(profile) | RBP_RECORDING_BIT;
@@ -160,17 +134,20 @@ static void forget_excess(struct rbp_parts *parts, struct rbp_profile *profile)
 static void write_list(struct rbp_parts *parts, struct rbp_profile *profile)
 {
 	tidy(parts);
-	rbp_comments_drop(profile, is_part);
+	rbp_stats_drop(profile, RBP_STAT_PART);
 	forget_excess(parts, profile);
 	RBP_VEC_EACH(part, &parts->list)
 		write_part(profile, part);
 }
 
-/* Of a file as a whole. Only rbperf's own can say that they lack some of a recording's types. */
+/*
+ * The selection that a file is as a whole: a hash of its filters, or RBP_WHOLE. One of rbperf's `own` files that lacks
+ * `cpu` or `wall` is a view that the agent served, so its sample types are part of the selection too.
+ */
 static uint64_t selection_of(const struct rbp_profile *profile, bool own)
 {
-	const char *filters = rbp_profile_find_comment(profile, RBP_COMMENT_FILTER);
-	bool view = own && (rbp_profile_find_type(profile, "cpu") < 0 || rbp_profile_find_type(profile, "wall") < 0);
+	const char *filters = rbp_stat_text(profile, RBP_STAT_FILTER);
+	bool view = own && (rbp_type_index(profile, RBP_TYPE_CPU) < 0 || rbp_type_index(profile, RBP_TYPE_WALL) < 0);
 	uint64_t hash = rbp_lasting_hash(0, filters ?: "");
 
 	for (uint32_t type = 0; view && type < profile->type_count; type++)
@@ -197,13 +174,13 @@ void rbp_parts_begin(struct rbp_profile *profile, uint64_t recording, uint64_t m
 						.offset_ns = profile->start_ns - (int64_t)monotonic_ns });
 }
 
-/* An agent's periods share one id, so that a sum of them stays small. */
+/* An id for a file without one. An agent's periods all get their host's, so that a sum of them has few parts. */
 static uint64_t stand_in_recording(const struct rbp_profile *profile)
 {
 	uint32_t labels = profile->samples.count ? rbp_profile_sample_at(profile, 0)->key.labels : 0;
-	const char *host = rbp_profile_label_text(profile, labels, "host");
+	const char *host = rbp_label_text(profile, labels, RBP_LABEL_HOST);
 
-	if (rbp_profile_find_comment(profile, "missed_processes") && (*host || !profile->samples.count))
+	if (rbp_stats_are_of_agent(profile) && (*host || !profile->samples.count))
 		return rbp_lasting_hash(0, host) & ~RBP_RECORDING_BIT;
 	return (rbp_fingerprint_of_statistics(profile) ?: rbp_fingerprint(profile)) | RBP_RECORDING_BIT;
 }
@@ -215,6 +192,11 @@ uint32_t rbp_form_of_type(const struct rbp_profile *profile, uint32_t type)
 	return (hash & RBP_FORM_TYPE) ?: RBP_FORM_TYPE;
 }
 
+static bool looks_folded(const struct rbp_profile *profile)
+{
+	return profile->type_count == 1 && !profile->start_ns && profile->label_sets.entries.count <= 1;
+}
+
 void rbp_parts_infer(struct rbp_profile *profile)
 {
 	RBP_CLEANUP(rbp_parts_clear) struct rbp_parts parts = { 0 };
@@ -224,14 +206,13 @@ void rbp_parts_infer(struct rbp_profile *profile)
 	if (!parts.list.count) {
 		uint64_t recording = stand_in_recording(profile);
 		uint64_t selection = selection_of(profile, rbp_fingerprint_of_statistics(profile));
-		bool folded = profile->type_count == 1 && !profile->start_ns && profile->label_sets.entries.count <= 1;
 
 		rbp_coverage_read(profile, &times);
 		RBP_VEC_EACH(time, &times)
 			RBP_VEC_PUSH(&parts.list, { .recording = recording,
 						    .selection = selection,
 						    .time = bounded(time->start_ns, time->end_ns - time->start_ns),
-						    .form = folded ? rbp_form_of_type(profile, 0) : 0 });
+						    .form = looks_folded(profile) ? rbp_form_of_type(profile, 0) : 0 });
 	}
 	write_list(&parts, profile);
 }
@@ -274,62 +255,61 @@ void rbp_parts_narrow(struct rbp_profile *profile, uint64_t how, struct rbp_inte
 }
 
 /* The labels that say which process a sample is of. */
-struct origin {
+struct process_labels {
 	int64_t pid;
 	uint32_t instance, host, container, reserved;
 };
 
+/* From the statistic `instance`. */
 struct stated {
 	int64_t pid;
 	const char *instance;
 };
 
-/* Instances that are not in hex are a merge's stand-ins. A host runs one process under a PID at a time. */
-static uint64_t process_of(const struct rbp_profile *profile, const struct origin *origin,
+/*
+ * A hash that is the same for a process in every file, or 0. It is of the instance, unless that is not in hex and so
+ * made up by a merge. Else it is of the host and the container, which run one process under a PID at a time.
+ */
+static uint64_t process_of(const struct rbp_profile *profile, const struct process_labels *labels,
 			   const struct rbp_table *stated)
 {
-	const struct stated *known = rbp_table_find(stated, &origin->pid);
+	const struct stated *known = rbp_table_find(stated, &labels->pid);
 	const char *instance =
-		origin->instance || !known ? rbp_profile_text(profile, origin->instance) : known->instance;
+		labels->instance || !known ? rbp_profile_text(profile, labels->instance) : known->instance;
 
-	if (origin->pid && *instance && !instance[strspn(instance, "0123456789abcdef")])
-		return rbp_lasting_hash(origin->pid, instance);
-	if (!origin->pid || !origin->host || !rbp_profile_find_comment(profile, "rbperf.format"))
+	if (labels->pid && *instance && !instance[strspn(instance, "0123456789abcdef")])
+		return rbp_lasting_hash(labels->pid, instance);
+	if (!labels->pid || !labels->host || !rbp_stat_find(profile, RBP_STAT_FORMAT))
 		return 0;
-	return rbp_lasting_hash(rbp_lasting_hash(origin->pid, rbp_profile_text(profile, origin->host)),
-				rbp_profile_text(profile, origin->container));
+	return rbp_lasting_hash(rbp_lasting_hash(labels->pid, rbp_profile_text(profile, labels->host)),
+				rbp_profile_text(profile, labels->container));
 }
 
-/* A set of the hashes. */
+/* The set of those hashes, for the processes that have samples. */
 static struct rbp_table processes_of(const struct rbp_profile *profile)
 {
 	RBP_CLEANUP(rbp_table_clear) struct rbp_table stated = RBP_TABLE(struct stated, pid);
-	RBP_CLEANUP(rbp_table_clear) struct rbp_table origins = RBP_SET(struct origin);
+	RBP_CLEANUP(rbp_table_clear) struct rbp_table distinct = RBP_SET(struct process_labels);
 	struct rbp_table processes = RBP_SET(uint64_t);
 	struct rbp_process_labels keys = rbp_process_labels(profile);
-	uint32_t host = rbp_profile_find_string(profile, "host");
-	uint32_t container = rbp_profile_find_string(profile, "container_id");
+	uint32_t host = rbp_label_key(profile, RBP_LABEL_HOST);
+	uint32_t container = rbp_label_key(profile, RBP_LABEL_CONTAINER_ID);
 
-	RBP_VEC_EACH(comment, &profile->comments) {
-		struct rbp_process_name name;
-		const char *statistic = rbp_process_statistic(rbp_profile_text(profile, *comment), &name);
-		const char *instance = statistic && !*name.instance ? rbp_statistic_value(statistic, "instance") : NULL;
-
-		if (instance)
-			((struct stated *)rbp_table_get(&stated, &name.pid, NULL))->instance = instance;
-	}
+	RBP_STAT_EACH(stat, profile, RBP_STAT_PROCESS_INSTANCE)
+		if (!*stat->process.instance)
+			((struct stated *)rbp_table_get(&stated, &stat->process.pid, NULL))->instance = stat->text;
 	for (uint32_t i = 0; i < profile->samples.count; i++) {
-		uint32_t labels = rbp_profile_sample_at(profile, i)->key.labels;
+		uint32_t set = rbp_profile_sample_at(profile, i)->key.labels;
 
-		rbp_table_get(&origins,
-			      &(struct origin){ .pid = rbp_profile_label(profile, labels, keys.pid).number,
-						.instance = rbp_profile_label(profile, labels, keys.instance).text,
-						.host = rbp_profile_label(profile, labels, host).text,
-						.container = rbp_profile_label(profile, labels, container).text },
+		rbp_table_get(&distinct,
+			      &(struct process_labels){ .pid = rbp_profile_label(profile, set, keys.pid).number,
+							.instance = rbp_profile_label(profile, set, keys.instance).text,
+							.host = rbp_profile_label(profile, set, host).text,
+							.container = rbp_profile_label(profile, set, container).text },
 			      NULL);
 	}
-	RBP_TABLE_EACH(struct origin, origin, &origins)
-		rbp_table_get(&processes, &(uint64_t){ process_of(profile, origin, &stated) }, NULL);
+	RBP_TABLE_EACH(struct process_labels, labels, &distinct)
+		rbp_table_get(&processes, &(uint64_t){ process_of(profile, labels, &stated) }, NULL);
 	return processes;
 }
 
@@ -340,25 +320,15 @@ static bool has_conversion(const struct rbp_parts *parts, size_t first)
 	return first < parts->list.count;
 }
 
-/* Those that are present, or all if that is NULL. Returns whether the profile lists any. */
+/* Adds the listed processes that are in `present`, or all if that is NULL. Returns whether the profile has a list. */
 static bool read_members(const struct rbp_profile *profile, const struct rbp_table *present, struct rbp_parts *parts)
 {
-	bool listed = false;
-
-	RBP_VEC_EACH(comment, &profile->comments) {
-		const char *text = rbp_profile_text(profile, *comment);
-		char *at, *end;
-
-		if (!rbp_starts_with(text, MEMBERS))
-			continue;
-		struct rbp_member member = { .recording = strtoull(text + strlen(MEMBERS), &at, 16) };
-
-		listed = true;
-		for (; member.process = strtoull(at, &end, 16), end > at; at = end)
-			if (!present || rbp_table_find(present, &member.process))
-				RBP_VEC_PUSH(&parts->members, member);
-	}
-	return listed;
+	RBP_STAT_EACH(stat, profile, RBP_STAT_PART_PROCESSES)
+		for (size_t i = 0; i < stat->count; i++)
+			if (!present || rbp_table_find(present, &stat->processes[i]))
+				RBP_VEC_PUSH(&parts->members,
+					     { .recording = stat->number, .process = stat->processes[i] });
+	return rbp_stat_find(profile, RBP_STAT_PART_PROCESSES);
 }
 
 void rbp_parts_add(struct rbp_parts *parts, const struct rbp_profile *profile)
@@ -371,8 +341,8 @@ void rbp_parts_add(struct rbp_parts *parts, const struct rbp_profile *profile)
 	RBP_CLEANUP(rbp_table_clear) struct rbp_table present = processes_of(profile);
 	/* A filter may have left out some processes, but converted samples do not say whose they are. */
 	bool nameless = has_conversion(parts, first) && rbp_table_find(&present, &(uint64_t){ 0 });
-	/* Without a list it is of one recording, or of the few that reloads of an agent put into one pull. */
-	size_t unlisted = read_members(profile, nameless ? NULL : &present, parts) ? 0 : MAX_UNLISTED;
+	/* A file without a list is of one recording, or of the few that an agent's reloads put into one response. */
+	size_t unlisted = read_members(profile, nameless ? NULL : &present, parts) ? 0 : MAX_UNLISTED_RECORDINGS;
 
 	for (size_t i = first; i < parts->list.count && unlisted; i++) {
 		if (i > first && parts->list.items[i].recording == parts->list.items[i - 1].recording)
@@ -381,7 +351,8 @@ void rbp_parts_add(struct rbp_parts *parts, const struct rbp_profile *profile)
 		RBP_TABLE_EACH(uint64_t, process, &present)
 			RBP_VEC_PUSH(&parts->members, { parts->list.items[i].recording, *process });
 	}
-	if (parts->list.count + parts->members.count > 2 * parts->tidied)
+	/* Only when the lists have doubled, so that many inputs take time in proportion to their number. */
+	if (parts->list.count + parts->members.count > 2 * parts->count_when_tidied)
 		tidy(parts);
 }
 
@@ -390,25 +361,34 @@ static int compare_recordings(const void *recording, const void *part)
 	return compare_numbers(*(const uint64_t *)recording, ((const struct rbp_part *)part)->recording);
 }
 
-static void write_members(const struct rbp_member *first, const struct rbp_member *end, struct rbp_profile *profile)
+/* They are of one recording, and sorted. A list of nothing but unknown processes says nothing. */
+static void write_members(const struct rbp_member *members, size_t count, struct rbp_profile *profile)
 {
-	if (!end[-1].process)
+	if (!members[count - 1].process)
 		return;
-	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes list = { 0 };
-	FILE *out = rbp_bytes_open(&list);
+	RBP_CLEANUP(rbp_free) uint64_t *processes = rbp_alloc(count, sizeof(*processes));
 
-	for (const struct rbp_member *member = first; member < end; member++)
-		fprintf(out, " %" PRIx64, member->process);
-	fclose(out);
-	rbp_profile_comment(profile, MEMBERS "%016" PRIx64 "%s", first->recording, list.data);
+	for (size_t i = 0; i < count; i++)
+		processes[i] = members[i].process;
+	rbp_stat_append(profile, &(struct rbp_stat){ .id = RBP_STAT_PART_PROCESSES,
+						     .number = members->recording,
+						     .processes = processes,
+						     .count = count });
+}
+
+/* The labels of one unconverted recording say which processes it has. The parts are sorted. */
+static bool needs_members(const struct rbp_parts *parts)
+{
+	const struct rbp_part *list = parts->list.items;
+
+	return parts->list.count &&
+	       (list[0].recording != list[parts->list.count - 1].recording || has_conversion(parts, 0));
 }
 
 void rbp_parts_write(struct rbp_parts *parts, struct rbp_profile *profile)
 {
 	write_list(parts, profile);
-	if (!parts->list.count ||
-	    (parts->list.items[0].recording == parts->list.items[parts->list.count - 1].recording &&
-	     !has_conversion(parts, 0)))
+	if (!needs_members(parts))
 		return;
 	for (size_t first = 0, end = 0; first < parts->members.count; first = end) {
 		const struct rbp_member *members = parts->members.items;
@@ -417,11 +397,14 @@ void rbp_parts_write(struct rbp_parts *parts, struct rbp_profile *profile)
 			end++;
 		if (bsearch(&members[first].recording, parts->list.items, parts->list.count, sizeof(struct rbp_part),
 			    compare_recordings))
-			write_members(members + first, members + end, profile);
+			write_members(members + first, end - first, profile);
 	}
 }
 
-/* Folded stacks have nothing of another type's, and Datadog's names are not converted again. */
+/*
+ * Whether a conversion to the form has any of the part's samples. Folded stacks of one type have none of another
+ * type's, and a conversion to Datadog's names drops the sample types that have those names already.
+ */
 static bool survives(const struct rbp_part *part, uint32_t form)
 {
 	if (form == RBP_FORM_DATADOG)
@@ -449,5 +432,5 @@ void rbp_parts_convert(struct rbp_profile *to, const struct rbp_profile *from, u
 	if (parts.members.count > most_processes)
 		parts.members.count = 0;
 	rbp_parts_write(&parts, to);
-	rbp_comments_count(to, RBP_COMMENT_FORGOTTEN, rbp_profile_statistic(from, RBP_COMMENT_FORGOTTEN));
+	rbp_stat_add(to, RBP_STAT_FORGOTTEN_PARTS, rbp_stat_number(from, RBP_STAT_FORGOTTEN_PARTS));
 }

@@ -1,33 +1,20 @@
 /*
  * Which process a sample or a statistic is of. A PID says that within one recording, but hosts, namespaces and time
  * reuse PIDs. So each process also has an instance: an opaque id in the statistic `process.PID.instance`. Where a
- * merged profile has several under one PID, their samples have the label below and their statistics are under
- * `process.PID-INSTANCE.`.
+ * merged profile has several under one PID, their samples have the label `process_instance`, and their statistics are
+ * under `process.PID-INSTANCE.`.
  */
 #pragma once
 #include "profile/profile.h"
-
-#define RBP_LABEL_INSTANCE "process_instance"
 
 #define RBP_PROCESS_SET RBP_SET(struct rbp_process_name)
 
 /* As the labels say. All zeros without a PID. */
 struct rbp_process_name rbp_process_of(const struct rbp_profile *profile, uint32_t labels);
-/* The "KEY=value" of a process's comment, or NULL for any other comment. */
-const char *rbp_process_statistic(const char *comment, struct rbp_process_name *name);
-/* The value of "KEY=value", or NULL for another key. */
-const char *rbp_statistic_value(const char *statistic, const char *key);
-
-struct rbp_process_prefix {
-	char text[64];
-};
-
-/* "#process.PID." */
-struct rbp_process_prefix rbp_process_prefix(const struct rbp_process_name *name);
 
 /*
- * Files that do not say which process a PID is may have several heaps under it. Each then has a name of this kind, with
- * the PID and a stand-in for an instance.
+ * A merge of files that have no instances may keep several counts of live objects under one PID. To tell them apart, it
+ * makes up an instance for each count, which starts with this letter.
  */
 #define RBP_HEAP_INSTANCE "h"
 
@@ -43,8 +30,8 @@ struct rbp_process_labels {
 
 static inline struct rbp_process_labels rbp_process_labels(const struct rbp_profile *profile)
 {
-	return (struct rbp_process_labels){ rbp_profile_find_string(profile, "pid"),
-					    rbp_profile_find_string(profile, RBP_LABEL_INSTANCE) };
+	return (struct rbp_process_labels){ rbp_label_key(profile, RBP_LABEL_PID),
+					    rbp_label_key(profile, RBP_LABEL_PROCESS_INSTANCE) };
 }
 
 /* A number that tells the processes of one profile apart. It is the PID unless several have that. */

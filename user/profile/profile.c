@@ -1,6 +1,5 @@
 #include "profile/profile.h"
 
-#include <stdarg.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -48,7 +47,6 @@ void rbp_profile_free(struct rbp_profile **profile)
 	rbp_table_clear(&(*profile)->branches);
 	RBP_VEC_FREE(&(*profile)->stacks);
 	rbp_table_clear(&(*profile)->samples);
-	RBP_VEC_FREE(&(*profile)->comments);
 	rbp_stats_clear(&(*profile)->stats);
 	rbp_free(profile);
 }
@@ -217,13 +215,13 @@ const struct rbp_label *rbp_profile_labels_at(const struct rbp_profile *profile,
 	return set->bytes;
 }
 
-const struct rbp_label *rbp_profile_find_label(const struct rbp_profile *profile, uint32_t labels, const char *key)
+const struct rbp_label *rbp_label_find(const struct rbp_profile *profile, uint32_t labels, enum rbp_label_id id)
 {
 	size_t count;
 	const struct rbp_label *items = rbp_profile_labels_at(profile, labels, &count);
 
 	for (size_t i = 0; i < count; i++)
-		if (strcmp(rbp_profile_text(profile, items[i].key), key) == 0)
+		if (strcmp(rbp_profile_text(profile, items[i].key), rbp_label_name(id)) == 0)
 			return &items[i];
 	return NULL;
 }
@@ -246,18 +244,6 @@ struct rbp_label rbp_profile_label(const struct rbp_profile *profile, uint32_t l
 	return (struct rbp_label){ 0 };
 }
 
-const char *rbp_profile_label_text(const struct rbp_profile *profile, uint32_t labels, const char *key)
-{
-	const struct rbp_label *label = rbp_profile_find_label(profile, labels, key);
-
-	return rbp_profile_text(profile, label ? label->text : 0);
-}
-
-const struct rbp_label *rbp_label_find(const struct rbp_profile *profile, uint32_t labels, enum rbp_label_id id)
-{
-	return rbp_profile_find_label(profile, labels, rbp_label_name(id));
-}
-
 const char *rbp_label_text(const struct rbp_profile *profile, uint32_t labels, enum rbp_label_id id)
 {
 	const struct rbp_label *label = rbp_label_find(profile, labels, id);
@@ -275,34 +261,4 @@ int64_t rbp_label_number(const struct rbp_profile *profile, uint32_t labels, enu
 uint32_t rbp_label_key(const struct rbp_profile *profile, enum rbp_label_id id)
 {
 	return rbp_profile_find_string(profile, rbp_label_name(id));
-}
-
-void rbp_profile_comment(struct rbp_profile *profile, const char *format, ...)
-{
-	RBP_CLEANUP(rbp_free) char *text = NULL;
-	va_list arguments;
-
-	va_start(arguments, format);
-	text = rbp_allocated(vasprintf(&text, format, arguments) < 0 ? NULL : text);
-	va_end(arguments);
-	RBP_VEC_PUSH(&profile->comments, rbp_profile_string(profile, text));
-}
-
-const char *rbp_profile_find_comment(const struct rbp_profile *profile, const char *key)
-{
-	RBP_VEC_EACH(comment, &profile->comments) {
-		const char *text = rbp_profile_text(profile, *comment);
-
-		text += *text == '#';
-		if (rbp_starts_with(text, key) && text[strlen(key)] == '=')
-			return text + strlen(key) + 1;
-	}
-	return NULL;
-}
-
-uint64_t rbp_profile_statistic(const struct rbp_profile *profile, const char *key)
-{
-	const char *value = rbp_profile_find_comment(profile, key);
-
-	return value ? strtoull(value, NULL, 10) : 0;
 }

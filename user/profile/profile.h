@@ -63,9 +63,7 @@ struct rbp_profile {
 	struct rbp_value_type types[RBP_MAX_SAMPLE_TYPES], period_type;
 	uint32_t type_count, default_type;
 	int64_t period, start_ns, duration_ns; /* start_ns counts from the Unix epoch */
-	RBP_VEC(uint32_t) comments;
-	struct rbp_stats stats;
-	uint64_t stats_hash;
+	struct rbp_stats stats; /* see statistics.h */
 	uint32_t source; /* a string, not stored: the shell words that make `rbperf report` read this profile */
 };
 
@@ -119,19 +117,8 @@ const char *rbp_label_text(const struct rbp_profile *profile, uint32_t labels, e
 int64_t rbp_label_number(const struct rbp_profile *profile, uint32_t labels, enum rbp_label_id id);
 /* The id of the label's key among the profile's strings, for rbp_profile_label(); or RBP_NO_STRING. */
 uint32_t rbp_label_key(const struct rbp_profile *profile, enum rbp_label_id id);
-/* NULL when the set has no such label. */
-const struct rbp_label *rbp_profile_find_label(const struct rbp_profile *profile, uint32_t labels, const char *key);
 /* Quicker, by the id of the key. All zeros when the set has no such label. */
 struct rbp_label rbp_profile_label(const struct rbp_profile *profile, uint32_t labels, uint32_t key);
-/* "" when the set has no such label. */
-const char *rbp_profile_label_text(const struct rbp_profile *profile, uint32_t labels, const char *key);
-
-/* Statistics are comments of the form #key=value: pprof leaves those out of its reports' headers. */
-void rbp_profile_comment(struct rbp_profile *profile, const char *format, ...) RBP_PRINTF(2, 3);
-/* The value, or NULL. */
-const char *rbp_profile_find_comment(const struct rbp_profile *profile, const char *key);
-/* The value as a number, or 0. */
-uint64_t rbp_profile_statistic(const struct rbp_profile *profile, const char *key);
 
 static inline const char *rbp_profile_text(const struct rbp_profile *profile, uint32_t string)
 {

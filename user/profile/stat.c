@@ -37,20 +37,37 @@ static const void *keep(struct rbp_stats *stats, const void *bytes, size_t size)
 
 static const char *keep_text(struct rbp_stats *stats, const char *text)
 {
-	if (!text || !*text)
-		return text ? "" : NULL;
+	static const char empty[] = "";
+
+	if (!*text)
+		return empty;
 	RBP_CLEANUP(rbp_free) char *valid = rbp_text_utf8(text, strlen(text));
 
 	return keep(stats, valid, strlen(valid));
 }
 
-struct rbp_stat rbp_stats_intern(struct rbp_stats *stats, const struct rbp_stat *stat)
+static bool has_own_key(const struct rbp_stat *stat)
+{
+	return stat->id == RBP_STAT_UNKNOWN || stat->malformed;
+}
+
+struct rbp_stat rbp_stat_completed(const struct rbp_stat *stat)
 {
 	struct rbp_stat copy = *stat;
 
 	copy.row = stat->row ?: &rbp_stat_rows[stat->id];
-	copy.key = stat->id == RBP_STAT_UNKNOWN ? keep_text(stats, stat->key) : copy.row->key;
-	copy.text = keep_text(stats, stat->text ?: "");
+	copy.key = has_own_key(stat) ? stat->key : copy.row->key;
+	copy.text = stat->text ?: "";
+	return copy;
+}
+
+struct rbp_stat rbp_stats_intern(struct rbp_stats *stats, const struct rbp_stat *stat)
+{
+	struct rbp_stat copy = rbp_stat_completed(stat);
+
+	if (has_own_key(stat) && stat->key)
+		copy.key = keep_text(stats, stat->key);
+	copy.text = keep_text(stats, copy.text);
 	copy.comment = stat->comment ? keep(stats, stat->comment, strlen(stat->comment)) : NULL;
 	if (!items_of[copy.row->type].is_list)
 		copy.count = stat->items != NULL;

@@ -17,6 +17,13 @@ struct rbp_interval {
 	int64_t start_ns, end_ns;
 };
 
+/* Neither comes out negative, and the end does not overflow. */
+static inline struct rbp_interval rbp_interval_of(int64_t start_ns, int64_t length_ns)
+{
+	start_ns = RBP_MAX(start_ns, 0);
+	return (struct rbp_interval){ start_ns, start_ns + RBP_MIN(RBP_MAX(length_ns, 0), INT64_MAX - start_ns) };
+}
+
 /* How something was measured, from the method that promises least. A sum is only as good as its weakest part. */
 enum rbp_measuring_method {
 	RBP_METHOD_UNKNOWN, /* a later release's */
@@ -31,6 +38,8 @@ enum rbp_measuring_method {
 	RBP_METHOD_COUNTER,
 	RBP_METHODS,
 };
+
+#define RBP_MAX_BUCKETS 64
 
 struct rbp_bucket {
 	char bound[24]; /* a name, such as "10us", padded with zeros */
@@ -88,7 +97,8 @@ struct rbp_stat {
 	/* The file's value is not of the row's type. `text` has it, and `number` has any digits that it starts with. */
 	bool malformed;
 	const struct rbp_stat_row *row; /* for an unknown key, one with the type and the rule that it seems to have */
-	const char *key; /* the row's, or the unknown one. NULL for a comment that has no key, which is all `text` */
+	const char
+		*key; /* the row's, but the file's if it is unknown or malformed. NULL for prose, which is all `text` */
 	struct rbp_process_name process; /* all zeros for a statistic of the whole recording */
 	union {
 		uint64_t number;
@@ -110,13 +120,22 @@ struct rbp_stat {
 	const char *comment;
 };
 
+/* The number, for arithmetic with signed values. */
+static inline int64_t rbp_stat_capped(const struct rbp_stat *stat)
+{
+	return (int64_t)RBP_MIN(stat->number, (uint64_t)INT64_MAX);
+}
+
+/* Fills in the row, the key and the text of one that has only its id, its process if any, and its value. */
+struct rbp_stat rbp_stat_completed(const struct rbp_stat *stat);
+
 /* In the order in which they are written. A key may repeat. A zeroed one is empty. */
 struct rbp_stats {
 	RBP_VEC(struct rbp_stat) list;
 	struct rbp_pool storage; /* of all that they point to. Equal texts, and equal items, have one address */
 };
 
-/* Appends a copy of it, and of all that it points to. It needs only its id, its process if any, and its value. */
+/* Appends a completed copy of it, and of all that it points to. */
 void rbp_stats_push(struct rbp_stats *stats, const struct rbp_stat *stat);
 /* Such a copy, which is not yet in the list. */
 struct rbp_stat rbp_stats_intern(struct rbp_stats *stats, const struct rbp_stat *stat);

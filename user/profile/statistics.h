@@ -10,11 +10,8 @@ uint64_t rbp_stat_number(const struct rbp_profile *profile, enum rbp_stat_id id)
 /* Its text, or NULL. */
 const char *rbp_stat_text(const struct rbp_profile *profile, enum rbp_stat_id id);
 
-const struct rbp_stats *rbp_stats_of(const struct rbp_profile *profile);
 /* Visits all of a profile's statistics, in order. */
-#define RBP_STATS_EACH(stat, profile) \
-	for (const struct rbp_stats *all_##stat = rbp_stats_of(profile); all_##stat; all_##stat = NULL) \
-		RBP_VEC_EACH(stat, &all_##stat->list)
+#define RBP_STATS_EACH(stat, profile) RBP_VEC_EACH(stat, &(profile)->stats.list)
 /* Visits those with one id that are not malformed: for a statistic of processes, that of each process. */
 #define RBP_STAT_EACH(stat, profile, wanted) \
 	for (const struct rbp_stat *stat = NULL; (stat = rbp_stat_next(profile, wanted, stat));)
@@ -31,6 +28,9 @@ void rbp_stat_add(struct rbp_profile *profile, enum rbp_stat_id id, uint64_t cou
  * rbp_stats_combine() makes one of them by the row's rule.
  */
 void rbp_stat_put(struct rbp_profile *profile, int64_t pid, enum rbp_stat_id id, uint64_t number);
+/* Likewise for a process that may have an instance. */
+void rbp_stat_put_named(struct rbp_profile *profile, const struct rbp_process_name *process, enum rbp_stat_id id,
+			uint64_t number);
 /* Appends a statistic of any type: see rbp_stats_push(). */
 void rbp_stat_append(struct rbp_profile *profile, const struct rbp_stat *stat);
 
@@ -40,6 +40,9 @@ void rbp_stats_remark(struct rbp_profile *profile, const char *text);
 void rbp_stats_note_filter(struct rbp_profile *profile, const char *words, bool by_time);
 /* Whether the profile has been through --from or --to. */
 bool rbp_stats_filtered_by_time(const struct rbp_profile *profile);
+
+/* Whether an agent recorded it, or some of it. */
+bool rbp_stats_are_of_agent(const struct rbp_profile *profile);
 
 /* The buckets of RBP_STAT_PROCESS_GVL_WAIT_HISTOGRAM. */
 enum rbp_wait_bucket {
@@ -60,6 +63,13 @@ uint64_t rbp_stat_waits(const struct rbp_stat *histogram, enum rbp_wait_bucket b
 void rbp_stats_copy(struct rbp_profile *to, const struct rbp_profile *from);
 /* Appends only those of its processes. */
 void rbp_stats_copy_of_processes(struct rbp_profile *to, const struct rbp_profile *from);
+
+typedef bool rbp_stat_test(const struct rbp_stat *stat, void *context);
+
+/* Removes those that pass the test, which sees each once, in order. */
+void rbp_stats_drop_if(struct rbp_profile *profile, rbp_stat_test *test, void *context);
+void rbp_stats_drop(struct rbp_profile *profile, enum rbp_stat_id id);
+void rbp_stats_drop_topic(struct rbp_profile *profile, enum rbp_topic topic);
 void rbp_stats_drop_all(struct rbp_profile *profile);
 /* Removes those of the processes that have no samples. */
 void rbp_stats_drop_absent(struct rbp_profile *profile);

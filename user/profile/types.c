@@ -4,13 +4,17 @@
 
 static const struct {
 	const char *name;
-	int64_t parts;
+	int64_t scale;
 } count_units[] = { { "count", 1 }, { "thousandths", 1000 }, { "millionths", 1000000 }, { "billionths", 1000000000 } };
 
 bool rbp_type_is_snapshot(const struct rbp_profile *profile, uint32_t type)
 {
 	const char *name = rbp_profile_text(profile, profile->types[type].name);
+	enum rbp_type_id id = rbp_sample_type_named(name);
 
+	if (id < RBP_TYPE_IDS)
+		return rbp_type_rows[id].merge == RBP_MERGE_LAST;
+	/* As Go's and Datadog's profilers name theirs. */
 	return rbp_starts_with(name, "inuse_") || rbp_starts_with(name, "heap-live-");
 }
 
@@ -49,11 +53,11 @@ int rbp_type_over(const struct rbp_profile *profile, int64_t most)
 	return -1;
 }
 
-const char *rbp_count_unit(int64_t parts)
+const char *rbp_count_unit(int64_t scale)
 {
 	size_t i = 0;
 
-	while (i + 1 < ARRAY_SIZE(count_units) && count_units[i].parts < parts)
+	while (i + 1 < ARRAY_SIZE(count_units) && count_units[i].scale < scale)
 		i++;
 	return count_units[i].name;
 }
@@ -62,18 +66,19 @@ int64_t rbp_count_parts(const char *unit)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(count_units); i++)
 		if (strcmp(unit, count_units[i].name) == 0)
-			return count_units[i].parts;
+			return count_units[i].scale;
 	return 0;
 }
 
-static bool refine(struct rbp_profile *profile, uint32_t type, int64_t parts, int64_t wanted)
+/* Multiplies the values, if their unit is larger than the one that is wanted. */
+static bool rescale(struct rbp_profile *profile, uint32_t type, int64_t scale, int64_t wanted)
 {
-	if (parts >= wanted)
+	if (scale >= wanted)
 		return true;
 	for (uint32_t i = 0; i < profile->samples.count; i++) {
 		int64_t *value = &((struct rbp_sample *)rbp_table_at(&profile->samples, i))->values[type];
 
-		if (__builtin_mul_overflow(*value, wanted / parts, value))
+		if (__builtin_mul_overflow(*value, wanted / scale, value))
 			return false;
 	}
 	profile->types[type].unit = rbp_profile_string(profile, rbp_count_unit(wanted));
@@ -82,25 +87,14 @@ static bool refine(struct rbp_profile *profile, uint32_t type, int64_t parts, in
 
 bool rbp_types_reconcile(struct rbp_profile *a, uint32_t a_type, struct rbp_profile *b, uint32_t b_type)
 {
-	int64_t a_parts = rbp_count_parts(rbp_profile_text(a, a->types[a_type].unit));
-	int64_t b_parts = rbp_count_parts(rbp_profile_text(b, b->types[b_type].unit));
+	int64_t a_scale = rbp_count_parts(rbp_profile_text(a, a->types[a_type].unit));
+	int64_t b_scale = rbp_count_parts(rbp_profile_text(b, b->types[b_type].unit));
 
-	return !a_parts || !b_parts || rbp_type_is_snapshot(a, a_type) ||
-	       (refine(a, a_type, a_parts, b_parts) && refine(b, b_type, b_parts, a_parts));
-}
-
-static size_t rank_of(const char *name)
-{
-	static const char *const own[] = { "samples",  "cpu",		"wall",	       "gvl_blame",	"lock_blame",
-					   "gc_count", "alloc_objects", "alloc_space", "inuse_objects", "inuse_space" };
-	size_t rank = 0;
-
-	while (rank < ARRAY_SIZE(own) && strcmp(own[rank], name) != 0)
-		rank++;
-	return rank;
+	return !a_scale || !b_scale || rbp_type_is_snapshot(a, a_type) ||
+	       (rescale(a, a_type, a_scale, b_scale) && rescale(b, b_type, b_scale, a_scale));
 }
 
 int rbp_type_names_compare(const char *a, const char *b)
 {
-	return rank_of(a) != rank_of(b) ? (rank_of(a) < rank_of(b) ? -1 : 1) : strcmp(a, b);
+	return (int)rbp_sample_type_named(a) - (int)rbp_sample_type_named(b) ?: strcmp(a, b);
 }

@@ -1,7 +1,8 @@
 #include "profile/window.h"
 
-#include "profile/comments.h"
 #include "profile/copy.h"
+#include "profile/periods.h"
+#include "profile/statistics.h"
 
 static struct rbp_profile **period_at(struct rbp_window *window, size_t index)
 {
@@ -30,15 +31,25 @@ static void subtract(struct rbp_profile *sum, const struct rbp_profile *period)
 	}
 }
 
+/* Whether the sum can be brought up to date, by subtracting the periods before `first` and adding the new ones. */
+static bool can_slide(const struct rbp_window *window, size_t first, size_t length)
+{
+	bool overlaps = window->sum && first >= window->first && first < window->end;
+	bool has_its_periods = window->count - window->first <= ARRAY_SIZE(window->periods);
+	/* Stacks that have left stay in the sum, with zeros. So that they do not pile up, it is built anew now and
+	 * then. */
+	bool is_fresh = first < window->built_from + length;
+
+	return overlaps && has_its_periods && is_fresh;
+}
+
 const struct rbp_profile *rbp_window_sum(struct rbp_window *window, size_t length)
 {
 	size_t first = rbp_excess(window->count, length);
 
 	if (!window->count)
 		return NULL;
-	/* Begun again also when it has slid by its own length, so that the stacks that have left do not pile up. */
-	if (!window->sum || first < window->first || first >= window->built_from + length || first >= window->end ||
-	    window->count - window->first > ARRAY_SIZE(window->periods)) {
+	if (!can_slide(window, first, length)) {
 		rbp_profile_free(&window->sum);
 		window->sum = rbp_profile_new_like(*period_at(window, first));
 		window->built_from = window->first = window->end = first;
@@ -51,12 +62,12 @@ const struct rbp_profile *rbp_window_sum(struct rbp_window *window, size_t lengt
 		rbp_profile_copy(sum, *period_at(window, window->end), NULL, NULL);
 	sum->start_ns = (*period_at(window, first))->start_ns;
 	sum->duration_ns = 0;
-	sum->comments.count = 0;
+	rbp_stats_drop_all(sum);
 	for (size_t i = first; i < window->count; i++) {
 		sum->duration_ns += (*period_at(window, i))->duration_ns;
-		rbp_profile_copy_comments(sum, *period_at(window, i));
+		rbp_stats_copy(sum, *period_at(window, i));
 	}
-	rbp_comments_combine(sum);
+	rbp_stats_combine(sum);
 	return sum;
 }
 

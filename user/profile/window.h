@@ -1,4 +1,5 @@
-/* The sum of the latest few periods of a recording, kept up to date for the price of two periods. */
+/* The sum of the latest few periods of a recording, kept up to date by adding each new one and subtracting the oldest.
+ */
 #pragma once
 #include "profile/profile.h"
 
@@ -9,7 +10,8 @@ struct rbp_window {
 	struct rbp_profile *periods[RBP_MAX_WINDOW + 1]; /* a ring */
 	size_t count; /* ever added */
 	struct rbp_profile *sum; /* of the periods from `first` to before `end` */
-	size_t first, end, built_from;
+	size_t first, end;
+	size_t built_from; /* what `first` was when the sum was last built anew */
 };
 
 /* Takes over the period. */

@@ -85,8 +85,8 @@ TEST(a_probe_that_would_cost_too_much_goes_into_windows_which_are_fair_to_phases
 		profile = host_cut();
 		EXPECT_SUM(profile, 10000 * PAGE, OBJECTS);
 		assert_in_range(SUM(profile, OBJECTS, .leaf = FEW), (2500 - 100) * PAGE, (2500 + 100) * PAGE);
-		assert_in_range(STATISTIC("alloc_probe_hits"), 20 * 85, 20 * 86);
-		assert_in_range(STATISTIC("alloc_objects.in_windows"), 9900 * PAGE, 10000 * PAGE);
+		assert_in_range(STATISTIC(ALLOC_PROBE_HITS), 20 * 85, 20 * 86);
+		assert_in_range(STATISTIC(ALLOC_OBJECTS_IN_WINDOWS), 9900 * PAGE, 10000 * PAGE);
 		assert_int_equal(maker_window(&maker, RBP_PROBE_OF_REFILLS)->scale,
 				 lround(RBP_ALLOC_UNIT * (1 + 1.035 * (3.5 / 0.6 - 1))));
 
@@ -149,7 +149,7 @@ TEST(without_a_probe_objects_are_counted_but_unsampled_and_one_warning_says_why)
 		puppet_exit(maker.ruby, 0);
 		profile = host_finish();
 		EXPECT_SUM(profile, 300 * PAGE, OBJECTS, .leaf = "[unsampled]");
-		assert_int_equal(STATISTIC("alloc_processes_without_buffers"), 1);
+		assert_int_equal(STATISTIC(ALLOC_PROCESSES_WITHOUT_BUFFERS), 1);
 		assert_int_equal(host_logged(cases[i].warning), 1);
 		assert_int_equal(host_logged("where no sample fell"), 0);
 	}
@@ -227,9 +227,9 @@ TEST(each_buffer_counts_once_on_its_stack_whether_malloc_is_known_or_not)
 		EXPECT_SUM(profile, RBP_LARGE_BUFFER + (1 << 30) - (1 << 20), SPACE, .leaf = MANY, .thread = "maker");
 		EXPECT_SUM(profile, 70000, SPACE, .leaf = "[lost]");
 		EXPECT_SUM(profile, 0, OBJECTS);
-		assert_int_equal(STATISTIC("alloc_buffer_samples"), 4);
+		assert_int_equal(STATISTIC(ALLOC_BUFFER_SAMPLES), 4);
 		/* In glibc the two small ones reach no probe, and the two large ones both. */
-		assert_int_equal(STATISTIC("alloc_buffer_probe_hits"), 7);
+		assert_int_equal(STATISTIC(ALLOC_BUFFER_PROBE_HITS), 7);
 	}
 }
 
@@ -240,7 +240,7 @@ TEST(without_probes_for_buffers_objects_are_still_sampled)
 	assert_int_equal(host_probe_count("on_buffer", 0), 0);
 	profile = host_finish();
 	EXPECT_SUM(profile, 2 * PAGE, OBJECTS, .leaf = MANY);
-	assert_int_equal(STATISTIC("alloc_processes_without_buffers"), 1);
+	assert_int_equal(STATISTIC(ALLOC_PROCESSES_WITHOUT_BUFFERS), 1);
 	assert_int_equal(host_logged("its alloc_space lacks buffers over 3.59 kB"), 1);
 }
 
@@ -262,9 +262,9 @@ TEST(common_buffers_go_into_windows_and_leave_the_probe_for_rare_large_ones_in)
 	make_buffer(&maker, IN_MANY, 0, 1 << 20);
 	profile = host_finish();
 	EXPECT_SUM(profile, 1 << 20, SPACE, .leaf = MANY);
-	EXPECT_SUM(profile, STATISTIC("alloc_space.in_windows"), SPACE, .leaf = FEW);
+	EXPECT_SUM(profile, STATISTIC(ALLOC_SPACE_IN_WINDOWS), SPACE, .leaf = FEW);
 	assert_in_range(SUM(profile, SPACE, .leaf = FEW), 9500 * 5000, 10500 * 5000);
-	assert_int_equal(STATISTIC("alloc_windowed_processes") + STATISTIC("alloc_crowded_processes"), 0);
+	assert_int_equal(STATISTIC(ALLOC_WINDOWED_PROCESSES) + STATISTIC(ALLOC_CROWDED_PROCESSES), 0);
 }
 
 TEST(buffers_whose_traps_would_take_half_the_time_are_left_to_their_objects)
@@ -278,8 +278,8 @@ TEST(buffers_whose_traps_would_take_half_the_time_are_left_to_their_objects)
 		make_buffers(2900, 5000, RBP_US);
 		profile = host_cut();
 		EXPECT_SUM(profile, PAGE * 40, SPACE, .leaf = MANY);
-		assert_int_equal(STATISTIC("alloc_crowded_processes"), 1);
-		assert_int_equal(STATISTIC("alloc_windowed_processes"), !known);
+		assert_int_equal(STATISTIC(ALLOC_CROWDED_PROCESSES), 1);
+		assert_int_equal(STATISTIC(ALLOC_WINDOWED_PROCESSES), !known);
 
 		host_pass(4 * RBP_SECOND);
 		make_pages(&maker, 1, &text, 1);

@@ -216,9 +216,9 @@ static int64_t objects_of(int pid, const char *leaf, bool bare)
 	for (uint32_t i = 0; i < profile->samples.count; i++) {
 		const struct rbp_sample *sample = rbp_profile_sample_at(profile, i);
 
-		if (rbp_profile_find_label(profile, sample->key.labels, "pid")->number == pid &&
+		if (rbp_label_find(profile, sample->key.labels, RBP_LABEL_PID)->number == pid &&
 		    (!leaf || !strcmp(rbp_profile_leaf_name(profile, sample->key.stack), leaf)) &&
-		    (!bare || !rbp_profile_find_label(profile, sample->key.labels, "thread_id")))
+		    (!bare || !rbp_label_find(profile, sample->key.labels, RBP_LABEL_THREAD_ID)))
 			sum += sample->values[shared.objects_type];
 	}
 	return sum;

@@ -7,7 +7,7 @@
 #define FEW "Object#few"
 #define MANY "Object#many"
 #define PAGE ((int64_t)maker.page_slots)
-#define STATISTIC(key) rbp_profile_statistic(profile, key)
+#define STATISTIC(key) rbp_stat_number(profile, RBP_STAT_##key)
 
 enum {
 	IN_FEW = 1,

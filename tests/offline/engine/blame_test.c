@@ -32,7 +32,7 @@ TEST(a_wait_for_the_gvl_is_blamed_on_what_its_holder_did_meanwhile)
 	EXPECT_SUM(profile, 30 * RBP_MS, "gvl_blame", .under = "Object#hog", .state = "running");
 	EXPECT_SUM(profile, 5 * RBP_MS, "gvl_blame", .under = "Object#hog", .state = "runnable");
 	EXPECT_SUM(profile, 15 * RBP_MS, "gvl_blame", .under = "Object#hog", .state = "io");
-	assert_int_equal(rbp_profile_statistic(profile, "gvl_wait_ns"), 50 * RBP_MS);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_GVL_WAIT_NS), 50 * RBP_MS);
 	assert_string_equal(query_process(profile, ruby->pid, "gvl_waits"), "1");
 	assert_string_equal(query_process(profile, ruby->pid, "gvl_wait_histogram"),
 			    "10us:0 100us:0 1ms:0 10ms:0 100ms:1 1s:0 inf:0");

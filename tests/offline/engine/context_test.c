@@ -47,7 +47,7 @@ TEST(the_first_tick_in_a_framework_lacks_its_endpoint_and_a_forks_does_not)
 
 	EXPECT_SUM(first, 10 * MS, "cpu", .labels = { "endpoint=" });
 	EXPECT_SUM(first, 40 * MS, "cpu", .labels = { INDEX });
-	assert_int_equal(rbp_profile_statistic(first, "unknown_endpoints"), 1);
+	assert_int_equal(rbp_stat_number(first, RBP_STAT_UNKNOWN_ENDPOINTS), 1);
 
 	puppet_resume(ruby);
 	struct puppet *child = puppet_fork(ruby);
@@ -57,7 +57,7 @@ TEST(the_first_tick_in_a_framework_lacks_its_endpoint_and_a_forks_does_not)
 	const struct rbp_profile *second = host_finish();
 
 	EXPECT_SUM(second, 50 * MS, "cpu", .pid = child->pid, .labels = { INDEX });
-	assert_int_equal(rbp_profile_statistic(second, "unknown_endpoints"), 0);
+	assert_int_equal(rbp_stat_number(second, RBP_STAT_UNKNOWN_ENDPOINTS), 0);
 }
 
 TEST(telling_the_kernel_of_a_framework_keeps_its_count_of_gvl_handoffs)
@@ -100,7 +100,7 @@ TEST(a_mail_job_is_named_once_its_class_and_the_place_of_its_arguments_are_known
 	const struct rbp_profile *profile = host_finish();
 
 	/* The ticks that show its class are read at the sweep. The next one wakes rbperf to learn the place. */
-	assert_int_equal(rbp_profile_statistic(profile, "unknown_endpoints"), 11);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_UNKNOWN_ENDPOINTS), 11);
 	EXPECT_SUM(profile, 110 * MS, "cpu", .labels = { "endpoint=" });
 	EXPECT_SUM(profile, 40 * MS, "cpu", .labels = { "endpoint=UserMailer#welcome" });
 }
@@ -119,7 +119,7 @@ TEST(a_job_is_not_given_the_time_of_an_action_that_may_have_been_cut_out)
 	const struct rbp_profile *profile = host_finish();
 
 	EXPECT_SUM(profile, 50 * MS, "cpu", .under = "ActiveJob::Execution#perform_now", .labels = { "endpoint=" });
-	assert_int_equal(rbp_profile_statistic(profile, "unknown_endpoints"), 5);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_UNKNOWN_ENDPOINTS), 5);
 }
 
 TEST(a_chosen_frame_outranks_a_root_span_and_that_an_action)
@@ -173,7 +173,7 @@ TEST(a_tracer_that_starts_is_found_at_its_first_tick_which_is_counted)
 		EXPECT_SUM(profile, 40 * MS, "cpu",
 			   .labels = { "local_root_span_id=0000000000000001",
 				       "trace_id=00000000000000000000000000000002" });
-		assert_int_equal(rbp_profile_statistic(profile, "unknown_spans"), 1);
+		assert_int_equal(rbp_stat_number(profile, RBP_STAT_UNKNOWN_SPANS), 1);
 	}
 }
 
@@ -193,7 +193,7 @@ TEST(a_tracer_that_shows_no_new_frame_is_sought_every_quarter_of_a_second)
 	const struct rbp_profile *profile = host_finish();
 
 	/* The tick at 250 ms leads to it, and is read at 305. */
-	assert_int_equal(rbp_profile_statistic(profile, "unknown_spans"), 6);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_UNKNOWN_SPANS), 6);
 	EXPECT_SUM(profile, 100 * MS, "cpu", .labels = { SPAN });
 }
 
@@ -212,7 +212,7 @@ TEST(a_span_of_a_new_shape_costs_one_tick_and_a_renamed_root_names_them_all)
 
 	EXPECT_SUM(profile, 20 * MS, "cpu", .labels = { SPAN, "endpoint=GET /orders" });
 	EXPECT_SUM(profile, 20 * MS, "cpu", .labels = { "span_id=00000000000000cd" });
-	assert_int_equal(rbp_profile_statistic(profile, "unknown_spans"), 1);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_UNKNOWN_SPANS), 1);
 }
 
 TEST(a_root_span_of_type_worker_names_a_job_but_not_the_job_runners_upkeep)

@@ -30,9 +30,9 @@ TEST(the_rate_falls_to_hold_the_limit_and_comes_back)
 	const struct rbp_profile *profile = host_finish();
 
 	EXPECT_SUM(profile, kernel.now_ns - KERNEL_BOOT_NS, "cpu", .under = "Object#first");
-	assert_in_range(rbp_profile_statistic(profile, "lowest_frequency_hz"), 1, lowered_hz);
-	assert_int_equal(rbp_profile_statistic(profile, "final_frequency_hz"), 100);
-	assert_int_equal(rbp_profile_statistic(profile, "self_cpu_ns"), host.own_cpu_ns);
+	assert_in_range(rbp_stat_number(profile, RBP_STAT_LOWEST_FREQUENCY_HZ), 1, lowered_hz);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_FINAL_FREQUENCY_HZ), 100);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_SELF_CPU_NS), host.own_cpu_ns);
 	assert_int_equal(host_logged(LOWERED), 1);
 }
 
@@ -61,7 +61,7 @@ TEST(threads_are_summed_if_they_are_brief_at_the_lowered_rate)
 	}
 	const struct rbp_profile *profile = host_finish();
 
-	assert_int_equal(rbp_profile_statistic(profile, "summed_threads"), threads);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_SUMMED_THREADS), threads);
 	EXPECT_SUM(profile, threads * 3 * tick_ns, "cpu", .labels = { "thread_id=" });
 }
 

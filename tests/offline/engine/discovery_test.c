@@ -72,7 +72,7 @@ TEST(at_the_start_each_ruby_is_followed_and_each_program_that_may_yet_load_one)
 	assert_int_equal(watched(ruby->pid)->named_ns, 50 * MS);
 	assert_int_equal(watched(ruby->pid)->wall_ns, 5050 * MS * (1 + ruby->timer_threads));
 	assert_int_equal(watched(ruby->pid)->ends, 1);
-	assert_int_equal(rbp_profile_statistic(profile, "processes"), 1);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_PROCESSES), 1);
 	EXPECT_SUM(profile, 0, "wall");
 	assert_string_equal(host_log(), ruby->version >= RBP_RUBY(3, 3, 0) ? NO_PROBES_NOTE : "");
 }

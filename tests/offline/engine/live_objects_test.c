@@ -40,7 +40,7 @@ TEST(live_objects_are_those_that_the_last_collection_marked)
 	assert_int_equal(filler_statistic(&ruby, profile, "heap_judged_ms"), 204);
 	assert_int_equal(filler_statistic(&ruby, profile, "heap_watched_ms"), 205);
 	assert_int_equal(filler_statistic(&ruby, profile, "heap_major_age"), -1);
-	assert_int_equal(rbp_profile_statistic(profile, "heap_dropped_samples"), 0);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_HEAP_DROPPED_SAMPLES), 0);
 	assert_int_equal(host_logged("live objects") + host_logged("no collection"), 0);
 }
 
@@ -160,8 +160,8 @@ TEST(samples_that_an_unseen_collection_could_have_freed_are_dropped_with_a_warni
 
 		EXPECT_SUM(profile, (2 - cases[i].dropped) * PAGE, LIVE, .under = "Object#keep");
 		EXPECT_SUM(profile, 0, LIVE, .under = "Object#churn");
-		assert_int_equal(rbp_profile_statistic(profile, "heap_dropped_samples"), cases[i].dropped);
-		assert_int_equal(rbp_profile_statistic(profile, "heap_unseen_collections"), !cases[i].is_last);
+		assert_int_equal(rbp_stat_number(profile, RBP_STAT_HEAP_DROPPED_SAMPLES), cases[i].dropped);
+		assert_int_equal(rbp_stat_number(profile, RBP_STAT_HEAP_UNSEEN_COLLECTIONS), !cases[i].is_last);
 		EXPECT_CONTAINS(host_log(), cases[i].warning);
 	}
 }
@@ -178,8 +178,8 @@ TEST(a_sample_whose_object_has_moved_is_measured_at_its_new_place)
 	const struct rbp_profile *profile = host_finish();
 
 	EXPECT_SUM(profile, PAGE * bytes, "inuse_space", .under = "Object#keep");
-	assert_int_equal(rbp_profile_statistic(profile, "heap_moved_samples"), 1);
-	assert_int_equal(rbp_profile_statistic(profile, "heap_dropped_samples"), 0);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_HEAP_MOVED_SAMPLES), 1);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_HEAP_DROPPED_SAMPLES), 0);
 }
 
 /* Two pages, taken in turn. */
@@ -202,7 +202,7 @@ TEST(dropped_samples_that_had_met_no_collection_bring_a_warning_if_there_are_ove
 		refill_times(&ruby, "churn(2)", samples, 0);
 		filler_collect_unseen(&ruby, FILLER_MINOR);
 		filler_collect(&ruby, FILLER_MINOR);
-		assert_int_equal(rbp_profile_statistic(host_cut(), "heap_dropped_new_samples"), samples);
+		assert_int_equal(rbp_stat_number(host_cut(), RBP_STAT_HEAP_DROPPED_NEW_SAMPLES), samples);
 		assert_int_equal(host_logged("warning: dropped"), samples > 32);
 	}
 	EXPECT_CONTAINS(host_log(), "dropped 33 samples");
@@ -225,7 +225,7 @@ TEST(live_objects_add_up_whether_or_not_the_probe_is_in_for_windows_only)
 		const struct rbp_profile *profile = host_finish();
 		int64_t samples = filler_statistic(&ruby, profile, "heap_samples");
 
-		assert_int_equal(rbp_profile_statistic(profile, "alloc_objects.in_windows") > 0, is_fast);
+		assert_int_equal(rbp_stat_number(profile, RBP_STAT_ALLOC_OBJECTS_IN_WINDOWS) > 0, is_fast);
 		assert_in_range(samples, 1, refills - 1);
 		assert_in_range(SUM(profile, LIVE, .under = "Object#keep"), refills * PAGE - samples / 2,
 				refills * PAGE + samples / 2);
@@ -242,7 +242,7 @@ TEST(the_probe_at_each_collection_stays_and_says_when_it_is_over_the_limit)
 		for (int i = 0; i < hits; i++)
 			filler_hit_gc_sweep(&ruby);
 		host_pass(RBP_SECOND);
-		assert_int_equal(rbp_profile_statistic(host_cut(), "heap_probe_ns"), hits * 8 * RBP_US);
+		assert_int_equal(rbp_stat_number(host_cut(), RBP_STAT_HEAP_PROBE_NS), hits * 8 * RBP_US);
 		assert_int_equal(host_logged("--heap alone took"), hits > 125);
 	}
 	EXPECT_CONTAINS(host_log(), "took 0.20% of the time");

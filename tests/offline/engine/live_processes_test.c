@@ -101,7 +101,7 @@ TEST(a_process_with_no_room_for_its_table_is_counted_and_warned_of_once)
 
 	EXPECT_SUM(profile, PAGE, "alloc_objects", .pid = worker.pid, .under = "Object#late");
 	EXPECT_SUM(profile, PAGE, LIVE);
-	assert_int_equal(rbp_profile_statistic(profile, "heap_refused_processes"), 2);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_HEAP_REFUSED_PROCESSES), 2);
 	assert_int_equal(host_logged("there is no room for another process"), 1);
 }
 
@@ -116,7 +116,7 @@ TEST(a_fork_whose_probe_fails_has_no_live_objects_and_says_so)
 
 	EXPECT_SUM(profile, 0, LIVE, .pid = worker.pid);
 	EXPECT_SUM(profile, PAGE, LIVE, .pid = parent.pid);
-	assert_int_equal(rbp_profile_statistic(profile, "heap_refused_processes"), 1);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_HEAP_REFUSED_PROCESSES), 1);
 	assert_int_equal(host_logged("it has no live objects in the profile"), 1);
 }
 
@@ -135,9 +135,11 @@ static void age(struct filler *ruby)
 
 static void expect_comment(const struct rbp_profile *profile, const char *ending)
 {
-	RBP_VEC_EACH(comment, &profile->comments)
-		if (rbp_ends_with(rbp_profile_text(profile, *comment), ending))
-			return;
+	RBP_CLEANUP(rbp_free) char *comments = comments_text(profile, "\n");
+	RBP_CLEANUP(rbp_free) char *line_end = rbp_format("%s\n", ending);
+
+	if (strstr(comments, line_end) || rbp_ends_with(comments, ending))
+		return;
 	query_print(profile);
 	fail_msg("no comment ends in '%s'", ending);
 }
@@ -202,13 +204,13 @@ TEST(censuses_come_in_slices_and_within_a_tenth_of_the_limit)
 	host.on_read = read_slowly;
 	host_record(ruby.puppet);
 	host_pass(RBP_SECOND);
-	assert_int_equal(rbp_profile_statistic(host_cut(), "heap_census_ns"), pages * RBP_MS);
+	assert_int_equal(rbp_stat_number(host_cut(), RBP_STAT_HEAP_CENSUS_NS), pages * RBP_MS);
 	filler_collect(&ruby, FILLER_MINOR);
 	host_pass(500 * pages * RBP_MS - 2 * RBP_SECOND);
-	assert_int_equal(rbp_profile_statistic(host_cut(), "heap_census_ns"), 0);
+	assert_int_equal(rbp_stat_number(host_cut(), RBP_STAT_HEAP_CENSUS_NS), 0);
 	kernel_advance(2 * RBP_SECOND);
 	/* A cut is one sweep. The page that takes the census over 20 ms is its last. */
-	assert_int_equal(rbp_profile_statistic(host_cut(), "heap_census_ns"), 21 * RBP_MS);
+	assert_int_equal(rbp_stat_number(host_cut(), RBP_STAT_HEAP_CENSUS_NS), 21 * RBP_MS);
 }
 
 TEST(a_sample_has_the_nearest_class_with_a_name_at_that_time)

@@ -61,7 +61,7 @@ TEST(each_process_has_a_share_of_the_native_stacks_in_each_period_and_may_repeat
 
 		EXPECT_SUM(profile, 40 - 31, "samples", .pid = single->pid, .leaf = RBP_FRAME_NATIVE_LOST);
 		EXPECT_SUM(profile, 40 - 15, "samples", .pid = master->pid, .leaf = RBP_FRAME_NATIVE_LOST);
-		assert_int_equal(rbp_profile_statistic(profile, "native_lost.too_many"), 80 - 46);
+		assert_int_equal(rbp_stat_number(profile, RBP_STAT_NATIVE_LOST_TOO_MANY), 80 - 46);
 	}
 	assert_int_equal(host_logged("were left out to bound memory"), 1);
 }

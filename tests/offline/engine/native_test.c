@@ -110,8 +110,8 @@ TEST(a_tick_has_the_librarys_frames_and_then_the_kernels_below_its_ruby_leaf)
 
 	EXPECT_SUM(profile, 20 * MS, "cpu", .under = "Kernel#syscall", .leaf = "syscall");
 	assert_int_equal(sum_ending_in(profile, "samples", "syscall;entry;pipe_read;schedule"), 3);
-	assert_int_equal(rbp_profile_statistic(profile, "native_stacks"), 5);
-	assert_int_equal(rbp_profile_statistic(profile, "native_lost"), 0);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_NATIVE_STACKS), 5);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_NATIVE_LOST), 0);
 }
 
 TEST(a_wait_ends_where_it_called_the_scheduler)
@@ -152,8 +152,8 @@ TEST(a_sleeper_that_runs_while_it_is_read_has_no_native_frames)
 
 	EXPECT_SUM(profile, 1, "wall", .thread = "main");
 	EXPECT_SUM(profile, 0, "wall", .thread = "main", .under = "pipe_read");
-	assert_int_equal(rbp_profile_statistic(profile, "native_lost.thread_ran"), 1);
-	assert_int_equal(rbp_profile_statistic(profile, "native_lost"), 1);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_NATIVE_LOST_THREAD_RAN), 1);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_NATIVE_LOST), 1);
 }
 
 TEST(a_walk_that_comes_alone_does_not_take_an_earlier_copy_and_over_5_percent_of_those_are_warned_of_once)
@@ -172,7 +172,7 @@ TEST(a_walk_that_comes_alone_does_not_take_an_earlier_copy_and_over_5_percent_of
 
 		EXPECT_SUM(profile, periods[i].ticks - 1, "samples", .leaf = "syscall");
 		assert_int_equal(sum_ending_in(profile, "samples", "Kernel#syscall;" RBP_FRAME_NATIVE_LOST), 1);
-		assert_int_equal(rbp_profile_statistic(profile, "native_lost.no_room"), 1);
+		assert_int_equal(rbp_stat_number(profile, RBP_STAT_NATIVE_LOST_NO_ROOM), 1);
 		assert_int_equal(host_logged("native stacks were lost"), periods[i].warnings);
 	}
 	assert_int_equal(host_logged("1 of 19 native stacks"), 1);
@@ -197,8 +197,8 @@ TEST(an_unwinding_that_fails_or_is_cut_is_marked_and_counted)
 	assert_int_equal(sum_ending_in(profile, "samples", "Kernel#syscall;" RBP_FRAME_UNWIND_FAILED), 1);
 	assert_int_equal(sum_ending_in(profile, "samples", "Kernel#syscall;" RBP_FRAME_UNWIND_CUT ";syscall"), 2);
 	EXPECT_SUM(profile, 4, "samples", .under = RBP_FRAME_UNWIND_CUT, .leaf = "pipe_read");
-	assert_int_equal(rbp_profile_statistic(profile, "native_failed"), 1);
-	assert_int_equal(rbp_profile_statistic(profile, "native_cut"), 6);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_NATIVE_FAILED), 1);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_NATIVE_CUT), 6);
 	assert_int_equal(host_logged("1 of 7 native stacks could not be unwound"), 1);
 }
 
@@ -212,7 +212,7 @@ TEST(the_start_of_a_collection_has_no_native_frames)
 	const struct rbp_profile *profile = host_finish();
 
 	EXPECT_SUM(profile, 1, "gc_count", .under = "Kernel#syscall", .leaf = RBP_FRAME_GC);
-	assert_int_equal(rbp_profile_statistic(profile, "native_stacks"), 0);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_NATIVE_STACKS), 0);
 }
 
 TEST(without_the_kernels_addresses_it_is_one_frame)

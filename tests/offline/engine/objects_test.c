@@ -28,9 +28,9 @@ TEST(each_site_has_its_pages_with_their_class_their_slots_and_their_small_buffer
 	EXPECT_SUM(profile, 3 * PAGE * 40, SPACE, .leaf = MANY);
 	EXPECT_SUM(profile, 2 * PAGE * (40 + 1001), SPACE, .leaf = "Kernel#sleep");
 	EXPECT_SUM(profile, PAGE * 40, SPACE, .leaf = FEW);
-	assert_int_equal(STATISTIC("alloc_samples"), 6);
-	assert_int_equal(STATISTIC("alloc_probe_hits"), 6);
-	assert_int_equal(STATISTIC("alloc_processes_without_buffers"), 0);
+	assert_int_equal(STATISTIC(ALLOC_SAMPLES), 6);
+	assert_int_equal(STATISTIC(ALLOC_PROBE_HITS), 6);
+	assert_int_equal(STATISTIC(ALLOC_PROCESSES_WITHOUT_BUFFERS), 0);
 	assert_string_equal(host_log(), "");
 }
 
@@ -55,8 +55,8 @@ TEST(each_period_has_its_own_objects_and_a_class_that_gets_a_name_goes_by_it)
 	EXPECT_SUM(profile, 2 * PAGE, OBJECTS, .leaf = FEW, .labels = { "allocation_class=Invoice" });
 	EXPECT_SUM(profile, 2 * PAGE, OBJECTS, .leaf = FEW, .labels = { "allocation_class=Other" });
 	EXPECT_SUM(profile, PAGE, OBJECTS, .leaf = MANY, .labels = { "allocation_class=Small" });
-	assert_int_equal(STATISTIC("alloc_samples"), 5);
-	assert_int_equal(STATISTIC("alloc_probe_hits"), 5);
+	assert_int_equal(STATISTIC(ALLOC_SAMPLES), 5);
+	assert_int_equal(STATISTIC(ALLOC_PROBE_HITS), 5);
 }
 
 static int64_t objects_at_checkpoint(void)
@@ -94,7 +94,7 @@ TEST(lost_samples_are_lost_and_a_page_that_could_not_be_read_has_no_class)
 	EXPECT_SUM(profile, 2 * PAGE, OBJECTS, .leaf = MANY, .labels = { "allocation_class=Small" });
 	EXPECT_SUM(profile, 5 * PAGE, OBJECTS, .leaf = "[lost]");
 	EXPECT_SUM(profile, PAGE, OBJECTS, .labels = { "allocation_class=[unknown]" });
-	assert_int_equal(STATISTIC("alloc_objects.unknown_class"), PAGE);
+	assert_int_equal(STATISTIC(ALLOC_OBJECTS_UNKNOWN_CLASS), PAGE);
 }
 
 /* Up to two pages' worth between two refills could be the sampled page's, and a batch of Ruby 4.0. */
@@ -123,7 +123,7 @@ TEST(what_runs_first_after_a_collection_is_charged_only_for_a_class_that_nothing
 	make_pages(&maker, 3, &many, 1);
 	profile = host_cut();
 	EXPECT_SUM(profile, 5 * PAGE, OBJECTS, .leaf = MANY);
-	assert_int_equal(STATISTIC("alloc_objects.first_pages"), PAGE);
+	assert_int_equal(STATISTIC(ALLOC_OBJECTS_FIRST_PAGES), PAGE);
 
 	int64_t pages = 100000 / PAGE + 1;
 
@@ -133,7 +133,7 @@ TEST(what_runs_first_after_a_collection_is_charged_only_for_a_class_that_nothing
 	}
 	profile = host_finish();
 	EXPECT_SUM(profile, pages * PAGE, OBJECTS, .leaf = FEW);
-	assert_int_equal(STATISTIC("alloc_objects.after_gc"), pages * PAGE);
+	assert_int_equal(STATISTIC(ALLOC_OBJECTS_AFTER_GC), pages * PAGE);
 	assert_int_equal(host_logged("100% of the objects are of classes that were sampled only just after"), 1);
 }
 

@@ -44,8 +44,8 @@ TEST(periods_have_no_gap_and_each_has_its_own_time_and_statistics)
 		expect_piece(period, NULL, &pieces[i]);
 		assert_int_equal(period->start_ns, HOST_EPOCH_NS + pieces[i].start_ns);
 		assert_int_equal(period->duration_ns, pieces[i].length_ns);
-		assert_int_equal(rbp_profile_statistic(period, "ticks"), pieces[i].ticks);
-		assert_int_equal(rbp_profile_statistic(period, "walked_spans"), i == 1);
+		assert_int_equal(rbp_stat_number(period, RBP_STAT_TICKS), pieces[i].ticks);
+		assert_int_equal(rbp_stat_number(period, RBP_STAT_WALKED_SPANS), i == 1);
 	}
 	assert_string_equal(host_log(), "");
 }
@@ -66,7 +66,7 @@ TEST(checkpoints_have_what_is_new_and_leave_the_recording_whole)
 		assert_int_equal(saved.sheet->start_ns, HOST_EPOCH_NS);
 		assert_int_equal(saved.sheet->period, HOST_TICK_NS);
 		assert_int_equal(saved.sheet->duration_ns, whole.length_ns);
-		assert_int_equal(rbp_profile_statistic(saved.sheet, "ticks"), whole.ticks);
+		assert_int_equal(rbp_stat_number(saved.sheet, RBP_STAT_TICKS), whole.ticks);
 	}
 	expect_piece(host_finish(), NULL, &whole);
 }
@@ -83,7 +83,7 @@ TEST(a_process_that_has_ended_is_in_the_next_checkpoint_only)
 		struct rbp_checkpoint saved = rbp_engine_checkpoint(host.engine);
 
 		EXPECT_SUM(saved.sheet, i ? 0 : 30 * RBP_MS, "cpu", .pid = child->pid, .names = saved.names);
-		assert_int_equal(rbp_profile_statistic(saved.sheet, "processes"), 2);
+		assert_int_equal(rbp_stat_number(saved.sheet, RBP_STAT_PROCESSES), 2);
 	}
 	EXPECT_SUM(host_finish(), 30 * RBP_MS, "cpu", .pid = child->pid);
 }
@@ -113,12 +113,12 @@ TEST(a_wait_its_blame_and_a_loss_are_each_in_one_period)
 	host_pass(60 * RBP_MS);
 	const struct rbp_profile *second = host_cut();
 
-	assert_int_equal(rbp_profile_statistic(first, "lost_records"), 3);
-	assert_int_equal(rbp_profile_statistic(first, "gvl_wait_ns"), 35 * RBP_MS);
+	assert_int_equal(rbp_stat_number(first, RBP_STAT_LOST_RECORDS), 3);
+	assert_int_equal(rbp_stat_number(first, RBP_STAT_GVL_WAIT_NS), 35 * RBP_MS);
 	EXPECT_SUM(first, 35 * RBP_MS, "gvl_blame");
 	EXPECT_SUM(first, 35 * RBP_MS, "cpu", .leaf = "[lost]");
-	assert_int_equal(rbp_profile_statistic(second, "lost_records"), 0);
-	assert_int_equal(rbp_profile_statistic(second, "gvl_wait_ns"), 60 * RBP_MS);
+	assert_int_equal(rbp_stat_number(second, RBP_STAT_LOST_RECORDS), 0);
+	assert_int_equal(rbp_stat_number(second, RBP_STAT_GVL_WAIT_NS), 60 * RBP_MS);
 	EXPECT_SUM(second, 60 * RBP_MS, "gvl_blame", .under = "Object#hog");
 	EXPECT_SUM(second, 60 * RBP_MS, "cpu", .under = "Object#hog");
 	assert_int_equal(host_logged("lost 3 records"), 1);

@@ -27,7 +27,7 @@ TEST(threads_asleep_since_before_the_start_have_their_stacks_and_states)
 		EXPECT_SUM(profile, RBP_SECOND, "wall", .thread = ways[i].thread, .leaf = ways[i].leaf,
 			   .state = ways[i].state);
 	/* Once is enough for each. */
-	assert_int_equal(rbp_profile_statistic(profile, "swept_spans"), puppet->main->process->live_threads);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_SWEPT_SPANS), puppet->main->process->live_threads);
 }
 
 /* After a span of no length at the same depth, the kernel walks few. This one is not among them. */
@@ -60,7 +60,7 @@ TEST(a_span_that_was_not_walked_gets_its_stack_if_a_sweep_finds_it_20_ms_old)
 		assert_int_equal(SUM(profile, "wall", .thread = "worker", .under = spans[i].frame) -
 					 SUM(profile, "cpu", .under = spans[i].frame),
 				 spans[i].age_ns + RBP_MS);
-		assert_int_equal(rbp_profile_statistic(profile, "unwalked_spans"), 1);
+		assert_int_equal(rbp_stat_number(profile, RBP_STAT_UNWALKED_SPANS), 1);
 	}
 }
 

@@ -60,7 +60,7 @@ TEST(each_collection_has_its_stack_by_a_link_and_by_a_perf_event)
 		expect_collections(profile, ruby, "Object#collect");
 		assert_string_equal(query_process(profile, ruby->pid, "gc_method"), is_usdt ? "usdt" : "uprobe");
 		assert_string_equal(query_process(profile, ruby->pid, "gvl_method"), "scheduler+uprobe");
-		assert_int_equal(rbp_profile_statistic(profile, "probe_hits"), 3);
+		assert_int_equal(rbp_stat_number(profile, RBP_STAT_PROBE_HITS), 3);
 		rbp_engine_free(&host.engine);
 		assert_int_equal(host_probe_count(GC_PROBE, 0) + host_probe_count(GVL_PROBE, 0), 0);
 	}

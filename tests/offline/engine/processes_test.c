@@ -40,7 +40,7 @@ TEST(a_fork_has_its_own_time_from_its_first_moment)
 	EXPECT_SUM(profile, 30 * RBP_MS, "cpu", .pid = child->pid, .under = "Object#child");
 	EXPECT_SUM(profile, 30 * RBP_MS, "wall", .pid = child->pid, .thread = "main");
 	EXPECT_SUM(profile, 500 * RBP_MS, "wall", .pid = parent->pid, .thread = "main");
-	assert_int_equal(rbp_profile_statistic(profile, "processes"), 2);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_PROCESSES), 2);
 	assert_string_not_equal(query_process(profile, parent->pid, "instance"),
 				query_process(profile, child->pid, "instance"));
 }
@@ -71,7 +71,7 @@ TEST(children_that_exist_and_that_come_later_are_recorded_unless_the_options_say
 		const struct rbp_profile *profile = host_finish();
 
 		EXPECT_SUM(profile, children ? 30 * RBP_MS : 0, "cpu");
-		assert_int_equal(rbp_profile_statistic(profile, "processes"), children ? 3 : 1);
+		assert_int_equal(rbp_stat_number(profile, RBP_STAT_PROCESSES), children ? 3 : 1);
 	}
 }
 
@@ -92,7 +92,7 @@ TEST(one_pid_is_followed_through_an_exec_and_its_time_before_recognition_is_unsa
 	EXPECT_SUM(profile, 20 * RBP_MS, "cpu", .under = "Object#parent");
 	EXPECT_SUM(profile, 10 * RBP_MS, "cpu", .leaf = "[unsampled]");
 	EXPECT_SUM(profile, 40 * RBP_MS, "cpu", .under = "Object#later");
-	assert_int_equal(rbp_profile_statistic(profile, "processes"), 1);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_PROCESSES), 1);
 	assert_string_equal(query_process(profile, ruby->pid, "launched"), "1");
 }
 
@@ -185,9 +185,9 @@ TEST(a_fork_that_only_starts_a_program_is_no_ruby_process)
 		const struct rbp_profile *profile = host_finish();
 		bool left_out = forks[i].only_spawned;
 
-		EXPECT(rbp_profile_statistic(profile, "spawning_forks") == left_out, "a fork that %s", forks[i].title);
-		assert_int_equal(rbp_profile_statistic(profile, "processes"), left_out ? 1 : 2);
-		assert_int_equal(rbp_profile_statistic(profile, "ticks"),
+		EXPECT(rbp_stat_number(profile, RBP_STAT_SPAWNING_FORKS) == left_out, "a fork that %s", forks[i].title);
+		assert_int_equal(rbp_stat_number(profile, RBP_STAT_PROCESSES), left_out ? 1 : 2);
+		assert_int_equal(rbp_stat_number(profile, RBP_STAT_TICKS),
 				 left_out ? 0 : forks[i].run_ns / HOST_TICK_NS);
 		EXPECT_SUM(profile, left_out ? 0 : forks[i].run_ns + forks[i].blocked_ns, "wall", .pid = child->pid,
 			   .thread = "main");
@@ -237,7 +237,7 @@ TEST(a_ruby_that_ends_before_it_is_recognised_is_counted)
 	puppet_exit(ruby, 0);
 	const struct rbp_profile *profile = host_finish();
 
-	assert_int_equal(rbp_profile_statistic(profile, "brief_programs"), 1);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_BRIEF_PROGRAMS), 1);
 	assert_int_equal(host_logged("ran Ruby too briefly to be read"), 1);
 }
 
@@ -292,8 +292,8 @@ TEST(a_ruby_is_refused_once_it_has_failed_its_check_for_longer_than_a_start_take
 		const struct rbp_profile *profile = host_finish();
 
 		EXPECT_SUM(profile, 0, "wall");
-		assert_int_equal(rbp_profile_statistic(profile, "refused_processes"), lives[i].refused);
-		assert_int_equal(rbp_profile_statistic(profile, "brief_programs"), lives[i].brief);
+		assert_int_equal(rbp_stat_number(profile, RBP_STAT_REFUSED_PROCESSES), lives[i].refused);
+		assert_int_equal(rbp_stat_number(profile, RBP_STAT_BRIEF_PROGRAMS), lives[i].brief);
 		assert_int_equal(host_logged("it is left out"), lives[i].refused);
 		assert_int_equal(host_logged("the profile is empty: PID"), 1);
 	}
@@ -308,7 +308,7 @@ TEST(of_several_refused_rubies_one_is_named_and_all_are_counted)
 	host_record(ruby);
 	host_pass(RBP_SECOND);
 
-	assert_int_equal(rbp_profile_statistic(host_finish(), "refused_processes"), 2);
+	assert_int_equal(rbp_stat_number(host_finish(), RBP_STAT_REFUSED_PROCESSES), 2);
 	assert_int_equal(host_logged("it is left out"), 1);
 	assert_int_equal(host_logged("2 Ruby processes in all were left out"), 1);
 }

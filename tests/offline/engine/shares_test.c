@@ -74,7 +74,7 @@ static int rows_with_ticks(const struct rbp_profile *profile, const struct puppe
 		const struct rbp_sample *sample = rbp_profile_sample_at(profile, i);
 
 		rows += sample->values[RBP_VALUE_SAMPLES] &&
-			rbp_profile_find_label(profile, sample->key.labels, "pid")->number == ruby->pid;
+			rbp_label_find(profile, sample->key.labels, RBP_LABEL_PID)->number == ruby->pid;
 	}
 	return rows;
 }
@@ -92,7 +92,7 @@ TEST(each_process_has_a_share_of_the_span_ids_in_each_period)
 		EXPECT_SUM(profile, 40 - 8, "samples", .pid = worker->pid, .labels = { "span_id=" });
 		EXPECT_SUM(profile, 40 - 16, "samples", .pid = single->pid, .labels = { "span_id=" });
 		EXPECT_SUM(profile, 0, "samples", .labels = { "endpoint=" });
-		assert_int_equal(rbp_profile_statistic(profile, "spans_left_out"), 120 - 32);
+		assert_int_equal(rbp_stat_number(profile, RBP_STAT_SPANS_LEFT_OUT), 120 - 32);
 	}
 	EXPECT_SUM(tick_each_40_times(), 0, "samples", .labels = { "span_id=" });
 	assert_int_equal(host_logged("the room for span ids is full"), 1);
@@ -113,7 +113,7 @@ TEST(each_process_has_a_share_of_the_timeline_in_each_period)
 		assert_int_equal(rows_with_ticks(profile, worker), 15 + 1);
 		assert_int_equal(rows_with_ticks(profile, single), 31 + 1);
 		EXPECT_SUM(profile, 120, "samples");
-		assert_int_equal(rbp_profile_statistic(profile, "full_timelines"), 1);
+		assert_int_equal(rbp_stat_number(profile, RBP_STAT_FULL_TIMELINES), 1);
 	}
 	assert_int_equal(rows_with_ticks(tick_each_40_times(), master), 40);
 	assert_int_equal(host_logged("the timeline is full"), 1);
@@ -135,7 +135,7 @@ TEST(a_process_with_no_end_of_endpoints_leaves_some_for_others_in_each_period)
 		 */
 		EXPECT_SUM(profile, 10, "samples", .pid = single->pid, .labels = { "endpoint=[other]" });
 		EXPECT_SUM(profile, 300 - 256, "samples", .pid = master->pid, .labels = { "endpoint=[other]" });
-		assert_int_equal(rbp_profile_statistic(profile, "other_endpoints"), 10 + 300 - 256);
+		assert_int_equal(rbp_stat_number(profile, RBP_STAT_OTHER_ENDPOINTS), 10 + 300 - 256);
 	}
 	assert_int_equal(host_logged("more than 4096 endpoints"), 1);
 }
@@ -160,8 +160,8 @@ TEST(a_family_past_the_limit_of_processes_waits_while_another_program_gets_in)
 	assert_int_equal(rbp_engine_status(host.engine).processes, 5);
 	const struct rbp_profile *first = host_cut();
 
-	assert_int_equal(rbp_profile_statistic(first, "waiting_processes"), 2);
-	assert_int_equal(rbp_profile_statistic(first, "refused_processes"), 2);
+	assert_int_equal(rbp_stat_number(first, RBP_STAT_WAITING_PROCESSES), 2);
+	assert_int_equal(rbp_stat_number(first, RBP_STAT_REFUSED_PROCESSES), 2);
 	assert_int_equal(host_logged("more than 4 Ruby processes"), 1);
 
 	puppet_exit(forks[0], 0);
@@ -172,7 +172,7 @@ TEST(a_family_past_the_limit_of_processes_waits_while_another_program_gets_in)
 	host_run(forks[3]->main, 50 * MS);
 	const struct rbp_profile *second = host_finish();
 
-	assert_int_equal(rbp_profile_statistic(second, "waiting_processes"), 0);
+	assert_int_equal(rbp_stat_number(second, RBP_STAT_WAITING_PROCESSES), 0);
 	EXPECT_SUM(second, 150 * MS, "cpu", .pid = forks[3]->pid);
 	EXPECT_SUM(second, 100 * MS, "cpu", .pid = forks[3]->pid, .leaf = "[unsampled]");
 }

@@ -15,9 +15,9 @@ TEST(a_thread_has_the_time_that_it_ran_and_slept)
 	assert_int_equal(profile->start_ns, HOST_EPOCH_NS);
 	assert_int_equal(profile->duration_ns, 150 * RBP_MS);
 	assert_int_equal(profile->period, HOST_TICK_NS);
-	assert_int_equal(rbp_profile_statistic(profile, "ticks"), 5);
-	assert_int_equal(rbp_profile_statistic(profile, "walked_spans"), 1);
-	assert_int_equal(rbp_profile_statistic(profile, "first_tick_ns"), HOST_TICK_NS);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_TICKS), 5);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_WALKED_SPANS), 1);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_FIRST_TICK_NS), HOST_TICK_NS);
 	assert_string_equal(host_log(), "");
 }
 
@@ -139,7 +139,7 @@ TEST(the_time_of_lost_records_is_under_lost)
 	EXPECT_SUM(profile, 2, "samples", .leaf = "[lost]");
 	EXPECT_SUM(profile, 15 * RBP_MS, "wall", .leaf = "[lost]", .state = "unknown");
 	EXPECT_SUM(profile, 65 * RBP_MS, "wall", .thread = "worker");
-	assert_int_equal(rbp_profile_statistic(profile, "lost_records"), 3);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_LOST_RECORDS), 3);
 	assert_int_equal(host_logged("lost 3 records because the ring buffer was full"), 1);
 }
 
@@ -159,7 +159,7 @@ TEST(a_thread_whose_last_record_is_lost_keeps_its_totals)
 
 	EXPECT_SUM(profile, 25 * RBP_MS, "cpu", .under = "Object#first");
 	EXPECT_SUM(profile, 25 * RBP_MS, "wall", .thread = "worker");
-	assert_int_equal(rbp_profile_statistic(profile, "lost_records"), 1);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_LOST_RECORDS), 1);
 }
 
 static void spoil_kind(const struct kernel_record *record)
@@ -179,7 +179,7 @@ TEST(a_malformed_record_is_counted_and_costs_no_time)
 
 	EXPECT_SUM(profile, 2, "samples");
 	EXPECT_SUM(profile, 30 * RBP_MS, "cpu", .under = "Object#first");
-	assert_int_equal(rbp_profile_statistic(profile, "malformed_records"), 1);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_MALFORMED_RECORDS), 1);
 	assert_int_equal(host_logged("the kernel sent malformed ones"), 1);
 }
 
@@ -219,7 +219,7 @@ TEST(a_time_namespace_changes_no_time)
 	EXPECT_SUM(profile, 120 * RBP_MS, "wall", .under = "Object#first");
 	assert_int_equal(profile->start_ns, HOST_EPOCH_NS);
 	assert_int_equal(profile->duration_ns, 120 * RBP_MS);
-	assert_int_equal(rbp_profile_statistic(profile, "first_tick_ns"), HOST_TICK_NS);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_FIRST_TICK_NS), HOST_TICK_NS);
 }
 
 TEST(a_cpu_that_comes_back_online_ticks_within_two_seconds)

@@ -20,7 +20,8 @@ static struct label_text text_of(const struct rbp_profile *profile, const struct
 /* NULL stands for any value. */
 static bool has_label(const struct rbp_profile *profile, uint32_t labels, const char *key, const char *value)
 {
-	return !value || strcmp(text_of(profile, rbp_profile_find_label(profile, labels, key)).text, value) == 0;
+	return !value ||
+	       strcmp(text_of(profile, rbp_label_find(profile, labels, rbp_label_named(key))).text, value) == 0;
 }
 
 static bool has_frame(const struct rbp_profile *profile, uint32_t stack, const char *name)
@@ -32,7 +33,7 @@ static bool has_frame(const struct rbp_profile *profile, uint32_t stack, const c
 
 static bool matches(const struct rbp_profile *profile, struct rbp_sample_key key, const struct query *query)
 {
-	const struct rbp_label *pid = rbp_profile_find_label(profile, key.labels, "pid");
+	const struct rbp_label *pid = rbp_label_find(profile, key.labels, RBP_LABEL_PID);
 	const struct rbp_profile *names = query->names ?: profile;
 
 	for (int i = 0; i < QUERY_LABELS && query->labels[i]; i++) {
@@ -65,7 +66,7 @@ const char *query_process(const struct rbp_profile *profile, int pid, const char
 {
 	RBP_CLEANUP(rbp_free) char *name = rbp_format("process.%d.%s", pid, key);
 
-	return rbp_profile_find_comment(profile, name) ?: "";
+	return comment_value(profile, name) ?: "";
 }
 
 static void print_sample(const struct rbp_profile *profile, const struct rbp_sample *sample)
@@ -87,11 +88,11 @@ static void print_sample(const struct rbp_profile *profile, const struct rbp_sam
 
 void query_print(const struct rbp_profile *profile)
 {
+	RBP_CLEANUP(rbp_free) char *comments = comments_text(profile, " ");
+
 	for (uint32_t i = 0; i < profile->samples.count; i++)
 		print_sample(profile, rbp_profile_sample_at(profile, i));
-	RBP_VEC_EACH(comment, &profile->comments)
-		printf("%s ", rbp_profile_text(profile, *comment));
-	printf("\n");
+	printf("%s\n", comments);
 	fflush(stdout);
 }
 

@@ -1,6 +1,6 @@
-/* Questions to a finished profile. For its statistics there is also rbp_profile_statistic(). */
+/* Questions to a finished profile. For its statistics there is also rbp_stat_number(). */
 #pragma once
-#include "profile/profile.h"
+#include "profile/statistics.h"
 
 #define QUERY_LABELS 3
 

@@ -125,12 +125,14 @@ static void expect_as_live(const struct rbp_profile *profile, const char *name)
 		EXPECT(strcmp(wanted.items[i], got.items[i]) == 0, "\nlive:   %s\nreplay: %s" IF_MEANT, wanted.items[i],
 		       got.items[i]);
 	assert_int_equal(got.count, wanted.count);
-	RBP_VEC_EACH(comment, &live->comments) {
-		const char *text = rbp_profile_text(live, *comment);
+	RBP_CLEANUP(rbp_free) char *joined = comments_text(profile, "\n");
+	RBP_CLEANUP(rbp_free) char *replayed = rbp_format("\n%s\n", joined);
 
-		EXPECT(rbp_profile_find_string(profile, text) != RBP_NO_STRING ||
-			       rbp_starts_with(text, "#rbperf.version="),
-		       "the replay lacks %s" IF_MEANT, text);
+	RBP_VEC_EACH(stat, &live->stats.list) {
+		RBP_CLEANUP(rbp_free) char *line = rbp_format("\n%s\n", stat->comment);
+
+		EXPECT(strstr(replayed, line) || stat->id == RBP_STAT_VERSION, "the replay lacks %s" IF_MEANT,
+		       stat->comment);
 	}
 }
 

@@ -7,9 +7,7 @@
 
 /*
  * Copies the samples of `from` into `to`, which has its types and nothing else yet. `without` says for each label set
- * whether it loses the label `key`.
+ * whether it loses that label.
  */
-void rbp_profile_copy_in_order(struct rbp_profile *to, const struct rbp_profile *from, const char *key,
+void rbp_profile_copy_in_order(struct rbp_profile *to, const struct rbp_profile *from, enum rbp_label_id label,
 			       const bool *without);
-/* Sorts the comments. */
-void rbp_profile_order_comments(struct rbp_profile *profile);

@@ -1,13 +1,19 @@
 /*
- * Inputs are taken by their start, and each that shares no sample with those before it is kept. Each of the rest must
- * then be covered by the kept ones. Those that are not go first in another round.
+ * The aim is a set of inputs that share no sample, and that still hold every sample of the inputs that are left out.
+ *
+ * Each part of an input is a claim on some time of one recording and its processes. Two claims collide if they are of
+ * one recording or have a process in common, overlap in time, and neither their filters nor their conversions keep
+ * their samples apart. Inputs are taken greedily, by their start, and each that collides with none that is kept so far
+ * is kept. Each of the rest must then be covered in full by those that are kept. One that is not is "entangled"; it
+ * goes first in the next round, where it may displace smaller inputs. After a few rounds the user is told to choose.
  */
-#include "profile/overlaps.h"
+#include "merge/overlaps.h"
 
 #include <string.h>
 
 #include "profile/filter.h"
 #include "profile/fingerprint.h"
+#include "profile/statistics.h"
 #include "profile/types.h"
 
 #define ROUNDS 4
@@ -17,22 +23,28 @@
 
 struct claim {
 	struct rbp_part part;
-	uint32_t input, processes; /* the id of their sorted hashes */
+	uint32_t input;
+	uint32_t processes; /* in `process_sets`: their hashes, sorted */
 };
 
 typedef RBP_VEC(const struct claim *) claim_list;
 
 struct input {
 	uint32_t first, count; /* of its claims */
-	uint32_t samples, round; /* the last in which it was entangled, plus 1 */
+	uint32_t samples;
+	uint32_t round; /* the last in which it was entangled, plus 1 */
 	uint64_t types, used_types; /* bits, by the id of the name */
-	bool timed, period, narrowed, mixed; /* the last: its parts differ in selection or form */
-	bool contested;
-	int64_t start_ns, length_ns, spill_ns; /* within the range; what it would bring from outside */
+	bool timed; /* its samples have timestamps, so it can be cut at the range */
+	bool period; /* one of an agent's, found in a directory */
+	bool narrowed; /* some part is filtered or converted */
+	bool mixed; /* its parts differ in selection or form */
+	bool contested; /* some claim meets another input's */
+	int64_t start_ns, length_ns; /* within the range */
+	int64_t spill_ns; /* what it would bring from outside the range */
 	struct rbp_verdict verdict;
 };
 
-/* How the keys of one input's samples stand to another's. */
+/* Whether another input has any, and whether it has all, of one input's samples. */
 struct comparison {
 	struct {
 		uint32_t own, other, form;
@@ -46,7 +58,8 @@ struct rbp_overlaps {
 	RBP_VEC(struct claim) claims;
 	struct rbp_pool process_sets, type_names;
 	struct rbp_interval range;
-	claim_list kept, rivals;
+	claim_list kept;
+	claim_list rivals; /* the kept ones that collide with the claim that is being judged */
 	rbp_input_loader *load;
 	void *context;
 	struct rbp_table comparisons;
@@ -113,7 +126,7 @@ static void add_claims(struct rbp_overlaps *overlaps, uint32_t index, const stru
 		input->narrowed |= part->selection != RBP_WHOLE || part->form;
 		input->mixed |=
 			part->selection != parts->list.items[0].selection || part->form != parts->list.items[0].form;
-		RBP_VEC_PUSH(&overlaps->claims, { *part, index, set });
+		RBP_VEC_PUSH(&overlaps->claims, { .part = *part, .input = index, .processes = set });
 	}
 }
 
@@ -127,8 +140,7 @@ void rbp_overlaps_add(struct rbp_overlaps *overlaps, uint32_t index, const struc
 	add_claims(overlaps, index, &parts);
 	input->samples = profile->samples.count;
 	input->timed = rbp_filter_can_cut(profile);
-	input->period = found && rbp_profile_find_comment(profile, "missed_processes") &&
-			!rbp_profile_find_comment(profile, "inputs");
+	input->period = found && rbp_stats_are_of_agent(profile) && !rbp_stat_find(profile, RBP_STAT_INPUTS);
 	for (uint32_t type = 0; type < profile->type_count; type++) {
 		const char *name = rbp_profile_text(profile, profile->types[type].name);
 		uint64_t bit = 1ULL << rbp_pool_add(&overlaps->type_names, name, strlen(name)) % 64;
@@ -143,12 +155,13 @@ static int64_t length_of(struct rbp_interval time)
 	return time.start_ns < time.end_ns ? time.end_ns - time.start_ns : 0;
 }
 
+/* On the monotonic clock, so that a step of the wall clock makes no overlap. */
 static struct rbp_interval on_its_clock(const struct claim *claim, struct rbp_interval time)
 {
 	return (struct rbp_interval){ time.start_ns - claim->part.offset_ns, time.end_ns - claim->part.offset_ns };
 }
 
-static struct rbp_interval held(const struct claim *claim)
+static struct rbp_interval time_of(const struct claim *claim)
 {
 	return on_its_clock(claim, claim->part.time);
 }
@@ -182,7 +195,7 @@ static bool has_process(const struct rbp_overlaps *overlaps, const struct claim 
 /* Whether they have a recording or a process in common, at one time. */
 static bool meet(const struct rbp_overlaps *overlaps, const struct claim *a, const struct claim *b)
 {
-	struct rbp_interval common = rbp_interval_common(held(a), held(b));
+	struct rbp_interval common = rbp_interval_common(time_of(a), time_of(b));
 
 	if (common.start_ns >= common.end_ns || a->input == b->input)
 		return false;
@@ -209,8 +222,10 @@ static const struct keys *keys_of(struct rbp_overlaps *overlaps, int side, uint3
 	rbp_table_clear(&keys->set);
 	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *profile = overlaps->load(overlaps->context, input);
 
-	*keys = (struct keys){ input + 1, profile ? rbp_sample_keys(profile, names_only) : RBP_SET(uint64_t),
-			       names_only, profile };
+	*keys = (struct keys){ .input = input + 1,
+			       .set = profile ? rbp_sample_keys(profile, names_only) : RBP_SET(uint64_t),
+			       .names_only = names_only,
+			       .read = profile };
 	return keys;
 }
 
@@ -220,35 +235,43 @@ static bool is_made_from(uint32_t form, uint32_t other)
 	return !other || other == form || other == (form & RBP_FORM_DATADOG);
 }
 
-/* Whether a conversion has other labels than the other claim, or other sample types, which never add to each other. */
+/*
+ * Whether a conversion keeps two claims from adding to each other: its digest shows other labels, or it has other
+ * sample types.
+ */
 static bool are_apart(const struct rbp_overlaps *overlaps, const struct claim *own, const struct claim *other)
 {
 	uint32_t a = own->part.form, b = other->part.form;
 
 	if (own->part.recording == other->part.recording &&
-	    rbp_label_digest_exclude(&own->part.labels, &other->part.labels))
+	    rbp_label_digests_are_disjoint(&own->part.labels, &other->part.labels))
 		return true;
 	if (!(overlaps->inputs[own->input].used_types & overlaps->inputs[other->input].used_types))
 		return a || b;
 	return (a ^ b) & RBP_FORM_DATADOG || (a & RBP_FORM_TYPE && b & RBP_FORM_TYPE && a != b);
 }
 
+/* The samples of two recordings say nothing of each other, nor do those of two forms. */
+static bool samples_can_tell(const struct rbp_part *own, const struct rbp_part *other)
+{
+	return own->selection != RBP_WHOLE && own->recording == other->recording && own->form == other->form;
+}
+
 /*
- * Whether any, and whether all, of the samples of `own` passed the filters of `other`. Only the samples can say, as two
- * patterns for --focus may or may not match one stack. Those of two recordings say nothing of each other, nor do
- * those of two forms. A conversion gives different samples one key, so its keys can only show that none is shared.
+ * Whether any, and whether all, of the samples of `own` passed the filters of `other`. Two different filters may or may
+ * not match one sample, so both files are read again, and the keys of their samples compared. A conversion gives
+ * different samples one key, so its keys can show that no sample is shared, but not that all are.
  */
 static struct comparison compare(struct rbp_overlaps *overlaps, const struct claim *own, const struct claim *other)
 {
 	uint32_t form = own->part.form;
-	struct comparison result = { { own->input, other->input, form }, .any = true };
+	struct comparison result = { .key = { .own = own->input, .other = other->input, .form = form } };
 	const struct comparison *known = rbp_table_find(&overlaps->comparisons, &result.key);
 
 	result.all = is_made_from(form, other->part.form) &&
 		     (other->part.selection == RBP_WHOLE || other->part.selection == own->part.selection);
 	result.any = result.all || !are_apart(overlaps, own, other);
-	if (result.all || !result.any || own->part.selection == RBP_WHOLE ||
-	    own->part.recording != other->part.recording || form != other->part.form)
+	if (result.all || !result.any || !samples_can_tell(&own->part, &other->part))
 		return result;
 	if (known)
 		return *known;
@@ -268,8 +291,8 @@ static struct comparison compare(struct rbp_overlaps *overlaps, const struct cla
 
 static int compare_claims(const void *left, const void *right)
 {
-	int64_t a = held(*(const struct claim *const *)left).start_ns;
-	int64_t b = held(*(const struct claim *const *)right).start_ns;
+	int64_t a = time_of(*(const struct claim *const *)left).start_ns;
+	int64_t b = time_of(*(const struct claim *const *)right).start_ns;
 
 	return (a > b) - (a < b);
 }
@@ -298,14 +321,15 @@ static bool is_covered(struct rbp_overlaps *overlaps, const struct claim *claim,
 	RBP_VEC_EACH(rival, &overlaps->rivals) {
 		const struct claim *other = *rival;
 		uint64_t lacking = overlaps->inputs[claim->input].used_types & ~overlaps->inputs[other->input].types;
+		bool saw_process = same_recording(claim, other) || (!lacking && has_process(overlaps, other, process));
 
-		if (held(other).start_ns <= left.start_ns && compare(overlaps, claim, other).all &&
-		    (same_recording(claim, other) || (!lacking && has_process(overlaps, other, process))))
-			left.start_ns = RBP_MAX(left.start_ns, held(other).end_ns);
+		if (time_of(other).start_ns <= left.start_ns && compare(overlaps, claim, other).all && saw_process)
+			left.start_ns = RBP_MAX(left.start_ns, time_of(other).end_ns);
 	}
 	return left.start_ns >= left.end_ns;
 }
 
+/* Whether the claim is an agent's period, and a second agent's period has the same process for some of its time. */
 static bool is_in_another_agents(const struct rbp_overlaps *overlaps, const struct claim *claim, uint64_t process)
 {
 	RBP_VEC_EACH(rival, &overlaps->rivals)
@@ -327,14 +351,14 @@ static struct rbp_verdict judge(struct rbp_overlaps *overlaps, const struct inpu
 		find_rivals(overlaps, claim);
 		if (overlaps->rivals.count && !verdict.fate) {
 			const struct claim *other = overlaps->rivals.items[0];
-			struct rbp_interval common = rbp_interval_common(held(claim), held(other));
+			struct rbp_interval common = rbp_interval_common(time_of(claim), time_of(other));
 
-			verdict = (struct rbp_verdict){ RBP_REPEATED,
-							other->input,
-							{ common.start_ns + claim->part.offset_ns,
-							  common.end_ns + claim->part.offset_ns },
-							same_recording(claim, other),
-							claim->part.form || other->part.form };
+			verdict = (struct rbp_verdict){ .fate = RBP_REPEATED,
+							.other = other->input,
+							.time = { common.start_ns + claim->part.offset_ns,
+								  common.end_ns + claim->part.offset_ns },
+							.same_recording = same_recording(claim, other),
+							.converted = claim->part.form || other->part.form };
 		}
 		for (size_t i = 0; i < RBP_MAX(count, 1) && worst != RBP_ENTANGLED; i++) {
 			uint64_t process = count ? processes[i] : 0;
@@ -349,7 +373,7 @@ static struct rbp_verdict judge(struct rbp_overlaps *overlaps, const struct inpu
 	return verdict;
 }
 
-/* Leaves each claim what the merge would take of it. */
+/* Cuts the input's claims down to the time that the merge would take of them. */
 static void fit_to_range(struct rbp_overlaps *overlaps, struct input *input)
 {
 	uint32_t kept = 0;
@@ -370,7 +394,7 @@ static void fit_to_range(struct rbp_overlaps *overlaps, struct input *input)
 	input->count = input->length_ns ? kept : 0;
 }
 
-/* Most inputs meet no other, and need no more thought. */
+/* Most inputs meet no other, so only the rest go through the rounds. */
 static void find_contested(struct rbp_overlaps *overlaps)
 {
 	claim_list claims = { 0 };
@@ -384,7 +408,7 @@ static void find_contested(struct rbp_overlaps *overlaps)
 	for (size_t i = 0; i < claims.count; i++) {
 		const struct claim *a = claims.items[i];
 
-		for (size_t j = i + 1; j < claims.count && held(claims.items[j]).start_ns < held(a).end_ns; j++)
+		for (size_t j = i + 1; j < claims.count && time_of(claims.items[j]).start_ns < time_of(a).end_ns; j++)
 			if (meet(overlaps, a, claims.items[j]))
 				overlaps->inputs[a->input].contested =
 					overlaps->inputs[claims.items[j]->input].contested = true;
@@ -392,7 +416,7 @@ static void find_contested(struct rbp_overlaps *overlaps)
 	RBP_VEC_FREE(&claims);
 }
 
-/* Of two that start together, the one that may hold the other is first. */
+/* The order in which inputs get to be kept. Of two that start together, the one that may hold the other is first. */
 static int compare_inputs(const void *left, const void *right)
 {
 	const struct input *a = *(struct input *const *)left, *b = *(struct input *const *)right;

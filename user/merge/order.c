@@ -1,4 +1,4 @@
-#include "profile/order.h"
+#include "merge/order.h"
 
 #include <string.h>
 
@@ -76,7 +76,11 @@ static uint32_t *sorted_ids(uint32_t count, int (*compare)(const void *, const v
 	return ids;
 }
 
-/* Each stack's place in a depth-first walk that takes children by their new locations. The caller frees them. */
+/*
+ * Numbers the stacks as a depth-first walk would, if it took each node's children in the order of their new locations.
+ * No children are sorted: nodes are visited location by location, and each takes the next free range, of its subtree's
+ * size, within its parent's. A last pass adds the parent's place to that offset. The caller frees the places.
+ */
 static uint32_t *place_stacks(const struct rbp_copier *copier)
 {
 	const struct rbp_stack *nodes = copier->from->stacks.items;
@@ -102,7 +106,7 @@ static uint32_t *place_stacks(const struct rbp_copier *copier)
 	return places;
 }
 
-void rbp_profile_copy_in_order(struct rbp_profile *to, const struct rbp_profile *from, const char *key,
+void rbp_profile_copy_in_order(struct rbp_profile *to, const struct rbp_profile *from, enum rbp_label_id label,
 			       const bool *without)
 {
 	RBP_CLEANUP(rbp_copier_clear) struct rbp_copier copier = rbp_copier_new(to, from);
@@ -121,23 +125,12 @@ void rbp_profile_copy_in_order(struct rbp_profile *to, const struct rbp_profile 
 		struct rbp_sample_key old = rbp_profile_sample_at(from, i)->key;
 
 		if (without[old.labels])
-			rbp_copy_relabel(&copier, old.labels, key, "");
-		samples[i] = (struct placed){ places[old.stack], rbp_copy_labels(&copier, old.labels), i };
+			rbp_copy_relabel(&copier, old.labels, label, "");
+		samples[i] = (struct placed){ .place = places[old.stack],
+					      .labels = rbp_copy_labels(&copier, old.labels),
+					      .sample = i };
 	}
 	qsort_r(samples, from->samples.count, sizeof(*samples), compare_samples, to);
 	for (uint32_t i = 0; i < from->samples.count; i++)
 		rbp_copy_some(&copier, rbp_profile_sample_at(from, samples[i].sample), UINT32_MAX);
-}
-
-/* So that `heap_growth.2` comes before `heap_growth.10`. */
-static int compare_comments(const void *left, const void *right, void *profile)
-{
-	return strverscmp(rbp_profile_text(profile, *(const uint32_t *)left),
-			  rbp_profile_text(profile, *(const uint32_t *)right));
-}
-
-void rbp_profile_order_comments(struct rbp_profile *profile)
-{
-	if (profile->comments.count)
-		qsort_r(profile->comments.items, profile->comments.count, sizeof(uint32_t), compare_comments, profile);
 }

@@ -1,4 +1,4 @@
-#include "profile/merging_types.h"
+#include "merge/sample_types.h"
 
 #include <errno.h>
 #include <string.h>
@@ -19,10 +19,12 @@ static const char *unit_of(const struct rbp_profile *profile, uint32_t type)
 
 static bool is_better_default(const char *name, const char *than)
 {
-	return strcmp(than, "cpu") != 0 && (strcmp(name, "cpu") == 0 || rbp_type_names_compare(name, than) < 0);
+	const char *cpu = rbp_sample_type_name(RBP_TYPE_CPU);
+
+	return strcmp(than, cpu) != 0 && (strcmp(name, cpu) == 0 || rbp_type_names_compare(name, than) < 0);
 }
 
-/* The shortest, of the first type by name. */
+/* Any rule will do that does not depend on the order: the first type by name, and of that the shortest period. */
 static bool has_better_period(const struct rbp_profile *input, const struct rbp_profile *sum)
 {
 	int order =
@@ -52,7 +54,7 @@ int rbp_type_union_add(struct rbp_type_union *types, struct rbp_profile *sum, st
 		       const char *name, struct rbp_error *err)
 {
 	bool first = !sum->type_count;
-	uint32_t own = 0, kin = 0;
+	uint32_t own = 0, related = 0;
 
 	for (uint32_t i = 0; i < input->type_count; i++) {
 		int index = rbp_profile_find_type(sum, name_of(input, i));
@@ -76,27 +78,26 @@ int rbp_type_union_add(struct rbp_type_union *types, struct rbp_profile *sum, st
 					"cannot merge %s: it has %s in %s, and earlier files in %s", name,
 					name_of(input, i), unit_of(input, i), unit_of(sum, index));
 		own |= 1U << index;
-		kin |= own | types->kin[index];
+		related |= own | types->related[index];
 	}
 	for (uint32_t i = 0; i < sum->type_count; i++)
-		types->kin[i] = kin >> i & 1 ? kin : types->kin[i];
+		types->related[i] = related >> i & 1 ? related : types->related[i];
 	types->in_all = first ? own : types->in_all & own;
 	take_settings(sum, input, first);
 	return 0;
 }
 
 int rbp_type_union_finish(const struct rbp_type_union *types, const struct rbp_profile *sum,
-			  struct rbp_comment_sums *comments, struct rbp_error *err)
+			  struct rbp_stat_sums *stats, struct rbp_error *err)
 {
 	for (uint32_t i = 0; i < sum->type_count; i++) {
-		RBP_CLEANUP(rbp_free) char *comment = rbp_format("#partial_type=%s", name_of(sum, i));
-
-		if (!(types->kin[0] >> i & 1))
+		if (!(types->related[0] >> i & 1))
 			return rbp_fail(err, -EINVAL, ONE_AT_A_TIME,
 					"cannot merge %s: it has no sample type in common with %s", types->input[i],
 					types->input[0]);
 		if (!(types->in_all >> i & 1))
-			rbp_comment_sums_add(comments, comment, 0);
+			rbp_stat_sums_add(
+				stats, &(struct rbp_stat){ .id = RBP_STAT_PARTIAL_TYPE, .text = name_of(sum, i) }, 0);
 	}
 	return 0;
 }

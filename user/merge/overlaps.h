@@ -1,12 +1,12 @@
-/* Chooses the inputs of a merge so that no sample counts twice. It keeps a few words of each, and no samples. */
+/* Chooses the inputs of a merge so that no sample counts twice. It keeps only their parts. */
 #pragma once
 #include "profile/parts.h"
 
 enum rbp_overlap_fate {
 	RBP_KEPT, /* or out of the range */
 	RBP_REPEATED, /* those that are kept have all its samples */
-	RBP_SECOND_AGENT, /* a period of which another agent's have each process, but not for all of its time */
-	RBP_ENTANGLED, /* they have some of its samples, and not others */
+	RBP_SECOND_AGENT, /* another agent's periods have each of this period's processes, but not for all its time */
+	RBP_ENTANGLED, /* those that are kept have some of its samples, and not others */
 };
 
 struct rbp_verdict {
@@ -15,7 +15,7 @@ struct rbp_verdict {
 	uint32_t other;
 	struct rbp_interval time;
 	bool same_recording;
-	bool converted; /* one of them is, so the overlap may only be one that cannot be ruled out */
+	bool converted; /* one of the two is a conversion, so the overlap is possible rather than certain */
 };
 
 struct rbp_overlaps;
@@ -26,7 +26,7 @@ typedef struct rbp_profile *rbp_input_loader(void *context, uint32_t input);
 /* For inputs numbered from 0 to before `count`. */
 struct rbp_overlaps *rbp_overlaps_new(uint32_t count, rbp_input_loader *load, void *context);
 void rbp_overlaps_free(struct rbp_overlaps **overlaps);
-/* The profile must be stamped. `found` says that the user named only its directory. */
+/* The profile must have been through rbp_parts_infer(). `found` says that the user named only its directory. */
 void rbp_overlaps_add(struct rbp_overlaps *overlaps, uint32_t input, const struct rbp_profile *profile, bool found);
 /* Judges all that were added, for a merge of this time, whatever their order. Returns whether each is kept. */
 bool rbp_overlaps_choose(struct rbp_overlaps *overlaps, struct rbp_interval range);
