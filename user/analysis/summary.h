@@ -36,8 +36,3 @@ static inline size_t rbp_summary_rows(const struct rbp_summary *summary, size_t 
 {
 	return summary->is_full ? count : RBP_MIN(count, RBP_SUMMARY_FIRST_ROWS);
 }
-
-/* Deprecated: use ui/json/summary.h. */
-#include <jansson.h>
-json_t *rbp_summary_json(const struct rbp_profile *profile, uint32_t type);
-json_t *rbp_summary_json_in_full(const struct rbp_profile *profile, uint32_t type);

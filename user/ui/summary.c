@@ -58,10 +58,3 @@ char *rbp_summary_plain_text(const struct rbp_summary *summary)
 	fclose(sheet.out);
 	return text;
 }
-
-char *rbp_summary_text(const struct rbp_profile *profile, uint32_t type)
-{
-	RBP_CLEANUP(rbp_summary_free) struct rbp_summary *summary = rbp_summary_new(profile, type, false);
-
-	return rbp_summary_plain_text(summary);
-}

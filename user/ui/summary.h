@@ -13,5 +13,3 @@ void rbp_summary_write_with(const struct rbp_profile *profile, uint32_t type, st
 			    FILE *out);
 /* The same without colour, 100 columns wide. The caller frees it. */
 char *rbp_summary_plain_text(const struct rbp_summary *summary);
-/* Deprecated. */
-char *rbp_summary_text(const struct rbp_profile *profile, uint32_t type);

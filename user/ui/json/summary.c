@@ -226,21 +226,14 @@ static void (*const sections[])(json_t *root, const struct rbp_summary *summary)
 	add_heading, add_recording, add_threads, add_groups, add_waits, add_methods, add_memory, add_findings,
 };
 
-static json_t *summary_json(const struct rbp_profile *profile, uint32_t type, bool is_full)
-{
-	RBP_CLEANUP(rbp_summary_free) struct rbp_summary *summary = rbp_summary_new(profile, type, is_full);
-	json_t *root = rbp_allocated(json_object());
-
-	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
-		sections[i](root, summary);
-	return root;
-}
-
 /* In ASCII, so that no name can reach a terminal as a control character. */
 static void write_json(const struct rbp_profile *profile, uint32_t type, bool is_full, FILE *out)
 {
-	json_auto_t *root = summary_json(profile, type, is_full);
+	RBP_CLEANUP(rbp_summary_free) struct rbp_summary *summary = rbp_summary_new(profile, type, is_full);
+	json_auto_t *root = rbp_allocated(json_object());
 
+	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
+		sections[i](root, summary);
 	json_dumpf(root, out, JSON_INDENT(2) | JSON_ENSURE_ASCII);
 	fputc('\n', out);
 }
@@ -253,14 +246,4 @@ void rbp_summary_write_json(const struct rbp_profile *profile, uint32_t type, FI
 void rbp_summary_write_full_json(const struct rbp_profile *profile, uint32_t type, FILE *out)
 {
 	write_json(profile, type, true, out);
-}
-
-json_t *rbp_summary_json(const struct rbp_profile *profile, uint32_t type)
-{
-	return summary_json(profile, type, false);
-}
-
-json_t *rbp_summary_json_in_full(const struct rbp_profile *profile, uint32_t type)
-{
-	return summary_json(profile, type, true);
 }
