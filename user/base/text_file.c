@@ -6,24 +6,24 @@
 #include <string.h>
 #include <unistr.h>
 
-#define UTF8_MARK "\xef\xbb\xbf"
-#define UTF16_LITTLE_MARK "\xff\xfe"
-#define UTF16_BIG_MARK "\xfe\xff"
+#define UTF8_BOM "\xef\xbb\xbf"
+#define UTF16_LITTLE_BOM "\xff\xfe"
+#define UTF16_BIG_BOM "\xfe\xff"
 #define SAVE_AS_UTF8 "pass a text file, saved as UTF-8"
 
-static bool has_mark(const struct rbp_bytes *file, const char *mark)
+static bool starts_with_bom(const struct rbp_bytes *file, const char *bom)
 {
-	return file->size >= strlen(mark) && memcmp(file->data, mark, strlen(mark)) == 0;
+	return file->size >= strlen(bom) && memcmp(file->data, bom, strlen(bom)) == 0;
 }
 
 static bool is_utf16(const struct rbp_bytes *file)
 {
-	return has_mark(file, UTF16_LITTLE_MARK) || has_mark(file, UTF16_BIG_MARK);
+	return starts_with_bom(file, UTF16_LITTLE_BOM) || starts_with_bom(file, UTF16_BIG_BOM);
 }
 
 bool rbp_text_has_byte_order_mark(const struct rbp_bytes *file)
 {
-	return has_mark(file, UTF8_MARK) || is_utf16(file);
+	return starts_with_bom(file, UTF8_BOM) || is_utf16(file);
 }
 
 static size_t line_of(const uint16_t *start, const uint16_t *at)
@@ -37,7 +37,7 @@ static size_t line_of(const uint16_t *start, const uint16_t *at)
 
 static int decode_utf16(const struct rbp_bytes *file, const char *name, struct rbp_bytes *text, struct rbp_error *err)
 {
-	bool big_endian = has_mark(file, UTF16_BIG_MARK);
+	bool big_endian = starts_with_bom(file, UTF16_BIG_BOM);
 	size_t count = file->size / 2 - 1, size;
 	/* The last unit stays 0, and becomes the text's NUL. */
 	RBP_CLEANUP(rbp_free) uint16_t *units = rbp_alloc(count + 1, sizeof(*units));
@@ -60,9 +60,9 @@ int rbp_text_decode(const struct rbp_bytes *file, const char *name, struct rbp_b
 {
 	if (is_utf16(file))
 		return decode_utf16(file, name, text, err);
-	size_t mark = has_mark(file, UTF8_MARK) ? strlen(UTF8_MARK) : 0;
+	size_t bom = starts_with_bom(file, UTF8_BOM) ? strlen(UTF8_BOM) : 0;
 
-	*text = rbp_bytes_copy(file->data + mark, file->size - mark);
+	*text = rbp_bytes_copy(file->data + bom, file->size - bom);
 	return 0;
 }
 
