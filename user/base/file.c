@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <iconv.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -60,20 +59,4 @@ struct rbp_fd_path rbp_fd_path(int fd)
 
 	snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
 	return path;
-}
-
-bool rbp_bytes_from_utf16(const struct rbp_bytes *in, struct rbp_bytes *out)
-{
-	if (!rbp_starts_with(in->data, "\xff\xfe") && !rbp_starts_with(in->data, "\xfe\xff"))
-		return false;
-	iconv_t decoder = iconv_open("UTF-8", "UTF-16");
-	if ((intptr_t)decoder == -1)
-		return false;
-	size_t left = in->size, room = 2 * in->size;
-	char *from = in->data, *to = out->data = rbp_alloc(room + 1, 1);
-
-	iconv(decoder, &from, &left, &to, &room);
-	iconv_close(decoder);
-	out->size = to - out->data;
-	return !left;
 }

@@ -5,8 +5,6 @@
 #include "base/bytes.h"
 #include "base/log.h"
 
-/* Converts from UTF-16. False without its byte order mark, or if it is malformed. */
-bool rbp_bytes_from_utf16(const struct rbp_bytes *in, struct rbp_bytes *out);
 /* Reads to the end. Returns -EFBIG past `limit` bytes. */
 int rbp_read_all(int fd, size_t limit, struct rbp_bytes *out);
 /* The path "-" is standard input. */

@@ -1,6 +1,5 @@
 #include "base/text.h"
 
-#include <ctype.h>
 #include <string.h>
 #include <unistr.h>
 #include <uniwidth.h>
@@ -11,9 +10,7 @@
 /* The length of the well-formed character at `at`, or 0. */
 static size_t decode(const char *at, size_t available, ucs4_t *code)
 {
-	*code = (unsigned char)*at;
-	/* Nearly every name is ASCII, and a profile can have millions. */
-	int size = isascii(*code) ? 1 : u8_mbtoucr(code, (const uint8_t *)at, available);
+	int size = u8_mbtoucr(code, (const uint8_t *)at, available);
 
 	return RBP_MAX(size, 0);
 }
@@ -31,6 +28,11 @@ static char *escape(const char *bytes, size_t length, bool controls)
 	char *result = rbp_alloc(length + 1, 4), *out = result;
 
 	for (size_t i = 0; i < length;) {
+		/* Nearly every name is plain ASCII, and a profile can have millions. */
+		if (in[i] >= ' ' && in[i] <= '~') {
+			*out++ = bytes[i++];
+			continue;
+		}
 		ucs4_t code;
 		size_t size = decode(bytes + i, length - i, &code);
 
