@@ -36,9 +36,10 @@ RBP_INLINE bool are_user_registers(const struct rbp_user_registers *registers)
 
 RBP_INLINE struct rbp_system_call system_call_of(const struct rbp_user_registers *registers)
 {
-	return (struct rbp_system_call){ registers->system_call,
-					 { registers->first_argument, registers->values[1], registers->values[2] },
-					 registers->sp };
+	return (struct rbp_system_call){ .number = registers->system_call,
+					 .arguments = { registers->first_argument, registers->values[1],
+							registers->values[2] },
+					 .sp = registers->sp };
 }
 
 #else
@@ -72,7 +73,9 @@ RBP_INLINE struct rbp_system_call system_call_of(const struct rbp_user_registers
 {
 	const struct pt_regs *named = (const struct pt_regs *)registers;
 
-	return (struct rbp_system_call){ registers->system_call, { named->di, named->si, named->dx }, registers->sp };
+	return (struct rbp_system_call){ .number = registers->system_call,
+					 .arguments = { named->di, named->si, named->dx },
+					 .sp = registers->sp };
 }
 #endif
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Facts about a task_struct, across kernel versions. */
+/* Reads a task_struct, across kernel versions. */
 #pragma once
 #include "maps.h"
 
@@ -58,7 +58,7 @@ RBP_INLINE bool task_is_stopped(const struct task_struct *task)
 		BPF_CORE_READ_BITFIELD_PROBED(task, frozen));
 }
 
-/* Is its cgroup v1 frozen? Before Linux 6.1, a task that was asleep has no mark of its own. */
+/* Is its cgroup v1 frozen? Before Linux 6.1, a task that was asleep has no flag for that. */
 RBP_INLINE bool task_is_in_freezer(const struct task_struct *task)
 {
 	const struct freezer *freezer = 0;

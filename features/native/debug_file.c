@@ -61,7 +61,7 @@ static struct rbp_elf *follow_link(const struct rbp_elf *elf, struct wanted *wan
 struct rbp_elf *rbp_debug_file_open(const struct rbp_elf *elf, int root, const char *path)
 {
 	RBP_CLEANUP(rbp_free) char *id = rbp_elf_build_id(elf);
-	struct wanted wanted = { root, id, 0 };
+	struct wanted wanted = { .root = root, .build_id = id };
 	struct rbp_elf *debug =
 		id ? try_path(&wanted, rbp_format("/usr/lib/debug/.build-id/%.2s/%s.debug", id, id + 2)) : NULL;
 

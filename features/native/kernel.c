@@ -9,18 +9,26 @@
 #define MAX_MODULE_FUNCTION_BYTES 65536
 #define MAX_NOTES_BYTES 65536
 
-/* The linker's marks share their addresses with functions. Returns whether the name is one. */
-static bool take_mark(struct rbp_kernel *kernel, const char *name, uint64_t address)
+/* Where to note the address of a symbol that the linker puts at an end of a section; or NULL. */
+static uint64_t *bound_named(struct rbp_kernel *kernel, const char *name)
 {
-	uint64_t *mark = strcmp(name, "_stext") == 0		   ? &kernel->text
-			 : strcmp(name, "_etext") == 0		   ? &kernel->text_end
-			 : strcmp(name, "__sched_text_start") == 0 ? &kernel->scheduler
-			 : strcmp(name, "__sched_text_end") == 0   ? &kernel->scheduler_end
-								   : NULL;
+	if (strcmp(name, "_stext") == 0)
+		return &kernel->text;
+	if (strcmp(name, "_etext") == 0)
+		return &kernel->text_end;
+	if (strcmp(name, "__sched_text_start") == 0)
+		return &kernel->scheduler;
+	return strcmp(name, "__sched_text_end") == 0 ? &kernel->scheduler_end : NULL;
+}
 
-	if (mark)
-		*mark = address;
-	return mark || rbp_starts_with(name, "__pfx_") || rbp_starts_with(name, "__cfi_") ||
+/* Such symbols share their addresses with functions, and must not name them. Returns whether this is one. */
+static bool take_bound(struct rbp_kernel *kernel, const char *name, uint64_t address)
+{
+	uint64_t *bound = bound_named(kernel, name);
+
+	if (bound)
+		*bound = address;
+	return bound || rbp_starts_with(name, "__pfx_") || rbp_starts_with(name, "__cfi_") ||
 	       rbp_ends_with(name, "_text_start") || rbp_ends_with(name, "_text_end");
 }
 
@@ -38,7 +46,8 @@ static void parse_line(struct rbp_kernel *kernel, char *line)
 
 	name[length] = 0;
 	/* On arm64, _etext counts as data. */
-	if (take_mark(kernel, name, address) || !strchr("tTW", rest[1]) || (module && rbp_starts_with(module, "[bpf]")))
+	if (take_bound(kernel, name, address) || !strchr("tTW", rest[1]) ||
+	    (module && rbp_starts_with(module, "[bpf]")))
 		return;
 	RBP_VEC_PUSH(&kernel->functions,
 		     (struct rbp_kernel_function){ address, kernel->names.count,

@@ -35,7 +35,7 @@ static uint32_t *cached(struct rbp_native_locations *locations, uint64_t module,
 static uint32_t make(struct rbp_profile *profile, const char *name, struct rbp_profile_mapping mapping,
 		     uint64_t address)
 {
-	struct rbp_function function = { rbp_profile_string(profile, name), mapping.file, 0 };
+	struct rbp_function function = { .name = rbp_profile_string(profile, name), .file = mapping.file };
 
 	return rbp_profile_location(profile, (struct rbp_location){ .function = rbp_profile_function(profile, function),
 								    .mapping = rbp_profile_mapping(profile, mapping),

@@ -105,13 +105,13 @@ struct rbp_module *rbp_module_open(struct rbp_modules *modules, int fd)
 /* Every 64-bit process has the same one, so rbperf's own serves. */
 struct rbp_module *rbp_module_open_vdso(struct rbp_modules *modules)
 {
-	const Elf64_Ehdr *image = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
 
-	if (!modules->vdso && image) {
-		ssize_t size = (ssize_t)(image->e_shoff + (size_t)image->e_shnum * image->e_shentsize);
+	if (!modules->vdso && header) {
+		ssize_t size = (ssize_t)(header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
 		int fd = memfd_create("vdso", MFD_CLOEXEC);
 
-		if (fd >= 0 && write(fd, image, size) == size)
+		if (fd >= 0 && write(fd, header, size) == size)
 			modules->vdso = rbp_module_open(modules, fd);
 		else
 			rbp_close(&fd);
@@ -169,11 +169,11 @@ bool rbp_module_load(struct rbp_modules *modules, struct rbp_module **module, in
 	const struct rbp_elf *elf = (*module)->elf;
 	RBP_CLEANUP(rbp_elf_free)
 	struct rbp_elf *debug = rbp_elf_sections_bytes(elf, ".symtab") ? NULL : rbp_debug_file_open(elf, root, path);
-	const struct rbp_elf_file_id stamp = rbp_elf_file_id(debug);
+	const struct rbp_elf_file_id file_id = rbp_elf_file_id(debug);
 	struct rbp_module *first = *module;
 
-	if (!suits(first, &stamp))
-		*module = open_module(modules, fcntl(elf->fd, F_DUPFD_CLOEXEC, 0), &stamp);
+	if (!suits(first, &file_id))
+		*module = open_module(modules, fcntl(elf->fd, F_DUPFD_CLOEXEC, 0), &file_id);
 	bool usable = *module && (*module)->elf;
 
 	if (usable && !(*module)->loaded)

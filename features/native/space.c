@@ -79,7 +79,7 @@ static bool read_regions(struct rbp_space *space, uint64_t now)
 void rbp_space_open(struct rbp_space *space, struct rbp_modules *modules, const struct rbp_process *process,
 		    const struct rbp_space *parent, uint64_t now)
 {
-	*space = (struct rbp_space){ modules, process, .root = rbp_process_open_root(process) };
+	*space = (struct rbp_space){ .modules = modules, .process = process, .root = rbp_process_open_root(process) };
 	if (!parent) {
 		read_regions(space, now);
 		space->rested_ns = 0;

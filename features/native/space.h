@@ -27,7 +27,7 @@ void rbp_space_close(struct rbp_space *space);
 
 /* Reads the maps again if they have changed, unless that would take too large a share of the time. */
 void rbp_space_update(struct rbp_space *space, uint64_t now);
-/* A sample did not fit the regions. Returns whether they were read again, which frees the old ones. */
+/* For a sample that did not fit the regions. Returns whether they were read again, which frees the old ones. */
 bool rbp_space_doubt(struct rbp_space *space, uint64_t sample_ns, uint64_t now);
 
 /* With its module loaded; or NULL. */

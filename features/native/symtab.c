@@ -15,10 +15,9 @@ static const char *name_of(const struct rbp_symtab *table, const struct rbp_symb
 /* Is it `read`, against `__read` and `__libc_read`? */
 static bool is_plainer(const char *name, const char *other)
 {
-	size_t marks = name[0] == '_', other_marks = other[0] == '_';
-
-	return marks != other_marks ? marks < other_marks
-				    : strnlen(name, MAX_NAME_BYTES) < strnlen(other, MAX_NAME_BYTES);
+	if ((name[0] == '_') != (other[0] == '_'))
+		return other[0] == '_';
+	return strnlen(name, MAX_NAME_BYTES) < strnlen(other, MAX_NAME_BYTES);
 }
 
 static void drop_aliases(struct rbp_symtab *table)
@@ -48,8 +47,9 @@ bool rbp_symtab_read(struct rbp_symtab *table, const struct rbp_elf *elf, bool d
 
 		if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx && symbol->st_name < names->d_size &&
 		    ((const char *)names->d_buf)[symbol->st_name] && symbol->st_size <= UINT32_MAX)
-			RBP_VEC_PUSH(&table->symbols,
-				     (struct rbp_symbol){ symbol->st_value, symbol->st_size, symbol->st_name });
+			RBP_VEC_PUSH(&table->symbols, (struct rbp_symbol){ .address = symbol->st_value,
+									   .size = symbol->st_size,
+									   .name = symbol->st_name });
 	}
 	if (!table->symbols.count)
 		return false;

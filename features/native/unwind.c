@@ -93,7 +93,8 @@ static enum verdict visit(struct job *job)
 	if (!region->path[0])
 		return visit_jit(job);
 	if (!region->module) {
-		add(job, (struct rbp_native_frame){ region, address - region->start + region->offset, NULL });
+		add(job,
+		    (struct rbp_native_frame){ .region = region, .address = address - region->start + region->offset });
 		return STOP;
 	}
 	struct rbp_spot *spot = rbp_module_spot(job->space->modules, region->module, address - region->bias);
@@ -109,7 +110,7 @@ static enum verdict visit(struct job *job)
 	if (edge != RBP_EDGE_NONE)
 		return stop(job, RBP_UNWIND_WHOLE);
 
-	add(job, (struct rbp_native_frame){ region, spot->function, spot->symbol });
+	add(job, (struct rbp_native_frame){ .region = region, .address = spot->function, .symbol = spot->symbol });
 	enum rbp_step step = step_up(job, region->module, spot);
 	if (step == RBP_STEP_DONE)
 		return job->out->count < RBP_MAX_NATIVE_FRAMES ? GO_ON : stop(job, RBP_UNWIND_CUT);
@@ -130,7 +131,12 @@ static enum leaf leaf_of(const struct rbp_walk_record *walk)
 void rbp_unwind(struct rbp_space *space, const struct rbp_ruby *ruby, const struct rbp_walk_record *walk,
 		const struct rbp_native_record *record, uint64_t now, struct rbp_unwound *out)
 {
-	struct job job = { space, &ruby->layout, record, .ec = walk->view.ec, .leaf = leaf_of(walk), .out = out };
+	struct job job = { .space = space,
+			   .layout = &ruby->layout,
+			   .record = record,
+			   .ec = walk->view.ec,
+			   .leaf = leaf_of(walk),
+			   .out = out };
 	enum verdict verdict;
 
 	do {

@@ -1,4 +1,8 @@
-/* From a copy of a thread's registers and stack to the native frames below its Ruby leaf. */
+/*
+ * From a copy of a thread's registers and stack to the native frames below its Ruby leaf. Most code has no frame
+ * pointers, so each step follows its file's unwind rules (cfi.h). The steps end where the VM called into native code
+ * (vm_edge.h), since the Ruby stack already tells the rest.
+ */
 #pragma once
 #include "features/native/abi/records.h"
 #include "features/native/space.h"

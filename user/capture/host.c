@@ -23,8 +23,10 @@ int rbp_host_check_kernel(bool patched, struct rbp_error *err)
 	bool is_signed = !rbp_file_read("/proc/version_signature", MAX_FILE_BYTES, &signature, err);
 
 	uname(&system);
-	int ret = rbp_release_check(
-		&(struct rbp_release){ system.release, system.version, is_signed ? signature.data : "" }, patched, err);
+	int ret = rbp_release_check(&(struct rbp_release){ .name = system.release,
+							   .build = system.version,
+							   .signature = is_signed ? signature.data : "" },
+				    patched, err);
 	size_t length = strlen(err->cause);
 
 	if (!ret)

@@ -16,7 +16,7 @@
 struct rbp_schedule rbp_schedule_new(uint64_t seed, uint64_t tick_ns)
 {
 	seed *= 0x9e3779b97f4a7c15ULL;
-	return (struct rbp_schedule){ { seed >> 16, seed >> 32, seed >> 48 }, tick_ns, 0 };
+	return (struct rbp_schedule){ .seed = { seed >> 16, seed >> 32, seed >> 48 }, .tick_ns = tick_ns };
 }
 
 uint64_t rbp_schedule_period(struct rbp_schedule *schedule, uint64_t last_period_ns)

@@ -186,16 +186,16 @@ static struct shares shares_of(const struct rbp_allocated *allocated, const stru
 	const struct rbp_alloc_totals *flushed = &allocated->flushed;
 	uint64_t all = rbp_excess(totals->counts[counter], flushed->counts[counter]);
 	double lost = (double)(totals->lost[counter] - flushed->lost[counter]), weight = lost;
-	double watched = (double)rbp_excess(all, totals->excess[counter] - flushed->excess[counter]);
+	double probed = (double)rbp_excess(all, totals->excess[counter] - flushed->excess[counter]);
 
 	RBP_TABLE_EACH(struct group, group, &allocated->groups)
 		weight += counter_of(allocated, group->key.size) == counter ? group->objects : 0;
 	if (allocated->weights[counter].parallel > weight / 2 && weight > LEAST_TO_TELL &&
-	    weight > watched * (allocated->weights[counter].in_windows > 0 ? SHORT_COUNT_IN_WINDOWS : SHORT_COUNT)) {
-		all += (uint64_t)(weight - watched);
-		watched = weight;
+	    weight > probed * (allocated->weights[counter].in_windows > 0 ? SHORT_COUNT_IN_WINDOWS : SHORT_COUNT)) {
+		all += (uint64_t)(weight - probed);
+		probed = weight;
 	}
-	double scale = weight > 0 ? fmin(watched / weight, RBP_MAX_SCALE_UP) : 0;
+	double scale = weight > 0 ? fmin(probed / weight, RBP_MAX_SCALE_UP) : 0;
 
 	return (struct shares){ .all = all, .lost = (uint64_t)(lost * scale), .scale = scale };
 }

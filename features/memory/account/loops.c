@@ -7,7 +7,7 @@
 #define TESTED_SAMPLES 256
 #define DEVIATIONS 4
 #define LEAST_IN_A_ROW 16 /* samples */
-/* For each object of a turn, where the run itself is not in the stretch. Other code fits so many only by rare luck. */
+/* For each object of a turn, where the run itself is not in the series. Other code fits so many only by rare luck. */
 #define LEAST_IN_A_ROW_EACH 4
 
 bool rbp_loops_in_step(const struct rbp_weighed *samples, size_t count)

@@ -20,12 +20,12 @@ bool rbp_loop_find(const struct rbp_site *run, size_t count, struct rbp_loop *lo
 /* Is each sample on the site that the loop gives for its number? */
 bool rbp_loop_fits(const struct rbp_loop *loop, const struct rbp_weighed *samples, size_t count);
 
-/* For a site that no sample fell on: `turn_index` is one of its objects, and `sample` one from the same stretch. */
+/* For a site that no sample fell on: `turn_index` is one of its objects, and `sample` one from the same series. */
 typedef void rbp_loop_missed(void *context, size_t turn_index, size_t sample, double weight);
 
 /*
- * Finds the stretches in which each sample is on the site that the loop gives for its number. There each site gets its
- * share of the stretch's weight, and the samples become `in_loop`.
+ * Finds each series of successive samples that are all on the site that the loop gives for its number. There each site
+ * gets its share of the series' weight, and the samples become `in_loop`.
  */
 void rbp_loop_share(const struct rbp_loop *loop, struct rbp_weighed *samples, size_t count, rbp_loop_missed *missed,
 		    void *context);

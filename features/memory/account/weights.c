@@ -29,8 +29,8 @@ static struct remainders remainders_of(const struct rbp_weighed *samples, size_t
 }
 
 /*
- * By a chi-squared test, at about 5%. Remainders that come in long runs are stretches of time and not lines of a loop:
- * to even them out would move weight between unrelated code.
+ * By a chi-squared test, at about 5%. Remainders that come in long runs are phases of the program and not lines of a
+ * loop: to even them out would move weight between unrelated code.
  */
 static bool is_uneven(const struct remainders *sums, size_t count, uint32_t length)
 {
@@ -79,8 +79,9 @@ void rbp_weights_even_out(struct rbp_weighed *samples, size_t count)
 }
 
 /*
- * Windows are lucky or not in what they meet, so samples should weigh what the counter grew by up to the one after
- * them. A great difference is more likely a burst that none of them met, which is no reason to blame its neighbours.
+ * By chance a window meets more or fewer refills than its share. The VM's counter tells how many objects were really
+ * made from the first of these samples to the one after the last, so their weights are scaled to that. Unless the
+ * factor is large: then a burst most likely fell between the windows, and its neighbours are not to blame for it.
  */
 static void fit_to_count(struct rbp_weighed *samples, size_t count)
 {

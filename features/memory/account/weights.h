@@ -1,4 +1,7 @@
-/* Corrects the weights of successive allocation samples by the numbers that one of the VM's counters gave them. */
+/*
+ * Corrects the weights of successive allocation samples. Each has a `number`: the VM's count of objects when it was
+ * made. The numbers tell how many objects lie between two samples and, in a loop, from which of its lines each came.
+ */
 #pragma once
 #include "base/util.h"
 

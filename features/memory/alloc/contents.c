@@ -50,7 +50,7 @@ static uint32_t class_name(struct rbp_class_cache *class_cache, struct rbp_profi
 	if (!name || identity_of(ruby, key.address) != key.identity)
 		return known ? known->name : 0;
 	*(struct known_class *)rbp_table_get(&class_cache->classes, &key, NULL) =
-		(struct known_class){ key, name, !own };
+		(struct known_class){ .key = key, .name = name, .is_anonymous = !own };
 	return name;
 }
 

@@ -1,4 +1,10 @@
-/* How much of the time an allocation probe may be in a process, and how often it may walk a stack. */
+/*
+ * How much of the time an allocation probe may be in a process, and how often it may walk a stack.
+ *
+ * Each hit costs the process a trap, whether it is sampled or not. While the traps fit in the probe's share of the cost
+ * limit, it stays in. What they take beyond that is a debt. Once the debt reaches a second's allowance, the probe is in
+ * only for short windows, and their samples stand for the time between them too. It stays in again when the load falls.
+ */
 #pragma once
 #include "features/memory/probes/pacer.h"
 
