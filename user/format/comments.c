@@ -331,21 +331,21 @@ static const struct {
 	void (*write)(const struct rbp_stat *stat, FILE *out); /* all that follows the row's key */
 	bool has_key_suffix;
 } syntaxes[RBP_DATA_TYPES] = {
-	[RBP_DATA_NUMBER] = { read_number, write_number },
-	[RBP_DATA_SIGNED] = { read_signed, write_signed },
-	[RBP_DATA_TEXT] = { read_text, write_text },
-	[RBP_DATA_ID] = { read_id, write_id },
-	[RBP_DATA_METHOD] = { read_method, write_method },
-	[RBP_DATA_FILTER] = { read_filter, write_text },
-	[RBP_DATA_HISTOGRAM] = { read_histogram, write_histogram },
-	[RBP_DATA_INTERVAL] = { read_bounds, write_bounds },
-	[RBP_DATA_INTERVALS] = { read_intervals, write_intervals },
-	[RBP_DATA_PART] = { read_part, write_part },
-	[RBP_DATA_PART_PROCESSES] = { read_part_processes, write_part_processes },
-	[RBP_DATA_CLASS_GROWTH] = { read_class_growth, write_class_growth, .has_key_suffix = true },
-	[RBP_DATA_COUNTED_IN] = { read_counted_in, write_counted_in },
-	[RBP_DATA_SCOPE_START] = { read_scope_start, write_scope_start, .has_key_suffix = true },
-	[RBP_DATA_AGENT_TIME] = { read_agent_time, write_agent_time, .has_key_suffix = true },
+	[RBP_DATA_NUMBER] = { .read = read_number, .write = write_number },
+	[RBP_DATA_SIGNED] = { .read = read_signed, .write = write_signed },
+	[RBP_DATA_TEXT] = { .read = read_text, .write = write_text },
+	[RBP_DATA_ID] = { .read = read_id, .write = write_id },
+	[RBP_DATA_METHOD] = { .read = read_method, .write = write_method },
+	[RBP_DATA_FILTER] = { .read = read_filter, .write = write_text },
+	[RBP_DATA_HISTOGRAM] = { .read = read_histogram, .write = write_histogram },
+	[RBP_DATA_INTERVAL] = { .read = read_bounds, .write = write_bounds },
+	[RBP_DATA_INTERVALS] = { .read = read_intervals, .write = write_intervals },
+	[RBP_DATA_PART] = { .read = read_part, .write = write_part },
+	[RBP_DATA_PART_PROCESSES] = { .read = read_part_processes, .write = write_part_processes },
+	[RBP_DATA_CLASS_GROWTH] = { .read = read_class_growth, .write = write_class_growth, .has_key_suffix = true },
+	[RBP_DATA_COUNTED_IN] = { .read = read_counted_in, .write = write_counted_in },
+	[RBP_DATA_SCOPE_START] = { .read = read_scope_start, .write = write_scope_start, .has_key_suffix = true },
+	[RBP_DATA_AGENT_TIME] = { .read = read_agent_time, .write = write_agent_time, .has_key_suffix = true },
 };
 
 /* What follows "#process.PID." or "#process.PID-INSTANCE.", or else "#". NULL for a comment without the '#'. */

@@ -93,10 +93,9 @@ static enum rbp_line_kind classify(struct rbp_folded_line *line)
 		return RBP_LINE_NOTHING;
 	if (counted)
 		return is_of_a_log(line->stack) ? RBP_LINE_STRAY : RBP_LINE_STACK;
-	return line->count.start < text.end && strchr("0123456789+-", *line->count.start) &&
-			       rbp_substring_has_frames(text)
-		       ? RBP_LINE_BAD_COUNT
-		       : RBP_LINE_STRAY;
+	bool ends_like_a_count = line->count.start < text.end && strchr("0123456789+-", *line->count.start);
+
+	return ends_like_a_count && rbp_substring_has_frames(text) ? RBP_LINE_BAD_COUNT : RBP_LINE_STRAY;
 }
 
 bool rbp_folded_next_line(const struct rbp_bytes *text, struct rbp_folded_line *line)

@@ -253,8 +253,7 @@ static void count_lines(struct rbp_profile *profile, enum rbp_stat_id id, size_t
 		rbp_comment_read(&profile->stats, comment);
 }
 
-/* `a;b 30 90` may be a comparison's two counts, or 90 of `b 30`. It is the latter if `b 30` calls something elsewhere.
- */
+/* `a;b 30 90` may be a comparison's two counts, or 90 of `b 30`: surely the latter if `b 30` has callees elsewhere. */
 static int check_for_two_counts(struct reader *reader, struct rbp_error *err)
 {
 	struct rbp_folded_line line = { 0 }, first = { 0 };

@@ -1,4 +1,7 @@
-/* gzip, through zlib. Whole files are expanded by libdeflate, in less than half the time. */
+/*
+ * gzip. libdeflate does whole buffers, in about 60% of zlib's time, which saves 8% of a large report. It has no streams
+ * and cannot tell a cut file from a damaged one, so zlib does those.
+ */
 #pragma once
 #include "base/file.h"
 

@@ -1,4 +1,8 @@
-/* Samples are nearly all of a file, so they are decoded by hand, one at a time, after the tables. */
+/*
+ * Samples are nearly all of a file, and protobuf-c would allocate for each of them and their labels. So it decodes only
+ * the tables, and the samples are then decoded by hand, one at a time. Two things make that quicker, and each matters
+ * to `make bench ONLY=report`: a cache of pieces of stacks (10 to 20% of a report's time), and prefetching (about 10%).
+ */
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
@@ -43,15 +47,19 @@ struct translation {
 };
 
 /*
- * Some location ids as they stand in the file, and the stack that they lead to from `parent`. Stacks share long
- * stretches from their roots, so most of a sample is found among these without being decoded.
+ * An entry of the cache: up to RUN_BYTES of a sample's location ids, still encoded, and the stack that they lead to
+ * from `parent`. Samples mostly share the root ends of their stacks, so a sample is read from its root in such runs,
+ * and only a run that is not in the cache is decoded and pushed frame by frame.
  */
 struct run {
 	uint64_t window[RUN_BYTES / 8]; /* its last `size` bytes are the ids */
 	uint32_t parent, size, stack, depth;
 };
 
-/* A sample that is decoded, and waits for its places in the profile's tables to be fetched. */
+/*
+ * The profile's hash tables outgrow the processor's cache, so each lookup would wait for memory. Samples are therefore
+ * added in batches: their slots are all prefetched first, so that the waits overlap.
+ */
 struct pending {
 	struct rbp_sample_key key;
 	struct rbp_labels labels;
@@ -64,7 +72,7 @@ struct reader {
 	RBP_VEC(uint32_t) strings, frames;
 	struct rbp_table functions, mappings, locations;
 	RBP_VEC(uint8_t) path; /* RUN_BYTES zeros, then the location ids of the sample being read, as varints */
-	struct run *runs; /* a cache: each has one place, and takes it from any other */
+	struct run *runs; /* the cache. A run has one slot, and evicts whatever is there */
 	size_t run_count; /* a power of two */
 	const char *fault; /* the first thing found wrong */
 };
@@ -80,7 +88,7 @@ static bool fault(struct reader *reader, const char *what)
 	return false;
 }
 
-/* Hopping from length to length defeats the processor's own prefetching. */
+/* Reads a field of the whole file, and prefetches: skipping from length to length defeats the processor's own. */
 static bool next_field(const uint8_t *at, const uint8_t *end, struct rbp_wire_field *field)
 {
 	if (!rbp_wire_field(at, end, field))
@@ -167,8 +175,9 @@ static bool translate(struct reader *reader, struct rbp_table *table, struct tra
 
 static bool read_function(struct reader *reader, const Pprof__Function *message)
 {
-	struct rbp_function function = { string(reader, message->name), string(reader, message->filename),
-					 (int32_t)message->start_line };
+	struct rbp_function function = { .name = string(reader, message->name),
+					 .file = string(reader, message->filename),
+					 .start_line = (int32_t)message->start_line };
 
 	if (!function.name)
 		function.name = string(reader, message->system_name);
@@ -176,16 +185,23 @@ static bool read_function(struct reader *reader, const Pprof__Function *message)
 	if (!function.name)
 		function.name = function.file ? function.file : rbp_profile_string(reader->profile, RBP_FRAME_UNKNOWN);
 	return translate(reader, &reader->functions,
-			 (struct translation){ message->id, rbp_profile_function(reader->profile, function), 1 });
+			 (struct translation){ .id = message->id,
+					       .first = rbp_profile_function(reader->profile, function),
+					       .count = 1 });
 }
 
 static bool read_mapping(struct reader *reader, const Pprof__Mapping *message)
 {
-	struct rbp_profile_mapping mapping = { message->memory_start, message->memory_limit, message->file_offset,
-					       string(reader, message->filename), string(reader, message->build_id) };
+	struct rbp_profile_mapping mapping = { .start = message->memory_start,
+					       .limit = message->memory_limit,
+					       .offset = message->file_offset,
+					       .file = string(reader, message->filename),
+					       .build_id = string(reader, message->build_id) };
 
 	return translate(reader, &reader->mappings,
-			 (struct translation){ message->id, rbp_profile_mapping(reader->profile, mapping), 1 });
+			 (struct translation){ .id = message->id,
+					       .first = rbp_profile_mapping(reader->profile, mapping),
+					       .count = 1 });
 }
 
 static bool read_location(struct reader *reader, const Pprof__Location *message)
@@ -211,8 +227,9 @@ static bool read_location(struct reader *reader, const Pprof__Location *message)
 			profile, (struct rbp_function){ .name = rbp_profile_string(profile, address) });
 		RBP_VEC_PUSH(&reader->frames, rbp_profile_location(profile, location));
 	}
-	return translate(reader, &reader->locations,
-			 (struct translation){ message->id, first, reader->frames.count - first });
+	return translate(
+		reader, &reader->locations,
+		(struct translation){ .id = message->id, .first = first, .count = reader->frames.count - first });
 }
 
 /* Writers mostly number the locations in order, which spares the hash. */

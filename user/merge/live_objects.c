@@ -279,28 +279,27 @@ void rbp_live_objects_add(struct rbp_live_objects *all, const struct rbp_process
 				 .filter = filter,
 				 .whole = rbp_profile_interval(selected),
 				 .merged = rbp_stat_find(selected, RBP_STAT_INPUTS) };
-	/* Whether it has counts of its own. A merge lists its inputs' instead, and a cut timeline says nothing of any.
-	 */
-	bool counts = types && !intake.merged && !rbp_stat_number(selected, RBP_STAT_CUT_INPUTS);
+	/* A merge has only its inputs' counts, and a cut timeline says nothing of any. */
+	bool has_own_counts = types && !intake.merged && !rbp_stat_number(selected, RBP_STAT_CUT_INPUTS);
 
 	intake.held = (struct rbp_held_counts){ .live = rbp_profile_new_like(selected),
 						.counts = RBP_TABLE(struct count, name) };
 	RBP_STATS_EACH(stat, selected)
 		if (rbp_live_objects_take(stat))
 			read_statistic(&intake, stat);
-	for (uint32_t i = 0; counts && i < input->samples.count; i++) {
+	for (uint32_t i = 0; has_own_counts && i < input->samples.count; i++) {
 		const struct rbp_sample *sample = rbp_profile_sample_at(input, i);
 
 		if (rbp_sample_has(sample, types) && rbp_process_of(input, sample->key.labels).pid)
 			count_for(&intake, key_of_sample(&intake, input, sample));
 	}
-	if (counts)
+	if (has_own_counts)
 		find_scopes(&intake, input);
 	note_scopes(&intake);
 	RBP_VEC_FREE(&intake.scopes);
 	if (types)
 		hold_samples(&intake, selected);
-	hold_statistics(&intake, selected, counts && rbp_heaps_may_have_ended(input));
+	hold_statistics(&intake, selected, has_own_counts && rbp_heaps_may_have_ended(input));
 	all->held_counts += intake.held.counts.count;
 	if (intake.held.counts.count)
 		RBP_VEC_PUSH(&all->held, intake.held);

@@ -7,7 +7,7 @@
 #pragma once
 #include "profile/profile.h"
 
-/* Of the samples that have a value of any of the types, of which `types` has a bit each. */
+/* Of the samples that have a value of any of the sample types. `types` has a bit for each. */
 struct rbp_label_digest rbp_label_digest_of(const struct rbp_profile *profile, uint32_t types);
 void rbp_label_digest_add(struct rbp_label_digest *sum, const struct rbp_label_digest *more);
 /* Whether no sample can be in both. */

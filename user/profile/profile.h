@@ -106,7 +106,7 @@ void rbp_labels_text(struct rbp_profile *profile, struct rbp_labels *labels, con
 void rbp_labels_number(struct rbp_profile *profile, struct rbp_labels *labels, const char *key, int64_t number);
 /* Sorts the labels and interns the set. */
 uint32_t rbp_profile_labels(struct rbp_profile *profile, struct rbp_labels *labels);
-/* Says that the set will soon be interned. */
+/* Says that the set will soon be interned: see rbp_table_prefetch(). */
 void rbp_profile_prefetch_labels(const struct rbp_profile *profile, struct rbp_labels *labels);
 const struct rbp_label *rbp_profile_labels_at(const struct rbp_profile *profile, uint32_t labels, size_t *count);
 /* NULL when the set has no such label. */
@@ -150,7 +150,7 @@ static inline const struct rbp_sample *rbp_profile_sample_at(const struct rbp_pr
 	return rbp_table_at(&profile->samples, index);
 }
 
-/* Whether it has a value of any of the types, which are bits. */
+/* Whether it has a value of any of the sample types. `types` has a bit for each. */
 static inline bool rbp_sample_has(const struct rbp_sample *sample, uint32_t types)
 {
 	for (; types; types &= types - 1)

@@ -97,8 +97,8 @@ struct rbp_stat {
 	/* The file's value is not of the row's type. `text` has it, and `number` has any digits that it starts with. */
 	bool malformed;
 	const struct rbp_stat_row *row; /* for an unknown key, one with the type and the rule that it seems to have */
-	const char
-		*key; /* the row's, but the file's if it is unknown or malformed. NULL for prose, which is all `text` */
+	/* The row's, but the file's if it is unknown or malformed. NULL for prose, which is all `text`. */
+	const char *key;
 	struct rbp_process_name process; /* all zeros for a statistic of the whole recording */
 	union {
 		uint64_t number;
