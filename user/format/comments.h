@@ -10,8 +10,7 @@ void rbp_comment_read(struct rbp_stats *stats, const char *comment);
 /* The caller frees it. A statistic that was read and not changed gives the comment that it was read from. */
 char *rbp_comment_of(const struct rbp_stat *stat);
 
-/* Reads a file's comments, which are among the profile's strings. Returns false if they are past the limits of input.
- */
+/* Reads a file's comments, given as ids of the profile's strings. False if they are past the limits of input. */
 bool rbp_comments_read(struct rbp_profile *profile, const uint32_t *strings, size_t count);
 
 /* A profile's comments, for a file that has them in its table of strings. */

@@ -1,5 +1,4 @@
-/* The processed format of the Firefox Profiler, https://profiler.firefox.com. Unlike its Gecko format, it has weights.
- */
+/* The Firefox Profiler's processed format (https://profiler.firefox.com). Unlike its Gecko format, it has weights. */
 #pragma once
 #include "profile/profile.h"
 

@@ -12,8 +12,7 @@ struct rbp_class_growth {
 
 /* Reads `heap_growth` or `heap_change`. False for any other statistic. The name is borrowed from it. */
 bool rbp_class_growth_of(const struct rbp_stat *stat, struct rbp_class_growth *growth);
-/* Sorts the classes, and writes them. `unlisted_loss` is the most that a class which is not among them can have lost.
- */
+/* Sorts and writes the classes. `unlisted_loss` is the most that a class which is not listed can have lost. */
 void rbp_class_growth_write(struct rbp_profile *profile, const struct rbp_process_name *process,
 			    struct rbp_class_growth *classes, size_t count, int64_t unlisted_loss);
 /* Whether all the gains and losses, without their signs, add up to less than 2^63. */

@@ -78,8 +78,7 @@ static uint64_t key_of(const struct rbp_profile *profile, const struct hashes *h
 		   hashes->strings[profile->types[type].name]);
 }
 
-/* Stored files have ids that were made from comments as they stood in a file, so that is what is hashed if it can be.
- */
+/* Ids in stored files were made from the comments' text, so that is what is hashed where there is one. */
 static uint64_t hash_of_statistic(const struct rbp_stat *stat)
 {
 	if (stat->comment)

@@ -1,5 +1,4 @@
-/* Names of frames, threads and files that profiles carry, and that other programs rely on. docs/profile.md describes
- * each. */
+/* Names of frames, threads and files that other programs rely on. docs/profile.md describes each. */
 #pragma once
 #include <string.h>
 

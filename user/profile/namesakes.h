@@ -14,8 +14,7 @@ struct rbp_namesake {
 
 /* Fills in `tail` and `needs_line`. */
 void rbp_namesakes_find(struct rbp_namesake *items, size_t count);
-/* One for each function, by id, with its first line. `shown` says which take part, or is NULL. The caller frees them.
- */
+/* One for each function, by id, for the caller to free. `shown` says which take part, or is NULL for all. */
 struct rbp_namesake *rbp_namesakes_of(const struct rbp_profile *profile, const bool *shown);
 /* The tail, and the line unless that is 0: "config/boot.rb:3". The caller frees it. */
 char *rbp_namesake_place(const struct rbp_namesake *item, int64_t line);

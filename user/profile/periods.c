@@ -15,8 +15,7 @@ void rbp_stats_combine(struct rbp_profile *profile)
 
 	RBP_STATS_EACH(stat, profile)
 		rbp_stat_sums_add(&sums, stat, when++);
-	/* Periods have processes in common, so those are counted by name, if that gives more than any one period has.
-	 */
+	/* Periods have processes in common, so those are counted by name, unless one period alone has more. */
 	RBP_STAT_EACH(stat, profile, RBP_STAT_PROCESS_RUBY)
 		rbp_table_get(&named, &stat->process, NULL);
 	if (named.count)

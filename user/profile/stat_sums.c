@@ -4,8 +4,7 @@
 
 #include "profile/statistics.h"
 
-/* Statistics that have the same one of these become one. Its pointers are interned, so they compare as their contents.
- */
+/* Statistics with the same identity become one. Its pointers are interned, so they compare as their contents do. */
 struct identity {
 	struct rbp_process_name process;
 	const char *key;

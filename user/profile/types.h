@@ -9,8 +9,7 @@ bool rbp_type_is_snapshot(const struct rbp_profile *profile, uint32_t type);
 uint32_t rbp_snapshot_types(const struct rbp_profile *profile);
 /* A bit for each type that some sample has a value of. */
 uint32_t rbp_used_types(const struct rbp_profile *profile);
-/* The first type whose values, without their signs, add up to more than `most`, or -1. Below 2^63, no sum of them can
- * overflow. */
+/* The first type whose absolute values add up to more than `most`, or -1. Under 2^63, no sum of them overflows. */
 int rbp_type_over(const struct rbp_profile *profile, int64_t most);
 
 /* Counts with fractions are kept as whole numbers of a smaller unit. `scale` is 1, 1e3, 1e6 or 1e9. */

@@ -36,8 +36,7 @@ static bool can_slide(const struct rbp_window *window, size_t first, size_t leng
 {
 	bool overlaps = window->sum && first >= window->first && first < window->end;
 	bool has_its_periods = window->count - window->first <= ARRAY_SIZE(window->periods);
-	/* Stacks that have left stay in the sum, with zeros. So that they do not pile up, it is built anew now and
-	 * then. */
+	/* Stacks that have left stay in the sum as zeros, so it is built anew now and then. */
 	bool is_fresh = first < window->built_from + length;
 
 	return overlaps && has_its_periods && is_fresh;

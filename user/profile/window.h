@@ -1,5 +1,4 @@
-/* The sum of the latest few periods of a recording, kept up to date by adding each new one and subtracting the oldest.
- */
+/* The sum of the latest few periods of a recording. Each new one is added, and the oldest subtracted. */
 #pragma once
 #include "profile/profile.h"
 
