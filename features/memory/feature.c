@@ -131,6 +131,14 @@ static void observe(void *adopted, struct rbp_observation *observation)
 		rbp_allocations_observe(own->allocations, observation);
 }
 
+static void take_walk(void *adopted, const struct rbp_observation *observation)
+{
+	struct memory_target *own = adopted;
+
+	if (own->allocations)
+		rbp_allocations_take_sample(own->allocations, observation);
+}
+
 static void poll(void *adopted, uint64_t now)
 {
 	struct memory_target *own = adopted;
@@ -196,6 +204,7 @@ const struct rbp_feature rbp_memory_feature = {
 	.close = close_memory,
 	.adopt = adopt,
 	.observe = observe,
+	.walk = take_walk,
 	.poll = poll,
 	.flush = flush,
 	.checkpoint = checkpoint,

@@ -4,7 +4,6 @@
 
 #include "account/contexts.h"
 #include "base/redact.h"
-#include "profile/names.h"
 #include "profile/states.h"
 
 struct flag_name {

@@ -1,4 +1,4 @@
-/* Spells rows as samples: the names of sample types, labels and their values. */
+/* Spells rows as samples: their labels and their values. */
 #pragma once
 #include "account/state.h"
 

@@ -9,8 +9,8 @@ struct rbp_tagged_frame;
 struct rbp_context {
 	uint64_t span_id, root_span_id, trace_id[2]; /* the high half first */
 	uint32_t endpoint; /* from the stack */
-	uint32_t resource; /* of the root span, which takes the endpoint's place */
-	bool endpoint_is_final; /* unless the user chose it */
+	uint32_t resource; /* of the root span, which takes the endpoint's place unless that is final */
+	bool endpoint_is_final; /* the user chose its frame */
 };
 
 struct rbp_observation {

@@ -50,7 +50,7 @@ struct thread {
 	uint32_t thread_label; /* the last Ruby thread of its own */
 	bool is_reused; /* as in struct rbp_observation */
 	bool is_timer; /* the VM's timer thread */
-	/* While that has a shared thread label and may yet get a name, its rows wait here. */
+	/* While that Ruby thread has a shared label and may yet get a name, its rows wait here. */
 	bool is_unnamed;
 	struct rows unnamed_rows;
 	uint64_t recovered_ns[RBP_GROUPS]; /* of the kernel's lost_ns, what a poll made good */

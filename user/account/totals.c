@@ -52,7 +52,8 @@ void rbp_account_close_totals(struct rbp_account *account, struct thread *thread
 			      uint64_t end_ns, bool last)
 {
 	thread->totals = *totals;
-	thread->is_timer = totals->pointer && totals->pointer == account->timer_pointer && !thread->thread_label;
+	thread->is_timer |= totals->pointer && totals->pointer == account->timer_pointer;
+	thread->is_timer &= !thread->thread_label;
 	if (thread->is_timer)
 		strcpy(thread->totals.comm, RBP_TIMER_THREAD);
 	thread->end_wall_ns = end_ns + account->accounting->wall_offset_ns;

@@ -7,8 +7,8 @@
 
 /* One feature's part in that. Either may be NULL. */
 struct rbp_record_checks {
-	/* For a record whose kind it owns; an unknown kind fails. A walk's core has passed. `walkers` counts those. */
-	bool (*record)(const struct rbp_record *record, size_t size, uint32_t walkers);
+	/* For a record of its own; an unknown kind must fail. If it is a walk, the core's part has passed already. */
+	bool (*record)(const struct rbp_record *record, size_t size, uint32_t walker_count);
 	/* For what it adds to every walk. */
 	bool (*walk)(const struct rbp_walk_record *walk);
 };

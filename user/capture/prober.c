@@ -1,6 +1,5 @@
 #include "capture/prober.h"
 
-#include <errno.h>
 #include <pthread.h>
 
 /* Probes that wait for their removal count too, so that processes coming and going cannot pile them up. */

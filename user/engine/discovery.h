@@ -13,7 +13,7 @@ void rbp_discovery_free(struct rbp_engine *engine);
 
 /* A process that is not followed has mapped more code, or changed otherwise. */
 void rbp_discovery_changed(struct rbp_engine *engine, int pid);
-/* Lets go of the targets that were found not to be Ruby or were left out, and follows those that have come to be. */
+/* Lets go of the targets that are not Ruby or are left out, and follows processes that are newly Ruby or selected. */
 void rbp_discovery_poll(struct rbp_engine *engine, uint64_t now);
 /* Closes the files of Rubies that no process runs any more. */
 void rbp_discovery_prune(struct rbp_engine *engine);

@@ -56,7 +56,8 @@ struct rbp_feature {
 	void *(*open)(struct rbp_engine *engine);
 	/* Asked when code is first named. With any answer but 0, its frames are in each observation's `tagged`. */
 	uint8_t (*tag)(void *state, const struct rbp_code *code);
-	/* A checked record of one of its own kinds. `own` is NULL if it has not adopted the record's target. */
+	/* A checked record of one of its own kinds that is no walk. `own` is NULL if it has not adopted the record's
+	 * target. */
 	void (*record)(void *state, void *own, const struct rbp_record *record);
 	/* Adds its statistics to a period's profile, or to a checkpoint's sheet. */
 	void (*describe)(void *state, struct rbp_profile *profile);
@@ -74,6 +75,8 @@ struct rbp_feature {
 	void *(*adopt)(void *state, const struct rbp_target *target, bool is_fork, void *parent);
 	/* Each observation, before it is accounted. It may add to it. */
 	void (*observe)(void *own, struct rbp_observation *observation);
+	/* A walk of one of its own kinds, after every feature has observed it. */
+	void (*walk)(void *own, const struct rbp_observation *observation);
 	/* About every 100 ms, while the process lives. */
 	void (*poll)(void *own, uint64_t now);
 	/* A period, the recording or the target has ended: adds its samples to the profile, and starts afresh. */
@@ -97,7 +100,8 @@ static inline bool rbp_is_first_time(bool *done)
 /* A uprobe that stays in a process for as long as that is recorded. */
 struct rbp_probe_type {
 	const char *program; /* the name of its BPF function */
-	const struct rbp_sites *(*sites)(const struct rbp_ruby *ruby); /* where it goes, in the Ruby's own file */
+	/* Where it goes, as offsets in the Ruby's own file; none if that is in doubt. The result is copied at once. */
+	const struct rbp_sites *(*sites)(const struct rbp_ruby *ruby);
 	bool in_collector; /* so it is of no use where the collector is a library of its own */
 	const char *name, *loss, *fix; /* of the warning "no NAME probe in PID 7 (why): LOSS" */
 };

@@ -75,7 +75,7 @@ static void refuse(struct rbp_engine *engine, struct target *target, const struc
 	engine->last_refusal = *why;
 }
 
-/* After one that failed with `ret`. */
+/* After a look that failed with `ret`. */
 static void plan_next_look(struct rbp_engine *engine, struct target *target, int ret, const struct rbp_error *err,
 			   uint64_t now)
 {
@@ -189,7 +189,9 @@ void rbp_recognition_announced(struct rbp_engine *engine, struct target *target,
 	target->launched = target->base.from_exec && engine->options.launching;
 	target->look.unlikely = !record->likely;
 	target->look.named_ruby = record->is_ruby;
-	target->probes_from_ns = record->header.time_ns + engine->timing.probe_delay_ns;
+	/* In a time namespace a record's time can be a little ahead of the clock, so no delay means no time at all. */
+	if (engine->timing.probe_delay_ns)
+		target->probes_from_ns = record->header.time_ns + engine->timing.probe_delay_ns;
 	if (target->look.next_ns)
 		plan_first_look(engine, target, record->header.time_ns);
 	rbp_candidates_announced(engine, target, parent);

@@ -62,13 +62,19 @@ static void take_offcpu_end(struct target *target, const struct rbp_offcpu_recor
 		rbp_account_offcpu_end(target->base.account, record);
 }
 
-static void give_to_feature(struct rbp_engine *engine, const struct rbp_record *record)
+/* A walk is named even if its feature has no use for it, because the next may share frames with it. */
+static void give_to_feature(struct rbp_engine *engine, struct target *target, const struct rbp_record *record)
 {
 	int id = rbp_record_feature(record);
+	const struct rbp_feature *feature = rbp_features[id];
+	struct rbp_observation observation;
 
-	if (engine->features[id])
-		rbp_features[id]->record(engine->features[id], rbp_target_get(engine, record->target)->features[id],
-					 record);
+	if (!rbp_record_is_walk(record)) {
+		if (engine->features[id])
+			feature->record(engine->features[id], target->features[id], record);
+	} else if (observe(engine, target, (const void *)record, RBP_RUNNING, &observation) && target->features[id]) {
+		feature->walk(target->features[id], &observation);
+	}
 }
 
 void rbp_engine_take_record(struct rbp_engine *engine, const struct rbp_record *record)
@@ -77,7 +83,7 @@ void rbp_engine_take_record(struct rbp_engine *engine, const struct rbp_record *
 
 	engine->cost.records++;
 	if (!rbp_record_is_cores(record)) {
-		give_to_feature(engine, record);
+		give_to_feature(engine, rbp_target_get(engine, record->target), record);
 		return;
 	}
 	switch ((enum rbp_record_kind)record->kind) {

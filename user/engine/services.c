@@ -1,6 +1,5 @@
 #include "engine/services.h"
 
-#include "engine/observation.h"
 #include "engine/probes.h"
 #include "engine/shares.h"
 #include "engine/sleepers.h"
@@ -44,12 +43,6 @@ struct rbp_accounting *rbp_engine_accounting(struct rbp_engine *engine)
 struct rbp_accounting *rbp_engine_unsaved(struct rbp_engine *engine)
 {
 	return &engine->unsaved.accounting;
-}
-
-struct rbp_observation rbp_engine_observe(struct rbp_engine *engine, const struct rbp_target *target,
-					  const struct rbp_walk_record *record)
-{
-	return rbp_observation_make(engine, whole(target), record, RBP_RUNNING);
 }
 
 uint32_t rbp_engine_resolve_again(struct rbp_engine *engine, const struct rbp_target *target,
@@ -97,7 +90,9 @@ void rbp_engine_attach_probes(struct rbp_engine *engine, const struct rbp_target
 
 bool rbp_engine_probe_has_failed(const struct rbp_target *target, const struct rbp_probe_type *type)
 {
-	return rbp_probes_find(whole(target), type)->given_up;
+	const struct probe_slot *slot = rbp_probes_find(whole(target), type);
+
+	return slot && slot->given_up;
 }
 
 bool rbp_engine_has_room(const struct rbp_engine *engine, const struct rbp_target *target, uint64_t limit,

@@ -18,10 +18,7 @@ struct rbp_accounting *rbp_engine_unsaved(struct rbp_engine *engine);
 
 /* Stacks */
 
-/* For a walk of a feature's own kind: names its frames and its thread, and lets every feature observe it. */
-struct rbp_observation rbp_engine_observe(struct rbp_engine *engine, const struct rbp_target *target,
-					  const struct rbp_walk_record *record);
-/* Only the stack, of a variant of the record just observed. Its frames are not counted again. */
+/* The stack of a variant of the record that is being observed. Its frames are not counted again. */
 uint32_t rbp_engine_resolve_again(struct rbp_engine *engine, const struct rbp_target *target,
 				  const struct rbp_walk_record *record);
 /* Gives the walker target->ruby->vm, after a change to the feature's part of that. */
@@ -34,7 +31,10 @@ bool rbp_engine_sleeper_is_still(const struct rbp_engine *engine);
 
 /* Probes */
 
-/* From adopt(). The engine attaches it soon, warns if that fails, and removes it at the end. */
+/*
+ * From adopt(). The engine attaches it soon, warns if that fails, and removes it at the end. What happens before it is
+ * in is not seen: in a fork that is at least 20 ms. With --no-probes this does nothing.
+ */
 void rbp_engine_add_probe(const struct rbp_target *target, const struct rbp_probe_type *type);
 /* Asks for the target's probes now, not at the next poll. Unless a whole host is recorded, waits until they are in. */
 void rbp_engine_attach_probes(struct rbp_engine *engine, const struct rbp_target *target);

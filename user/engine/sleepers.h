@@ -10,5 +10,5 @@
 void rbp_sleepers_poll(struct rbp_engine *engine, uint64_t least_ns);
 /* While one is being read: has it stayed off CPU since the kernel's table was copied? */
 bool rbp_sleeper_is_still(const struct rbp_engine *engine);
-/* Likewise for the M:N threads that have no kernel thread, and of which the kernel therefore knows nothing. */
+/* Reads the stacks of the M:N threads that have no kernel thread, and of which the kernel therefore knows nothing. */
 void rbp_sleepers_poll_parked(struct rbp_engine *engine, struct target *target, uint64_t now);

@@ -1,7 +1,6 @@
 #include "engine/statistics.h"
 
 #include <inttypes.h>
-#include <string.h>
 #include <time.h>
 
 #include "base/units.h"
@@ -12,7 +11,7 @@
 #include "proc/identity.h"
 #include "profile/parts.h"
 #include "profile/statistics.h"
-#include "ruby/layout/file.h"
+#include "ruby/layout/version.h"
 #include "ruby/vm/sites.h"
 
 /* A server that forks for each request would otherwise have more statistics than samples. */

@@ -13,7 +13,7 @@ void rbp_statistics_write_target(struct rbp_profile *profile, const struct targe
 				 const struct rbp_account_summary *summary);
 void rbp_statistics_warn_if_empty(const struct rbp_engine *engine);
 
-/* Likewise for checkpoints, each of which has the statistics of the recording so far. */
+/* These two are for checkpoints, each of which has the statistics of the recording so far. */
 void rbp_statistics_add_unsaved(struct rbp_engine *engine, const struct target *target,
 				const struct rbp_account_summary *summary);
 void rbp_statistics_write_unsaved(struct rbp_engine *engine, uint64_t end_ns);

@@ -1,7 +1,6 @@
 #include "features/memory/account/loops.h"
 
 #include <math.h>
-#include <string.h>
 
 #define LONGEST_TESTED 128
 #define TESTED_SAMPLES 256

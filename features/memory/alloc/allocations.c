@@ -124,35 +124,26 @@ void rbp_allocations_observe(struct rbp_target_allocations *own, struct rbp_obse
 		observation->stack = rbp_lines_choose(rbp_engine_profile(own->engine), &own->lines, RBP_ANY_TYPE);
 }
 
-static void take_sample(struct rbp_target_allocations *own, const struct rbp_walk_record *record)
+void rbp_allocations_take_sample(struct rbp_target_allocations *own, const struct rbp_observation *observation)
 {
+	const struct rbp_walk_record *record = observation->record;
 	const struct rbp_memory_sample *sample = &record->sample.memory;
-	struct rbp_observation observation = rbp_engine_observe(own->engine, own->target, record);
 
 	if (sample->kind == RBP_SAMPLE_BUFFER)
-		rbp_allocated_buffer(&own->objects.allocated, rbp_account_attribute(own->target->account, &observation),
+		rbp_allocated_buffer(&own->objects.allocated, rbp_account_attribute(own->target->account, observation),
 				     rbp_lines_choose(rbp_engine_profile(own->engine), &own->lines, RBP_BUFFER_TYPES),
 				     sample->weight, sample);
 	else
-		rbp_objects_take(&own->objects, &observation, &own->lines,
+		rbp_objects_take(&own->objects, observation, &own->lines,
 				 rbp_buffers_small_limit(&own->buffers, record->header.time_ns));
 }
 
 void rbp_allocations_take(struct rbp_target_allocations *own, const struct rbp_record *record)
 {
-	switch (record->kind) {
-	case RBP_RECORD_ALLOCATION:
-		take_sample(own, (const struct rbp_walk_record *)record);
-		break;
-	case RBP_RECORD_CONTENTS:
+	if (record->kind == RBP_RECORD_CONTENTS)
 		rbp_objects_take_contents(&own->objects, (const struct rbp_contents_record *)record);
-		break;
-	case RBP_RECORD_BURST:
+	else if (record->kind == RBP_RECORD_BURST)
 		rbp_steering_update(own, rbp_engine_now(own->engine));
-		break;
-	default:
-		break;
-	}
 }
 
 void rbp_allocations_poll(struct rbp_target_allocations *own, uint64_t now)

@@ -16,6 +16,7 @@ struct rbp_target_allocations *rbp_allocations_adopt(struct rbp_allocations *sha
 void rbp_allocations_feed(struct rbp_target_allocations *own, struct rbp_live_heap *heap);
 
 void rbp_allocations_take(struct rbp_target_allocations *own, const struct rbp_record *record);
+void rbp_allocations_take_sample(struct rbp_target_allocations *own, const struct rbp_observation *observation);
 void rbp_allocations_observe(struct rbp_target_allocations *own, struct rbp_observation *observation);
 void rbp_allocations_poll(struct rbp_target_allocations *own, uint64_t now);
 void rbp_allocations_checkpoint(struct rbp_target_allocations *own);

@@ -1,10 +1,9 @@
 #include "features/memory/alloc/buffers.h"
 
 #include <errno.h>
-#include <math.h>
 #include <sys/stat.h>
 
-#include "ruby/layout/file.h"
+#include "ruby/layout/version.h"
 
 #define MAX_FILES 256
 #define MOST_BYTES (1ULL << 40)

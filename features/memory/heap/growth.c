@@ -1,7 +1,6 @@
 #include "features/memory/heap/growth.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <string.h>
 #include <time.h>
 

@@ -19,7 +19,7 @@ bool rbp_growth_is_due(const struct growth *growth, double share);
 uint64_t rbp_growth_step(struct growth *growth, const struct rbp_ruby *ruby, uint64_t until_ns);
 /* Likewise takes a last census, however long that needs. */
 uint64_t rbp_growth_finish(struct growth *growth, const struct rbp_ruby *ruby);
-/* Adds the growth from the first census to the last to the profile's comments. */
+/* Adds the growth from the first census to the last to the profile's statistics. */
 void rbp_growth_write(const struct growth *growth, int pid, struct rbp_profile *profile);
 /* The last census becomes the first. */
 void rbp_growth_restart(struct growth *growth);

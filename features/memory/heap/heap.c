@@ -10,8 +10,7 @@
 
 /* How long the censuses may keep the records waiting, at each poll. */
 #define CENSUS_SLICE_NS (20 * RBP_MS)
-/* Of the overhead limit, for all censuses but those at the two ends. What was not used is kept as credit, for a time.
- */
+/* Of the overhead limit, for all censuses but the first and last. What was not used is kept as credit for a time. */
 #define CENSUS_SHARE 0.1
 #define CENSUS_CREDIT_NS (60 * RBP_SECOND)
 #define REMEASURED_PER_UPDATE 16

@@ -1,7 +1,5 @@
 #include "features/memory/heap/report.h"
 
-#include <inttypes.h>
-
 #include "base/units.h"
 #include "features/memory/heap/state.h"
 #include "profile/statistics.h"

@@ -1,7 +1,6 @@
 #include "features/memory/heap/survivors.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "features/memory/abi/allocator.h"
 #include "features/memory/vm/sizes.h"

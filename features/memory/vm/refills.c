@@ -1,7 +1,6 @@
 #include "features/memory/vm/refills.h"
 
 #include <errno.h>
-#include <string.h>
 
 #include "machine/code.h"
 #include "ruby/heap/object_names.h"

@@ -82,7 +82,7 @@ class RefusalTest < E2E::Test
   end
 
   test "a VM that has not started, or has shut down, is not blamed on its layout", on: %w[4.0], only: EMBEDDABLE do
-    assert_success execute("cc", "-o", path("idle_vm"), workload("native/idle_vm.c"), "-ldl")
+    assert_success execute("cc", "-o", path("idle_vm"), workload("idle_vm.c"), "-ldl")
 
     %w[before after].each do |moment|
       target = start(path("idle_vm"), ruby.vm_file, moment, as: E2E::Target).tap(&:ruby_pid)
@@ -101,7 +101,7 @@ class RefusalTest < E2E::Test
 
   def on_kernel(release, build)
     library = path("other_kernel.so")
-    assert_success execute("cc", "-shared", "-fPIC", "-o", library, workload("native/other_kernel.c"), "-ldl") unless File.exist?(library)
+    assert_success execute("cc", "-shared", "-fPIC", "-o", library, workload("other_kernel.c"), "-ldl") unless File.exist?(library)
     ["env", "LD_PRELOAD=#{library}", "RELEASE=#{release}", "BUILD=#{build}"]
   end
 

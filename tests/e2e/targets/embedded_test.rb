@@ -7,7 +7,7 @@ class EmbeddedTest < E2E::Test
   include E2E::Agent
 
   def start_host(mode, seconds, through: [])
-    assert_success execute("cc", "-pthread", "-o", path("host"), workload("native/host.c"), "-ldl")
+    assert_success execute("cc", "-pthread", "-o", path("host"), workload("host.c"), "-ldl")
     start(*through, path("host"), ruby.vm_file, mode, workload("plugin.rb"), seconds, as: E2E::Target, env: { "WORKLOAD_GATE" => "1" })
   end
 

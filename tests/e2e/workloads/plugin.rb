@@ -1,4 +1,4 @@
-# For native/host.c to run. Usage: plugin.rb [SECONDS]
+# For host.c to run. Usage: plugin.rb [SECONDS]
 # Right result: Plugin#work has the printed CPU seconds (+-10%), half on the thread "main" and half on "helper".
 require_relative "lib/workload"
 

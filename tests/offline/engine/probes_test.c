@@ -66,6 +66,17 @@ TEST(each_collection_has_its_stack_by_a_link_and_by_a_perf_event)
 	}
 }
 
+TEST(a_new_program_gets_its_probes_at_once_in_a_time_namespace_that_is_a_little_behind)
+{
+	host.namespace_ns = -900 * RBP_MS;
+	struct puppet *ruby = host_record_code("");
+
+	host_pass(HOST_POLL_NS);
+	puppet_exec_ruby(ruby, "pause");
+	host_pass(3 * HOST_POLL_NS);
+	assert_int_not_equal(host_probe_count(GC_PROBE, ruby->pid), 0);
+}
+
 TEST(without_probes_collections_are_counted_and_gvl_wait_is_a_lower_bound)
 {
 	static const struct {
@@ -180,6 +191,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		HOST_TEST(each_collection_has_its_stack_by_a_link_and_by_a_perf_event),
+		HOST_TEST(a_new_program_gets_its_probes_at_once_in_a_time_namespace_that_is_a_little_behind),
 		HOST_TEST(without_probes_collections_are_counted_and_gvl_wait_is_a_lower_bound),
 		HOST_TEST(a_probe_that_has_no_place_costs_only_itself),
 		HOST_TEST(a_fork_gets_probes_at_the_first_sweep_after_20_ms_and_loses_them_at_its_end),

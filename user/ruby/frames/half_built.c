@@ -20,10 +20,11 @@ static bool is_vm_code(const struct rbp_ruby *ruby, uint64_t address)
 bool rbp_leaf_is_half_built(const struct rbp_ruby *ruby, const struct rbp_walk_record *record)
 {
 	struct rbp_table *places = &ruby->binary->next_stores;
-	uint64_t address = record->registers.ip - ruby->bias;
+	const struct rbp_registers *registers = rbp_record_registers(record);
+	uint64_t address = registers ? registers->ip - ruby->bias : 0;
 	bool added;
 
-	if (!rbp_record_registers(record) || !is_vm_code(ruby, address))
+	if (!registers || !is_vm_code(ruby, address))
 		return false;
 	if (!places->key_size || places->count >= MAX_PLACES) {
 		rbp_table_clear(places);
@@ -34,7 +35,7 @@ bool rbp_leaf_is_half_built(const struct rbp_ruby *ruby, const struct rbp_walk_r
 		place->stores = rbp_code_next_stores(ruby->binary->elf, address);
 
 	for (size_t i = 0; i < place->stores.count; i++) {
-		uint64_t start = record->registers.values[place->stores.items[i].base] + place->stores.items[i].offset;
+		uint64_t start = registers->values[place->stores.items[i].base] + place->stores.items[i].offset;
 
 		if (start < record->leaf + sizeof(struct rbp_cfp) &&
 		    start + place->stores.items[i].size > record->leaf + offsetof(struct rbp_cfp, iseq))

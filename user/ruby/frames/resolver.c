@@ -347,7 +347,7 @@ static bool may_be_pushing_frame(const struct rbp_walk_record *record)
 	return interrupted && !(record->gc.flags & RBP_GC_ACTIVE);
 }
 
-/* Adds a frame of a last stack to the stack in `step`. Unless it is the leaf, the one that it calls follows it. */
+/* Adds a frame to the stack in `step`. Unless it is the leaf, the one that it calls follows it. */
 static void push_frame(const struct job *job, struct step *step, const struct rbp_frame *frame, bool leaf)
 {
 	const struct rbp_walk_record *record = job->record;
