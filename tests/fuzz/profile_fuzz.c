@@ -18,7 +18,7 @@ static void write_all(const struct rbp_profile *profile, uint32_t type)
 {
 	RBP_CLEANUP(rbp_fclose) FILE *out = fopen("/dev/null", "we");
 
-	rbp_folded_write_marked(profile, type, out);
+	rbp_folded_write_with_trailer(profile, type, out);
 	rbp_speedscope_write(profile, type, out);
 	rbp_firefox_write(profile, type, out);
 	rbp_html_write(profile, type, out);

@@ -193,7 +193,7 @@ TEST(swept_spans_keep_their_length_and_sampled_ones_share_the_rest)
 	stay((struct seen){ .tid = 1, .stack = "swept" },
 	     (struct offcpu){ RBP_IO, 200, .end = 700, .scale = 10, .polled = true });
 
-	/* Walked by chance, and then outlasting a sweep. */
+	/* Walked by chance, and then outlasting a poll. */
 	struct offcpu overlong = { RBP_IO, 800, .end = 1000, .scale = 10 };
 	block((struct seen){ .tid = 1, .stack = "walked" }, overlong);
 	rbp_account_poll(account, AT(900));
@@ -207,7 +207,7 @@ TEST(swept_spans_keep_their_length_and_sampled_ones_share_the_rest)
 	assert_int_equal(sum(RBP_VALUE_CPU, NULL, NULL), 0);
 }
 
-TEST(a_sweep_makes_a_lost_span_good)
+TEST(a_poll_makes_a_lost_span_good)
 {
 	open_accounting(false);
 	stay((struct seen){ .tid = 1, .stack = "read" },
@@ -740,7 +740,7 @@ int main(void)
 		cmocka_unit_test(ticks_share_the_threads_cpu_clock),
 		cmocka_unit_test(cpu_time_without_a_stack_says_why),
 		cmocka_unit_test(swept_spans_keep_their_length_and_sampled_ones_share_the_rest),
-		cmocka_unit_test(a_sweep_makes_a_lost_span_good),
+		cmocka_unit_test(a_poll_makes_a_lost_span_good),
 		cmocka_unit_test(a_thread_asleep_throughout_has_all_its_time),
 		cmocka_unit_test(a_span_is_split_where_it_becomes_a_wait_for_the_gvl_and_for_a_core),
 		cmocka_unit_test(time_adds_up_whatever_was_seen),

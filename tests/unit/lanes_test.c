@@ -64,7 +64,7 @@ TEST(a_sample_reaches_back_as_far_as_its_thread_allows)
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		RBP_CLEANUP(rbp_profile_free) struct rbp_profile *profile = profile_of(cases[i].events, 2);
 		RBP_CLEANUP(rbp_lanes_clear) struct rbp_lanes lanes = rbp_lanes_build(profile, 0);
-		int64_t start_ns = ((struct rbp_lane *)rbp_table_at(&lanes.threads, 0))->stretches.items[1].start_ns;
+		int64_t start_ns = ((struct rbp_lane *)rbp_table_at(&lanes.threads, 0))->segments.items[1].start_ns;
 
 		EXPECT(start_ns == cases[i].start_ns, "%s starts at %" PRId64, cases[i].what, start_ns);
 	}
@@ -80,15 +80,15 @@ TEST(a_wait_has_the_blame_of_its_own_thread_and_time)
 	};
 	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *profile = profile_of(events, ARRAY_SIZE(events));
 	RBP_CLEANUP(rbp_lanes_clear) struct rbp_lanes lanes = rbp_lanes_build(profile, 0);
-	const struct rbp_stretch *stretches = ((struct rbp_lane *)rbp_table_at(&lanes.threads, 0))->stretches.items;
+	const struct rbp_lane_segment *segments = ((struct rbp_lane *)rbp_table_at(&lanes.threads, 0))->segments.items;
 	size_t count;
-	const struct rbp_charge *charge = rbp_lanes_holders(&lanes, &stretches[0], &count);
+	const struct rbp_charge *charge = rbp_lanes_holders(&lanes, &segments[0], &count);
 
 	assert_int_equal(count, 1);
 	assert_int_equal(charge->holder_id, 2);
 	assert_string_equal(rbp_profile_leaf_name(profile, rbp_profile_sample_at(profile, charge->sample)->key.stack),
 			    "during");
-	rbp_lanes_holders(&lanes, &stretches[1], &count);
+	rbp_lanes_holders(&lanes, &segments[1], &count);
 	assert_int_equal(count, 0);
 	assert_int_equal(lanes.negative_samples, 1);
 }

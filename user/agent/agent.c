@@ -13,8 +13,8 @@
 #include "base/units.h"
 #include "capture/host.h"
 #include "export/backends.h"
-#include "output/relay.h"
-#include "proc/identity.h"
+#include "output/stderr_queue.h"
+#include "proc/stable_ids.h"
 #include "profile/copy.h"
 #include "profile/periods.h"
 #include "profile/statistics.h"
@@ -172,7 +172,7 @@ static void submit(struct agent *agent, struct rbp_profile *host, bool early)
 	rbp_stats_copy(period, host);
 	rbp_stat_set(period, RBP_STAT_RELOADS_FAILED, agent->reloads_failed);
 	rbp_stat_set(period, RBP_STAT_WITHHELD_PROCESSES, agent->withheld);
-	rbp_stat_set(period, RBP_STAT_SCOPE, rbp_identity_of_host(agent->config->host));
+	rbp_stat_set(period, RBP_STAT_SCOPE, rbp_stable_id_of_host(agent->config->host));
 	/* The engine has statistics on the heaps of processes that were withheld too. */
 	rbp_stats_drop_absent(period);
 	/* One PID can have had several programs. */
@@ -303,7 +303,7 @@ int rbp_agent_run(struct rbp_config *config, const char *path, const char *direc
 		return ret;
 	if ((agent.signals = rbp_signals_catch(SIGHUP, err)) < 0)
 		return agent.signals;
-	if ((ret = rbp_relay_start(err)) ||
+	if ((ret = rbp_stderr_queue_start(err)) ||
 	    (ret = rbp_backends_new(&config->backends, config->period_ns, &agent.backends, err)) ||
 	    (ret = open_pods(config, &agent.pods, err)) || (ret = open_session(&agent, config, &agent.session, err)) ||
 	    (ret = start_session(&agent, err)))

@@ -55,7 +55,7 @@ static void add_methods(struct rbp_diff *diff, int side)
 
 		if (!totals[id].total && !totals[id].self)
 			continue;
-		change->code = (struct rbp_namesake){
+		change->code = (struct rbp_code_name){
 			.name = rbp_profile_text(profile, function->name),
 			.file = rbp_profile_text(profile, function->file),
 			.line = line_to_show(&totals[id], function, has_several_starts[id]),
@@ -68,12 +68,12 @@ static void add_methods(struct rbp_diff *diff, int side)
 /* Leaves only those that have a value, each with what tells it from its namesakes. */
 static void name_methods(rbp_changes *methods)
 {
-	RBP_CLEANUP(rbp_free) struct rbp_namesake *codes = rbp_alloc(methods->count, sizeof(*codes));
+	RBP_CLEANUP(rbp_free) struct rbp_code_name *codes = rbp_alloc(methods->count, sizeof(*codes));
 	size_t kept = 0;
 
 	for (size_t i = 0; i < methods->count; i++)
 		codes[i] = methods->items[i].code;
-	rbp_namesakes_find(codes, methods->count);
+	rbp_name_clashes_resolve(codes, methods->count);
 	for (size_t i = 0; i < methods->count; i++) {
 		methods->items[i].code = codes[i];
 		if (codes[i].name)
@@ -126,7 +126,7 @@ void rbp_diff_compare(struct rbp_diff *diff, bool per_second)
 	diff->per_second = per_second;
 	for (int i = 0; i < RBP_SIDES; i++)
 		diff->per_second &= diff->sides[i].profile->duration_ns > 0 &&
-				    !rbp_type_is_snapshot(diff->sides[i].profile, diff->sides[i].type);
+				    !rbp_type_is_live(diff->sides[i].profile, diff->sides[i].type);
 	for (int i = 0; i < RBP_SIDES; i++) {
 		struct rbp_diff_side *side = &diff->sides[i];
 

@@ -1,7 +1,7 @@
 /* What changed between two profiles, by method and by endpoint. */
 #pragma once
 #include "analysis/matching.h"
-#include "profile/namesakes.h"
+#include "profile/name_clashes.h"
 
 struct rbp_diff_side {
 	const char *name;
@@ -12,7 +12,7 @@ struct rbp_diff_side {
 
 /* Texts are borrowed from the profiles. */
 struct rbp_change {
-	struct rbp_namesake code; /* an endpoint has only the name */
+	struct rbp_code_name code; /* an endpoint has only the name */
 	double self[RBP_SIDES], total[RBP_SIDES]; /* as the leaf; with what it calls. An endpoint has only the first */
 };
 

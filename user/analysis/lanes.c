@@ -31,7 +31,7 @@ static int compare_numbers(int64_t a, int64_t b)
 
 static int compare_segments(const void *left, const void *right)
 {
-	const struct rbp_stretch *a = left, *b = right;
+	const struct rbp_lane_segment *a = left, *b = right;
 
 	return compare_numbers(a->end_ns, b->end_ns) ?: compare_numbers(a->sample, b->sample);
 }
@@ -55,17 +55,17 @@ static void add_to_lane(struct rbp_lanes *lanes, uint32_t sample)
 		.instance = label_of(lanes, sample, keys->instance).text,
 	};
 	int64_t end_ns = bounded(label_of(lanes, sample, keys->end_timestamp).number);
-	bool is_earliest = end_ns && (!lanes->origin_ns || end_ns < lanes->origin_ns);
+	bool is_earliest = end_ns && (!lanes->start_ns || end_ns < lanes->start_ns);
 
 	if (!key.thread_id)
 		key.name = label_of(lanes, sample, keys->thread_name).text;
 	/* A profile that does not say when it began starts with its first sample. */
 	if (is_earliest && lanes->profile->start_ns <= 0)
-		lanes->origin_ns = end_ns;
+		lanes->start_ns = end_ns;
 	lanes->timed |= end_ns != 0;
 
 	struct rbp_lane *lane = rbp_table_get(&lanes->threads, &key, NULL);
-	RBP_VEC_PUSH(&lane->stretches, (struct rbp_stretch){ .sample = sample, .end_ns = end_ns ?: NO_TIMESTAMP });
+	RBP_VEC_PUSH(&lane->segments, (struct rbp_lane_segment){ .sample = sample, .end_ns = end_ns ?: NO_TIMESTAMP });
 }
 
 static bool is_on_cpu(enum rbp_state state)
@@ -91,12 +91,12 @@ static bool may_contain(const struct rbp_lanes *lanes, uint32_t outer, uint32_t 
  * backwards from its end into the gaps between earlier segments, until its length is used up or it meets a segment that
  * cannot have happened inside it.
  */
-static int64_t start_of(const struct rbp_lanes *lanes, const struct rbp_lane *lane, const struct rbp_stretch *segment,
-			int64_t length_ns)
+static int64_t start_of(const struct rbp_lanes *lanes, const struct rbp_lane *lane,
+			const struct rbp_lane_segment *segment, int64_t length_ns)
 {
 	int64_t start_ns = segment->end_ns;
 
-	for (const struct rbp_stretch *earlier = segment; earlier > lane->stretches.items;) {
+	for (const struct rbp_lane_segment *earlier = segment; earlier > lane->segments.items;) {
 		earlier--;
 		int64_t gap_ns = RBP_MAX(start_ns - earlier->end_ns, 0);
 
@@ -116,8 +116,8 @@ static void place(const struct rbp_lanes *lanes, struct rbp_lane *lane, int leng
 	const struct rbp_profile *profile = lanes->profile;
 	int64_t last_ns = 0;
 
-	qsort(lane->stretches.items, lane->stretches.count, sizeof(*lane->stretches.items), compare_segments);
-	RBP_VEC_EACH(segment, &lane->stretches) {
+	qsort(lane->segments.items, lane->segments.count, sizeof(*lane->segments.items), compare_segments);
+	RBP_VEC_EACH(segment, &lane->segments) {
 		const int64_t *values = rbp_profile_sample_at(profile, segment->sample)->values;
 		int64_t length_ns = length_type < 0 ? 0 : bounded(values[length_type]);
 
@@ -127,7 +127,7 @@ static void place(const struct rbp_lanes *lanes, struct rbp_lane *lane, int leng
 		} else if (segment->end_ns == NO_TIMESTAMP) {
 			segment->start_ns = segment->end_ns = last_ns;
 		} else {
-			segment->end_ns = bounded(segment->end_ns - lanes->origin_ns);
+			segment->end_ns = bounded(segment->end_ns - lanes->start_ns);
 			segment->start_ns = start_of(lanes, lane, segment, length_ns);
 		}
 		last_ns = segment->end_ns;
@@ -150,7 +150,7 @@ static void add_charges(struct rbp_lanes *lanes, enum rbp_type_id blame)
 		struct rbp_charge charge = {
 			.pid = label_of(lanes, i, lanes->keys.pid).number,
 			.holder_id = holder,
-			.end_ns = bounded(label_of(lanes, i, lanes->keys.end_timestamp).number) - lanes->origin_ns,
+			.end_ns = bounded(label_of(lanes, i, lanes->keys.end_timestamp).number) - lanes->start_ns,
 			.ns = ns,
 			.instance = label_of(lanes, i, lanes->keys.instance).text,
 			.type = type,
@@ -176,7 +176,7 @@ struct rbp_lanes rbp_lanes_build(const struct rbp_profile *profile, uint32_t typ
 		.profile = profile,
 		.keys = rbp_label_keys_of(profile),
 		.threads = RBP_TABLE(struct rbp_lane, key),
-		.origin_ns = bounded(profile->start_ns),
+		.start_ns = bounded(profile->start_ns),
 	};
 
 	for (uint32_t i = 0; i < profile->samples.count; i++) {
@@ -200,7 +200,7 @@ struct rbp_lanes rbp_lanes_build(const struct rbp_profile *profile, uint32_t typ
 void rbp_lanes_clear(struct rbp_lanes *lanes)
 {
 	RBP_TABLE_EACH(struct rbp_lane, lane, &lanes->threads)
-		RBP_VEC_FREE(&lane->stretches);
+		RBP_VEC_FREE(&lane->segments);
 	rbp_table_clear(&lanes->threads);
 	RBP_VEC_FREE(&lanes->charges);
 }
@@ -228,7 +228,8 @@ static size_t first_charge_after(const struct rbp_lanes *lanes, const struct rbp
 	return low;
 }
 
-const struct rbp_charge *rbp_lanes_holders(const struct rbp_lanes *lanes, const struct rbp_stretch *wait, size_t *count)
+const struct rbp_charge *rbp_lanes_holders(const struct rbp_lanes *lanes, const struct rbp_lane_segment *wait,
+					   size_t *count)
 {
 	const struct rbp_profile *profile = lanes->profile;
 	enum rbp_state state = state_of(lanes, wait->sample);

@@ -4,7 +4,7 @@
 #include "profile/names.h"
 
 /* Where a sample lies, in nanoseconds from the start of the lanes. */
-struct rbp_stretch {
+struct rbp_lane_segment {
 	uint32_t sample;
 	int64_t start_ns, end_ns;
 };
@@ -17,7 +17,7 @@ struct rbp_lane {
 	} key;
 	uint32_t name; /* its last; 0 if it has none */
 	/* By their ends. They do not overlap, but a tick or a GVL wait may contain the segments that interrupt it. */
-	RBP_VEC(struct rbp_stretch) stretches;
+	RBP_VEC(struct rbp_lane_segment) segments;
 };
 
 /* A blame sample, under the thread that waited. */
@@ -32,7 +32,7 @@ struct rbp_lanes {
 	struct rbp_table threads; /* of struct rbp_lane */
 	RBP_VEC(struct rbp_charge) charges;
 	bool timed; /* if not, the samples have no timestamps and lie end to end */
-	int64_t origin_ns; /* when the lanes start, since the Unix epoch */
+	int64_t start_ns; /* when the lanes start, since the Unix epoch */
 	uint32_t negative_samples; /* left out: no view of time can show them */
 };
 
@@ -42,7 +42,7 @@ void rbp_lanes_clear(struct rbp_lanes *lanes);
 void rbp_lanes_warn_of_negatives(const struct rbp_lanes *lanes);
 
 /* Who held what the segment waited for: a run of lanes->charges, empty unless it is a wait for the GVL or a lock. */
-const struct rbp_charge *rbp_lanes_holders(const struct rbp_lanes *lanes, const struct rbp_stretch *wait,
+const struct rbp_charge *rbp_lanes_holders(const struct rbp_lanes *lanes, const struct rbp_lane_segment *wait,
 					   size_t *count);
 
 static inline const char *rbp_lanes_thread_name(const struct rbp_lanes *lanes, const struct rbp_lane *lane)

@@ -8,8 +8,8 @@
 
 #include <string.h>
 
+#include "profile/name_clashes.h"
 #include "profile/names.h"
-#include "profile/namesakes.h"
 
 #define MAX_PATH_PARTS 12
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "profile/namesakes.h"
+#include "profile/name_clashes.h"
 
 #define PREFETCH_NODES 48
 
@@ -112,7 +112,7 @@ struct rbp_method_total *rbp_methods_sum(const struct rbp_profile *profile, uint
 int64_t rbp_methods_rank(const struct rbp_profile *profile, uint32_t type, rbp_method_totals *methods)
 {
 	RBP_CLEANUP(rbp_free) struct rbp_method_total *totals = rbp_methods_sum(profile, type, NULL);
-	RBP_CLEANUP(rbp_free) struct rbp_namesake *codes = rbp_namesakes_of(profile, NULL);
+	RBP_CLEANUP(rbp_free) struct rbp_code_name *codes = rbp_code_names_of(profile, NULL);
 
 	for (uint32_t function = 1; function < profile->functions.count; function++) {
 		/* A leaf in JIT code has no line, and its first must then tell it from its namesakes. */

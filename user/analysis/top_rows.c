@@ -4,8 +4,8 @@
 
 #include "analysis/labels.h"
 #include "analysis/responsible.h"
+#include "profile/name_clashes.h"
 #include "profile/names.h"
-#include "profile/namesakes.h"
 
 /* The samples that each measure sums. */
 static const struct {
@@ -90,13 +90,13 @@ static bool key_of(const struct rbp_label_keys *keys, uint32_t labels, enum rbp_
 
 static void tell_apart(struct rbp_table *methods, const struct rbp_profile *profile)
 {
-	RBP_CLEANUP(rbp_free) struct rbp_namesake *codes = rbp_alloc(methods->count, sizeof(*codes));
+	RBP_CLEANUP(rbp_free) struct rbp_code_name *codes = rbp_alloc(methods->count, sizeof(*codes));
 
 	RBP_TABLE_EACH(struct rbp_top_row, row, methods)
 		codes[rbp_table_index(methods, row)] =
-			(struct rbp_namesake){ .name = rbp_profile_text(profile, row->key.name),
-					       .file = rbp_profile_text(profile, row->key.file) };
-	rbp_namesakes_find(codes, methods->count);
+			(struct rbp_code_name){ .name = rbp_profile_text(profile, row->key.name),
+						.file = rbp_profile_text(profile, row->key.file) };
+	rbp_name_clashes_resolve(codes, methods->count);
 	RBP_TABLE_EACH(struct rbp_top_row, row, methods)
 		row->tail = codes[rbp_table_index(methods, row)].tail;
 }

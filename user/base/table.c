@@ -35,7 +35,7 @@ uint64_t rbp_hash(const void *bytes, size_t size)
 	return mix(hash, word);
 }
 
-uint64_t rbp_lasting_hash(uint64_t before, const char *text)
+uint64_t rbp_stable_hash(uint64_t before, const char *text)
 {
 	uint64_t hash = mix(before, 0xcbf29ce484222325ULL);
 

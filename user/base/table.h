@@ -46,7 +46,7 @@ static inline uint32_t rbp_table_index(const struct rbp_table *table, const void
 uint64_t rbp_hash(const void *bytes, size_t size);
 
 /* For ids that are stored: the same in every run. `before` is 0, or the hash of what comes before the text. */
-uint64_t rbp_lasting_hash(uint64_t before, const char *text);
+uint64_t rbp_stable_hash(uint64_t before, const char *text);
 
 /*
  * Takes the first empty slot from the hash's own on. A full slot has the index + 1 under the mask and the rest of the

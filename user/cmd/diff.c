@@ -241,9 +241,9 @@ static int check_limit(const struct settings *settings, struct rbp_error *err)
 
 	if (settings->limit < 0 || !rbp_diff_exceeds(&settings->diff, settings->limit, &found))
 		return 0;
-	const struct rbp_namesake *code = found.method ? &found.method->code : NULL;
+	const struct rbp_code_name *code = found.method ? &found.method->code : NULL;
 	RBP_CLEANUP(rbp_free)
-	char *place = code && code->tail && *code->file ? rbp_namesake_place(code, code->line) : NULL;
+	char *place = code && code->tail && *code->file ? rbp_code_name_place(code, code->line) : NULL;
 	RBP_CLEANUP(rbp_free)
 	char *growth = isinf(found.percent) ? rbp_format("from nothing")
 					    : rbp_format("by %.1f%% of the whole before", found.percent);

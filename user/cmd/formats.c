@@ -42,7 +42,7 @@ static const struct rbp_output_format formats[] = {
 	{ .name = "summary", .write = rbp_summary_write, .write_in_full = write_full_summary },
 	{ .name = "json", .write = rbp_summary_write_json, .write_in_full = rbp_summary_write_full_json },
 	{ .name = "html", .write = rbp_html_write, .for_viewer = true },
-	{ .name = "folded", .write = rbp_folded_write_marked },
+	{ .name = "folded", .write = rbp_folded_write_with_trailer },
 	{ .name = "speedscope", .write = rbp_speedscope_write, .for_viewer = true },
 	{ .name = "timeline", .write = rbp_firefox_write, .type = "wall", .for_viewer = true },
 	{ .name = "pprof", .write = write_pprof, .binary = true },

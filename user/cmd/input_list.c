@@ -27,7 +27,7 @@ static bool is_directory(const char *path)
 /* A period is written after it ends, so one written before the range need not be read. */
 static bool is_too_old(const struct rbp_input_list *list, const struct stat *status)
 {
-	return list->from.kind == RBP_MOMENT_CLOCK && list->to.kind != RBP_MOMENT_OFFSET &&
+	return list->from.kind == RBP_TIME_POINT_CLOCK && list->to.kind != RBP_TIME_POINT_OFFSET &&
 	       status->st_mtime + CLOCK_SLACK_S < list->from.ns / (int64_t)RBP_SECOND;
 }
 
@@ -59,13 +59,13 @@ static int list_directory(struct rbp_input_list *list, const char *path, struct 
 	return ret;
 }
 
-static void resolve_duration(struct rbp_moment *moment, bool ago)
+static void resolve_duration(struct rbp_time_point *moment, bool ago)
 {
-	if (moment->kind == RBP_MOMENT_DURATION && ago)
-		*moment = (struct rbp_moment){ .kind = RBP_MOMENT_CLOCK,
-					       .ns = (int64_t)rbp_clock_ns(CLOCK_REALTIME) - moment->ns };
-	else if (moment->kind == RBP_MOMENT_DURATION)
-		moment->kind = RBP_MOMENT_OFFSET;
+	if (moment->kind == RBP_TIME_POINT_DURATION && ago)
+		*moment = (struct rbp_time_point){ .kind = RBP_TIME_POINT_CLOCK,
+						   .ns = (int64_t)rbp_clock_ns(CLOCK_REALTIME) - moment->ns };
+	else if (moment->kind == RBP_TIME_POINT_DURATION)
+		moment->kind = RBP_TIME_POINT_OFFSET;
 }
 
 /* What a recording that did not finish has left stands in for a file that is missing. The caller frees the path. */

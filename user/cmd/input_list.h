@@ -1,7 +1,7 @@
 /* The files that the paths on a command line stand for, and the time that is wanted of them. */
 #pragma once
 #include "base/log.h"
-#include "base/moment.h"
+#include "base/time_point.h"
 #include "base/vec.h"
 
 struct rbp_input_file {
@@ -11,7 +11,7 @@ struct rbp_input_file {
 
 struct rbp_input_list {
 	/* The caller sets these. Listing turns a bare duration into a time: ago for a directory, or else an offset. */
-	struct rbp_moment from, to;
+	struct rbp_time_point from, to;
 	RBP_VEC(struct rbp_input_file) files;
 };
 

@@ -116,9 +116,9 @@ static struct rbp_profile *read_again(void *context, uint32_t index)
 	return profile;
 }
 
-static int64_t time_of(const struct loader *loader, struct rbp_moment moment, int64_t otherwise)
+static int64_t time_of(const struct loader *loader, struct rbp_time_point moment, int64_t otherwise)
 {
-	if (moment.kind != RBP_MOMENT_OFFSET)
+	if (moment.kind != RBP_TIME_POINT_OFFSET)
 		return moment.kind ? moment.ns : otherwise;
 	return loader->recorded.start_ns + RBP_MIN(moment.ns, INT64_MAX - loader->recorded.start_ns);
 }
@@ -164,7 +164,7 @@ static int merge_input(struct loader *loader, const struct input *input, struct 
 static int survey(struct loader *loader, struct input *input, const struct rbp_profile *profile, struct rbp_error *err)
 {
 	const char *name = rbp_input_name(input->path);
-	bool offsets = loader->list.from.kind == RBP_MOMENT_OFFSET || loader->list.to.kind == RBP_MOMENT_OFFSET;
+	bool offsets = loader->list.from.kind == RBP_TIME_POINT_OFFSET || loader->list.to.kind == RBP_TIME_POINT_OFFSET;
 
 	input->recorded = rbp_profile_interval(profile);
 	if (!input->recorded.start_ns && (loader->list.from.kind || loader->list.to.kind))

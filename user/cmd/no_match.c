@@ -63,7 +63,7 @@ int rbp_no_match_of_time(const struct rbp_selection *selection, struct rbp_inter
 		return rbp_fail(err, -ENODATA, "check that it is the directory you meant",
 				"none of the files could be read");
 	snprintf(fix, sizeof(fix), "choose a time with data, such as from %s to %s (%s)",
-		 rbp_moment_text(recorded.start_ns).text, rbp_moment_text(recorded.end_ns).text,
+		 rbp_time_point_text(recorded.start_ns).text, rbp_time_point_text(recorded.end_ns).text,
 		 rbp_duration_text(recorded.end_ns - recorded.start_ns).text);
 	return rbp_fail(err, -ENODATA, fix, "no samples match %s", selection->words ?: "");
 }

@@ -13,8 +13,8 @@
 #include "cmd/record_options.h"
 #include "engine/engine.h"
 #include "engine/features.h"
-#include "output/relay.h"
 #include "output/saving.h"
+#include "output/stderr_queue.h"
 #include "output/user_file.h"
 #include "proc/launch.h"
 #include "ruby/attach/locate.h"
@@ -40,7 +40,7 @@ static void close_recording(struct recording *recording)
 	rbp_output_close(&recording->output);
 	rbp_record_options_free(&recording->options);
 	rbp_close(&recording->signals);
-	rbp_relay_stop(UINT64_MAX);
+	rbp_stderr_queue_stop(UINT64_MAX);
 }
 
 static int open_output(struct recording *recording, struct rbp_error *err)
@@ -112,7 +112,7 @@ static int start(struct recording *recording, struct rbp_error *err)
 	if ((recording->signals = rbp_signals_catch(SIGCHLD, err)) < 0)
 		return recording->signals;
 	if ((ret = rbp_engine_new(&options->engine, &recording->binaries, &recording->engine, err)) ||
-	    (ret = rbp_relay_start(err)) ||
+	    (ret = rbp_stderr_queue_start(err)) ||
 	    (ret = rbp_engine_start(recording->engine, options->pids.items, options->pids.count, err)))
 		return ret;
 	if (options->command && (ret = rbp_launch_release(&recording->launch, err)))
@@ -151,7 +151,7 @@ static void show_status(const struct recording *recording)
 				status.processes == 1 ? "" : "es", rbp_count_text(status.ticks).text,
 				status.frequency_hz, rbp_count_text(status.lost_records).text, status.cost_percent);
 
-	if (!rbp_relay_is_behind())
+	if (!rbp_stderr_queue_is_behind())
 		rbp_status(line);
 }
 
@@ -167,8 +167,8 @@ static void save(struct recording *recording)
 static void record(struct recording *recording)
 {
 	const struct rbp_record_options *options = &recording->options;
-	struct pollfd sources[] = { { rbp_engine_fd(recording->engine), POLLIN, 0 },
-				    { recording->signals, POLLIN, 0 } };
+	struct pollfd sources[] = { { .fd = rbp_engine_fd(recording->engine), .events = POLLIN },
+				    { .fd = recording->signals, .events = POLLIN } };
 	uint64_t now = rbp_now_ns(), deadline = options->duration_ns ? now + options->duration_ns : UINT64_MAX;
 	/* A command's own output would run into the status line. */
 	uint64_t next_status = options->command || !isatty(STDERR_FILENO) ? UINT64_MAX : now;
@@ -226,7 +226,7 @@ static int finish(struct recording *recording, struct rbp_error *err)
 	if (!ret || rescued)
 		rbp_saving_remove(&recording->saving);
 	/* Only now may a blocked terminal hold things up. */
-	rbp_relay_stop(UINT64_MAX);
+	rbp_stderr_queue_stop(UINT64_MAX);
 	if (rescued)
 		rbp_output_summarize(rbp_output_format("pprof", err), profile, rescued);
 	else

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "base/moment.h"
+#include "base/time_point.h"
 #include "base/units.h"
 
 #define NAMED 3
@@ -14,7 +14,7 @@ static int refuse(const char *name, const char *other, const struct rbp_verdict 
 	char *when = verdict->time.start_ns > 0
 			     ? rbp_format(" (%s from %s)",
 					  rbp_duration_text(verdict->time.end_ns - verdict->time.start_ns).text,
-					  rbp_moment_text(verdict->time.start_ns).text)
+					  rbp_time_point_text(verdict->time.start_ns).text)
 			     : NULL;
 
 	if (verdict->same_recording && verdict->converted)

@@ -119,7 +119,7 @@ static int report(const struct rbp_command *command, const struct settings *sett
 	    rbp_output_format_check(format, output.stream, &err))
 		return rbp_failure(&err);
 	if (format->binary)
-		rbp_user_file_mark_copy(profile);
+		rbp_user_file_note_copy(profile);
 	(settings->all && format->write_in_full ? format->write_in_full : format->write)(profile, type, output.stream);
 	if (rbp_output_commit(&output, &err))
 		return rbp_failure(&err);

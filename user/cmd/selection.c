@@ -130,10 +130,10 @@ enum bound {
 static int set_bound(const struct rbp_given *given, void *member, struct rbp_error *err)
 {
 	struct rbp_selection *selection = member;
-	struct rbp_moment *moment = given->setting->variant == FROM ? &selection->from : &selection->to;
+	struct rbp_time_point *moment = given->setting->variant == FROM ? &selection->from : &selection->to;
 
 	remember(selection, given);
-	if (rbp_moment_parse(given->text, (int64_t)rbp_clock_ns(CLOCK_REALTIME), moment))
+	if (rbp_time_point_parse(given->text, (int64_t)rbp_clock_ns(CLOCK_REALTIME), moment))
 		return rbp_bad_value(given, "a duration such as 10m, or a time such as 14:05 or '2026-03-01 14:05:30'",
 				     err);
 	return 0;

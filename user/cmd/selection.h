@@ -1,13 +1,13 @@
 /* The options that `report` and `diff` share: which samples, and which of their values. */
 #pragma once
-#include "base/moment.h"
+#include "base/time_point.h"
 #include "profile/filter.h"
 #include "settings/setting.h"
 
 /* A zeroed one selects everything. */
 struct rbp_selection {
 	struct rbp_filter filter;
-	struct rbp_moment from, to;
+	struct rbp_time_point from, to;
 	char *type; /* NULL if none was given */
 	char *words; /* the filters as they would be typed; NULL if there are none */
 	char *pattern;

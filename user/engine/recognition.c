@@ -7,7 +7,7 @@
 #include "engine/forks.h"
 #include "engine/probes.h"
 #include "engine/shares.h"
-#include "proc/identity.h"
+#include "proc/stable_ids.h"
 #include "ruby/attach/attach.h"
 #include "ruby/objects/ivars.h"
 
@@ -39,7 +39,7 @@ static void adopt(struct rbp_engine *engine, struct target *target, const struct
 
 	engine->rubies++;
 	target->base.ruby = ruby;
-	target->instance = rbp_identity_of_process(&ruby->process, target->base.id);
+	target->instance = rbp_stable_id_of_process(&ruby->process, target->base.id);
 	target->look.next_ns = 0;
 	target->base.account = rbp_account_new(&engine->accounting, target->base.pid, gc);
 	target->timer.sought_ns = rbp_capture_now(engine->capture);

@@ -16,7 +16,7 @@
 #include "engine/statistics.h"
 #include "engine/targets.h"
 #include "engine/totals.h"
-#include "proc/identity.h"
+#include "proc/stable_ids.h"
 
 #define MIN_BUFFER_BYTES (64 << 10)
 #define HIGH_NICE (-15)
@@ -210,7 +210,7 @@ static int follow(struct rbp_engine *engine, const int *pids, size_t count, stru
 	for (size_t i = 0; i < count && !engine->options.discover; i++)
 		RBP_VEC_PUSH(&engine->roots, pids[i]);
 
-	engine->scope = engine->options.discover ? 0 : rbp_identity_of_family(pids, count, engine->options.children);
+	engine->scope = engine->options.discover ? 0 : rbp_stable_id_of_family(pids, count, engine->options.children);
 	set_priority(engine, true);
 	rbp_capture_follow_freezer(engine->capture);
 	rbp_sleepers_poll(engine, 0);

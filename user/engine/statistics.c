@@ -8,7 +8,7 @@
 #include "engine/features.h"
 #include "engine/probes.h"
 #include "engine/shares.h"
-#include "proc/identity.h"
+#include "proc/stable_ids.h"
 #include "profile/parts.h"
 #include "profile/statistics.h"
 #include "ruby/layout/version.h"
@@ -257,7 +257,7 @@ static void write_figures(struct rbp_engine *engine, struct rbp_profile *profile
 	/* The hash has a random seed. */
 	rbp_parts_begin(profile, rbp_hash(&engine->started_ns, sizeof(engine->started_ns)), engine->period.start_ns);
 	rbp_stat_set_text(profile, RBP_STAT_VERSION, RBP_VERSION);
-	rbp_stat_set(profile, RBP_STAT_PLACE, rbp_identity_of_place());
+	rbp_stat_set(profile, RBP_STAT_PLACE, rbp_stable_id_of_place());
 	if (engine->scope)
 		rbp_stat_set(profile, RBP_STAT_SCOPE, engine->scope);
 	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)

@@ -39,7 +39,7 @@ struct piece {
 };
 
 struct marker {
-	const struct rbp_stretch *wait;
+	const struct rbp_lane_segment *wait;
 	const struct rbp_sample *holder;
 	uint32_t category;
 };
@@ -92,7 +92,7 @@ static void write_meta(struct writer *writer)
 	rbp_stream_integer(json, "preprocessedProfileVersion", PROCESSED_VERSION);
 	rbp_stream_text(json, "product", "rbperf");
 	rbp_stream_ms(json, "interval", writer->piece_ns);
-	rbp_stream_ms(json, "startTime", writer->lanes->origin_ns);
+	rbp_stream_ms(json, "startTime", writer->lanes->start_ns);
 	rbp_stream_integer(json, "processType", 0);
 	rbp_stream_integer(json, "stackwalk", 0);
 	rbp_stream_bool(json, "symbolicated", true);
@@ -111,8 +111,8 @@ static int64_t piece_length_ns(const struct rbp_lanes *lanes)
 	double total_ns = 0;
 
 	RBP_TABLE_EACH(struct rbp_lane, lane, &lanes->threads)
-		RBP_VEC_EACH(stretch, &lane->stretches)
-			total_ns += (double)(stretch->end_ns - stretch->start_ns);
+		RBP_VEC_EACH(segment, &lane->segments)
+			total_ns += (double)(segment->end_ns - segment->start_ns);
 	return (int64_t)RBP_MAX(RBP_MIN(total_ns / MAX_PIECES, 1e18), 10.0 * RBP_MS);
 }
 
@@ -129,14 +129,14 @@ static void write_samples(struct writer *writer, const struct rbp_lane *lane)
 	const char *unit = rbp_profile_text(writer->profile, writer->profile->types[writer->type].unit);
 	RBP_VEC(struct piece) pieces = { 0 };
 
-	RBP_VEC_EACH(stretch, &lane->stretches) {
-		const struct rbp_sample *sample = rbp_profile_sample_at(writer->profile, stretch->sample);
-		int64_t length_ns = stretch->end_ns - stretch->start_ns, left = sample->values[writer->type];
+	RBP_VEC_EACH(segment, &lane->segments) {
+		const struct rbp_sample *sample = rbp_profile_sample_at(writer->profile, segment->sample);
+		int64_t length_ns = segment->end_ns - segment->start_ns, left = sample->values[writer->type];
 		int64_t count = writer->is_time ? RBP_MAX(length_ns / writer->piece_ns, 1) : 1;
 		uint32_t stack = stack_row(writer, sample);
 
 		for (int64_t i = 0; i < count; i++) {
-			int64_t middle_ns = stretch->start_ns + length_ns / count * i + length_ns / count / 2;
+			int64_t middle_ns = segment->start_ns + length_ns / count * i + length_ns / count / 2;
 			int64_t weight = left / (count - i);
 
 			RBP_VEC_PUSH(&pieces, (struct piece){ stack, middle_ns, weight });
@@ -162,7 +162,7 @@ static void write_samples(struct writer *writer, const struct rbp_lane *lane)
 }
 
 /* The sample with most of the blame for a wait, or NULL. */
-static const struct rbp_sample *main_holder(const struct rbp_lanes *lanes, const struct rbp_stretch *wait)
+static const struct rbp_sample *main_holder(const struct rbp_lanes *lanes, const struct rbp_lane_segment *wait)
 {
 	size_t count;
 	const struct rbp_charge *charges = rbp_lanes_holders(lanes, wait, &count), *most = charges;
@@ -187,15 +187,15 @@ static void write_markers(struct writer *writer, const struct rbp_lane *lane)
 	struct rbp_json_stream *json = &writer->json;
 	RBP_VEC(struct marker) markers = { 0 };
 
-	RBP_VEC_EACH(stretch, &lane->stretches) {
-		bool is_long = stretch->end_ns - stretch->start_ns >= (int64_t)LEAST_MARKER_NS;
-		const struct rbp_sample *holder = is_long ? main_holder(writer->lanes, stretch) : NULL;
+	RBP_VEC_EACH(segment, &lane->segments) {
+		bool is_long = segment->end_ns - segment->start_ns >= (int64_t)LEAST_MARKER_NS;
+		const struct rbp_sample *holder = is_long ? main_holder(writer->lanes, segment) : NULL;
 
 		if (holder)
 			RBP_VEC_PUSH(&markers,
 				     (struct marker){
-					     stretch, holder,
-					     category_of(profile, rbp_profile_sample_at(profile, stretch->sample)) });
+					     segment, holder,
+					     category_of(profile, rbp_profile_sample_at(profile, segment->sample)) });
 	}
 	rbp_stream_open(json, "markers", '{');
 	RBP_STREAM_COLUMN(json, "name", integer, i, markers.count,

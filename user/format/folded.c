@@ -7,8 +7,8 @@
 #include "format/announce.h"
 #include "format/comments.h"
 #include "format/folded_line.h"
+#include "profile/name_clashes.h"
 #include "profile/names.h"
-#include "profile/namesakes.h"
 #include "profile/parts.h"
 
 #define MAX_LISTED_PROCESSES 1000
@@ -53,10 +53,10 @@ static bool *find_shown(const struct rbp_profile *profile, uint32_t type)
 	return shown;
 }
 
-static uint32_t folded_name(struct folder *folder, struct rbp_pool *names, const struct rbp_namesake *code)
+static uint32_t folded_name(struct folder *folder, struct rbp_pool *names, const struct rbp_code_name *code)
 {
 	RBP_CLEANUP(rbp_free)
-	char *place = code->tail ? rbp_namesake_place(code, code->needs_line ? code->line : 0) : NULL;
+	char *place = code->tail ? rbp_code_name_place(code, code->needs_line ? code->line : 0) : NULL;
 	RBP_CLEANUP(rbp_free)
 	char *name = place && *place ? rbp_format("%s" RBP_FOLDED_PLACE "%s)", code->name, place) : NULL;
 	RBP_CLEANUP(rbp_free) char *safe = safe_text(name ?: code->name ?: "");
@@ -71,7 +71,7 @@ static void fold(struct folder *folder, struct rbp_table *paths, struct rbp_pool
 	RBP_CLEANUP(rbp_free) uint32_t *name_of = rbp_alloc(profile->functions.count, sizeof(*name_of));
 	RBP_CLEANUP(rbp_free) uint32_t *path_of = rbp_alloc(profile->stacks.count, sizeof(*path_of));
 	RBP_CLEANUP(rbp_free) bool *shown = find_shown(profile, folder->type);
-	RBP_CLEANUP(rbp_free) struct rbp_namesake *codes = rbp_namesakes_of(profile, shown);
+	RBP_CLEANUP(rbp_free) struct rbp_code_name *codes = rbp_code_names_of(profile, shown);
 
 	for (uint32_t id = 0; id < profile->functions.count; id++)
 		name_of[id] = folded_name(folder, names, &codes[id]);
@@ -277,7 +277,7 @@ void rbp_folded_write(const struct rbp_profile *profile, uint32_t type, FILE *ou
 	write_stacks(&(struct folder){ .profile = profile, .type = type }, out);
 }
 
-void rbp_folded_write_marked(const struct rbp_profile *profile, uint32_t type, FILE *out)
+void rbp_folded_write_with_trailer(const struct rbp_profile *profile, uint32_t type, FILE *out)
 {
 	struct folder folder = { .profile = profile, .type = type };
 

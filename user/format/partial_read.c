@@ -209,7 +209,7 @@ static void add_checkpoint(struct reader *reader, const Partial__Checkpoint *mes
 	add_stacks(reader, message);
 	add_types(reader, message);
 	find_label_sets(reader, message);
-	add_samples(reader, message, last ? UINT32_MAX : ~rbp_snapshot_types(profile));
+	add_samples(reader, message, last ? UINT32_MAX : ~rbp_live_types(profile));
 	if (!last)
 		return;
 	add_comments(reader, message);

@@ -54,8 +54,8 @@ static void write_frames(struct rbp_json_stream *json, const struct rbp_profile 
 /* Equal stacks become one row; with `in_order`, only if they are neighbours. */
 static void add_rows(struct writer *writer, const struct rbp_lane *lane, bool in_order)
 {
-	RBP_VEC_EACH(stretch, &lane->stretches) {
-		const struct rbp_sample *sample = rbp_profile_sample_at(writer->profile, stretch->sample);
+	RBP_VEC_EACH(segment, &lane->segments) {
+		const struct rbp_sample *sample = rbp_profile_sample_at(writer->profile, segment->sample);
 		uint32_t *row = &writer->row_of[sample->key.stack];
 
 		if (!*row || (in_order && *row != writer->rows.count)) {

@@ -71,7 +71,7 @@ static struct rbp_process_name name_of_count(struct rbp_process_name process, st
 	snprintf(times, sizeof(times), "%" PRId64 " %" PRId64, counted.start_ns, counted.end_ns);
 	if (!*process.instance)
 		snprintf(process.instance, sizeof(process.instance), RBP_HEAP_INSTANCE "%016" PRIx64,
-			 rbp_lasting_hash(0, times));
+			 rbp_stable_hash(0, times));
 	return process;
 }
 
@@ -146,7 +146,7 @@ static void read_statistic(struct intake *intake, const struct rbp_stat *stat)
 /* For a file that names no scope: its agent's host, or else nothing more than the PID. */
 static uint64_t implied_scope(const struct rbp_input_process *entry)
 {
-	return entry->has_host ? entry->host : rbp_lasting_hash(entry->name.pid, rbp_label_name(RBP_LABEL_PID));
+	return entry->has_host ? entry->host : rbp_stable_hash(entry->name.pid, rbp_label_name(RBP_LABEL_PID));
 }
 
 /*
@@ -191,7 +191,7 @@ static void note_scopes(const struct intake *intake)
 static void hold_samples(struct intake *intake, const struct rbp_profile *selected)
 {
 	RBP_CLEANUP(rbp_copier_clear) struct rbp_copier copier = rbp_copier_new(intake->held.live, selected);
-	uint32_t types = rbp_snapshot_types(selected);
+	uint32_t types = rbp_live_types(selected);
 
 	for (uint32_t i = 0; i < selected->samples.count; i++) {
 		const struct rbp_sample *sample = rbp_profile_sample_at(selected, i);
@@ -273,7 +273,7 @@ void rbp_live_objects_add(struct rbp_live_objects *all, const struct rbp_process
 			  const struct rbp_profile *input, const struct rbp_profile *selected,
 			  const struct rbp_filter *filter)
 {
-	uint32_t types = rbp_snapshot_types(selected);
+	uint32_t types = rbp_live_types(selected);
 	struct intake intake = { .all = all,
 				 .ids = ids,
 				 .filter = filter,

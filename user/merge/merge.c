@@ -95,13 +95,13 @@ static void add_samples(struct rbp_merge *merge, const struct rbp_process_ids *i
 {
 	RBP_CLEANUP(rbp_copier_clear) struct rbp_copier copier = rbp_copier_new(merge->sum, selected);
 	RBP_CLEANUP(rbp_free) uint32_t *types = rbp_alloc(selected->label_sets.entries.count, sizeof(*types));
-	uint32_t snapshots = rbp_snapshot_types(selected);
+	uint32_t live_types = rbp_live_types(selected);
 	bool unnamed_heap = false;
 
 	for (uint32_t labels = 0; labels < selected->label_sets.entries.count; labels++) {
 		struct rbp_process_name name = rbp_process_ids_of_labels(ids, selected, labels);
 
-		types[labels] = name.pid ? ~snapshots : UINT32_MAX;
+		types[labels] = name.pid ? ~live_types : UINT32_MAX;
 		if (name.pid)
 			rbp_copy_relabel(&copier, labels, RBP_LABEL_PROCESS_INSTANCE, name.instance);
 	}
@@ -109,7 +109,7 @@ static void add_samples(struct rbp_merge *merge, const struct rbp_process_ids *i
 		const struct rbp_sample *sample = rbp_profile_sample_at(selected, i);
 
 		rbp_copy_some(&copier, sample, types[sample->key.labels]);
-		unnamed_heap |= rbp_sample_has(sample, types[sample->key.labels] & snapshots);
+		unnamed_heap |= rbp_sample_has(sample, types[sample->key.labels] & live_types);
 	}
 	if (unnamed_heap && !rbp_stat_find(selected, RBP_STAT_INPUTS))
 		add_figure(merge, RBP_STAT_HEAPS_WITHOUT_PID, 1);

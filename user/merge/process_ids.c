@@ -29,7 +29,7 @@ struct by_location {
 
 static uint64_t hash_label(const struct rbp_profile *profile, uint32_t labels, enum rbp_label_id id)
 {
-	return rbp_lasting_hash(0, rbp_label_text(profile, labels, id));
+	return rbp_stable_hash(0, rbp_label_text(profile, labels, id));
 }
 
 static struct location location_of(const struct rbp_profile *profile, uint32_t labels, int64_t pid)
@@ -73,8 +73,8 @@ static void read_runtime_ids(struct rbp_process_ids *ids, const struct rbp_profi
 			continue;
 		snprintf(name.instance, sizeof(name.instance), FROM_LABELS "%0*" PRIx64 "%016" PRIx64, HOST_DIGITS,
 			 location.host >> (64 - 4 * HOST_DIGITS),
-			 rbp_lasting_hash(location.host ^ location.container << 1,
-					  rbp_label_text(input, labels, RBP_LABEL_RUNTIME_ID)));
+			 rbp_stable_hash(location.host ^ location.container << 1,
+					 rbp_label_text(input, labels, RBP_LABEL_RUNTIME_ID)));
 		((struct by_location *)rbp_table_get(&ids->by_location, &location, NULL))->name = name;
 		known->name = name;
 	}

@@ -219,7 +219,7 @@ int rbp_user_file_check_recording(const char *path, struct rbp_error *err)
 	return 0;
 }
 
-void rbp_user_file_mark_copy(struct rbp_profile *profile)
+void rbp_user_file_note_copy(struct rbp_profile *profile)
 {
 	if (!is_recording(profile))
 		return;

@@ -18,4 +18,4 @@ int rbp_user_file_check_inputs(const char *path, char *const *inputs, size_t cou
 /* Refuses to replace a profile that was recorded, and not made from others. */
 int rbp_user_file_check_recording(const char *path, struct rbp_error *err);
 /* Notes in a recording that what is written from it is a copy, which that check lets be replaced. */
-void rbp_user_file_mark_copy(struct rbp_profile *profile);
+void rbp_user_file_note_copy(struct rbp_profile *profile);

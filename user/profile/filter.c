@@ -226,13 +226,12 @@ static void note_cut(const struct run *run, struct rbp_profile *result)
 static uint64_t hash_of(const struct run *run)
 {
 	const struct rbp_filter *filter = run->filter;
-	uint64_t hash = filter->focus ? rbp_lasting_hash(0, filter->pattern ?: "") : 0;
+	uint64_t hash = filter->focus ? rbp_stable_hash(0, filter->pattern ?: "") : 0;
 
 	for (int kind = 0; kind < RBP_FILTER_KINDS; kind++)
 		RBP_VEC_EACH(wanted, &filter->values[kind])
-			hash = rbp_lasting_hash(rbp_lasting_hash(hash, rbp_label_name(labels_of[kind].ids[0])),
-						*wanted);
-	return run->untimed ? rbp_lasting_hash(hash, "timed") : hash;
+			hash = rbp_stable_hash(rbp_stable_hash(hash, rbp_label_name(labels_of[kind].ids[0])), *wanted);
+	return run->untimed ? rbp_stable_hash(hash, "timed") : hash;
 }
 
 struct rbp_profile *rbp_filter_apply(const struct rbp_filter *filter, const struct rbp_profile *profile)

@@ -58,7 +58,7 @@ static struct hashes hashes_of(const struct rbp_profile *profile, bool names_onl
 				 .label_sets = rbp_alloc(profile->label_sets.entries.count, sizeof(uint64_t)) };
 
 	for (uint32_t id = 0; id < profile->strings.entries.count; id++)
-		hashes.strings[id] = rbp_lasting_hash(0, rbp_profile_text(profile, id));
+		hashes.strings[id] = rbp_stable_hash(0, rbp_profile_text(profile, id));
 	hash_stacks(profile, names_only, &hashes);
 	hash_label_sets(profile, &hashes);
 	return hashes;
@@ -82,8 +82,8 @@ static uint64_t key_of(const struct rbp_profile *profile, const struct hashes *h
 static uint64_t hash_of_statistic(const struct rbp_stat *stat)
 {
 	if (stat->comment)
-		return rbp_lasting_hash(0, stat->comment);
-	return mix(rbp_lasting_hash(rbp_lasting_hash(stat->process.pid, stat->key ?: ""), stat->text), stat->number);
+		return rbp_stable_hash(0, stat->comment);
+	return mix(rbp_stable_hash(rbp_stable_hash(stat->process.pid, stat->key ?: ""), stat->text), stat->number);
 }
 
 uint64_t rbp_fingerprint(const struct rbp_profile *profile)

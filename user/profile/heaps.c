@@ -13,7 +13,7 @@ bool rbp_heaps_may_have_ended(const struct rbp_profile *profile)
 		bool has_heap;
 	};
 	RBP_CLEANUP(rbp_table_clear) struct rbp_table lives = RBP_TABLE(struct life, pid);
-	uint32_t types = rbp_snapshot_types(profile), thread = rbp_label_key(profile, RBP_LABEL_THREAD_ID);
+	uint32_t types = rbp_live_types(profile), thread = rbp_label_key(profile, RBP_LABEL_THREAD_ID);
 	uint32_t pid_key = rbp_label_key(profile, RBP_LABEL_PID), heaps = 0, brief = 0;
 	int wall = rbp_type_index(profile, RBP_TYPE_WALL);
 

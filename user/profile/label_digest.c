@@ -19,7 +19,7 @@ struct rbp_label_digest rbp_label_digest_of(const struct rbp_profile *profile, u
 
 		for (uint32_t id = 0; id < profile->label_sets.entries.count; id++) {
 			struct rbp_label label = rbp_profile_label(profile, id, key);
-			uint64_t value = label.text ? rbp_lasting_hash(0, rbp_profile_text(profile, label.text))
+			uint64_t value = label.text ? rbp_stable_hash(0, rbp_profile_text(profile, label.text))
 						    : (uint64_t)label.number;
 
 			digest.bits[i] |= (uint64_t)used[id] << value % 64;

@@ -148,10 +148,10 @@ static uint64_t selection_of(const struct rbp_profile *profile, bool own)
 {
 	const char *filters = rbp_stat_text(profile, RBP_STAT_FILTER);
 	bool view = own && (rbp_type_index(profile, RBP_TYPE_CPU) < 0 || rbp_type_index(profile, RBP_TYPE_WALL) < 0);
-	uint64_t hash = rbp_lasting_hash(0, filters ?: "");
+	uint64_t hash = rbp_stable_hash(0, filters ?: "");
 
 	for (uint32_t type = 0; view && type < profile->type_count; type++)
-		hash = rbp_lasting_hash(hash, rbp_profile_text(profile, profile->types[type].name));
+		hash = rbp_stable_hash(hash, rbp_profile_text(profile, profile->types[type].name));
 	return filters || view ? RBP_MAX(hash, RBP_WHOLE + 1) : RBP_WHOLE;
 }
 
@@ -181,13 +181,13 @@ static uint64_t stand_in_recording(const struct rbp_profile *profile)
 	const char *host = rbp_label_text(profile, labels, RBP_LABEL_HOST);
 
 	if (rbp_stats_are_of_agent(profile) && (*host || !profile->samples.count))
-		return rbp_lasting_hash(0, host) & ~RBP_RECORDING_BIT;
+		return rbp_stable_hash(0, host) & ~RBP_RECORDING_BIT;
 	return (rbp_fingerprint_of_statistics(profile) ?: rbp_fingerprint(profile)) | RBP_RECORDING_BIT;
 }
 
 uint32_t rbp_form_of_type(const struct rbp_profile *profile, uint32_t type)
 {
-	uint32_t hash = rbp_lasting_hash(0, rbp_profile_text(profile, profile->types[type].name));
+	uint32_t hash = rbp_stable_hash(0, rbp_profile_text(profile, profile->types[type].name));
 
 	return (hash & RBP_FORM_TYPE) ?: RBP_FORM_TYPE;
 }
@@ -244,7 +244,7 @@ void rbp_parts_narrow(struct rbp_profile *profile, uint64_t how, struct rbp_inte
 
 		snprintf(before, sizeof(before), "%" PRIx64, part->selection);
 		if (how)
-			part->selection = RBP_MAX(rbp_lasting_hash(how, before), RBP_WHOLE + 1);
+			part->selection = RBP_MAX(rbp_stable_hash(how, before), RBP_WHOLE + 1);
 		if (range.end_ns)
 			part->time = rbp_interval_common(part->time, range);
 		if (part->time.start_ns < part->time.end_ns)
@@ -278,11 +278,11 @@ static uint64_t process_of(const struct rbp_profile *profile, const struct proce
 		labels->instance || !known ? rbp_profile_text(profile, labels->instance) : known->instance;
 
 	if (labels->pid && *instance && !instance[strspn(instance, "0123456789abcdef")])
-		return rbp_lasting_hash(labels->pid, instance);
+		return rbp_stable_hash(labels->pid, instance);
 	if (!labels->pid || !labels->host || !rbp_stat_find(profile, RBP_STAT_FORMAT))
 		return 0;
-	return rbp_lasting_hash(rbp_lasting_hash(labels->pid, rbp_profile_text(profile, labels->host)),
-				rbp_profile_text(profile, labels->container));
+	return rbp_stable_hash(rbp_stable_hash(labels->pid, rbp_profile_text(profile, labels->host)),
+			       rbp_profile_text(profile, labels->container));
 }
 
 /* The set of those hashes, for the processes that have samples. */

@@ -7,7 +7,7 @@ static const struct {
 	int64_t scale;
 } count_units[] = { { "count", 1 }, { "thousandths", 1000 }, { "millionths", 1000000 }, { "billionths", 1000000000 } };
 
-bool rbp_type_is_snapshot(const struct rbp_profile *profile, uint32_t type)
+bool rbp_type_is_live(const struct rbp_profile *profile, uint32_t type)
 {
 	const char *name = rbp_profile_text(profile, profile->types[type].name);
 	enum rbp_type_id id = rbp_sample_type_named(name);
@@ -18,12 +18,12 @@ bool rbp_type_is_snapshot(const struct rbp_profile *profile, uint32_t type)
 	return rbp_starts_with(name, "inuse_") || rbp_starts_with(name, "heap-live-");
 }
 
-uint32_t rbp_snapshot_types(const struct rbp_profile *profile)
+uint32_t rbp_live_types(const struct rbp_profile *profile)
 {
 	uint32_t mask = 0;
 
 	for (uint32_t i = 0; i < profile->type_count; i++)
-		mask |= (uint32_t)rbp_type_is_snapshot(profile, i) << i;
+		mask |= (uint32_t)rbp_type_is_live(profile, i) << i;
 	return mask;
 }
 
@@ -62,7 +62,7 @@ const char *rbp_count_unit(int64_t scale)
 	return count_units[i].name;
 }
 
-int64_t rbp_count_parts(const char *unit)
+int64_t rbp_count_scale(const char *unit)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(count_units); i++)
 		if (strcmp(unit, count_units[i].name) == 0)
@@ -87,10 +87,10 @@ static bool rescale(struct rbp_profile *profile, uint32_t type, int64_t scale, i
 
 bool rbp_types_reconcile(struct rbp_profile *a, uint32_t a_type, struct rbp_profile *b, uint32_t b_type)
 {
-	int64_t a_scale = rbp_count_parts(rbp_profile_text(a, a->types[a_type].unit));
-	int64_t b_scale = rbp_count_parts(rbp_profile_text(b, b->types[b_type].unit));
+	int64_t a_scale = rbp_count_scale(rbp_profile_text(a, a->types[a_type].unit));
+	int64_t b_scale = rbp_count_scale(rbp_profile_text(b, b->types[b_type].unit));
 
-	return !a_scale || !b_scale || rbp_type_is_snapshot(a, a_type) ||
+	return !a_scale || !b_scale || rbp_type_is_live(a, a_type) ||
 	       (rescale(a, a_type, a_scale, b_scale) && rescale(b, b_type, b_scale, a_scale));
 }
 

@@ -26,7 +26,7 @@ void rbp_period_adopt_types(struct rbp_profile *to, const struct rbp_profile *fr
 /* Each count of live objects has samples of its own, which would pile up if they were only zeroed. */
 static void drop_snapshots(struct rbp_profile *profile)
 {
-	uint32_t types = rbp_snapshot_types(profile), others = (uint32_t)((1ULL << profile->type_count) - 1) & ~types;
+	uint32_t types = rbp_live_types(profile), others = (uint32_t)((1ULL << profile->type_count) - 1) & ~types;
 
 	for (uint32_t i = profile->samples.count; types && i--;) {
 		struct rbp_sample *sample = rbp_table_at(&profile->samples, i);

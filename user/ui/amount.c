@@ -40,7 +40,7 @@ static struct rbp_figure magnitude_text(const char *unit, double size)
 	}
 	if (strcmp(unit, rbp_unit_names[RBP_UNIT_BYTES]) == 0)
 		return size > MOST_EXACT ? printed("%.2e B", size) : rbp_size_text((uint64_t)size);
-	double count = size / (double)RBP_MAX(rbp_count_parts(unit), 1);
+	double count = size / (double)RBP_MAX(rbp_count_scale(unit), 1);
 
 	if (count > MOST_EXACT)
 		return printed("%.2e", count);

@@ -10,7 +10,7 @@
 #include "analysis/summary.h"
 #include "base/text.h"
 #include "format/json_stream.h"
-#include "profile/namesakes.h"
+#include "profile/name_clashes.h"
 #include "ui/json/findings.h"
 #include "ui/summary.h"
 
@@ -31,14 +31,14 @@ static void write_printable(struct rbp_json_stream *json, const char *key, const
 /* For each function that shares its name, its id and the place that tells it apart. */
 static void write_namesakes(struct rbp_json_stream *json, const struct rbp_profile *profile)
 {
-	RBP_CLEANUP(rbp_free) struct rbp_namesake *codes = rbp_namesakes_of(profile, NULL);
+	RBP_CLEANUP(rbp_free) struct rbp_code_name *codes = rbp_code_names_of(profile, NULL);
 
 	rbp_stream_open(json, "namesakes", '[');
 	for (uint32_t id = 0; id < profile->functions.count; id++) {
 		if (!codes[id].tail)
 			continue;
 		RBP_CLEANUP(rbp_free)
-		char *place = rbp_namesake_place(&codes[id], codes[id].needs_line ? codes[id].line : 0);
+		char *place = rbp_code_name_place(&codes[id], codes[id].needs_line ? codes[id].line : 0);
 
 		rbp_stream_open(json, NULL, '[');
 		rbp_stream_integer(json, NULL, id);
@@ -153,8 +153,8 @@ static void write_samples(struct rbp_json_stream *json, const struct rbp_profile
 
 static void write_lane(struct rbp_json_stream *json, const struct rbp_lanes *lanes, const struct rbp_lane *lane)
 {
-	const struct rbp_stretch *segments = lane->stretches.items;
-	size_t count = lane->stretches.count;
+	const struct rbp_lane_segment *segments = lane->segments.items;
+	size_t count = lane->segments.count;
 
 	rbp_stream_open(json, NULL, '{');
 	write_printable(json, "name", rbp_lanes_thread_name(lanes, lane));

@@ -6,8 +6,8 @@
 #include "analysis/place.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "profile/name_clashes.h"
 #include "profile/names.h"
-#include "profile/namesakes.h"
 #include "profile/statistics.h"
 #include "ui/terminal.h"
 
@@ -178,9 +178,9 @@ static void draw_name(const struct canvas *canvas, int line, int column, const s
 	column = rbp_terminal_put(line, column, RBP_LOOK_PLAIN, "%s", name);
 	if (*path && strcmp(path, RBP_FILE_VM) != 0) {
 		RBP_CLEANUP(rbp_free)
-		char *file = row->tail
-				     ? rbp_namesake_place(&(struct rbp_namesake){ .file = path, .tail = row->tail }, 0)
-				     : rbp_shortest_place_text(path, 0);
+		char *file =
+			row->tail ? rbp_code_name_place(&(struct rbp_code_name){ .file = path, .tail = row->tail }, 0)
+				  : rbp_shortest_place_text(path, 0);
 
 		column = rbp_terminal_put(line, column, RBP_LOOK_PLAIN, "  %s", file);
 	}

@@ -126,13 +126,13 @@ void rbp_live_heap_flush(struct rbp_live_heap *own)
 	struct rbp_profile *profile = rbp_engine_profile(own->engine);
 
 	if (!rbp_engine_options(own->engine)->watcher.deliver) {
-		rbp_successors_begin(&own->shared->lives, profile,
-				     (struct rbp_heap_life){ .pid = own->target->pid,
-							     .was_running = own->was_running,
-							     .start_ns = own->target->seen_ns,
-							     .end_ns = own->target->ended_ns });
+		rbp_heap_life_begin(&own->shared->lives, profile,
+				    (struct rbp_heap_life){ .pid = own->target->pid,
+							    .was_running = own->was_running,
+							    .start_ns = own->target->seen_ns,
+							    .end_ns = own->target->ended_ns });
 		write_count(own);
-		rbp_successors_end(&own->shared->lives, profile);
+		rbp_heap_life_end(&own->shared->lives, profile);
 	} else if (!own->target->ended_ns) {
 		write_count(own);
 	} else if (own->survivors.objects.count) {
@@ -153,7 +153,7 @@ void rbp_live_heaps_describe(const struct rbp_live_heaps *shared, struct rbp_pro
 
 void rbp_live_heaps_report(struct rbp_live_heaps *shared)
 {
-	rbp_successors_choose(rbp_engine_profile(shared->engine), &shared->lives);
+	rbp_heap_drop_replaced(rbp_engine_profile(shared->engine), &shared->lives);
 	if (shared->has_tracked && !shared->has_collected &&
 	    rbp_capture_has_stopped(rbp_engine_capture(shared->engine)) &&
 	    !rbp_engine_options(shared->engine)->discover)

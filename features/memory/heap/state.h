@@ -2,9 +2,9 @@
 #pragma once
 #include "engine/services.h"
 #include "features/memory/heap/growth.h"
+#include "features/memory/heap/replaced.h"
 #include "features/memory/heap/survivors.h"
 #include "features/memory/probes/pacing.h"
-#include "profile/successors.h"
 
 struct heap_counts {
 	uint64_t dropped, dropped_new, dropped_in_compactions, unseen, followed, probe_ns;

@@ -133,8 +133,8 @@ void rbp_survivors_measure(struct survivors *survivors, const struct rbp_tracker
 void rbp_survivors_fix_labels(struct survivors *survivors, struct rbp_account *account,
 			      const struct rbp_allocated *allocated, struct rbp_profile *profile)
 {
-	uint32_t thread_name = rbp_profile_string(profile, "thread_name"),
-		 endpoint = rbp_profile_string(profile, "endpoint");
+	uint32_t thread_name = rbp_profile_string(profile, rbp_label_name(RBP_LABEL_THREAD_NAME)),
+		 endpoint = rbp_profile_string(profile, rbp_label_name(RBP_LABEL_ENDPOINT));
 
 	RBP_TABLE_EACH(struct survivor, survivor, &survivors->objects) {
 		if (survivor->is_fixed)

@@ -152,8 +152,8 @@ class FlameGraphTest < E2E::Test
         assert_includes shown, (["Odd##{name}", "#{file}:1"].map { |text| text.gsub(/[\n\t]/, escapes) })
       end
       browser.press("4", "ArrowRight")
-      2.times { browser.press("ArrowDown", "ArrowRight") unless browser.text("#stretch").include?("<&>") } # past Ruby's timer thread
-      assert_includes browser.text("#stretch"), '"<&>"'
+      2.times { browser.press("ArrowDown", "ArrowRight") unless browser.text("#segment").include?("<&>") } # past Ruby's timer thread
+      assert_includes browser.text("#segment"), '"<&>"'
     end
   end
 

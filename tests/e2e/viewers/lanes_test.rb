@@ -23,7 +23,7 @@ class LanesTest < E2E::Test
         point = middle_of(wait, run.profile)
         assert_equal "gvl_wait", colour_at(LANES, point, among: %w[running gvl_wait sleep])
         browser.click(LANES, point)
-        assert_within wait.value / 1e9, seconds_in(browser.text("#stretch h2")), "the wait", percent: 1
+        assert_within wait.value / 1e9, seconds_in(browser.text("#segment h2")), "the wait", percent: 1
         assert_match holder, browser.text(".holder")
       end
       browser.click(".holder summary")
@@ -46,7 +46,7 @@ class LanesTest < E2E::Test
       assert_equal whole, shown_seconds
 
       browser.choose("[name=thread_name]", "mutex-victim")
-      20.times { browser.press("w") unless browser.text("#stretch h2").start_with?("lock") }
+      20.times { browser.press("w") unless browser.text("#segment h2").start_with?("lock") }
       assert_match(/\Amutex-owner .*mostly sleep.*Owner#long/m, browser.text(".holder"))
 
       browser.choose("[name=state]", "lock")
@@ -54,7 +54,7 @@ class LanesTest < E2E::Test
       assert_equal listed.sort.reverse, listed
       browser.click("#longest button")
       longest = run.profile.wall.thread("mutex-victim").state("lock").heaviest
-      assert_within longest.value / 1e9, seconds_in(browser.text("#stretch h2")), "the longest wait", percent: 1
+      assert_within longest.value / 1e9, seconds_in(browser.text("#segment h2")), "the longest wait", percent: 1
     end
   end
 

@@ -167,7 +167,7 @@ static struct rbp_tracker *start_with_each_age(void)
 	return tracker;
 }
 
-TEST(a_sample_is_watched_under_the_time_of_its_record)
+TEST(a_sample_is_tracked_under_the_time_of_its_record)
 {
 	struct rbp_tracker *tracker = start_heap();
 
@@ -182,7 +182,7 @@ TEST(a_sample_is_watched_under_the_time_of_its_record)
 	assert_int_equal(tracker->last_id, first_ns + 2 * US);
 }
 
-TEST(a_sample_whose_record_is_lost_is_not_watched)
+TEST(a_sample_whose_record_is_lost_is_not_tracked)
 {
 	struct rbp_tracker *tracker = start_heap();
 
@@ -479,8 +479,8 @@ TEST(new_objects_have_their_full_chance_again_once_the_table_is_under_a_quarter_
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(a_sample_is_watched_under_the_time_of_its_record),
-		cmocka_unit_test(a_sample_whose_record_is_lost_is_not_watched),
+		cmocka_unit_test(a_sample_is_tracked_under_the_time_of_its_record),
+		cmocka_unit_test(a_sample_whose_record_is_lost_is_not_tracked),
 		cmocka_unit_test(a_collection_keeps_what_it_marked_and_a_minor_one_also_the_old),
 		cmocka_unit_test(a_dead_objects_slot_can_hold_a_new_sample),
 		cmocka_unit_test(one_collection_judges_every_object_of_a_full_table),

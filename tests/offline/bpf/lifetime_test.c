@@ -135,7 +135,7 @@ static void check_lives(const struct conditions *conditions, void (*check)(const
 	}
 }
 
-static void has_every_state_and_span(const char *title, struct model *model)
+static void has_every_state_and_interval(const char *title, struct model *model)
 {
 	expect_times(title, model->last.wall_ns, model->times);
 	for (int group = 0; group < RBP_GROUPS; group++)
@@ -161,15 +161,16 @@ static void ran_as_long_in_a_storm(const char *title, struct model *model)
 	EXPECT(model->last.wall_ns[RBP_STOPPED] == model->times[RBP_STOPPED], "%s: stopped time", title);
 }
 
-TEST(each_state_has_its_true_time_and_each_span_its_record)
+TEST(each_state_has_its_true_time_and_each_interval_its_record)
 {
-	check_lives(&(struct conditions){ .runs = 20, .steps = 1000, .step_ns = 10 * MS }, has_every_state_and_span);
+	check_lives(&(struct conditions){ .runs = 20, .steps = 1000, .step_ns = 10 * MS },
+		    has_every_state_and_interval);
 }
 
-TEST(with_a_full_ring_buffer_each_span_has_its_record_or_is_counted_as_lost)
+TEST(with_a_full_ring_buffer_each_interval_has_its_record_or_is_counted_as_lost)
 {
 	check_lives(&(struct conditions){ .runs = 20, .steps = 1000, .step_ns = 10 * MS, .loses_records = true },
-		    has_every_state_and_span);
+		    has_every_state_and_interval);
 }
 
 TEST(time_adds_up_when_events_are_lost_too)
@@ -190,8 +191,8 @@ TEST(time_adds_up_in_storms_that_lose_records_and_events)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(each_state_has_its_true_time_and_each_span_its_record),
-		cmocka_unit_test(with_a_full_ring_buffer_each_span_has_its_record_or_is_counted_as_lost),
+		cmocka_unit_test(each_state_has_its_true_time_and_each_interval_its_record),
+		cmocka_unit_test(with_a_full_ring_buffer_each_interval_has_its_record_or_is_counted_as_lost),
 		cmocka_unit_test(time_adds_up_when_events_are_lost_too),
 		cmocka_unit_test(time_adds_up_in_storms),
 		cmocka_unit_test(time_adds_up_in_storms_that_lose_records_and_events),

@@ -1,4 +1,4 @@
-/* Time off CPU: how each span is timed, and which are walked. */
+/* Time off CPU: how each interval is timed, and which are walked. */
 #include <math.h>
 #include <sys/syscall.h>
 
@@ -10,7 +10,7 @@ static struct kernel_task *start(void)
 	return start_ruby(RBP_RUBY(3, 4, 0));
 }
 
-TEST(a_span_is_in_the_state_that_the_vm_shows_until_it_is_woken)
+TEST(an_interval_is_in_the_state_that_the_vm_shows_until_it_is_woken)
 {
 	static const uint32_t rubies[] = { RBP_RUBY(2, 7, 0), RBP_RUBY(3, 1, 0), RBP_RUBY(3, 2, 0), RBP_RUBY(4, 0, 0) };
 	static const enum rbp_state states[] = { RBP_GVL_WAIT, RBP_LOCK, RBP_IO, RBP_SLEEP, RBP_WAIT, RBP_STOPPED };
@@ -93,7 +93,7 @@ TEST(a_thread_without_a_vm_or_a_ruby_thread_still_has_its_time)
 	EXPECT_TIMES("a shell", thread_of(shell)->wall_ns, [RBP_EARLY] = MS);
 }
 
-TEST(one_switch_ends_one_span_and_starts_another)
+TEST(one_switch_ends_one_interval_and_starts_another)
 {
 	struct kernel_task *first = start(), *second = start_thread(first);
 
@@ -193,7 +193,7 @@ TEST(the_chance_of_a_walk_follows_the_recent_lengths_at_the_same_site)
 	}
 }
 
-TEST(a_long_span_counts_an_eighth_less_after_each_short_one)
+TEST(a_long_interval_counts_an_eighth_less_after_each_short_one)
 {
 	struct kernel_task *task = start();
 
@@ -215,7 +215,7 @@ static struct kernel_task *start_at_scale_10(void)
 	return task;
 }
 
-TEST(a_span_that_stands_for_ten_is_walked_for_one_random_number_in_ten)
+TEST(an_interval_that_stands_for_ten_is_walked_for_one_random_number_in_ten)
 {
 	struct kernel_task *task = start_at_scale_10();
 
@@ -267,8 +267,8 @@ TEST(a_lost_record_leaves_the_weight_that_it_would_have_had)
 	}
 }
 
-/* A span of length L with one chance in S adds L^2 (S - 1) to the variance of the estimate. */
-TEST(walked_spans_weigh_as_much_as_all_spans_of_their_state)
+/* An interval of length L with one chance in S adds L^2 (S - 1) to the variance of the estimate. */
+TEST(walked_intervals_weigh_as_much_as_all_intervals_of_their_state)
 {
 	static const struct {
 		enum rbp_state state;
@@ -306,18 +306,18 @@ TEST(walked_spans_weigh_as_much_as_all_spans_of_their_state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(a_span_is_in_the_state_that_the_vm_shows_until_it_is_woken),
+		cmocka_unit_test(an_interval_is_in_the_state_that_the_vm_shows_until_it_is_woken),
 		cmocka_unit_test(the_kernel_and_the_system_call_can_overrule_the_vm),
 		cmocka_unit_test(a_thread_without_a_vm_or_a_ruby_thread_still_has_its_time),
-		cmocka_unit_test(one_switch_ends_one_span_and_starts_another),
+		cmocka_unit_test(one_switch_ends_one_interval_and_starts_another),
 		cmocka_unit_test(a_thread_that_is_woken_before_its_switch_only_waits_for_a_core),
 		cmocka_unit_test(the_cpu_clock_tells_when_a_missed_switch_in_was),
 		cmocka_unit_test(the_time_around_a_missed_switch_out_has_no_state),
 		cmocka_unit_test(the_chance_of_a_walk_follows_the_recent_lengths_at_the_same_site),
-		cmocka_unit_test(a_long_span_counts_an_eighth_less_after_each_short_one),
-		cmocka_unit_test(a_span_that_stands_for_ten_is_walked_for_one_random_number_in_ten),
+		cmocka_unit_test(a_long_interval_counts_an_eighth_less_after_each_short_one),
+		cmocka_unit_test(an_interval_that_stands_for_ten_is_walked_for_one_random_number_in_ten),
 		cmocka_unit_test(a_lost_record_leaves_the_weight_that_it_would_have_had),
-		cmocka_unit_test(walked_spans_weigh_as_much_as_all_spans_of_their_state),
+		cmocka_unit_test(walked_intervals_weigh_as_much_as_all_intervals_of_their_state),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -10,7 +10,7 @@
 #define TICK_NS (10 * MS)
 #define LONG_OFFCPU_NS (20 * MS)
 
-/* Resets the kernel, and sets up the programs as `rbperf record` does. Every span is walked. */
+/* Resets the kernel, and sets up the programs as `rbperf record` does. Every interval is walked. */
 void start_recording(void);
 /* Follows the task's process and its descendants. */
 void follow(const struct kernel_task *task);

@@ -15,7 +15,7 @@ static void switch_quickly(int times)
 	}
 }
 
-/* Switches at this interval until a span is, or is not, a storm's. Returns which one that was, or 0. */
+/* Switches at this interval until an interval is, or is not, a storm's. Returns which one that was, or 0. */
 static int switches_until(bool storm, uint64_t interval_ns, int most)
 {
 	for (int i = 1; i <= most; i++) {
@@ -34,7 +34,7 @@ static void start(void)
 	task = start_ruby(RBP_RUBY(3, 4, 0));
 }
 
-/* The task's next span is the first of a storm. */
+/* The task's next interval is the first of a storm. */
 static void start_before_storm(uint32_t scale)
 {
 	start();
@@ -77,7 +77,7 @@ TEST(between_two_walks_the_cpu_clock_parts_running_from_waiting)
 	assert_int_equal(counters().storm_offcpu, 8);
 }
 
-TEST(over_all_random_numbers_a_walk_stands_for_as_many_spans_as_it_says)
+TEST(over_all_random_numbers_a_walk_stands_for_as_many_intervals_as_it_says)
 {
 	start_before_storm(8);
 	for (uint32_t value = 0; value < 30; value++)
@@ -99,7 +99,7 @@ TEST(the_totals_of_a_storm_are_at_most_two_jiffies_behind)
 	assert_int_equal(count_records(RBP_RECORD_OFFCPU_START), 1);
 }
 
-TEST(a_long_span_in_a_storm_is_not_taken_for_quick_ones)
+TEST(a_long_interval_in_a_storm_is_not_taken_for_quick_ones)
 {
 	static const struct {
 		const char *title;
@@ -131,7 +131,7 @@ TEST(a_long_span_in_a_storm_is_not_taken_for_quick_ones)
 	}
 }
 
-/* With the storm's first span next: sleeps unseen after so many quick ones. */
+/* With the storm's first interval next: sleeps unseen after so many quick ones. */
 static void sleep_after(int switches, uint64_t ns)
 {
 	for (int i = 0; i <= switches / 1000; i++)
@@ -141,7 +141,7 @@ static void sleep_after(int switches, uint64_t ns)
 	assert_int_equal(thread_of(task)->offcpu.group, RBP_EARLY);
 }
 
-TEST(a_long_span_that_is_under_a_tenth_of_a_storm_does_not_end_it_and_halves_what_the_next_takes)
+TEST(a_long_interval_that_is_under_a_tenth_of_a_storm_does_not_end_it_and_halves_what_the_next_takes)
 {
 	start_before_storm(512);
 	sleep_after(3, 500 * MS);
@@ -152,7 +152,7 @@ TEST(a_long_span_that_is_under_a_tenth_of_a_storm_does_not_end_it_and_halves_wha
 	assert_int_equal(switches_until(true, 0, 10000), 4 * CALM_SWITCHES + 1);
 }
 
-TEST(a_sweep_can_tell_whether_a_thread_in_a_stretch_is_on_a_cpu)
+TEST(a_poll_can_tell_whether_a_thread_in_a_batch_is_on_a_cpu)
 {
 	start_before_storm(512);
 	kernel_force_random(100);
@@ -179,12 +179,12 @@ int main(void)
 		cmocka_unit_test(a_storm_takes_over_10000_switches_a_second_for_a_thousand_switches),
 		cmocka_unit_test(a_storm_ends_a_thousand_missing_switches_later_however_long_it_was),
 		cmocka_unit_test(between_two_walks_the_cpu_clock_parts_running_from_waiting),
-		cmocka_unit_test(over_all_random_numbers_a_walk_stands_for_as_many_spans_as_it_says),
+		cmocka_unit_test(over_all_random_numbers_a_walk_stands_for_as_many_intervals_as_it_says),
 		cmocka_unit_test(the_totals_of_a_storm_are_at_most_two_jiffies_behind),
-		cmocka_unit_test(a_long_span_in_a_storm_is_not_taken_for_quick_ones),
+		cmocka_unit_test(a_long_interval_in_a_storm_is_not_taken_for_quick_ones),
 		cmocka_unit_test(
-			a_long_span_that_is_under_a_tenth_of_a_storm_does_not_end_it_and_halves_what_the_next_takes),
-		cmocka_unit_test(a_sweep_can_tell_whether_a_thread_in_a_stretch_is_on_a_cpu),
+			a_long_interval_that_is_under_a_tenth_of_a_storm_does_not_end_it_and_halves_what_the_next_takes),
+		cmocka_unit_test(a_poll_can_tell_whether_a_thread_in_a_batch_is_on_a_cpu),
 		cmocka_unit_test(the_gvl_waits_of_a_storm_are_not_in_the_histogram),
 	};
 

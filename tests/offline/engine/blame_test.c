@@ -12,7 +12,7 @@ TEST(a_wait_for_the_gvl_is_blamed_on_what_its_holder_did_meanwhile)
 	puppet_run(ruby, "thread('hog') { hog }");
 	struct kernel_task *hog = puppet_thread(ruby, "hog");
 
-	/* After a long span the kernel walks every one at that place. */
+	/* After a long interval the kernel walks every one at that place. */
 	host_pass(HOST_POLL_NS);
 	host_wake(hog);
 	host_wake(puppet_thread(ruby, "bystander"));

@@ -99,7 +99,7 @@ TEST(a_mail_job_is_named_once_its_class_and_the_place_of_its_arguments_are_known
 	host_pass(150 * MS);
 	const struct rbp_profile *profile = host_finish();
 
-	/* The ticks that show its class are read at the sweep. The next one wakes rbperf to learn the place. */
+	/* The ticks that show its class are read at the poll. The next one wakes rbperf to learn the place. */
 	assert_int_equal(rbp_stat_number(profile, RBP_STAT_UNKNOWN_ENDPOINTS), 11);
 	EXPECT_SUM(profile, 110 * MS, "cpu", .labels = { "endpoint=" });
 	EXPECT_SUM(profile, 40 * MS, "cpu", .labels = { "endpoint=UserMailer#welcome" });

@@ -96,7 +96,7 @@ static void spend(double percent, uint64_t ns)
 	}
 }
 
-TEST(a_cost_that_is_not_the_ticks_slows_the_sweeps_to_one_a_second_and_warns)
+TEST(a_cost_that_is_not_the_ticks_slows_the_polls_to_one_a_second_and_warns)
 {
 	record_worker();
 	assert_int_equal(rbp_engine_step(host.engine), HOST_POLL_NS);
@@ -165,7 +165,7 @@ int main(void)
 		HOST_TEST(the_rate_falls_to_hold_the_limit_and_comes_back),
 		HOST_TEST(threads_are_summed_if_they_are_brief_at_the_lowered_rate),
 		HOST_TEST(a_tick_weighs_the_period_that_its_clock_had),
-		HOST_TEST(a_cost_that_is_not_the_ticks_slows_the_sweeps_to_one_a_second_and_warns),
+		HOST_TEST(a_cost_that_is_not_the_ticks_slows_the_polls_to_one_a_second_and_warns),
 		HOST_TEST(the_limit_is_a_share_of_the_targets_cpu_time_when_that_is_over_one_core),
 		HOST_TEST(rbperf_runs_at_nice_minus_15_while_it_records_unless_the_user_chose_otherwise),
 		HOST_TEST(a_kernel_that_refuses_gives_its_cause_and_a_fix),

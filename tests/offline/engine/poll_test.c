@@ -1,4 +1,4 @@
-/* The stacks that the kernel did not send, which a sweep reads while their threads sleep. */
+/* The stacks that the kernel did not send, which a poll reads while their threads sleep. */
 #include "cruby/layout.h"
 #include "offline/engine/worker.h"
 
@@ -30,7 +30,7 @@ TEST(threads_asleep_since_before_the_start_have_their_stacks_and_states)
 	assert_int_equal(rbp_stat_number(profile, RBP_STAT_SWEPT_SPANS), puppet->main->process->live_threads);
 }
 
-/* After a span of no length at the same depth, the kernel walks few. This one is not among them. */
+/* After an interval of no length at the same depth, the kernel walks few. This one is not among them. */
 static void sleep_unwalked(void)
 {
 	host_run(worker, 0);
@@ -38,9 +38,9 @@ static void sleep_unwalked(void)
 	host_run(worker, 0);
 }
 
-TEST(a_span_that_was_not_walked_gets_its_stack_if_a_sweep_finds_it_20_ms_old)
+TEST(an_interval_that_was_not_walked_gets_its_stack_if_a_poll_finds_it_20_ms_old)
 {
-	/* Long after the start, which brings sweeps of its own. Each span lasts until just after a sweep. */
+	/* Long after the start, which brings polls of its own. Each interval lasts until just after a poll. */
 	const struct {
 		uint64_t age_ns;
 		const char *frame;
@@ -64,7 +64,7 @@ TEST(a_span_that_was_not_walked_gets_its_stack_if_a_sweep_finds_it_20_ms_old)
 	}
 }
 
-TEST(a_span_that_is_too_young_for_one_sweep_is_found_by_the_next)
+TEST(an_interval_that_is_too_young_for_one_poll_is_found_by_the_next)
 {
 	record_worker();
 	host_run(worker, RBP_SECOND - RBP_MS);
@@ -75,7 +75,7 @@ TEST(a_span_that_is_too_young_for_one_sweep_is_found_by_the_next)
 	EXPECT_SUM(host_finish(), 2 * HOST_POLL_NS, "wall", .under = "Object#first", .state = "sleep");
 }
 
-TEST(the_end_of_the_recording_sweeps_spans_of_any_age)
+TEST(the_end_of_the_recording_polls_intervals_of_any_age)
 {
 	record_worker();
 	host_run(worker, RBP_SECOND);
@@ -85,7 +85,7 @@ TEST(the_end_of_the_recording_sweeps_spans_of_any_age)
 	EXPECT_SUM(host_finish(), RBP_MS, "wall", .under = "Object#first", .state = "sleep");
 }
 
-TEST(a_sweep_makes_up_for_the_lost_start_of_a_span_and_nothing_counts_twice)
+TEST(a_poll_makes_up_for_the_lost_start_of_an_interval_and_nothing_counts_twice)
 {
 	record_worker();
 	host_wake(worker);
@@ -102,8 +102,8 @@ TEST(a_sweep_makes_up_for_the_lost_start_of_a_span_and_nothing_counts_twice)
 
 static void (*race)(void);
 
-/* A sweep begins on a thread by reading its thread-local storage, which lies around its thread pointer. */
-static void race_with_sweep(uint64_t address, size_t size)
+/* A poll begins on a thread by reading its thread-local storage, which lies around its thread pointer. */
+static void race_with_poll(uint64_t address, size_t size)
 {
 	(void)size;
 	if (address + TLS_BYTES - worker->thread_pointer >= 2 * TLS_BYTES)
@@ -114,13 +114,13 @@ static void race_with_sweep(uint64_t address, size_t size)
 		race();
 }
 
-/* The worker has been asleep for the first 30 ms of the recording when `event` happens, in the middle of its sweep. */
+/* The worker has been asleep for the first 30 ms of the recording when `event` happens, in the middle of its poll. */
 static void record_with_race(const char *code, void (*event)(void))
 {
 	puppet = puppet_start(code);
 	worker = puppet_thread(puppet, "worker");
 	race = event;
-	host.on_read = race_with_sweep;
+	host.on_read = race_with_poll;
 	host_record(puppet);
 	assert_null(host.on_read);
 }
@@ -132,7 +132,7 @@ static void move_on(void)
 	kernel_leave(worker, KERNEL_ASLEEP);
 }
 
-TEST(the_stack_of_a_thread_that_ran_during_its_sweep_is_dropped)
+TEST(the_stack_of_a_thread_that_ran_during_its_poll_is_dropped)
 {
 	record_with_race(WORKER, move_on);
 	host_pass(200 * RBP_MS);
@@ -162,7 +162,7 @@ TEST(a_sleeper_that_has_the_gvl_is_blamed_unless_it_was_only_just_handed_it)
 	EXPECT_SUM(profile, 30 * RBP_MS, "gvl_blame", .leaf = "[unsampled]");
 }
 
-TEST(a_parked_mn_thread_has_its_time_from_the_sweeps)
+TEST(a_parked_mn_thread_has_its_time_from_the_polls)
 {
 	puppet = puppet_start("def first = sleep");
 	if (puppet->version < RBP_RUBY(3, 3, 0))
@@ -198,13 +198,13 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		HOST_TEST(threads_asleep_since_before_the_start_have_their_stacks_and_states),
-		HOST_TEST(a_span_that_was_not_walked_gets_its_stack_if_a_sweep_finds_it_20_ms_old),
-		HOST_TEST(a_span_that_is_too_young_for_one_sweep_is_found_by_the_next),
-		HOST_TEST(the_end_of_the_recording_sweeps_spans_of_any_age),
-		HOST_TEST(a_sweep_makes_up_for_the_lost_start_of_a_span_and_nothing_counts_twice),
-		HOST_TEST(the_stack_of_a_thread_that_ran_during_its_sweep_is_dropped),
+		HOST_TEST(an_interval_that_was_not_walked_gets_its_stack_if_a_poll_finds_it_20_ms_old),
+		HOST_TEST(an_interval_that_is_too_young_for_one_poll_is_found_by_the_next),
+		HOST_TEST(the_end_of_the_recording_polls_intervals_of_any_age),
+		HOST_TEST(a_poll_makes_up_for_the_lost_start_of_an_interval_and_nothing_counts_twice),
+		HOST_TEST(the_stack_of_a_thread_that_ran_during_its_poll_is_dropped),
 		HOST_TEST(a_sleeper_that_has_the_gvl_is_blamed_unless_it_was_only_just_handed_it),
-		HOST_TEST(a_parked_mn_thread_has_its_time_from_the_sweeps),
+		HOST_TEST(a_parked_mn_thread_has_its_time_from_the_polls),
 		HOST_TEST(the_vms_timer_thread_has_a_name_and_a_state_in_a_parent_and_its_fork),
 	};
 

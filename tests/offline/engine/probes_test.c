@@ -5,7 +5,7 @@
 #define GC_PROBE "on_gc_start"
 #define GVL_PROBE "on_gvl_handoff"
 #define COLLECTOR "GC.start; def collect(full) = (GC.start(full_mark: full); pause)"
-/* In one sweep, at 1.5 us each, for half of the limit of 2%. */
+/* In one poll, at 1.5 us each, for half of the limit of 2%. */
 #define AFFORDABLE_HITS 666
 
 /* Any Ruby needs the GVL probe here, as those from 3.3 do. */
@@ -120,7 +120,7 @@ TEST(a_probe_that_has_no_place_costs_only_itself)
 	assert_int_equal(host_logged("its code has no place that is sure to be right"), 1);
 }
 
-TEST(a_fork_gets_probes_at_the_first_sweep_after_20_ms_and_loses_them_at_its_end)
+TEST(a_fork_gets_probes_at_the_first_poll_after_20_ms_and_loses_them_at_its_end)
 {
 	struct puppet *parent = host_record_code("");
 
@@ -140,7 +140,7 @@ TEST(a_fork_gets_probes_at_the_first_sweep_after_20_ms_and_loses_them_at_its_end
 	assert_int_equal(host_probe_count(GVL_PROBE, older->pid), 0);
 }
 
-/* Returns whether the probe is still there after a sweep with so many hits. */
+/* Returns whether the probe is still there after a poll with so many hits. */
 static bool survives(const struct puppet *ruby, int hits)
 {
 	for (int i = 0; i < hits; i++)
@@ -183,7 +183,7 @@ TEST(a_burst_of_hits_after_a_quiet_time_is_judged_by_its_own_rate)
 	struct puppet *ruby = host_record_code("");
 
 	host_pass(60 * RBP_SECOND);
-	/* The first sweep may not know how long the burst has lasted. */
+	/* The first poll may not know how long the burst has lasted. */
 	assert_false(survives(ruby, 10 * AFFORDABLE_HITS) && survives(ruby, 10 * AFFORDABLE_HITS));
 }
 
@@ -194,7 +194,7 @@ int main(void)
 		HOST_TEST(a_new_program_gets_its_probes_at_once_in_a_time_namespace_that_is_a_little_behind),
 		HOST_TEST(without_probes_collections_are_counted_and_gvl_wait_is_a_lower_bound),
 		HOST_TEST(a_probe_that_has_no_place_costs_only_itself),
-		HOST_TEST(a_fork_gets_probes_at_the_first_sweep_after_20_ms_and_loses_them_at_its_end),
+		HOST_TEST(a_fork_gets_probes_at_the_first_poll_after_20_ms_and_loses_them_at_its_end),
 		HOST_TEST(the_gvl_probe_is_removed_while_its_hits_cost_too_much_and_tried_at_doubling_intervals),
 		HOST_TEST(a_burst_of_hits_after_a_quiet_time_is_judged_by_its_own_rate),
 	};

@@ -123,7 +123,7 @@ TEST(a_fork_from_before_rbperf_heard_of_the_exclusion_is_left_out_too)
 	assert_int_equal(watched(child->pid)->tags, 0);
 }
 
-TEST(a_move_that_the_ring_buffer_had_no_room_for_is_noticed_at_the_next_sweep)
+TEST(a_move_that_the_ring_buffer_had_no_room_for_is_noticed_at_the_next_poll)
 {
 	struct puppet *ruby = start(RBP_BY_CGROUP, false, "");
 
@@ -145,7 +145,7 @@ TEST(a_thread_that_could_not_report_its_change_is_judged_before_its_stack_is_rea
 	kernel_leave(ruby->main, KERNEL_ASLEEP);
 	host_pass(HOST_POLL_NS);
 	assert_int_equal(watched(ruby->pid)->ends, 1);
-	/* A thread that sleeps throughout counts until the sweep, where rbperf learns of the change. */
+	/* A thread that sleeps throughout counts until the poll, where rbperf learns of the change. */
 	assert_int_equal(watched(ruby->pid)->wall_ns, 30 * MS + HOST_POLL_NS * ruby->timer_threads);
 }
 
@@ -177,7 +177,7 @@ TEST(a_worker_that_comes_to_be_selected_is_found_though_its_master_is_not_and_it
 
 TEST(a_ruby_that_is_not_selected_is_judged_ever_more_rarely_down_to_every_two_seconds)
 {
-	/* Each wait is as long as all before it. The first ends at a sweep. */
+	/* Each wait is as long as all before it. The first ends at a poll. */
 	static const uint64_t looks_ms[] = { 100, 200, 400, 800, 1600, 3200, 5200, 7200 };
 	struct puppet *ruby = start(RBP_BY_CGROUP, false, "");
 	uint64_t start_ns = kernel.now_ns;
@@ -196,7 +196,7 @@ TEST(a_ruby_that_is_not_selected_is_judged_ever_more_rarely_down_to_every_two_se
 	assert_int_equal(watched(ruby->pid)->asks, ARRAY_SIZE(looks_ms));
 }
 
-TEST(a_sweep_judges_32_processes_and_the_next_goes_on_from_there)
+TEST(a_poll_judges_32_processes_and_the_next_goes_on_from_there)
 {
 	struct puppet *master = start(RBP_BY_USER, true, "");
 	int pids[64];
@@ -244,12 +244,12 @@ int main(void)
 			a_process_gives_nothing_from_the_moment_that_it_is_excluded_though_it_ends_before_rbperf_looks),
 		cmocka_unit_test(a_sleeper_is_left_out_and_taken_in_as_it_is_moved_and_its_time_counts_once),
 		cmocka_unit_test(a_fork_from_before_rbperf_heard_of_the_exclusion_is_left_out_too),
-		cmocka_unit_test(a_move_that_the_ring_buffer_had_no_room_for_is_noticed_at_the_next_sweep),
+		cmocka_unit_test(a_move_that_the_ring_buffer_had_no_room_for_is_noticed_at_the_next_poll),
 		cmocka_unit_test(a_thread_that_could_not_report_its_change_is_judged_before_its_stack_is_read),
 		cmocka_unit_test(
 			a_worker_that_comes_to_be_selected_is_found_though_its_master_is_not_and_it_only_sleeps),
 		cmocka_unit_test(a_ruby_that_is_not_selected_is_judged_ever_more_rarely_down_to_every_two_seconds),
-		cmocka_unit_test(a_sweep_judges_32_processes_and_the_next_goes_on_from_there),
+		cmocka_unit_test(a_poll_judges_32_processes_and_the_next_goes_on_from_there),
 		cmocka_unit_test(the_watcher_hears_of_each_fork_and_of_the_command_line_at_an_exec),
 	};
 

@@ -192,7 +192,7 @@ TEST(a_thread_without_room_is_counted_in_each_period_that_it_lives_in)
 	assert_string_equal(query_process(host_finish(), single->pid, "threads_without_room"), "1");
 }
 
-TEST(a_ruby_that_the_kernel_had_no_room_to_hear_of_is_walked_from_the_next_sweep_with_room)
+TEST(a_ruby_that_the_kernel_had_no_room_to_hear_of_is_walked_from_the_next_poll_with_room)
 {
 	reset();
 	master = puppet_start("");
@@ -217,7 +217,7 @@ int main(void)
 		cmocka_unit_test(a_process_with_no_end_of_endpoints_leaves_some_for_others_in_each_period),
 		cmocka_unit_test(a_family_past_the_limit_of_processes_waits_while_another_program_gets_in),
 		cmocka_unit_test(a_thread_without_room_is_counted_in_each_period_that_it_lives_in),
-		cmocka_unit_test(a_ruby_that_the_kernel_had_no_room_to_hear_of_is_walked_from_the_next_sweep_with_room),
+		cmocka_unit_test(a_ruby_that_the_kernel_had_no_room_to_hear_of_is_walked_from_the_next_poll_with_room),
 	};
 
 	return cmocka_run_group_tests_name("shares", tests, NULL, host_teardown);

@@ -42,7 +42,7 @@ extern struct host {
 	int64_t wall_offset_ns; /* CLOCK_REALTIME less the kernel's clock */
 	uint64_t own_cpu_ns; /* rbperf's CPU clock, and that of each of its threads */
 	uint64_t record_cost_ns; /* each record that rbperf reads takes so much of that clock, and as much time */
-	double chance; /* what erand48() gives. At first 0.5, so sweeps are HOST_POLL_NS apart; negative: real draws */
+	double chance; /* what erand48() gives. At first 0.5, so polls are HOST_POLL_NS apart; negative: real draws */
 	int nice; /* its scheduling priority */
 	bool stalled; /* rbperf's main thread gets no CPU: host_pass() does not step the engine */
 	bool no_ticks; /* host_pass() leaves them to kernel_tick() */

@@ -3,8 +3,8 @@
 
 #include "capture/limits.h"
 #include "proc/descriptors.h"
-#include "proc/identity.h"
 #include "proc/process.h"
+#include "proc/stable_ids.h"
 #include "tap.h"
 
 #define MEMORY "memory at %" PRIx64 ", %zu bytes, of PID %d"
@@ -141,9 +141,9 @@ TAP_QUESTION(bool, rbp_process_is_leaderless, (const struct rbp_process *process
 	     "whether the first thread of PID %d has ended", process->pid)
 TAP_QUESTION(uint64_t, rbp_within_descriptors, (uint64_t limit, uint64_t descriptors), (limit, descriptors),
 	     "how many of %" PRIu64 " can have %" PRIu64 " descriptors each", limit, descriptors)
-TAP_QUESTION(uint64_t, rbp_identity_of_place, (void), (), "the id of the place")
-TAP_QUESTION(uint64_t, rbp_identity_of_process, (const struct rbp_process *process, uint64_t otherwise),
+TAP_QUESTION(uint64_t, rbp_stable_id_of_place, (void), (), "the id of the place")
+TAP_QUESTION(uint64_t, rbp_stable_id_of_process, (const struct rbp_process *process, uint64_t otherwise),
 	     (process, otherwise), "the id of PID %d", process->pid)
-TAP_QUESTION(uint64_t, rbp_identity_of_family, (const int *pids, size_t count, bool children), (pids, count, children),
+TAP_QUESTION(uint64_t, rbp_stable_id_of_family, (const int *pids, size_t count, bool children), (pids, count, children),
 	     "the id of the processes that were asked for")
 /* clang-format on */

@@ -80,7 +80,7 @@ class SegmentPanel {
 
   /** @param {Segment | null} segment */
   show(segment) {
-    const panel = byId("stretch");
+    const panel = byId("segment");
     if (!segment)
       return panel.replaceChildren(
         element("h2", {}, "Choose a wait to see its holder"),

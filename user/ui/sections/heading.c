@@ -3,7 +3,7 @@
 #include "analysis/percent.h"
 #include "analysis/sections/recording.h"
 #include "analysis/wording.h"
-#include "base/moment.h"
+#include "base/time_point.h"
 #include "ui/amount.h"
 #include "ui/sections/sections.h"
 
@@ -21,7 +21,7 @@ static void write_processes(const struct rbp_sheet *sheet, const struct rbp_prof
 	if (figures->rubies.count)
 		rbp_sentence_add(&line, figures->rubies.count > RUBIES_LISTED ? ", ...)" : ")");
 	rbp_sentence_add(&line, " for %s from %s at %s Hz", rbp_duration_text(profile->duration_ns).text,
-			 rbp_moment_text(profile->start_ns).text, rbp_count_text(figures->frequency_hz).text);
+			 rbp_time_point_text(profile->start_ns).text, rbp_count_text(figures->frequency_hz).text);
 	if (figures->lowest_frequency_hz < figures->frequency_hz)
 		rbp_sentence_add(&line, ", lowered as far as %s Hz", rbp_count_text(figures->lowest_frequency_hz).text);
 	rbp_sheet_wrap(sheet, 0, "%s", line);

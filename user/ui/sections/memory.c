@@ -14,11 +14,11 @@
 static void write_sites(const struct rbp_sheet *sheet, const struct rbp_summary *summary, const rbp_memory_sites *sites)
 {
 	size_t count = rbp_summary_rows(summary, sites->count);
-	RBP_CLEANUP(rbp_free) struct rbp_namesake *codes = rbp_alloc(count, sizeof(*codes));
+	RBP_CLEANUP(rbp_free) struct rbp_code_name *codes = rbp_alloc(count, sizeof(*codes));
 
 	for (size_t i = 0; i < count; i++)
-		codes[i] = rbp_namesake_at(rbp_place_of(summary->analysis.profile, sites->items[i].location));
-	rbp_namesakes_find(codes, count);
+		codes[i] = rbp_code_name_at(rbp_place_of(summary->analysis.profile, sites->items[i].location));
+	rbp_name_clashes_resolve(codes, count);
 	for (size_t i = 0; i < count && (summary->is_full || i < SITE_ROWS); i++) {
 		int used = fprintf(sheet->out, "%13s %8s  ", rbp_count_text(sites->items[i].objects).text,
 				   rbp_size_text(sites->items[i].bytes).text);

@@ -18,19 +18,19 @@
 #define SOLE_CALLER_PERCENT 95
 
 /* One for each row. The caller frees them. */
-static struct rbp_namesake *namesakes_of(const struct rbp_hot_methods *methods)
+static struct rbp_code_name *namesakes_of(const struct rbp_hot_methods *methods)
 {
-	struct rbp_namesake *codes = rbp_alloc(methods->rows.count, sizeof(*codes));
+	struct rbp_code_name *codes = rbp_alloc(methods->rows.count, sizeof(*codes));
 
 	for (size_t i = 0; i < methods->rows.count; i++)
-		codes[i] = rbp_namesake_at(methods->rows.items[i].place);
-	rbp_namesakes_find(codes, methods->rows.count);
+		codes[i] = rbp_code_name_at(methods->rows.items[i].place);
+	rbp_name_clashes_resolve(codes, methods->rows.count);
 	return codes;
 }
 
 /* A C method has no line to go and look at, so it gets its main caller's. */
 static void end_row(const struct rbp_sheet *sheet, size_t used, const struct rbp_hot_method *method,
-		    const struct rbp_namesake *code)
+		    const struct rbp_code_name *code)
 {
 	double percent = rbp_percent(method->self_under_caller, method->self);
 	struct rbp_sheet_place caller = {
@@ -56,7 +56,7 @@ static size_t most_rows(const struct rbp_summary *summary)
 void rbp_section_methods(const struct rbp_sheet *sheet, const struct rbp_summary *summary)
 {
 	RBP_CLEANUP(rbp_hot_methods_clear) struct rbp_hot_methods methods = rbp_hot_methods_of(summary);
-	RBP_CLEANUP(rbp_free) struct rbp_namesake *codes = namesakes_of(&methods);
+	RBP_CLEANUP(rbp_free) struct rbp_code_name *codes = namesakes_of(&methods);
 	RBP_CLEANUP(rbp_free) char *type = rbp_text_fit(summary->type_name, MOST_AMOUNT_WIDTH);
 	size_t width =
 		RBP_MAX(rbp_text_width(type), strlen(rbp_amount_text(summary->unit, (double)methods.total).text));

@@ -6,8 +6,8 @@
 #include "base/log.h"
 
 /* From here on, writing to `stderr` never waits. What does not fit in a megabyte is left out, and that is said. */
-int rbp_relay_start(struct rbp_error *err);
+int rbp_stderr_queue_start(struct rbp_error *err);
 /* Are earlier messages still waiting? */
-bool rbp_relay_is_behind(void);
+bool rbp_stderr_queue_is_behind(void);
 /* Gives `stderr` back once they are out. Past the deadline, a time of rbp_now_ns(), later ones are lost. */
-void rbp_relay_stop(uint64_t deadline_ns);
+void rbp_stderr_queue_stop(uint64_t deadline_ns);

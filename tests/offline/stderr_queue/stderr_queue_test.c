@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "output/relay.h"
+#include "output/stderr_queue.h"
 #include "unit/support.h"
 
 #define LINE "%063d\n"
@@ -25,7 +25,7 @@ static void start_relay(void)
 	fcntl(ends[0], F_SETPIPE_SZ, 4096);
 	terminal = ends[0];
 	original = stderr;
-	EXPECT_OK(rbp_relay_start(&err), err);
+	EXPECT_OK(rbp_stderr_queue_start(&err), err);
 	saved_stderr = dup(STDERR_FILENO);
 	dup2(ends[1], STDERR_FILENO);
 	close(ends[1]);
@@ -50,13 +50,13 @@ static struct rbp_bytes finish(void)
 	pthread_t reader;
 
 	pthread_create(&reader, NULL, read_terminal, &text);
-	rbp_relay_stop(rbp_now_ns() + PATIENCE_S * RBP_SECOND);
+	rbp_stderr_queue_stop(rbp_now_ns() + PATIENCE_S * RBP_SECOND);
 	dup2(saved_stderr, STDERR_FILENO);
 	pthread_join(reader, NULL);
 	close(saved_stderr);
 	close(terminal);
 	assert_ptr_equal(stderr, original);
-	assert_false(rbp_relay_is_behind());
+	assert_false(rbp_stderr_queue_is_behind());
 	return text;
 }
 
@@ -75,10 +75,10 @@ static const char *expect_lines(const char *text, int count)
 TEST(a_megabyte_waits_while_standard_error_is_blocked_and_then_comes_out_in_order)
 {
 	start_relay();
-	bool behind_at_first = rbp_relay_is_behind();
+	bool behind_at_first = rbp_stderr_queue_is_behind();
 
 	write_lines(LINES_A_MEGABYTE);
-	bool behind = rbp_relay_is_behind();
+	bool behind = rbp_stderr_queue_is_behind();
 	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes text = finish();
 
 	assert_false(behind_at_first);
@@ -103,7 +103,7 @@ TEST(a_stop_gives_up_at_its_deadline_and_later_messages_are_lost_without_waiting
 {
 	start_relay();
 	write_lines(LINES_A_MEGABYTE);
-	rbp_relay_stop(rbp_now_ns());
+	rbp_stderr_queue_stop(rbp_now_ns());
 	rbp_warn(NULL, "too late");
 	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes text = finish();
 
@@ -118,12 +118,12 @@ TEST(without_a_descriptor_to_spare_it_does_not_start_and_names_the_limit)
 
 	getrlimit(RLIMIT_NOFILE, &limit);
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 0, limit.rlim_max });
-	int ret = rbp_relay_start(&err);
+	int ret = rbp_stderr_queue_start(&err);
 
 	setrlimit(RLIMIT_NOFILE, &limit);
 	assert_int_equal(ret, -EMFILE);
 	assert_string_equal(err.fix, "raise the limit on open files");
-	rbp_relay_stop(0);
+	rbp_stderr_queue_stop(0);
 	assert_ptr_equal(stderr, before);
 }
 

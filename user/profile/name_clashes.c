@@ -1,4 +1,4 @@
-#include "profile/namesakes.h"
+#include "profile/name_clashes.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -26,7 +26,8 @@ static size_t common_end(const char *a, const char *b)
 /* By name, then by path read backwards, so that the paths most alike are neighbours. */
 static int compare(const void *left, const void *right)
 {
-	const struct rbp_namesake *a = *(struct rbp_namesake *const *)left, *b = *(struct rbp_namesake *const *)right;
+	const struct rbp_code_name *a = *(struct rbp_code_name *const *)left,
+				   *b = *(struct rbp_code_name *const *)right;
 	int order = strcmp(a->name, b->name);
 
 	if (order)
@@ -37,11 +38,11 @@ static int compare(const void *left, const void *right)
 	return (a_rest ? (unsigned char)a->file[a_rest - 1] : 0) - (b_rest ? (unsigned char)b->file[b_rest - 1] : 0);
 }
 
-static size_t shared_with(const struct rbp_namesake *item, const struct rbp_namesake *other, bool *has_namesake)
+static size_t shared_with(const struct rbp_code_name *item, const struct rbp_code_name *other, bool *clashes)
 {
 	if (strcmp(item->name, other->name) != 0)
 		return 0;
-	*has_namesake = true;
+	*clashes = true;
 	return common_end(item->file, other->file);
 }
 
@@ -55,9 +56,9 @@ static size_t tail_start(const char *file, size_t shared)
 	return start;
 }
 
-void rbp_namesakes_find(struct rbp_namesake *items, size_t count)
+void rbp_name_clashes_resolve(struct rbp_code_name *items, size_t count)
 {
-	RBP_CLEANUP(rbp_free) struct rbp_namesake **sorted = rbp_alloc(count, sizeof(*sorted));
+	RBP_CLEANUP(rbp_free) struct rbp_code_name **sorted = rbp_alloc(count, sizeof(*sorted));
 	size_t named = 0;
 
 	for (size_t i = 0; i < count; i++)
@@ -67,36 +68,36 @@ void rbp_namesakes_find(struct rbp_namesake *items, size_t count)
 	for (size_t first = 0, end; first < named; first = end) {
 		for (end = first + 1; end < named && !compare(&sorted[first], &sorted[end]);)
 			end++;
-		bool has_namesake = end - first > 1;
-		size_t before = first ? shared_with(sorted[first], sorted[first - 1], &has_namesake) : 0;
-		size_t after = end < named ? shared_with(sorted[first], sorted[end], &has_namesake) : 0;
+		bool clashes = end - first > 1;
+		size_t before = first ? shared_with(sorted[first], sorted[first - 1], &clashes) : 0;
+		size_t after = end < named ? shared_with(sorted[first], sorted[end], &clashes) : 0;
 		size_t start = tail_start(sorted[first]->file, RBP_MAX(before, after));
 
-		for (size_t i = first; has_namesake && i < end; i++) {
+		for (size_t i = first; clashes && i < end; i++) {
 			sorted[i]->tail = sorted[i]->file + start;
 			sorted[i]->needs_line = end - first > 1;
 		}
 	}
 }
 
-struct rbp_namesake *rbp_namesakes_of(const struct rbp_profile *profile, const bool *shown)
+struct rbp_code_name *rbp_code_names_of(const struct rbp_profile *profile, const bool *shown)
 {
-	struct rbp_namesake *items = rbp_alloc(profile->functions.count, sizeof(*items));
+	struct rbp_code_name *items = rbp_alloc(profile->functions.count, sizeof(*items));
 
 	for (uint32_t id = 1; id < profile->functions.count; id++) {
 		const struct rbp_function *function = rbp_profile_function_at(profile, id);
 
 		if (!shown || shown[id])
-			items[id] = (struct rbp_namesake){ .name = rbp_profile_text(profile, function->name),
-							   .file = rbp_profile_text(profile, function->file),
-							   .line = function->start_line };
+			items[id] = (struct rbp_code_name){ .name = rbp_profile_text(profile, function->name),
+							    .file = rbp_profile_text(profile, function->file),
+							    .line = function->start_line };
 	}
-	rbp_namesakes_find(items, profile->functions.count);
+	rbp_name_clashes_resolve(items, profile->functions.count);
 	return items;
 }
 
 /* Ruby calls some files <internal:/a/path.rb>, and some (eval at /a/path.rb:6). */
-char *rbp_namesake_place(const struct rbp_namesake *item, int64_t line)
+char *rbp_code_name_place(const struct rbp_code_name *item, int64_t line)
 {
 	const char *lead = item->tail == item->file		       ? ""
 			   : rbp_starts_with(item->file, "(eval at ")  ? "(eval at "

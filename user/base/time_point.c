@@ -1,4 +1,4 @@
-#include "base/moment.h"
+#include "base/time_point.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -68,12 +68,12 @@ static bool parse_clock(const char *text, int64_t now_ns, int64_t *ns)
 	return fields.tm_mday == day && *ns > 0;
 }
 
-int rbp_moment_parse(const char *text, int64_t now_ns, struct rbp_moment *moment)
+int rbp_time_point_parse(const char *text, int64_t now_ns, struct rbp_time_point *moment)
 {
 	bool ago = rbp_ends_with(text, " ago"), sign = *text == '+' || *text == '-';
 	RBP_CLEANUP(rbp_free) char *amount = rbp_format("%.*s", (int)(strlen(text) - (ago ? strlen(" ago") : 0)), text);
 
-	*moment = (struct rbp_moment){ .kind = RBP_MOMENT_CLOCK, .ns = now_ns };
+	*moment = (struct rbp_time_point){ .kind = RBP_TIME_POINT_CLOCK, .ns = now_ns };
 	if (strcmp(text, "now") == 0)
 		return 0;
 	if (!parse_duration(amount + sign, &moment->ns))
@@ -81,13 +81,13 @@ int rbp_moment_parse(const char *text, int64_t now_ns, struct rbp_moment *moment
 	if (ago || *text == '-')
 		moment->ns = now_ns - moment->ns;
 	else
-		moment->kind = sign ? RBP_MOMENT_OFFSET : RBP_MOMENT_DURATION;
+		moment->kind = sign ? RBP_TIME_POINT_OFFSET : RBP_TIME_POINT_DURATION;
 	return 0;
 }
 
-struct rbp_moment_text rbp_moment_text(int64_t epoch_ns)
+struct rbp_time_point_text rbp_time_point_text(int64_t epoch_ns)
 {
-	struct rbp_moment_text result = { "" };
+	struct rbp_time_point_text result = { "" };
 	time_t seconds = epoch_ns / (int64_t)RBP_SECOND;
 	struct tm fields;
 

@@ -16,7 +16,7 @@ struct rbp_heap_life {
 typedef RBP_VEC(struct rbp_heap_life) rbp_heap_lives;
 
 /* Call these before and after a count is written to the profile. No sample may be removed before the call below. */
-void rbp_successors_begin(rbp_heap_lives *lives, const struct rbp_profile *profile, struct rbp_heap_life life);
-void rbp_successors_end(rbp_heap_lives *lives, struct rbp_profile *profile);
-/* Takes out the counts of those that have a successor, and empties the list. */
-void rbp_successors_choose(struct rbp_profile *profile, rbp_heap_lives *lives);
+void rbp_heap_life_begin(rbp_heap_lives *lives, const struct rbp_profile *profile, struct rbp_heap_life life);
+void rbp_heap_life_end(rbp_heap_lives *lives, struct rbp_profile *profile);
+/* Takes out the counts of those that another has replaced, and empties the list. */
+void rbp_heap_drop_replaced(struct rbp_profile *profile, rbp_heap_lives *lives);

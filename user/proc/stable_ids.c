@@ -1,4 +1,4 @@
-#include "proc/identity.h"
+#include "proc/stable_ids.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -14,7 +14,7 @@ static uint64_t hash_number(uint64_t before, uint64_t number)
 	char text[24];
 
 	snprintf(text, sizeof(text), "%" PRIu64, number);
-	return rbp_lasting_hash(before, text) ?: 1;
+	return rbp_stable_hash(before, text) ?: 1;
 }
 
 static uint64_t hash_file(uint64_t before, const char *path)
@@ -22,7 +22,7 @@ static uint64_t hash_file(uint64_t before, const char *path)
 	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes text = { 0 };
 	struct rbp_error ignored;
 
-	return rbp_lasting_hash(before, rbp_file_read(path, 4096, &text, &ignored) ? "" : text.data);
+	return rbp_stable_hash(before, rbp_file_read(path, 4096, &text, &ignored) ? "" : text.data);
 }
 
 /* A namespace's number is used again once it is gone, but not with the same start of its first process. */
@@ -34,7 +34,7 @@ static uint64_t hash_namespace(uint64_t before)
 	return hash_number(hash_number(before, number), number == FIRST_NAMESPACE ? 0 : rbp_proc_stat(1).start_ticks);
 }
 
-uint64_t rbp_identity_of_place(void)
+uint64_t rbp_stable_id_of_place(void)
 {
 	static uint64_t place;
 
@@ -43,26 +43,26 @@ uint64_t rbp_identity_of_place(void)
 	return place;
 }
 
-uint64_t rbp_identity_of_host(const char *host)
+uint64_t rbp_stable_id_of_host(const char *host)
 {
-	return hash_namespace(hash_file(rbp_lasting_hash(0, host), "/etc/machine-id"));
+	return hash_namespace(hash_file(rbp_stable_hash(0, host), "/etc/machine-id"));
 }
 
-uint64_t rbp_identity_of_process(const struct rbp_process *process, uint64_t otherwise)
+uint64_t rbp_stable_id_of_process(const struct rbp_process *process, uint64_t otherwise)
 {
 	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes text = { 0 };
 	struct rbp_proc_stat stat = { .start_ticks = otherwise };
 
 	if (!rbp_process_file(process, "stat", &text))
 		rbp_proc_stat_parse(text.data, &stat);
-	return hash_number(hash_number(rbp_identity_of_place(), process->pid), stat.start_ticks);
+	return hash_number(hash_number(rbp_stable_id_of_place(), process->pid), stat.start_ticks);
 }
 
-uint64_t rbp_identity_of_family(const int *pids, size_t count, bool children)
+uint64_t rbp_stable_id_of_family(const int *pids, size_t count, bool children)
 {
 	uint64_t sum = children;
 
 	for (size_t i = 0; i < count; i++)
 		sum += hash_number(hash_number(0, pids[i]), rbp_proc_stat(pids[i]).start_ticks);
-	return hash_number(rbp_identity_of_place(), sum);
+	return hash_number(rbp_stable_id_of_place(), sum);
 }

@@ -1,4 +1,4 @@
-#include "profile/successors.h"
+#include "features/memory/heap/replaced.h"
 
 #include "profile/statistics.h"
 #include "profile/types.h"
@@ -15,7 +15,7 @@ struct dropped {
 	size_t count, next;
 };
 
-void rbp_successors_begin(rbp_heap_lives *lives, const struct rbp_profile *profile, struct rbp_heap_life life)
+void rbp_heap_life_begin(rbp_heap_lives *lives, const struct rbp_profile *profile, struct rbp_heap_life life)
 {
 	life.first_sample = profile->samples.count;
 	life.first_stat = profile->stats.list.count;
@@ -27,7 +27,7 @@ static bool has_samples(const struct rbp_heap_life *life)
 	return life->end_sample > life->first_sample;
 }
 
-void rbp_successors_end(rbp_heap_lives *lives, struct rbp_profile *profile)
+void rbp_heap_life_end(rbp_heap_lives *lives, struct rbp_profile *profile)
 {
 	struct rbp_heap_life *life = &lives->items[lives->count - 1];
 
@@ -67,7 +67,7 @@ static size_t first_started_after(const rbp_heap_lives *lives, uint64_t time_ns)
 /* Zeroes its samples, and marks its statistics in `dropped`. Nothing moves, so the other counts' runs stay right. */
 static void take_out(struct rbp_profile *profile, const struct rbp_heap_life *life, struct dropped *dropped)
 {
-	uint32_t types = rbp_snapshot_types(profile);
+	uint32_t types = rbp_live_types(profile);
 
 	for (size_t i = life->first_sample; i < life->end_sample; i++)
 		for (uint32_t type = 0; type < profile->type_count; type++)
@@ -105,7 +105,7 @@ static void compact(struct rbp_profile *profile, struct dropped *dropped)
  * by the next one under its PID. To find such a B quickly, the lives are sorted by their starts, and latest_middle[i]
  * is the latest middle of a life from i on.
  */
-void rbp_successors_choose(struct rbp_profile *profile, rbp_heap_lives *lives)
+void rbp_heap_drop_replaced(struct rbp_profile *profile, rbp_heap_lives *lives)
 {
 	RBP_CLEANUP(rbp_table_clear) struct rbp_table programs = RBP_TABLE(struct program, pid);
 	RBP_CLEANUP(rbp_free) uint64_t *latest_middle = rbp_alloc(lives->count + 1, sizeof(*latest_middle));

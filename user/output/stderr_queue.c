@@ -1,4 +1,4 @@
-#include "output/relay.h"
+#include "output/stderr_queue.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -29,10 +29,10 @@ static void *pass_on(void *unused)
 
 static void stop_at_exit(void)
 {
-	rbp_relay_stop(rbp_now_ns() + RBP_SECOND);
+	rbp_stderr_queue_stop(rbp_now_ns() + RBP_SECOND);
 }
 
-int rbp_relay_start(struct rbp_error *err)
+int rbp_stderr_queue_start(struct rbp_error *err)
 {
 	if (pipe2(queue, O_CLOEXEC))
 		return rbp_fail(err, -errno, "raise the limit on open files", "cannot make a pipe: %m");
@@ -46,14 +46,14 @@ int rbp_relay_start(struct rbp_error *err)
 	return 0;
 }
 
-bool rbp_relay_is_behind(void)
+bool rbp_stderr_queue_is_behind(void)
 {
 	int waiting = 0;
 
 	return real_stderr && !ioctl(queue[0], FIONREAD, &waiting) && waiting;
 }
 
-void rbp_relay_stop(uint64_t deadline_ns)
+void rbp_stderr_queue_stop(uint64_t deadline_ns)
 {
 	if (!real_stderr)
 		return;
