@@ -5,8 +5,8 @@
 #include "engine/feature.h"
 #include "engine/governor.h"
 #include "engine/timing.h"
-#include "ruby/frames/resolver.h"
 #include "ruby/frames/reader.h"
+#include "ruby/frames/resolver.h"
 
 struct probe_slot {
 	const struct rbp_probe_type *type;

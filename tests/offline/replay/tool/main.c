@@ -4,6 +4,7 @@
 #include "cmd/command.h"
 #include "format/pprof.h"
 #include "offline/replay/replay.h"
+#include "output/file.h"
 
 int __real_main(int argc, char **argv);
 int __wrap_main(int argc, char **argv);
