@@ -144,7 +144,7 @@ class KernelTest < E2E::Test
 
     assert_time_adds_up run
     run.truth["threads"]["worker"]["result"].each_key do |phase|
-      assert_share 1.0 / 3, ticks.under("Hotplug.#{phase}"), of: ticks.under("Workload.burn"), points: 3
+      assert_share 1.0 / 3, ticks.under("Hotplug.#{phase}"), of: ticks.under("Hotplug.work"), points: 3
     end
   end
 
