@@ -29,7 +29,7 @@ static bool has_uprobe_links(void)
 	int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", return_zero, ARRAY_SIZE(return_zero), &options);
 
 	return program >= 0 && rbp_uprobe_link(program, 0, "/", &site) == -EBADF &&
-	       rbp_uprobe_link(program, -1, "/", &site) == -EINVAL;
+	       rbp_uprobe_link(program, -1, "/", &site) == -EINVAL && has_uprobes();
 }
 
 static const struct {
