@@ -25,11 +25,14 @@ static bool has_uprobe_links(void)
 						       { .code = BPF_JMP | BPF_EXIT } };
 	static const struct rbp_sites site = { .count = 1 };
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = (enum bpf_attach_type)RBP_ATTACH_UPROBE_MULTI);
+
+	if (!has_uprobes())
+		return false;
 	RBP_CLEANUP(rbp_close)
 	int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", return_zero, ARRAY_SIZE(return_zero), &options);
 
 	return program >= 0 && rbp_uprobe_link(program, 0, "/", &site) == -EBADF &&
-	       rbp_uprobe_link(program, -1, "/", &site) == -EINVAL && has_uprobes();
+	       rbp_uprobe_link(program, -1, "/", &site) == -EINVAL;
 }
 
 static const struct {

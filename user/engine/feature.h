@@ -10,6 +10,9 @@
 #include "ruby/frames/iseq.h"
 #include "ruby/frames/resolver.h"
 
+/* How long a fork goes without probes: many soon exec or exit, and a removal is dear. */
+#define RBP_FORK_PROBE_DELAY_NS (20 * RBP_MS)
+
 struct rbp_account;
 struct rbp_engine;
 struct rbperf_bpf;

@@ -175,8 +175,7 @@ static void inherit(struct rbp_engine *engine, struct target *target, const stru
 	target->names = rbp_table_copy(&parent->names);
 	adopt(engine, target, parent, rbp_ruby_fork(parent->base.ruby, target->base.pid), &record->gc);
 	RBP_VEC_EACH(slot, &target->probes)
-		slot->not_before_ns =
-			RBP_MAX(slot->not_before_ns, record->header.time_ns + engine->timing.fork_probe_delay_ns);
+		slot->not_before_ns = RBP_MAX(slot->not_before_ns, record->header.time_ns + RBP_FORK_PROBE_DELAY_NS);
 }
 
 void rbp_recognition_announced(struct rbp_engine *engine, struct target *target, const struct rbp_target_record *record)

@@ -33,7 +33,7 @@ bool rbp_engine_sleeper_is_still(const struct rbp_engine *engine);
 
 /*
  * From adopt(). The engine attaches it soon, warns if that fails, and removes it at the end. What happens before it is
- * in is not seen: in a fork that is at least 20 ms. With --no-probes this does nothing.
+ * in is not seen: in a fork that is at least RBP_FORK_PROBE_DELAY_NS. With --no-probes this does nothing.
  */
 void rbp_engine_add_probe(const struct rbp_target *target, const struct rbp_probe_type *type);
 /* Asks for the target's probes now, not at the next poll. Unless a whole host is recorded, waits until they are in. */

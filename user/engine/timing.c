@@ -6,9 +6,7 @@
 
 struct rbp_timing rbp_timing_for(const struct rbp_engine_options *options)
 {
-	struct rbp_timing timing = { .look_step_ns = SHORTEST_STEP_NS,
-				     .unlikely_look_ns = 20 * RBP_MS,
-				     .fork_probe_delay_ns = 20 * RBP_MS };
+	struct rbp_timing timing = { .look_step_ns = SHORTEST_STEP_NS, .unlikely_look_ns = 20 * RBP_MS };
 
 	if (!options->discover)
 		return timing;

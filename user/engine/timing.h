@@ -8,7 +8,6 @@ struct rbp_timing {
 	uint64_t unlikely_look_ns; /* likewise at any other: most are gone by then */
 	uint64_t code_look_ns; /* the least age at which newly mapped code is looked at */
 	uint64_t probe_delay_ns; /* until a new program or fork gets the core's probes */
-	uint64_t fork_probe_delay_ns; /* until a fork gets any: many soon exec or exit, and a removal is dear */
 };
 
 struct rbp_timing rbp_timing_for(const struct rbp_engine_options *options);

@@ -11,6 +11,7 @@
 
 #include <string.h>
 
+#include "base/search.h"
 #include "profile/filter.h"
 #include "profile/fingerprint.h"
 #include "profile/statistics.h"
@@ -171,11 +172,6 @@ static bool same_recording(const struct claim *a, const struct claim *b)
 	return a->part.recording == b->part.recording && a->part.recording & RBP_RECORDING_BIT;
 }
 
-static int compare_hashes(const void *a, const void *b)
-{
-	return (*(const uint64_t *)a > *(const uint64_t *)b) - (*(const uint64_t *)a < *(const uint64_t *)b);
-}
-
 static const uint64_t *processes_of(const struct rbp_overlaps *overlaps, const struct claim *claim, size_t *count)
 {
 	const struct rbp_pool_item *set = rbp_pool_at(&overlaps->process_sets, claim->processes);
@@ -189,7 +185,7 @@ static bool has_process(const struct rbp_overlaps *overlaps, const struct claim 
 	size_t count;
 	const uint64_t *processes = processes_of(overlaps, claim, &count);
 
-	return process && bsearch(&process, processes, count, sizeof(process), compare_hashes);
+	return process && bsearch(&process, processes, count, sizeof(process), rbp_compare_u64);
 }
 
 /* Whether they have a recording or a process in common, at one time. */

@@ -6,9 +6,6 @@
 #include "features/memory/alloc/steering.h"
 #include "features/memory/vm/refills.h"
 
-/* A probe is not worth its removal in a process that is about to exec or exit. */
-#define FORK_DELAY_NS (20 * RBP_MS)
-
 struct rbp_allocations *rbp_allocations_new(struct rbp_engine *engine)
 {
 	struct rbp_allocations *shared = rbp_alloc(1, sizeof(*shared));
@@ -148,7 +145,7 @@ void rbp_allocations_take(struct rbp_target_allocations *own, const struct rbp_r
 
 void rbp_allocations_poll(struct rbp_target_allocations *own, uint64_t now)
 {
-	if (own->wants_probes && now >= own->target->seen_ns + FORK_DELAY_NS)
+	if (own->wants_probes && now >= own->target->seen_ns + RBP_FORK_PROBE_DELAY_NS)
 		rbp_steering_start(own);
 	else if (!own->wants_probes)
 		rbp_steering_update(own, now);

@@ -6,6 +6,7 @@
 #include "features/memory/heap/trackers.h"
 #include "ruby/frames/reader.h"
 #include "ruby/heap/pages.h"
+#include "ruby/objects/classes.h"
 #include "ruby/vm/sites.h"
 
 /* How long the censuses may keep the records waiting, at each poll. */
@@ -81,8 +82,8 @@ static bool start_tracker(struct rbp_live_heaps *shared, const struct rbp_target
 					 .collections = rbp_collections_address(ruby),
 					 .root = ruby->bias + ruby->binary->object_class,
 					 .has_compaction = ruby->layout.compaction != RBP_NO_COMPACTION };
-	if (!tracker->collections || !rbp_page_of(ruby, rbp_heap_root(ruby), &page))
-		return rbp_heap_root(ruby) &&
+	if (!tracker->collections || !rbp_page_of(ruby, rbp_class_root(ruby), &page))
+		return rbp_class_root(ruby) &&
 		       refuse(shared, target, "use a build with Ruby's default collector, or upgrade rbperf",
 			      "its heap is not laid out as its Ruby version has it");
 	rbp_collections_read(ruby, &tracker->seen);

@@ -146,7 +146,7 @@ static void free_work(struct rbp_heap_census *census)
 
 static int fail(const struct rbp_ruby *ruby, struct rbp_error *err)
 {
-	if (!rbp_heap_root(ruby))
+	if (!rbp_class_root(ruby))
 		return rbp_fail(err, -ESRCH, NULL, "PID %d ended before its heap was counted", ruby->process.pid);
 	return rbp_fail(err, -ENOTSUP, "use a build with Ruby's default collector, or upgrade rbperf",
 			"the heap of PID %d is not laid out as its Ruby version has it", ruby->process.pid);
@@ -191,7 +191,7 @@ int rbp_heap_census_step(struct rbp_heap_census *census, const struct rbp_ruby *
 		else
 			census->unread_pages++;
 	}
-	if (!census->classes.count || !rbp_heap_root(ruby))
+	if (!census->classes.count || !rbp_class_root(ruby))
 		return fail(ruby, err);
 	census->collections = rbp_excess(work->kinds_count, census->gc_count);
 	qsort(census->classes.items, census->classes.count, sizeof(*census->classes.items), by_objects);

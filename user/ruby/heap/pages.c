@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ruby/frames/reader.h"
+#include "ruby/objects/classes.h"
 
 #define MAX_PAGES (4 << 20)
 #define MAX_OBJSPACE_BYTES 8192
@@ -62,11 +63,6 @@ bool rbp_page_of(const struct rbp_ruby *ruby, uint64_t object, struct rbp_page *
 	       (object - page->start) % page->slot_bytes == 0;
 }
 
-uint64_t rbp_heap_root(const struct rbp_ruby *ruby)
-{
-	return rbp_ruby_word(ruby, ruby->bias + ruby->binary->object_class);
-}
-
 /* Are these two words heap_pages.sorted and the field after it? Then the list has the page that is known. */
 static bool read_list(const struct rbp_ruby *ruby, const uint64_t field[2], uint64_t known_page, rbp_addresses *pages)
 {
@@ -93,7 +89,7 @@ static bool read_list(const struct rbp_ruby *ruby, const uint64_t field[2], uint
 
 bool rbp_pages_list(const struct rbp_ruby *ruby, rbp_addresses *pages)
 {
-	uint64_t words[MAX_OBJSPACE_BYTES / 8], root = rbp_heap_root(ruby), size = ruby->gc_count_offset;
+	uint64_t words[MAX_OBJSPACE_BYTES / 8], root = rbp_class_root(ruby), size = ruby->gc_count_offset;
 	uint64_t objspace = ruby->vm.gc_block + RBP_GC_COUNT_AT - size;
 	struct rbp_page page;
 

@@ -21,8 +21,6 @@ bool rbp_page_of(const struct rbp_ruby *ruby, uint64_t object, struct rbp_page *
 /* Replaces the list with the addresses of all of them. False if the heap is not laid out as expected. */
 bool rbp_pages_list(const struct rbp_ruby *ruby, rbp_addresses *pages);
 
-/* The class Object, which is always alive. */
-uint64_t rbp_heap_root(const struct rbp_ruby *ruby);
 /* The address of the VM's struct rbp_collections; 0 if its counters failed their check. */
 uint64_t rbp_collections_address(const struct rbp_ruby *ruby);
 /* Those that have finished marking. False if they are unreadable. */

@@ -98,14 +98,14 @@ static bool learn_ids(struct rbp_ruby *ruby, uint64_t object, uint64_t singleton
 	return true;
 }
 
-static uint64_t object_class(const struct rbp_ruby *ruby)
+uint64_t rbp_class_root(const struct rbp_ruby *ruby)
 {
 	return rbp_ruby_word(ruby, ruby->bias + ruby->binary->object_class);
 }
 
 bool rbp_classes_learn(struct rbp_ruby *ruby)
 {
-	uint64_t object = object_class(ruby);
+	uint64_t object = rbp_class_root(ruby);
 	uint64_t singleton = rbp_ruby_word(ruby, object + 8);
 
 	if ((rbp_object_flags(ruby, object) & (RBP_T_MASK | ruby->layout.flag_singleton)) != RBP_T_CLASS ||
@@ -143,7 +143,7 @@ static bool has_permanent_bit(const struct rbp_ruby *ruby, uint64_t class)
 static bool is_temporary(const struct rbp_ruby *ruby, uint64_t class, const char *name)
 {
 	return !*name || *name == '#' ||
-	       (ruby->class_path && !has_permanent_bit(ruby, class) && has_permanent_bit(ruby, object_class(ruby)));
+	       (ruby->class_path && !has_permanent_bit(ruby, class) && has_permanent_bit(ruby, rbp_class_root(ruby)));
 }
 
 char *rbp_class_name(const struct rbp_ruby *ruby, uint64_t class)

@@ -2,7 +2,9 @@
 #pragma once
 #include "ruby/vm/ruby.h"
 
-/* Learns where this VM keeps them, from Object and its singleton class. */
+/* The class Object, which is always alive. */
+uint64_t rbp_class_root(const struct rbp_ruby *ruby);
+/* Learns where this VM keeps the names, from Object and its singleton class. */
 bool rbp_classes_learn(struct rbp_ruby *ruby);
 /* The permanent name, or NULL for an anonymous class or anything else. The caller frees it. */
 char *rbp_class_name(const struct rbp_ruby *ruby, uint64_t class);
