@@ -61,6 +61,8 @@ when "sidekiq"
   start_enqueuing
 when "solid_queue"
   load generator_file("solid_queue", "install/templates/db/queue_schema.rb")
+  # A model that loads its schema in a transaction can deadlock with a thread that holds SQLite's lock and needs that model.
+  SolidQueue::Record.descendants.reject(&:abstract_class?).each(&:define_attribute_methods)
   SolidQueue.on_worker_start { start_enqueuing } # after the forks, which must not copy a lock of SQLite's
   SolidQueue::Supervisor.start
 when "good_job"
