@@ -8,6 +8,8 @@
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define RBP_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define RBP_MAX(a, b) ((a) > (b) ? (a) : (b))
+/* -1, 0 or 1, as qsort() wants. */
+#define RBP_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define RBP_PRINTF(format_at, arguments_at) __attribute__((format(printf, format_at, arguments_at)))
 
 #define RBP_US 1000ULL

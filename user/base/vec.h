@@ -28,4 +28,10 @@
 #define RBP_VEC_EACH(item, vec) \
 	for (__typeof__((vec)->items + 0) item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)
 
+#define RBP_VEC_SORT(vec, compare) \
+	do { \
+		if ((vec)->count) \
+			qsort((vec)->items, (vec)->count, sizeof(*(vec)->items), compare); \
+	} while (0)
+
 #define RBP_VEC_FREE(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)

@@ -14,6 +14,13 @@
 #define RBP_FRAME_NATIVE_LOCK "[native lock]"
 #define RBP_FRAME_UNSEEN_HOLDER "[unseen holder]"
 #define RBP_FRAME_SUSPENDED "[suspended fiber]"
+/* The only frame of the samples that count requests and jobs. */
+#define RBP_FRAME_REQUEST "[request]"
+#define RBP_FRAME_JOB "[job]"
+#define RBP_FRAME_CALL "[call]"
+
+/* The endpoint of whatever is past the limit of names. */
+#define RBP_OTHER_ENDPOINTS "[other]"
 
 /* The name of the threads for whose own there is no room. */
 #define RBP_OTHER_THREADS "(Other threads)"

@@ -153,6 +153,21 @@ int64_t *rbp_profile_sample(struct rbp_profile *profile, uint32_t stack, uint32_
 	return sample->values;
 }
 
+void rbp_sample_add(struct rbp_profile *profile, uint32_t stack, struct rbp_labels *labels, enum rbp_type_id type,
+		    int64_t value)
+{
+	int64_t *values = rbp_profile_sample(profile, stack, rbp_profile_labels(profile, labels));
+
+	rbp_value_add(&values[rbp_type_index(profile, type)], value);
+}
+
+int64_t rbp_sample_value(const struct rbp_profile *profile, const struct rbp_sample *sample, enum rbp_type_id type)
+{
+	int index = rbp_type_index(profile, type);
+
+	return index < 0 ? 0 : sample->values[index];
+}
+
 void rbp_labels_text(struct rbp_profile *profile, struct rbp_labels *labels, const char *key, const char *text)
 {
 	if (*text && labels->count < RBP_MAX_LABELS)

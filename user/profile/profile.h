@@ -106,6 +106,11 @@ void rbp_labels_text(struct rbp_profile *profile, struct rbp_labels *labels, con
 void rbp_labels_number(struct rbp_profile *profile, struct rbp_labels *labels, const char *key, int64_t number);
 /* Sorts the labels and interns the set. */
 uint32_t rbp_profile_labels(struct rbp_profile *profile, struct rbp_labels *labels);
+/* Adds to one value of the sample with these labels. The profile must have the type. */
+void rbp_sample_add(struct rbp_profile *profile, uint32_t stack, struct rbp_labels *labels, enum rbp_type_id type,
+		    int64_t value);
+/* 0 if the profile has no such type. */
+int64_t rbp_sample_value(const struct rbp_profile *profile, const struct rbp_sample *sample, enum rbp_type_id type);
 /* Says that the set will soon be interned: see rbp_table_prefetch(). */
 void rbp_profile_prefetch_labels(const struct rbp_profile *profile, struct rbp_labels *labels);
 const struct rbp_label *rbp_profile_labels_at(const struct rbp_profile *profile, uint32_t labels, size_t *count);

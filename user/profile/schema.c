@@ -40,6 +40,24 @@ const struct rbp_type_row rbp_type_rows[RBP_TYPE_IDS] = {
 	[RBP_TYPE_INUSE_SPACE] = {
 		.name = "inuse_space", .unit = RBP_UNIT_BYTES, .merge = RBP_MERGE_LAST,
 		.meaning = "With `--heap`: their slots and buffers" },
+	[RBP_TYPE_REQUESTS] = {
+		.name = "requests", .unit = RBP_UNIT_COUNT, .merge = RBP_MERGE_SUM,
+		.meaning = "Requests and jobs that ended, by their `latency_ns`" },
+	[RBP_TYPE_REQUEST_TIME] = {
+		.name = "request_time", .unit = RBP_UNIT_NS, .merge = RBP_MERGE_SUM,
+		.meaning = "Their whole time, by `state`, without their time in a queue" },
+	[RBP_TYPE_QUEUE_TIME] = {
+		.name = "queue_time", .unit = RBP_UNIT_NS, .merge = RBP_MERGE_SUM,
+		.meaning = "The time that they waited before they began" },
+	[RBP_TYPE_KEPT_REQUESTS] = {
+		.name = "kept_requests", .unit = RBP_UNIT_COUNT, .merge = RBP_MERGE_SUM,
+		.meaning = "Those that kept their stacks, one to a sample" },
+	[RBP_TYPE_KEPT_WALL] = {
+		.name = "kept_wall", .unit = RBP_UNIT_NS, .merge = RBP_MERGE_SUM,
+		.meaning = "The steps of those. This time is also in `wall`" },
+	[RBP_TYPE_KEPT_BLAME] = {
+		.name = "kept_blame", .unit = RBP_UNIT_NS, .merge = RBP_MERGE_SUM,
+		.meaning = "Their waits for the GVL or a lock, on the stack that held it meanwhile" },
 };
 
 const struct rbp_label_row rbp_label_rows[RBP_LABEL_IDS] = {
@@ -101,6 +119,40 @@ const struct rbp_label_row rbp_label_rows[RBP_LABEL_IDS] = {
 	[RBP_LABEL_BORN_MS] = {
 		.name = "born_ms", .type = RBP_DATA_NUMBER, .unit = RBP_UNIT_MS,
 		.meaning = "On live objects: when the object was made, from the process's first sample" },
+	[RBP_LABEL_LATENCY_NS] = {
+		.name = "latency_ns", .type = RBP_DATA_NUMBER, .unit = RBP_UNIT_NS,
+		.meaning = "On `requests`: the middle of their bucket of durations. On a kept request: its exact "
+			   "duration" },
+	[RBP_LABEL_COUNT_IS] = {
+		.name = "count_is", .type = RBP_DATA_TEXT,
+		.meaning = "On `requests`, if their count is not exact: `estimate` or `lower_bound`" },
+	[RBP_LABEL_QUEUE_IS] = {
+		.name = "queue_is", .type = RBP_DATA_TEXT,
+		.meaning = "On `requests`: `unknown`, if their time in a queue could not be seen" },
+	[RBP_LABEL_REQUEST_ID] = {
+		.name = "request_id", .type = RBP_DATA_NUMBER,
+		.meaning = "On a kept request, its steps and its blame: a number that tells it from the others" },
+	[RBP_LABEL_REQUEST_START_NS] = {
+		.name = "request_start_ns", .type = RBP_DATA_NUMBER, .unit = RBP_UNIT_NS,
+		.meaning = "Likewise: when it began, since the Unix epoch" },
+	[RBP_LABEL_QUEUE_NS] = {
+		.name = "queue_ns", .type = RBP_DATA_NUMBER, .unit = RBP_UNIT_NS,
+		.meaning = "On a kept request: its time in a queue, if that could be seen" },
+	[RBP_LABEL_KEPT_AS] = {
+		.name = "kept_as", .type = RBP_DATA_TEXT,
+		.meaning = "On a kept request: `slowest`, `ordinary` or `both`" },
+	[RBP_LABEL_STEP_NS] = {
+		.name = "step_ns", .type = RBP_DATA_NUMBER, .unit = RBP_UNIT_NS,
+		.meaning = "On a step and its blame: when the step began, from the request's start" },
+	[RBP_LABEL_STEP_SAMPLES] = {
+		.name = "step_samples", .type = RBP_DATA_NUMBER, .unit = RBP_UNIT_COUNT,
+		.meaning = "On a step: how many stacks it rests on" },
+	[RBP_LABEL_HOLDER_ENDPOINT] = {
+		.name = "holder_endpoint", .type = RBP_DATA_TEXT,
+		.meaning = "On a kept request's blame: the holder's endpoint. The other labels are the request's" },
+	[RBP_LABEL_HOLDER_THREAD_NAME] = {
+		.name = "holder_thread_name", .type = RBP_DATA_TEXT,
+		.meaning = "Likewise: the holder's thread" },
 	[RBP_LABEL_ACTIVITY] = {
 		.name = "activity", .type = RBP_DATA_TEXT,
 		.meaning = "On waits outside endpoints, once `report` has filtered the file: `busy`, `idle` or "
@@ -300,6 +352,17 @@ const struct rbp_stat_row rbp_stat_rows[RBP_STAT_IDS] = {
 	[RBP_STAT_OTHER_ENDPOINTS] = {
 		.key = "other_endpoints", .type = RBP_DATA_NUMBER, .unit = RBP_UNIT_COUNT, .merge = RBP_MERGE_SUM,
 		.meaning = "Samples past the limit of endpoints, which are under `[other]`" },
+	/* Requests and jobs */
+	[RBP_STAT_LOST_REQUESTS] = {
+		.key = "lost_requests", .type = RBP_DATA_NUMBER, .unit = RBP_UNIT_COUNT, .merge = RBP_MERGE_SUM,
+		.meaning = "Requests and jobs that ended, and whose record was lost" },
+	[RBP_STAT_UNNAMED_REQUESTS] = {
+		.key = "unnamed_requests", .type = RBP_DATA_NUMBER, .unit = RBP_UNIT_COUNT, .merge = RBP_MERGE_SUM,
+		.meaning = "Those whose name could not be read, or was past the limit of names: they are under "
+			   "`[other]`" },
+	[RBP_STAT_UNKEPT_REQUESTS] = {
+		.key = "unkept_requests", .type = RBP_DATA_NUMBER, .unit = RBP_UNIT_COUNT, .merge = RBP_MERGE_SUM,
+		.meaning = "Those that should have kept their stacks, and found no room" },
 	/* Native frames */
 	[RBP_STAT_NATIVE_STACKS] = {
 		.key = "native_stacks", .type = RBP_DATA_NUMBER, .unit = RBP_UNIT_COUNT, .merge = RBP_MERGE_SUM,
@@ -560,6 +623,13 @@ const struct rbp_stat_row rbp_stat_rows[RBP_STAT_IDS] = {
 		.key = "inputs_without_instance", .of_process = true, .type = RBP_DATA_NUMBER, .unit = RBP_UNIT_COUNT,
 		.merge = RBP_MERGE_SUM,
 		.meaning = "In a merge: the inputs that have this PID, and do not say which process it is" },
+	[RBP_STAT_PROCESS_SERVER] = {
+		.key = "server", .of_process = true, .type = RBP_DATA_TEXT, .merge = RBP_MERGE_DISTINCT,
+		.meaning = "A server or job runner whose requests or jobs it was seen to run, such as `Puma`" },
+	[RBP_STAT_PROCESS_REQUESTS_UNSEEN] = {
+		.key = "requests_unseen", .of_process = true, .type = RBP_DATA_TEXT, .merge = RBP_MERGE_DISTINCT,
+		.meaning = "What hides some of them: `no_probe`, `probe_paused`, `no_socket_hook`, `unix_socket` or "
+			   "`mn_threads`" },
 	/* Each process's live objects */
 	[RBP_STAT_PROCESS_HEAP_SAMPLES] = {
 		.key = "heap_samples", .of_process = true, .type = RBP_DATA_NUMBER, .unit = RBP_UNIT_COUNT,

@@ -1,0 +1,197 @@
+#include "profile/kept.h"
+
+#include <string.h>
+
+#include "profile/states.h"
+
+#define AS_SLOWEST "slowest"
+#define AS_ORDINARY "ordinary"
+#define AS_BOTH "both"
+
+/* An id alone can come twice in a merge. */
+struct entry {
+	struct identity {
+		int64_t id, start_ns;
+	} identity;
+	struct rbp_kept_request request;
+};
+
+/* Those that every sample of the request has. */
+static struct rbp_labels labels_of(struct rbp_profile *to, const struct rbp_profile *names,
+				   const struct rbp_kept_request *request)
+{
+	struct rbp_labels labels = { .count = 0 };
+
+	rbp_label_add_number(to, &labels, RBP_LABEL_PID, request->pid);
+	rbp_label_add_number(to, &labels, RBP_LABEL_THREAD_ID, request->thread_id);
+	rbp_label_add_text(to, &labels, RBP_LABEL_THREAD_NAME, rbp_profile_text(names, request->thread_name));
+	rbp_label_add_text(to, &labels, RBP_LABEL_ENDPOINT, rbp_profile_text(names, request->endpoint));
+	rbp_label_add_text(to, &labels, RBP_LABEL_TRACE_ID, rbp_profile_text(names, request->trace_id));
+	rbp_label_add_number(to, &labels, RBP_LABEL_REQUEST_ID, request->id);
+	rbp_label_add_number(to, &labels, RBP_LABEL_REQUEST_START_NS, request->start_ns);
+	return labels;
+}
+
+static const char *kept_as(const struct rbp_kept_request *request)
+{
+	if (request->is_slowest && request->is_ordinary)
+		return AS_BOTH;
+	return request->is_slowest ? AS_SLOWEST : AS_ORDINARY;
+}
+
+static struct rbp_labels with_step(struct rbp_profile *to, struct rbp_labels labels, int64_t start_ns,
+				   enum rbp_state state)
+{
+	rbp_label_add_number(to, &labels, RBP_LABEL_STEP_NS, start_ns);
+	rbp_label_add_text(to, &labels, RBP_LABEL_STATE, rbp_state_names[state]);
+	return labels;
+}
+
+void rbp_kept_write(struct rbp_profile *to, struct rbp_profile *names, const struct rbp_kept_request *request)
+{
+	const struct rbp_labels shared = labels_of(to, names, request);
+	struct rbp_labels labels = shared;
+
+	rbp_label_add_number(to, &labels, RBP_LABEL_LATENCY_NS, request->duration_ns);
+	if (request->queue_ns >= 0)
+		rbp_label_add_number(to, &labels, RBP_LABEL_QUEUE_NS, request->queue_ns);
+	else
+		rbp_label_add_text(to, &labels, RBP_LABEL_QUEUE_IS, RBP_QUEUE_UNKNOWN);
+	rbp_label_add_text(to, &labels, RBP_LABEL_KEPT_AS, kept_as(request));
+	rbp_sample_add(to, rbp_request_stack(names, request->kind), &labels, RBP_TYPE_KEPT_REQUESTS, 1);
+	RBP_VEC_EACH(step, &request->steps) {
+		labels = with_step(to, shared, step->start_ns, step->state);
+		rbp_label_add_number(to, &labels, RBP_LABEL_STEP_SAMPLES, step->samples);
+		rbp_sample_add(to, step->stack, &labels, RBP_TYPE_KEPT_WALL, step->ns);
+	}
+	RBP_VEC_EACH(holder, &request->holders) {
+		labels = with_step(to, shared, holder->start_ns, holder->state);
+		rbp_label_add_text(to, &labels, RBP_LABEL_HOLDER_ENDPOINT, rbp_profile_text(names, holder->endpoint));
+		rbp_label_add_text(to, &labels, RBP_LABEL_HOLDER_THREAD_NAME,
+				   rbp_profile_text(names, holder->thread_name));
+		rbp_sample_add(to, holder->stack, &labels, RBP_TYPE_KEPT_BLAME, holder->ns);
+	}
+}
+
+static uint32_t string_of(const struct rbp_profile *profile, uint32_t labels, enum rbp_label_id id)
+{
+	const struct rbp_label *label = rbp_label_find(profile, labels, id);
+
+	return label ? label->text : 0;
+}
+
+static void read_heading(struct rbp_kept_request *request, const struct rbp_profile *profile,
+			 const struct rbp_sample *sample)
+{
+	uint32_t labels = sample->key.labels;
+	const char *as = rbp_label_text(profile, labels, RBP_LABEL_KEPT_AS);
+
+	request->pid = rbp_label_number(profile, labels, RBP_LABEL_PID);
+	request->thread_id = rbp_label_number(profile, labels, RBP_LABEL_THREAD_ID);
+	request->duration_ns = RBP_MAX(rbp_label_number(profile, labels, RBP_LABEL_LATENCY_NS), 1);
+	request->queue_ns = rbp_label_find(profile, labels, RBP_LABEL_QUEUE_IS)
+				    ? -1
+				    : rbp_label_number(profile, labels, RBP_LABEL_QUEUE_NS);
+	request->endpoint = string_of(profile, labels, RBP_LABEL_ENDPOINT);
+	request->thread_name = string_of(profile, labels, RBP_LABEL_THREAD_NAME);
+	request->trace_id = string_of(profile, labels, RBP_LABEL_TRACE_ID);
+	request->kind = rbp_request_kind_of(profile, sample->key.stack);
+	request->is_slowest = strcmp(as, AS_ORDINARY) != 0;
+	request->is_ordinary = strcmp(as, AS_SLOWEST) != 0;
+}
+
+static void read_sample(struct rbp_kept_request *request, const struct rbp_profile *profile,
+			const struct rbp_sample *sample)
+{
+	uint32_t labels = sample->key.labels;
+	int64_t start_ns = rbp_label_number(profile, labels, RBP_LABEL_STEP_NS);
+	int64_t ns = rbp_sample_value(profile, sample, RBP_TYPE_KEPT_WALL);
+	int64_t blame_ns = rbp_sample_value(profile, sample, RBP_TYPE_KEPT_BLAME);
+	enum rbp_state state = rbp_state_named(rbp_label_text(profile, labels, RBP_LABEL_STATE));
+
+	if (rbp_sample_value(profile, sample, RBP_TYPE_KEPT_REQUESTS) > 0)
+		read_heading(request, profile, sample);
+	if (ns > 0)
+		RBP_VEC_PUSH(&request->steps, { .start_ns = start_ns,
+						.ns = ns,
+						.stack = sample->key.stack,
+						.state = state,
+						.samples = rbp_label_number(profile, labels, RBP_LABEL_STEP_SAMPLES) });
+	if (blame_ns > 0)
+		RBP_VEC_PUSH(&request->holders,
+			     { .start_ns = start_ns,
+			       .ns = blame_ns,
+			       .stack = sample->key.stack,
+			       .state = state,
+			       .endpoint = string_of(profile, labels, RBP_LABEL_HOLDER_ENDPOINT),
+			       .thread_name = string_of(profile, labels, RBP_LABEL_HOLDER_THREAD_NAME) });
+}
+
+static int step_order(const void *a, const void *b)
+{
+	const struct rbp_step *first = a, *second = b;
+
+	return RBP_COMPARE(first->start_ns, second->start_ns) ?: RBP_COMPARE(first->state, second->state);
+}
+
+static int holder_order(const void *a, const void *b)
+{
+	const struct rbp_step_holder *first = a, *second = b;
+
+	return RBP_COMPARE(first->start_ns, second->start_ns) ?: RBP_COMPARE(second->ns, first->ns);
+}
+
+static int request_order(const void *a, const void *b)
+{
+	const struct rbp_kept_request *first = a, *second = b;
+
+	return RBP_COMPARE(second->duration_ns, first->duration_ns) ?: RBP_COMPARE(first->id, second->id);
+}
+
+rbp_kept_requests rbp_kept_read(const struct rbp_profile *profile)
+{
+	RBP_CLEANUP(rbp_table_clear) struct rbp_table entries = RBP_TABLE(struct entry, identity);
+	uint32_t types = rbp_request_types(profile);
+	rbp_kept_requests requests = { 0 };
+
+	for (uint32_t i = 0; types && i < profile->samples.count; i++) {
+		const struct rbp_sample *sample = rbp_profile_sample_at(profile, i);
+		uint32_t labels = sample->key.labels;
+
+		if (!rbp_sample_has(sample, types) || !rbp_label_find(profile, labels, RBP_LABEL_REQUEST_ID))
+			continue;
+		struct identity identity = { rbp_label_number(profile, labels, RBP_LABEL_REQUEST_ID),
+					     rbp_label_number(profile, labels, RBP_LABEL_REQUEST_START_NS) };
+
+		read_sample(&((struct entry *)rbp_table_get(&entries, &identity, NULL))->request, profile, sample);
+	}
+	RBP_TABLE_EACH(struct entry, entry, &entries) {
+		struct rbp_kept_request *request = &entry->request;
+
+		/* A filter can leave steps without their request. */
+		if (!request->duration_ns) {
+			rbp_kept_request_clear(request);
+			continue;
+		}
+		request->id = entry->identity.id;
+		request->start_ns = entry->identity.start_ns;
+		RBP_VEC_SORT(&request->steps, step_order);
+		RBP_VEC_SORT(&request->holders, holder_order);
+		RBP_VEC_PUSH(&requests, *request);
+	}
+	RBP_VEC_SORT(&requests, request_order);
+	return requests;
+}
+
+void rbp_kept_request_clear(struct rbp_kept_request *request)
+{
+	RBP_VEC_FREE(&request->steps);
+	RBP_VEC_FREE(&request->holders);
+}
+
+void rbp_kept_free(rbp_kept_requests *requests)
+{
+	RBP_VEC_EACH(request, requests)
+		rbp_kept_request_clear(request);
+	RBP_VEC_FREE(requests);
+}

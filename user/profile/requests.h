@@ -1,0 +1,67 @@
+/*
+ * The counts and times of requests, as a profile stores them. In code, "request" also stands for a job and for a call
+ * of an --endpoint-frame. kept.h has the few that keep their stacks.
+ *
+ * Durations are a histogram: one sample for each bucket, whose label is the bucket's middle. So profiles merge by
+ * adding their samples, and a reader needs no table of buckets.
+ */
+#pragma once
+#include "abi/threads.h"
+#include "base/vec.h"
+#include "profile/profile.h"
+
+enum rbp_request_kind {
+	RBP_WEB_REQUEST,
+	RBP_JOB,
+	RBP_CALL,
+	RBP_REQUEST_KINDS,
+};
+
+/* From the best to the worst. */
+enum rbp_count_quality {
+	RBP_COUNT_EXACT,
+	RBP_COUNT_ESTIMATE, /* the cost limit had only some counted, each for several */
+	RBP_COUNT_LOWER_BOUND, /* short ones can have passed unseen, so the percentiles can be too high */
+	RBP_COUNT_QUALITIES,
+};
+
+/* The values of RBP_LABEL_COUNT_IS; "" for an exact count. */
+extern const char *const rbp_count_quality_names[RBP_COUNT_QUALITIES];
+/* That of RBP_LABEL_QUEUE_IS. */
+#define RBP_QUEUE_UNKNOWN "unknown"
+
+/* Adds every sample type of this file and of kept.h. */
+void rbp_request_types_add(struct rbp_profile *profile);
+/* Those of them that the profile has, with a bit for each index. */
+uint32_t rbp_request_types(const struct rbp_profile *profile);
+
+/* The stack of the samples that count this kind, and the kind that such a stack stands for. */
+uint32_t rbp_request_stack(struct rbp_profile *profile, enum rbp_request_kind kind);
+enum rbp_request_kind rbp_request_kind_of(const struct rbp_profile *profile, uint32_t stack);
+
+/* The middle of the bucket of this duration, which is within 1.1% of it. */
+int64_t rbp_latency_bucket(uint64_t ns);
+
+/* One bucket. */
+struct rbp_latencies {
+	int64_t latency_ns, count;
+};
+
+/* All the requests of one name. */
+struct rbp_endpoint_requests {
+	uint32_t name; /* a string of the profile */
+	enum rbp_request_kind kind;
+	enum rbp_count_quality quality;
+	int64_t count, total_ns, state_ns[RBP_STATES];
+	int64_t queue_ns, queue_count; /* of those whose time in a queue is known */
+	int64_t max_ns; /* exact if the slowest was kept; else the middle of its bucket */
+	RBP_VEC(struct rbp_latencies) buckets; /* the shortest first */
+};
+
+typedef RBP_VEC(struct rbp_endpoint_requests) rbp_requests;
+
+/* Of all the profile's processes together, the most time first. */
+rbp_requests rbp_requests_read(const struct rbp_profile *profile);
+void rbp_requests_free(rbp_requests *requests);
+/* The least duration that this percentage of them do not exceed. */
+int64_t rbp_requests_percentile(const struct rbp_endpoint_requests *requests, double percent);
