@@ -104,6 +104,7 @@ static const struct rbp_setting http_rows[] = {
 	{ .key = "pprof", .kind = &rbp_switched_off_value, SHARED(no_pprof) },
 	{ .key = "public_pprof", .kind = &rbp_switch_value, SHARED(public_pprof) },
 	{ .key = "public_metrics", .kind = &rbp_switch_value, SHARED(public_metrics) },
+	{ .key = "endpoint_metrics", .kind = &rbp_switched_off_value, SHARED(no_endpoint_metrics) },
 };
 
 static const struct rbp_settings cluster_settings = { RBP_ROWS(server_rows), .only = IN_KUBERNETES };

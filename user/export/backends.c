@@ -68,7 +68,7 @@ static void distribute(struct rbp_backends *backends, const struct cut *cut)
 		rbp_pieces_add(pieces, cut->profile);
 	bool unfinished = cut->early && !rbp_pieces_are_full(pieces);
 
-	rbp_metrics_add(backends->metrics, cut->profile, unfinished, cut->skipped);
+	rbp_metrics_add(backends->metrics, cut->profile, cut->at_ns, unfinished, cut->skipped);
 	if (unfinished && cut->ends_piece)
 		save_piece(backends);
 	if (unfinished)
@@ -197,6 +197,8 @@ static struct rbp_answer answer_metrics(struct rbp_backends *backends)
 							  .counts = rbp_spool_counts(output->spool) };
 	}
 	rbp_metrics_write(backends->metrics, figures, backends->outputs.count, out);
+	if (!backends->options->no_endpoint_metrics)
+		rbp_metrics_write_endpoints(backends->metrics, out);
 	fclose(out);
 	return answer;
 }

@@ -16,7 +16,7 @@
 
 struct encoder {
 	const struct rbp_output_options *options;
-	struct rbp_requests *requests;
+	struct rbp_http_requests *requests;
 };
 
 /* One file of a multipart/form-data body. */
@@ -119,11 +119,9 @@ static bool encode_slice(const struct rbp_slice *slice, bool can_split, void *co
 	struct encoder *encoder = context;
 	const struct rbp_profile *period = slice->period;
 	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *profile = rbp_profile_new_like(period);
-	RBP_CLEANUP(rbp_copier_clear) struct rbp_copier copier = rbp_copier_new(profile, period);
 	uint32_t labels = rbp_slice_labels(slice);
 
-	for (size_t i = 0; i < slice->count; i++)
-		rbp_copy_sample(&copier, rbp_slice_at(slice, i)->key, rbp_slice_at(slice, i)->values);
+	rbp_slice_copy(profile, slice);
 	struct rbp_bytes pprof = rbp_period_encode(profile, rbp_datadog_write);
 	if (can_split && rbp_expanded_size(&pprof) > encoder->options->max_request_bytes) {
 		rbp_bytes_free(&pprof);
@@ -156,7 +154,7 @@ static bool encode_slice(const struct rbp_slice *slice, bool can_split, void *co
 }
 
 static void encode(const struct rbp_profile *period, const struct rbp_output_options *options,
-		   struct rbp_requests *requests)
+		   struct rbp_http_requests *requests)
 {
 	RBP_CLEANUP(rbp_groups_clear) struct rbp_groups groups = rbp_groups_new(period, rbp_is_process_label);
 

@@ -7,13 +7,14 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "export/endpoint_metrics.h"
 #include "export/identity.h"
+#include "export/prometheus.h"
 #include "profile/statistics.h"
 
 /* Processes name themselves, so their number of names needs a bound. */
 #define MAX_SERVICES 1000
 #define OTHER_SERVICES "(other)"
-#define FORGET_NS (3600 * RBP_SECOND)
 
 /* Sums of samples. A row without help goes on with the family before it. */
 static const struct {
@@ -61,6 +62,9 @@ static const struct {
 	  RBP_STAT_BUSY_WALKS },
 	{ "rbperf_lost_gvl_stamps_total", "GVL waits whose start was lost.", RBP_STAT_LOST_GVL_STAMPS },
 	{ "rbperf_other_endpoints_total", "Samples past the limit of endpoints.", RBP_STAT_OTHER_ENDPOINTS },
+	{ "rbperf_lost_requests_total", "Requests and jobs whose record was lost.", RBP_STAT_LOST_REQUESTS },
+	{ "rbperf_unnamed_requests_total",
+	  "Requests and jobs whose name was unreadable or past the limit of endpoints.", RBP_STAT_UNNAMED_REQUESTS },
 	{ "rbperf_refused_processes_total", "Ruby processes that could not be profiled.", RBP_STAT_REFUSED_PROCESSES },
 	{ "rbperf_missed_processes_total", "Processes that started or ended without being examined.",
 	  RBP_STAT_MISSED_PROCESSES },
@@ -70,8 +74,9 @@ static const struct {
 };
 
 struct service {
-	char name[256];
+	char name[RBP_METRIC_LABEL_SIZE];
 	uint64_t seen_ns, sums[ARRAY_SIZE(service_rows)];
+	struct rbp_endpoint_metrics requests;
 };
 
 struct rbp_metrics {
@@ -103,25 +108,37 @@ static struct service *service_named(struct rbp_metrics *metrics, const char *na
 	return rbp_table_get(&metrics->services, fits ? named.name : other.name, NULL);
 }
 
-void rbp_metrics_add(struct rbp_metrics *metrics, const struct rbp_profile *cut, bool early, uint64_t skipped)
+static void forget_services(struct rbp_metrics *metrics, uint64_t now)
+{
+	for (uint32_t i = metrics->services.count; i--;) {
+		struct service service = *(struct service *)rbp_table_at(&metrics->services, i);
+
+		if (now - service.seen_ns <= RBP_METRICS_FORGET_NS)
+			continue;
+		rbp_endpoint_metrics_clear(&service.requests);
+		rbp_table_remove(&metrics->services, service.name);
+	}
+}
+
+void rbp_metrics_add(struct rbp_metrics *metrics, const struct rbp_profile *cut, uint64_t cut_ns, bool early,
+		     uint64_t skipped)
 {
 	RBP_CLEANUP(rbp_groups_clear) struct rbp_groups groups = rbp_groups_new(cut, rbp_is_service_label);
-	uint64_t now = rbp_now_ns();
+	struct rbp_metrics_cut shared = { .at_ns = cut_ns,
+					  .lost_requests = skipped || rbp_stat_number(cut, RBP_STAT_LOST_REQUESTS) };
 
+	RBP_TABLE_EACH(struct service, service, &metrics->services)
+		shared.names += service->requests.names;
 	RBP_VEC_EACH(slice, &groups.slices) {
 		struct service *service =
 			service_named(metrics, rbp_label_text(cut, rbp_slice_labels(slice), RBP_LABEL_SERVICE_NAME));
 
-		service->seen_ns = now;
+		service->seen_ns = cut_ns;
 		for (size_t i = 0; i < ARRAY_SIZE(service_rows); i++)
 			service->sums[i] += rbp_slice_sum(slice, &service_rows[i].measure);
+		rbp_endpoint_metrics_add(&service->requests, slice, &shared);
 	}
-	for (uint32_t i = metrics->services.count; i--;) {
-		struct service service = *(struct service *)rbp_table_at(&metrics->services, i);
-
-		if (now - service.seen_ns > FORGET_NS)
-			rbp_table_remove(&metrics->services, service.name);
-	}
+	forget_services(metrics, cut_ns);
 	for (size_t i = 0; i < ARRAY_SIZE(agent_rows); i++)
 		metrics->figures[i] = (is_counter(agent_rows[i].name) ? metrics->figures[i] : 0) +
 				      rbp_stat_number(cut, agent_rows[i].statistic);
@@ -131,16 +148,16 @@ void rbp_metrics_add(struct rbp_metrics *metrics, const struct rbp_profile *cut,
 
 static void write_family(FILE *out, const char *name, const char *help)
 {
-	fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, is_counter(name) ? "counter" : "gauge");
+	rbp_prometheus_family(out, name, is_counter(name) ? "counter" : "gauge", help);
 }
 
 /* Ends a line. A metric in seconds is given in nanoseconds. */
 static void write_value(FILE *out, const char *name, uint64_t value)
 {
 	if (strstr(name, "_seconds"))
-		fprintf(out, " %llu.%09llu\n", value / RBP_SECOND, value % RBP_SECOND);
+		rbp_prometheus_seconds(out, value);
 	else
-		fprintf(out, " %" PRIu64 "\n", value);
+		rbp_prometheus_count(out, value);
 }
 
 static void write_single(FILE *out, const char *name, const char *help, uint64_t value)
@@ -150,17 +167,33 @@ static void write_single(FILE *out, const char *name, const char *help, uint64_t
 	write_value(out, name, value);
 }
 
+static char *label_of(const struct service *service)
+{
+	return rbp_prometheus_label(rbp_label_name(RBP_LABEL_SERVICE_NAME), service->name);
+}
+
 static void write_services(const struct rbp_metrics *metrics, FILE *out)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(service_rows); i++) {
 		if (service_rows[i].help)
 			write_family(out, service_rows[i].name, service_rows[i].help);
 		RBP_TABLE_EACH(struct service, service, &metrics->services) {
-			fprintf(out, "%s{service_name=\"", service_rows[i].name);
-			for (const char *at = service->name; *at; at++)
-				fprintf(out, "%s%c", strchr("\\\"\n", *at) ? "\\" : "", *at == '\n' ? 'n' : *at);
-			fprintf(out, "\"%s}", service_rows[i].more_labels ?: "");
+			RBP_CLEANUP(rbp_free) char *label = label_of(service);
+
+			fprintf(out, "%s{%s%s}", service_rows[i].name, label, service_rows[i].more_labels ?: "");
 			write_value(out, service_rows[i].name, service->sums[i]);
+		}
+	}
+}
+
+void rbp_metrics_write_endpoints(const struct rbp_metrics *metrics, FILE *out)
+{
+	for (enum rbp_endpoint_family family = 0; family < RBP_ENDPOINT_FAMILIES; family++) {
+		rbp_endpoint_family_begin(family, out);
+		RBP_TABLE_EACH(struct service, service, &metrics->services) {
+			RBP_CLEANUP(rbp_free) char *label = label_of(service);
+
+			rbp_endpoint_family_write(family, &service->requests, label, out);
 		}
 	}
 }
@@ -237,7 +270,10 @@ void rbp_metrics_write(const struct rbp_metrics *metrics, const struct rbp_outpu
 
 void rbp_metrics_free(struct rbp_metrics **metrics)
 {
-	if (*metrics)
-		rbp_table_clear(&(*metrics)->services);
+	if (!*metrics)
+		return;
+	RBP_TABLE_EACH(struct service, service, &(*metrics)->services)
+		rbp_endpoint_metrics_clear(&service->requests);
+	rbp_table_clear(&(*metrics)->services);
 	rbp_free(metrics);
 }

@@ -28,7 +28,7 @@ struct rbp_backend_options {
 	bool spool_in_memory, spool_by_default; /* as the key says; the path is not the config's */
 	uint64_t spool_max_bytes, memory_spool_max_bytes;
 	char *listen, *listen_token_file;
-	bool has_http, no_pprof;
+	bool has_http, no_pprof, no_endpoint_metrics;
 	bool public_pprof, public_metrics; /* served without the token */
 	struct rbp_kubernetes_options kubernetes;
 };

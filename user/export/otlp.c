@@ -7,7 +7,7 @@
 
 struct encoder {
 	const struct rbp_output_options *options;
-	struct rbp_requests *requests;
+	struct rbp_http_requests *requests;
 	const struct rbp_groups *processes;
 };
 
@@ -29,7 +29,7 @@ static bool encode_slice(const struct rbp_slice *slice, bool can_split, void *co
 }
 
 static void encode(const struct rbp_profile *period, const struct rbp_output_options *options,
-		   struct rbp_requests *requests)
+		   struct rbp_http_requests *requests)
 {
 	RBP_CLEANUP(rbp_groups_clear) struct rbp_groups processes = rbp_groups_new(period, rbp_is_process_label);
 	struct rbp_slice all = { .period = period, .samples = processes.samples, .count = period->samples.count };

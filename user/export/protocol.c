@@ -15,7 +15,7 @@ void rbp_split(struct rbp_slice slice, rbp_slice_encoder *encode, void *context)
 	rbp_split(second, encode, context);
 }
 
-void rbp_requests_clear(struct rbp_requests *requests)
+void rbp_http_requests_clear(struct rbp_http_requests *requests)
 {
 	RBP_VEC_EACH(request, requests) {
 		free(request->headers);

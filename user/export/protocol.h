@@ -4,7 +4,7 @@
 #include "export/slice.h"
 #include "http/client.h"
 
-struct rbp_requests {
+struct rbp_http_requests {
 	struct rbp_request *items;
 	size_t count, capacity;
 };
@@ -12,7 +12,7 @@ struct rbp_requests {
 struct rbp_protocol {
 	/* Gives the same requests whenever it is given the same period. */
 	void (*encode)(const struct rbp_profile *period, const struct rbp_output_options *options,
-		       struct rbp_requests *requests);
+		       struct rbp_http_requests *requests);
 	/* May be NULL. Whether an answer of 2xx refuses part of the request after all, and why. */
 	bool (*refuses_part)(const struct rbp_response *response, struct rbp_error *err);
 	uint64_t max_age_ns; /* of what the server takes; 0 for any */
@@ -25,4 +25,4 @@ typedef bool rbp_slice_encoder(const struct rbp_slice *slice, bool can_split, vo
 
 /* Halves a slice of an rbp_groups until every part has been encoded. A part of one sample cannot be split. */
 void rbp_split(struct rbp_slice slice, rbp_slice_encoder *encode, void *context);
-void rbp_requests_clear(struct rbp_requests *requests);
+void rbp_http_requests_clear(struct rbp_http_requests *requests);

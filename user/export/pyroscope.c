@@ -16,7 +16,7 @@
 
 struct encoder {
 	const struct rbp_output_options *options;
-	struct rbp_requests *requests;
+	struct rbp_http_requests *requests;
 	enum rbp_view_kind view;
 };
 
@@ -98,7 +98,7 @@ static bool encode_slice(const struct rbp_slice *slice, bool can_split, void *co
 }
 
 static void encode(const struct rbp_profile *period, const struct rbp_output_options *options,
-		   struct rbp_requests *requests)
+		   struct rbp_http_requests *requests)
 {
 	RBP_CLEANUP(rbp_groups_clear) struct rbp_groups groups = rbp_groups_new(period, is_series_label);
 

@@ -17,6 +17,7 @@
 #include "base/threads.h"
 #include "export/protocol.h"
 #include "format/pprof.h"
+#include "profile/requests.h"
 #include "store/directory.h"
 
 #define SUSPECT_TRIES 10
@@ -57,7 +58,7 @@ struct rbp_sender {
 /* What is being sent. */
 struct batch {
 	struct rbp_progress progress;
-	struct rbp_requests requests;
+	struct rbp_http_requests requests;
 	int64_t start_ns, duration_ns;
 };
 
@@ -158,18 +159,29 @@ static uint64_t add_checksum(uint64_t checksum, const struct rbp_request *reques
 	return crc32_z(checksum, (const unsigned char *)request->body.data, request->body.size);
 }
 
+/* A back end would make series of the ids and times of the application's requests, so only a directory gets those. */
+static int decode(const struct rbp_sender *sender, const struct rbp_bytes *file, struct rbp_profile **period,
+		  struct rbp_error *err)
+{
+	int ret = rbp_pprof_read(file, "a period", period, err);
+
+	if (!ret && sender->protocol)
+		rbp_period_drop_types(period, rbp_request_types(*period));
+	return ret;
+}
+
 /* Returns whether the server takes a request of a later period. That may be at fault too, so each `turn` has another.
  */
 static bool send_ahead(struct rbp_sender *sender, unsigned int turn)
 {
 	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes file = { 0 };
 	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *period = NULL;
-	RBP_CLEANUP(rbp_requests_clear) struct rbp_requests requests = { 0 };
+	RBP_CLEANUP(rbp_http_requests_clear) struct rbp_http_requests requests = { 0 };
 	uint64_t number = rbp_spool_read_later(sender->spool, turn, &file);
 	struct rbp_response response = { 0 };
 	struct rbp_error err;
 
-	if (number && !rbp_pprof_read(&file, "a period", &period, &err))
+	if (number && !decode(sender, &file, &period, &err))
 		sender->protocol->encode(period, sender->options, &requests);
 	if (!requests.count)
 		return false;
@@ -260,7 +272,7 @@ static bool prepare(struct rbp_sender *sender, struct batch *batch)
 
 		if (ret == -EINTR)
 			return false;
-		if (ret || rbp_pprof_read(&file, "a period", &period, &err)) {
+		if (ret || decode(sender, &file, &period, &err)) {
 			rbp_warn(NULL, "output %s: dropped a period whose file in the spool is damaged or gone",
 				 sender->options->name);
 			rbp_spool_finish(sender->spool, i, 1, RBP_DROPPED_DAMAGED);
@@ -301,7 +313,7 @@ static bool send_batch(struct rbp_sender *sender, struct rbp_progress taken)
 	enum result result = ACCEPTED;
 
 	if (!prepare(sender, &batch)) {
-		rbp_requests_clear(&batch.requests);
+		rbp_http_requests_clear(&batch.requests);
 		return false;
 	}
 	check_progress(&batch);
@@ -316,7 +328,7 @@ static bool send_batch(struct rbp_sender *sender, struct rbp_progress taken)
 		progress->checksum = add_checksum(progress->checksum, request);
 		rbp_spool_advance(sender->spool, progress);
 	}
-	rbp_requests_clear(&batch.requests);
+	rbp_http_requests_clear(&batch.requests);
 	if (result == STOPPED)
 		return false;
 	enum rbp_fate fate = progress->requests_rejected ? RBP_DROPPED_REJECTED : RBP_DELIVERED;

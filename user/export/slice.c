@@ -22,6 +22,14 @@ int64_t rbp_slice_sum(const struct rbp_slice *slice, const struct rbp_measure *m
 	return sum;
 }
 
+void rbp_slice_copy(struct rbp_profile *to, const struct rbp_slice *slice)
+{
+	RBP_CLEANUP(rbp_copier_clear) struct rbp_copier copier = rbp_copier_new(to, slice->period);
+
+	for (size_t i = 0; i < slice->count; i++)
+		rbp_copy_sample(&copier, rbp_slice_at(slice, i)->key, rbp_slice_at(slice, i)->values);
+}
+
 uint32_t rbp_slice_labels(const struct rbp_slice *slice)
 {
 	return rbp_slice_at(slice, 0)->key.labels;

@@ -30,6 +30,8 @@ struct rbp_measure {
 bool rbp_measure_covers(const struct rbp_measure *measure, const struct rbp_profile *period,
 			const struct rbp_sample *sample);
 int64_t rbp_slice_sum(const struct rbp_slice *slice, const struct rbp_measure *measure);
+/* Adds its values of the types that `to` has too. */
+void rbp_slice_copy(struct rbp_profile *to, const struct rbp_slice *slice);
 /* The label set of its first sample. In a group, that has the labels that all of them share. */
 uint32_t rbp_slice_labels(const struct rbp_slice *slice);
 

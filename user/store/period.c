@@ -4,14 +4,20 @@
 #include <string.h>
 
 #include "profile/periods.h"
+#include "profile/statistics.h"
 #include "profile/types.h"
+
+static void adopt_period_type(struct rbp_profile *to, const struct rbp_profile *from)
+{
+	to->period_type.name = rbp_profile_string(to, rbp_profile_text(from, from->period_type.name));
+	to->period_type.unit = rbp_profile_string(to, rbp_profile_text(from, from->period_type.unit));
+}
 
 void rbp_period_adopt_types(struct rbp_profile *to, const struct rbp_profile *from)
 {
 	if (!to->type_count) {
 		to->default_type = from->default_type;
-		to->period_type.name = rbp_profile_string(to, rbp_profile_text(from, from->period_type.name));
-		to->period_type.unit = rbp_profile_string(to, rbp_profile_text(from, from->period_type.unit));
+		adopt_period_type(to, from);
 	}
 	if (!to->period)
 		to->period = from->period;
@@ -51,6 +57,29 @@ void rbp_period_append(struct rbp_profile **sum, const struct rbp_profile *next)
 	rbp_profile_copy(to, next, NULL, NULL);
 	rbp_stats_add_period(to, next);
 	to->duration_ns = RBP_MAX(to->duration_ns, next->start_ns + next->duration_ns - to->start_ns);
+}
+
+void rbp_period_drop_types(struct rbp_profile **period, uint32_t types)
+{
+	if (!types)
+		return;
+	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *from = *period;
+	struct rbp_profile *to = *period = rbp_profile_new();
+
+	for (uint32_t i = 0; i < from->type_count; i++) {
+		if (types >> i & 1)
+			continue;
+		if (i == from->default_type)
+			to->default_type = to->type_count;
+		rbp_profile_add_type(to, rbp_profile_text(from, from->types[i].name),
+				     rbp_profile_text(from, from->types[i].unit));
+	}
+	adopt_period_type(to, from);
+	to->period = from->period;
+	to->start_ns = from->start_ns;
+	to->duration_ns = from->duration_ns;
+	rbp_profile_copy(to, from, NULL, NULL);
+	rbp_stats_copy(to, from);
 }
 
 struct rbp_bytes rbp_period_encode(const struct rbp_profile *profile, rbp_profile_writer *write)

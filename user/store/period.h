@@ -10,6 +10,8 @@
 void rbp_period_adopt_types(struct rbp_profile *to, const struct rbp_profile *from);
 /* Adds a later period to *sum, which may be NULL. The live heap is a snapshot, so the later one replaces it. */
 void rbp_period_append(struct rbp_profile **sum, const struct rbp_profile *next);
+/* Replaces *period by one without these sample types, or the labels and frames that only they used. A bit for each. */
+void rbp_period_drop_types(struct rbp_profile **period, uint32_t types);
 
 typedef void rbp_profile_writer(const struct rbp_profile *profile, FILE *out);
 
