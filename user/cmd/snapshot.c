@@ -3,6 +3,7 @@
 #include "cmd/command.h"
 #include "cmd/pid_flags.h"
 #include "config/overrides.h"
+#include "engine/features.h"
 #include "proc/descriptors.h"
 #include "ruby/attach/locate.h"
 #include "ruby/heap/census.h"
@@ -41,8 +42,8 @@ static const struct rbp_setting rows[] = {
 
 static const struct rbp_usage usage = {
 	.synopsis = "rbperf snapshot -p PID [OPTIONS]\n",
-	.description = "Shows each thread's state and stack, who holds the GVL and each awaited lock, and deadlocks.\n"
-		       "The process may be running, hung or stopped. It is only read.\n",
+	.description = "Shows each thread's state, endpoint and stack, who holds the GVL and each awaited lock, and\n"
+		       "deadlocks. The process may be running, hung or stopped. It is only read.\n",
 	.settings = { RBP_ROWS(rows) },
 	.help_column = 21,
 	.examples = "sudo rbperf snapshot -p 4127\n"
@@ -74,6 +75,15 @@ static void print(const struct settings *settings, const struct rbp_snapshot *sn
 	putchar('\n');
 }
 
+/* NULL in a build without a feature that knows requests. */
+static rbp_endpoint_reader *endpoint_reader(void)
+{
+	for (int id = 0; id < RBP_FEATURE_COUNT; id++)
+		if (rbp_features[id]->endpoint_of)
+			return rbp_features[id]->endpoint_of;
+	return NULL;
+}
+
 static int show(const struct settings *settings, struct rbp_error *err)
 {
 	RBP_CLEANUP(rbp_binaries_free)
@@ -83,7 +93,7 @@ static int show(const struct settings *settings, struct rbp_error *err)
 	RBP_CLEANUP(rbp_heap_census_free) struct rbp_heap_census *census = NULL;
 	int ret = rbp_ruby_locate(settings->pid, true, &binaries, &ruby, err);
 
-	if (ret || (ret = rbp_snapshot_take(ruby, &snapshot, err)))
+	if (ret || (ret = rbp_snapshot_take(ruby, endpoint_reader(), &snapshot, err)))
 		return ret;
 	/* The threads are worth having even if the heap cannot be read. */
 	ret = settings->heap ? rbp_heap_census_take(ruby, &census, err) : 0;

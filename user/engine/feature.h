@@ -53,6 +53,12 @@ struct rbp_feature {
 	void (*prepare)(const struct rbp_engine_options *options, struct rbperf_bpf *bpf);
 	struct rbp_record_checks checks;
 
+	/*
+	 * With no recording and no BPF: the endpoint of the fiber with this ec, which stands still; or NULL. The caller
+	 * frees it. *cache is one process's, and NULL at first. A last call with an ec of 0 frees it.
+	 */
+	char *(*endpoint_of)(struct rbp_ruby *ruby, void **cache, uint64_t ec);
+
 	/* For the whole recording. `state` is what open() returned. */
 
 	/* Before the first sample, so that it can add sample types. NULL turns the feature off. */

@@ -150,6 +150,8 @@ static int compare_likeness(const struct rbp_snapshot_thread *a, const struct rb
 		{ rank_of(a), rank_of(b) },
 		{ a->state, b->state },
 		{ a->ractor, b->ractor },
+		{ !a->endpoint, !b->endpoint },
+		{ a->endpoint, b->endpoint },
 		{ a->stack, b->stack },
 		{ a->awaited_lock, b->awaited_lock },
 		{ (uintptr_t)a->blocker, (uintptr_t)b->blocker },

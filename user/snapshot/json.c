@@ -41,12 +41,12 @@ static json_t *wait_of(const struct rbp_snapshot_thread *thread)
 
 static json_t *thread_of(const struct rbp_snapshot *snapshot, const struct rbp_snapshot_thread *thread, size_t stack)
 {
-	return json_pack("{si ss so ss sI sb sb so sI sb}", "number", (int)thread->number, "name",
+	return json_pack("{si ss so ss sI sb sb so sI sb ss?}", "number", (int)thread->number, "name",
 			 rbp_profile_text(snapshot->profile, thread->name), "thread_id",
 			 thread->tid ? json_integer(thread->tid) : json_null(), "state", rbp_state_names[thread->state],
 			 "ractor", (json_int_t)thread->ractor, "mn", thread->mn, "holds_gvl", thread->holds_gvl,
-			 "waits_for", wait_of(thread), "stack", (json_int_t)stack, "leaf_certain",
-			 thread->leaf_certain);
+			 "waits_for", wait_of(thread), "stack", (json_int_t)stack, "leaf_certain", thread->leaf_certain,
+			 "endpoint", text_or_null(snapshot, thread->endpoint));
 }
 
 /* Stacks share the object of each location. */

@@ -5,7 +5,7 @@
 
 struct rbp_snapshot_thread {
 	uint32_t number; /* from 1, in Ruby's order */
-	uint32_t name, ractor_name; /* strings; the second may be 0 */
+	uint32_t name, ractor_name, endpoint; /* strings; all but the first may be 0 */
 	uint32_t ractor, stack;
 	int tid; /* 0 if it has no kernel thread now */
 	enum rbp_state state;

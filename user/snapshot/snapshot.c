@@ -12,7 +12,6 @@
 #include "ruby/frames/thread_names.h"
 #include "ruby/vm/threads.h"
 #include "snapshot/blockers.h"
-#include "snapshot/steady.h"
 
 #define MAX_PASSES 8
 #define PATIENCE_NS RBP_SECOND /* after this, nothing is read again in the hope of a better result */
@@ -110,6 +109,7 @@ static bool read_thread(struct pass *pass, uint64_t address, struct rbp_snapshot
 	*thread = (struct rbp_snapshot_thread){ .address = address,
 						.tid = tid_of(pass, address),
 						.stack = look.stack,
+						.endpoint = look.endpoint,
 						.complete = look.complete,
 						.holds_gvl = look.view.flags & RBP_VIEW_HOLDS_GVL,
 						.mn = look.view.flags & RBP_VIEW_MN };
@@ -188,13 +188,14 @@ static void confirm_deadlocks(struct pass *pass)
 	rbp_blockers_find_cycles(snapshot);
 }
 
-int rbp_snapshot_take(struct rbp_ruby *ruby, struct rbp_snapshot *snapshot, struct rbp_error *err)
+int rbp_snapshot_take(struct rbp_ruby *ruby, rbp_endpoint_reader *endpoint_of, struct rbp_snapshot *snapshot,
+		      struct rbp_error *err)
 {
 	snapshot->profile = rbp_profile_new();
 	snapshot->version = ruby->binary->version;
 	snapshot->has_states = ruby->vm.flags & RBP_VM_STATES;
 
-	RBP_CLEANUP(rbp_steady_free) struct rbp_steady *steady = rbp_steady_new(ruby, snapshot->profile);
+	RBP_CLEANUP(rbp_steady_free) struct rbp_steady *steady = rbp_steady_new(ruby, snapshot->profile, endpoint_of);
 	struct pass pass = {
 		.ruby = ruby, .steady = steady, .snapshot = snapshot, .deadline_ns = rbp_now_ns() + PATIENCE_NS
 	};

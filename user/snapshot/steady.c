@@ -12,6 +12,8 @@ struct rbp_steady {
 	struct rbp_reader *reader;
 	struct rbp_resolver resolver;
 	struct rbp_table names;
+	rbp_endpoint_reader *endpoint_of;
+	void *endpoint_cache;
 	__u64 known[RBP_KNOWN_WORDS]; /* spares a walk most of its reads, so that ten take less time */
 	struct rbp_walk_record first; /* of a round */
 	struct rbp_frame frames[RBP_MAX_FRAMES + 1];
@@ -21,7 +23,7 @@ _Static_assert(offsetof(struct rbp_steady, frames) ==
 		       offsetof(struct rbp_steady, first) + sizeof(struct rbp_walk_record),
 	       "a record's frames follow it");
 
-struct rbp_steady *rbp_steady_new(struct rbp_ruby *ruby, struct rbp_profile *profile)
+struct rbp_steady *rbp_steady_new(struct rbp_ruby *ruby, struct rbp_profile *profile, rbp_endpoint_reader *endpoint_of)
 {
 	struct rbp_steady *steady = rbp_alloc(1, sizeof(*steady));
 
@@ -29,6 +31,7 @@ struct rbp_steady *rbp_steady_new(struct rbp_ruby *ruby, struct rbp_profile *pro
 	steady->reader = rbp_reader_new(RBP_MAX_FRAMES, steady->known);
 	steady->resolver = (struct rbp_resolver){ .profile = profile, .known = steady->known };
 	steady->names = rbp_resolver_cache();
+	steady->endpoint_of = endpoint_of;
 	return steady;
 }
 
@@ -36,6 +39,8 @@ void rbp_steady_free(struct rbp_steady **steady)
 {
 	if (!*steady)
 		return;
+	if ((*steady)->endpoint_cache)
+		(*steady)->endpoint_of((*steady)->ruby, &(*steady)->endpoint_cache, 0);
 	rbp_reader_free(&(*steady)->reader);
 	rbp_resolver_free(&(*steady)->resolver);
 	rbp_table_clear(&(*steady)->names);
@@ -72,6 +77,23 @@ static bool is_same_wait(const struct rbp_view *a, const struct rbp_view *b)
 	return a->state == b->state && a->awaited == b->awaited && !((a->flags ^ b->flags) & ~RBP_VIEW_GVL_FREE);
 }
 
+static uint32_t read_endpoint(struct rbp_steady *steady, uint64_t ec)
+{
+	RBP_CLEANUP(rbp_free)
+	char *name = steady->endpoint_of && ec ? steady->endpoint_of(steady->ruby, &steady->endpoint_cache, ec) : NULL;
+
+	return name ? rbp_profile_string(steady->resolver.profile, name) : 0;
+}
+
+/* Returns false, and leaves the look without an endpoint, if that has changed. */
+static bool confirm_endpoint(struct rbp_steady *steady, struct rbp_steady_look *look)
+{
+	if (!look->moved || read_endpoint(steady, look->view.ec) == look->endpoint)
+		return true;
+	look->endpoint = 0;
+	return false;
+}
+
 /* Leaves the frames that are believed in steady->first. */
 static bool walk_round(struct rbp_steady *steady, uint64_t thread, struct rbp_steady_look *look)
 {
@@ -85,6 +107,7 @@ static bool walk_round(struct rbp_steady *steady, uint64_t thread, struct rbp_st
 	*look = (struct rbp_steady_look){
 		.view = first->view, .gc = first->gc, .depth = first->frame_count, .complete = true
 	};
+	look->endpoint = read_endpoint(steady, look->view.ec);
 	for (int i = 1; i < WALKS; i++) {
 		if (!(record = walk(steady, thread)))
 			return false;
@@ -121,15 +144,16 @@ bool rbp_steady_read(struct rbp_steady *steady, uint64_t thread, uint64_t deadli
 
 		if (!walk_round(steady, thread, &tried))
 			return false;
-		bool named = resolve(steady, &tried);
-		/* Names count most, then a whole stack, then depth. */
-		uint64_t merit = (uint64_t)named << 33 | (uint64_t)tried.complete << 32 | tried.depth;
+		bool confirmed = confirm_endpoint(steady, &tried), named = resolve(steady, &tried);
+		/* Names count most, then the endpoint, then a whole stack, then depth. */
+		uint64_t merit = (uint64_t)named << 34 | (uint64_t)confirmed << 33 | (uint64_t)tried.complete << 32 |
+				 tried.depth;
 
 		if (merit >= best) {
 			best = merit;
 			*look = tried;
 		}
-		if (named && tried.complete)
+		if (named && confirmed && tried.complete)
 			break;
 	}
 	return true;

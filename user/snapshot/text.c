@@ -225,8 +225,13 @@ static void write_group(const struct printer *printer, const struct rbp_snapshot
 	}
 	fprintf(printer->out, ": %s", rbp_state_names[thread->state]);
 	put_wait(printer, thread, ", waiting ");
-	fprintf(printer->out, "%s%s\n", thread->holds_gvl ? "; has the GVL" : "",
+	fprintf(printer->out, "%s%s", thread->holds_gvl ? "; has the GVL" : "",
 		thread->awaited ? "; has a Mutex that others wait for" : "");
+	if (thread->endpoint) {
+		fputs("; endpoint ", printer->out);
+		put_text(printer, thread->endpoint, FRAME_NAME_WIDTH);
+	}
+	fputc('\n', printer->out);
 	if (group->count > 1)
 		write_members(printer, group);
 	if (!thread->complete)
