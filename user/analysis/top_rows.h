@@ -7,6 +7,7 @@ enum rbp_top_view {
 	RBP_TOP_THREADS,
 	RBP_TOP_ENDPOINTS,
 	RBP_TOP_PROCESSES,
+	RBP_TOP_REQUESTS, /* its rows are those of top_requests.h */
 	RBP_TOP_VIEWS,
 };
 

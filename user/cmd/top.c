@@ -17,6 +17,7 @@
 #include "profile/window.h"
 #include "ruby/attach/locate.h"
 #include "settings/keys.h"
+#include "store/period.h"
 #include "ui/terminal.h"
 #include "ui/top_screen.h"
 
@@ -39,10 +40,11 @@ static const struct rbp_setting rows[] = {
 static const struct rbp_usage usage = {
 	.synopsis = "rbperf top [-p PID]... [OPTIONS]\n",
 	.description = "Shows the last ten seconds by method, thread, endpoint and process, with GVL and GC shares.\n"
+		       "For a server, it also shows each endpoint's rate, latency and queue time.\n"
 		       "Without -p, it follows every Ruby process.\n",
 	.settings = { RBP_ROWS(rows) },
 	.help_column = 28,
-	.notes = "Keys: 1-4 or Tab change the view, < and > the order, w the window. p pauses, s saves a profile, q "
+	.notes = "Keys: 1-5 or Tab change the view, < and > the order, w the window. p pauses, s saves a profile, q "
 		 "quits.\n",
 	.examples = "sudo rbperf top\n"
 		    "sudo rbperf top -p 4127\n",
@@ -150,10 +152,26 @@ static void catch_up(struct top *top)
 	top->scene.profile = rbp_window_sum(&top->seconds, windows_s[top->window]);
 }
 
+/* No table shows them, and each second has its own. */
+static void drop_kept_requests(struct rbp_profile **second)
+{
+	uint32_t types = 0;
+
+	for (enum rbp_type_id type = RBP_TYPE_KEPT_REQUESTS; type <= RBP_TYPE_KEPT_BLAME; type++) {
+		int index = rbp_type_index(*second, type);
+
+		types |= index < 0 ? 0 : 1U << index;
+	}
+	rbp_period_drop_types(second, types);
+}
+
 static void end_second(struct top *top)
 {
 	top->scene.ended = !top->options.engine.discover && rbp_engine_is_over(top->engine);
-	rbp_window_add(&top->seconds, top->scene.ended ? rbp_engine_finish(top->engine) : rbp_engine_cut(top->engine));
+	struct rbp_profile *second = top->scene.ended ? rbp_engine_finish(top->engine) : rbp_engine_cut(top->engine);
+
+	drop_kept_requests(&second);
+	rbp_window_add(&top->seconds, second);
 	if (top->scene.ended)
 		rbp_engine_free(&top->engine);
 	catch_up(top);

@@ -10,6 +10,7 @@
 #include "profile/names.h"
 #include "profile/statistics.h"
 #include "ui/terminal.h"
+#include "ui/top_requests.h"
 
 #define COLUMN_COUNT 7
 #define FIGURE_WIDTH 7
@@ -20,6 +21,11 @@
 enum line {
 	STATUS_LINE,
 	TOTALS_LINE,
+	PANEL_LINE,
+};
+
+/* These count from the end of the panel of requests, which a process without any does not have. */
+enum view_line {
 	VIEWS_LINE,
 	UPPER_HEADING_LINE,
 	LOWER_HEADING_LINE,
@@ -59,8 +65,7 @@ static const struct view views[RBP_TOP_VIEWS] = {
 					   RBP_TOP_LOCK_WAIT, RBP_TOP_IO, RBP_TOP_RUNNABLE } },
 	[RBP_TOP_ENDPOINTS] = { .title = "Endpoints",
 				.subject = "endpoint",
-				.if_empty =
-					"No Rails action or job ran. --endpoint-frame makes any method an endpoint.",
+				.if_empty = "No request or job ran. --endpoint-frame makes any method an endpoint.",
 				.columns = { RBP_TOP_WALL, RBP_TOP_CPU, RBP_TOP_GC, RBP_TOP_GVL_WAIT, RBP_TOP_GVL_BLAME,
 					     RBP_TOP_LOCK_WAIT, RBP_TOP_IO } },
 	[RBP_TOP_PROCESSES] = { .title = "Processes",
@@ -68,6 +73,7 @@ static const struct view views[RBP_TOP_VIEWS] = {
 				.if_empty = "No processes.",
 				.columns = { RBP_TOP_CPU, RBP_TOP_GC, RBP_TOP_GVL_WAIT, RBP_TOP_LOCK_WAIT, RBP_TOP_IO,
 					     RBP_TOP_RUNNABLE, RBP_TOP_WALL } },
+	[RBP_TOP_REQUESTS] = { .title = "Requests", .if_empty = "No request or job ended." },
 };
 
 /* One picture. */
@@ -76,16 +82,26 @@ struct canvas {
 	const struct rbp_top_scene *scene;
 	struct rbp_terminal_size size;
 	size_t first_column, column_count; /* those that fit, the sorted one among them */
+	struct rbp_top_table requests;
+	int view_line; /* the first after the panel */
 };
 
 void rbp_top_screen_free(struct rbp_top_screen *screen)
 {
 	RBP_VEC_FREE(&screen->rows.list);
+	RBP_VEC_FREE(&screen->latencies);
+}
+
+/* That of requests comes with the first request. */
+static size_t view_count(const struct rbp_top_screen *screen)
+{
+	return screen->most_latencies ? RBP_TOP_VIEWS : RBP_TOP_REQUESTS;
 }
 
 void rbp_top_screen_key(struct rbp_top_screen *screen, int key)
 {
 	size_t *sorted_by = &screen->sorted_by[screen->view];
+	size_t columns = screen->view == RBP_TOP_REQUESTS ? RBP_TOP_FIGURES : COLUMN_COUNT;
 
 	if (key == RBP_KEY_UP || key == RBP_KEY_PAGE_UP) {
 		screen->first_row = rbp_excess(screen->first_row, key == RBP_KEY_UP ? 1 : screen->page_rows);
@@ -95,14 +111,14 @@ void rbp_top_screen_key(struct rbp_top_screen *screen, int key)
 		screen->first_row += key == RBP_KEY_DOWN ? 1 : screen->page_rows;
 		return;
 	}
-	if (key >= '1' && key < '1' + RBP_TOP_VIEWS)
+	if (key >= '1' && key < '1' + (int)view_count(screen))
 		screen->view = key - '1';
 	else if (key == '\t')
-		screen->view = (screen->view + 1) % RBP_TOP_VIEWS;
+		screen->view = (screen->view + 1) % view_count(screen);
 	else if (key == RBP_KEY_RIGHT || key == '>')
-		*sorted_by = (*sorted_by + 1) % COLUMN_COUNT;
+		*sorted_by = (*sorted_by + 1) % columns;
 	else if (key == RBP_KEY_LEFT || key == '<')
-		*sorted_by = (*sorted_by + COLUMN_COUNT - 1) % COLUMN_COUNT;
+		*sorted_by = (*sorted_by + columns - 1) % columns;
 	else if (key != RBP_KEY_HOME)
 		return;
 	screen->first_row = 0;
@@ -134,26 +150,52 @@ static void draw_status(const struct canvas *canvas)
 		rbp_percent(ns[RBP_TOP_GVL_WAIT], ns[RBP_TOP_CPU] + ns[RBP_TOP_RUNNABLE] + ns[RBP_TOP_GVL_WAIT]));
 }
 
+/* The first rows of the view of requests, above any other view. Returns the lines that it takes: half of the room. */
+static int draw_panel(const struct canvas *canvas)
+{
+	const struct rbp_top_screen *screen = canvas->screen;
+	int room = (canvas->size.lines - PANEL_LINE - FIRST_ROW_LINE - FOOT_LINES) / 2;
+	size_t lines = RBP_MIN((size_t)RBP_MAX(room, 0), screen->most_latencies), count = screen->latencies.count;
+	size_t shown = count > lines && lines > 1 ? lines - 1 : RBP_MIN(count, lines);
+
+	if (!lines || screen->view == RBP_TOP_REQUESTS)
+		return 0;
+	rbp_top_requests_draw_heading(&canvas->requests, PANEL_LINE);
+	for (size_t i = 0; i < shown; i++)
+		rbp_top_requests_draw_row(&canvas->requests, PANEL_LINE + 1 + (int)i, i);
+	if (!count)
+		rbp_terminal_put(PANEL_LINE + 1, 0, RBP_LOOK_PLAIN, "%s", views[RBP_TOP_REQUESTS].if_empty);
+	else if (shown < count && shown < lines)
+		rbp_terminal_put(PANEL_LINE + (int)lines, 0, RBP_LOOK_PLAIN, "    and %s more, in view %d",
+				 rbp_count_text(count - shown).text, RBP_TOP_REQUESTS + 1);
+	return (int)lines + 1;
+}
+
 static void draw_headings(const struct canvas *canvas)
 {
 	const struct rbp_top_screen *screen = canvas->screen;
 	const struct view *view = &views[screen->view];
-	int column = 0;
+	int column = 0, upper_line = canvas->view_line + UPPER_HEADING_LINE,
+	    lower_line = canvas->view_line + LOWER_HEADING_LINE;
 
-	for (size_t i = 0; i < RBP_TOP_VIEWS; i++)
-		column = rbp_terminal_put(VIEWS_LINE, column, i == screen->view ? RBP_LOOK_REVERSE : RBP_LOOK_PLAIN,
+	for (size_t i = 0; i < view_count(screen); i++)
+		column = rbp_terminal_put(canvas->view_line + VIEWS_LINE, column,
+					  i == screen->view ? RBP_LOOK_REVERSE : RBP_LOOK_PLAIN,
 					  i == screen->view ? "[%zu %s]" : " %zu %s ", i + 1, views[i].title);
+	if (screen->view == RBP_TOP_REQUESTS) {
+		rbp_top_requests_draw_heading(&canvas->requests, lower_line);
+		return;
+	}
 	for (size_t i = 0; i < canvas->column_count; i++) {
 		const struct heading *heading = &headings[view->columns[canvas->first_column + i]];
 		bool sorted = canvas->first_column + i == screen->sorted_by[screen->view];
 
 		column = (int)i * FIGURE_WIDTH;
-		rbp_terminal_put(UPPER_HEADING_LINE, column, RBP_LOOK_BOLD, "%*s", FIGURE_WIDTH - 1, heading->upper);
-		column = rbp_terminal_put(LOWER_HEADING_LINE, column,
-					  sorted ? RBP_LOOK_BOLD | RBP_LOOK_REVERSE : RBP_LOOK_BOLD, "%*s%c",
-					  FIGURE_WIDTH - 1, heading->lower, sorted ? '*' : ' ');
+		rbp_terminal_put(upper_line, column, RBP_LOOK_BOLD, "%*s", FIGURE_WIDTH - 1, heading->upper);
+		column = rbp_terminal_put(lower_line, column, sorted ? RBP_LOOK_BOLD | RBP_LOOK_REVERSE : RBP_LOOK_BOLD,
+					  "%*s%c", FIGURE_WIDTH - 1, heading->lower, sorted ? '*' : ' ');
 	}
-	rbp_terminal_put(LOWER_HEADING_LINE, column + 1, RBP_LOOK_BOLD, "%s", view->subject);
+	rbp_terminal_put(lower_line, column + 1, RBP_LOOK_BOLD, "%s", view->subject);
 }
 
 static void draw_name(const struct canvas *canvas, int line, int column, const struct rbp_top_row *row)
@@ -218,14 +260,26 @@ static const char *why_empty(const struct canvas *canvas)
 static void draw_rows(const struct canvas *canvas)
 {
 	struct rbp_top_screen *screen = canvas->screen;
-	size_t count = screen->rows.list.count;
+	bool of_requests = screen->view == RBP_TOP_REQUESTS;
+	size_t count = of_requests ? screen->latencies.count : screen->rows.list.count;
+	int line = canvas->view_line + FIRST_ROW_LINE;
 
-	screen->page_rows = RBP_MAX(canvas->size.lines - FIRST_ROW_LINE - FOOT_LINES, 0);
+	screen->page_rows = RBP_MAX(canvas->size.lines - line - FOOT_LINES, 0);
 	screen->first_row = RBP_MIN(screen->first_row, rbp_excess(count, screen->page_rows));
-	for (size_t i = 0; i < screen->page_rows && screen->first_row + i < count; i++)
-		draw_row(canvas, FIRST_ROW_LINE + (int)i, &screen->rows.list.items[screen->first_row + i]);
 	if (!count)
-		rbp_terminal_put(FIRST_ROW_LINE, 0, RBP_LOOK_PLAIN, "%s", why_empty(canvas));
+		rbp_terminal_put(line, 0, RBP_LOOK_PLAIN, "%s", why_empty(canvas));
+	for (size_t i = screen->first_row; i < RBP_MIN(screen->first_row + screen->page_rows, count); i++)
+		if (of_requests)
+			rbp_top_requests_draw_row(&canvas->requests, line++, i);
+		else
+			draw_row(canvas, line++, &screen->rows.list.items[i]);
+}
+
+static const char *explanation(enum rbp_top_view view)
+{
+	return view == RBP_TOP_REQUESTS
+		       ? "`time` is percent of the time shown. `queue` is a mean, and not in p50 or p99."
+		       : "Figures are percent of the time shown: 100 is one thread throughout.";
 }
 
 static void draw_foot(const struct canvas *canvas)
@@ -233,13 +287,12 @@ static void draw_foot(const struct canvas *canvas)
 	const struct rbp_top_scene *scene = canvas->scene;
 	int line = canvas->size.lines - FOOT_LINES;
 
-	if (line < FIRST_ROW_LINE)
+	if (line < canvas->view_line + FIRST_ROW_LINE)
 		return;
 	rbp_terminal_put(line, 0, scene->message ? RBP_LOOK_BOLD : RBP_LOOK_PLAIN, "%s",
-			 scene->message ? scene->message
-					: "Figures are percent of the time shown: 100 is one thread throughout.");
+			 scene->message ?: explanation(canvas->screen->view));
 	rbp_terminal_put(line + 1, 0, RBP_LOOK_REVERSE,
-			 " q quit  1-4 view  < > sort  p %s  w window (%u s)  s save %*s",
+			 " q quit  1-%zu view  < > sort  p %s  w window (%u s)  s save %*s", view_count(canvas->screen),
 			 scene->paused ? "resume" : "pause", scene->window_s, canvas->size.columns, "");
 }
 
@@ -250,9 +303,18 @@ void rbp_top_screen_draw(struct rbp_top_screen *screen, const struct rbp_top_sce
 
 	canvas.column_count = RBP_MIN(RBP_MAX((canvas.size.columns - MIN_NAME_WIDTH) / FIGURE_WIDTH, 1), COLUMN_COUNT);
 	canvas.first_column = rbp_excess(sorted_by + 1, canvas.column_count);
-	if (scene->profile)
+	canvas.requests = (struct rbp_top_table){ .profile = scene->profile,
+						  .rows = &screen->latencies,
+						  .order = screen->sorted_by[RBP_TOP_REQUESTS],
+						  .marks_order = screen->view == RBP_TOP_REQUESTS,
+						  .width = canvas.size.columns };
+	if (scene->profile) {
 		rbp_top_rows_build(&screen->rows, scene->profile, screen->view, views[screen->view].columns[sorted_by]);
+		rbp_top_requests_build(&screen->latencies, scene->profile, canvas.requests.order);
+		screen->most_latencies = RBP_MAX(screen->most_latencies, screen->latencies.count);
+	}
 	draw_status(&canvas);
+	canvas.view_line = PANEL_LINE + draw_panel(&canvas);
 	draw_headings(&canvas);
 	draw_rows(&canvas);
 	draw_foot(&canvas);

@@ -1,5 +1,6 @@
 /* What `rbperf top` draws, and the keys that change only the picture. */
 #pragma once
+#include "analysis/top_requests.h"
 #include "analysis/top_rows.h"
 
 /* Zero it to begin. */
@@ -8,6 +9,8 @@ struct rbp_top_screen {
 	size_t sorted_by[RBP_TOP_VIEWS]; /* an index in the view's columns */
 	size_t first_row, page_rows;
 	struct rbp_top_rows rows;
+	rbp_top_latencies latencies;
+	size_t most_latencies; /* so far. The tables below them do not move up when there are fewer */
 };
 
 struct rbp_top_scene {

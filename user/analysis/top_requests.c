@@ -1,0 +1,97 @@
+#include "analysis/top_requests.h"
+
+#include <string.h>
+
+#include "profile/statistics.h"
+
+static struct rbp_top_latency row_of(const struct rbp_endpoint_requests *requests)
+{
+	return (struct rbp_top_latency){
+		.name = requests->name,
+		.kind = requests->kind,
+		.quality = requests->quality,
+		.queue_is_estimate = requests->queue_count < requests->count,
+		.figures = { [RBP_TOP_REQUEST_TIME] = requests->total_ns,
+			     [RBP_TOP_COUNT] = requests->count,
+			     [RBP_TOP_P50] = rbp_requests_percentile(requests, 50),
+			     [RBP_TOP_P99] = rbp_requests_percentile(requests, 99),
+			     [RBP_TOP_QUEUE] =
+				     requests->queue_count ? requests->queue_ns / requests->queue_count : -1 },
+	};
+}
+
+/* Those on M:N threads are in no endpoint's count, so only a total can say that they are missing. */
+static bool has_uncounted_threads(const struct rbp_profile *profile)
+{
+	RBP_STAT_EACH(stat, profile, RBP_STAT_PROCESS_REQUESTS_UNSEEN)
+		if (strstr(stat->text, "mn_threads"))
+			return true;
+	return false;
+}
+
+static int by_latency(const void *a, const void *b)
+{
+	return RBP_COMPARE(((const struct rbp_latencies *)a)->latency_ns,
+			   ((const struct rbp_latencies *)b)->latency_ns);
+}
+
+/* Kinds are kept apart, since a percentile of requests and jobs together would describe neither. */
+static void add_total(rbp_top_latencies *rows, const rbp_requests *all, enum rbp_request_kind kind, bool misses_some)
+{
+	struct rbp_endpoint_requests total = { .kind = kind,
+					       .quality = misses_some ? RBP_COUNT_LOWER_BOUND : RBP_COUNT_EXACT };
+
+	RBP_VEC_EACH(requests, all) {
+		if (requests->kind != kind)
+			continue;
+		total.quality = RBP_MAX(total.quality, requests->quality);
+		total.max_ns = RBP_MAX(total.max_ns, requests->max_ns);
+		total.count += requests->count;
+		total.total_ns += requests->total_ns;
+		total.queue_count += requests->queue_count;
+		total.queue_ns += requests->queue_ns;
+		RBP_VEC_EACH(bucket, &requests->buckets)
+			RBP_VEC_PUSH(&total.buckets, *bucket);
+	}
+	if (total.count) {
+		RBP_VEC_SORT(&total.buckets, by_latency);
+		RBP_VEC_PUSH(rows, row_of(&total));
+		rows->items[rows->count - 1].is_total = true;
+	}
+	RBP_VEC_FREE(&total.buckets);
+}
+
+struct ordering {
+	const struct rbp_profile *profile;
+	enum rbp_top_figure figure;
+};
+
+static int compare(const void *left, const void *right, void *context)
+{
+	const struct rbp_top_latency *a = left, *b = right;
+	const struct ordering *by = context;
+
+	if (a->is_total || b->is_total)
+		return RBP_COMPARE(b->is_total, a->is_total) ?: RBP_COMPARE(a->kind, b->kind);
+	return RBP_COMPARE(b->figures[by->figure], a->figures[by->figure])
+		       ?: strcmp(rbp_profile_text(by->profile, a->name), rbp_profile_text(by->profile, b->name));
+}
+
+void rbp_top_requests_build(rbp_top_latencies *rows, const struct rbp_profile *profile, enum rbp_top_figure order)
+{
+	RBP_CLEANUP(rbp_requests_free) rbp_requests all = rbp_requests_read(profile);
+	bool lost_some = rbp_stat_number(profile, RBP_STAT_LOST_REQUESTS);
+
+	rows->count = 0;
+	RBP_VEC_EACH(requests, &all) {
+		/* A lost one could be any endpoint's. */
+		if (lost_some)
+			requests->quality = RBP_COUNT_LOWER_BOUND;
+		RBP_VEC_PUSH(rows, row_of(requests));
+	}
+	for (enum rbp_request_kind kind = 0; kind < RBP_REQUEST_KINDS; kind++)
+		add_total(rows, &all, kind, has_uncounted_threads(profile));
+	if (rows->count)
+		qsort_r(rows->items, rows->count, sizeof(*rows->items), compare,
+			&(struct ordering){ .profile = profile, .figure = order });
+}
