@@ -78,6 +78,9 @@ static const struct loss {
 	  "Periods or files cut at the range, whose statistics are still those of the whole" },
 	{ RBP_STAT_UNTIMED_SAMPLES, IF_ANY,
 	  "Samples without a timestamp, such as those of memory, which the range leaves out" },
+	{ RBP_STAT_UNCOUNTED_INPUTS, IF_ANY,
+	  "Periods or files whose counts of requests are left out, as those can only be filtered by endpoint, PID or "
+	  "service" },
 	{ RBP_STAT_AMBIGUOUS_PIDS, IF_ANY,
 	  "PIDs in several files that do not say which process they are of, so that the counts of processes, threads "
 	  "and live objects may be wrong" },

@@ -7,6 +7,7 @@
 #include "format/input_limits.h"
 #include "format/partial.h"
 #include "partial.pb-c.h"
+#include "profile/kept_trim.h"
 #include "profile/statistics.h"
 #include "profile/types.h"
 
@@ -270,7 +271,10 @@ int rbp_partial_read(FILE *file, const char *name, struct rbp_profile **out, str
 	rbp_stat_add(reader.profile, RBP_STAT_UNREAD_BYTES, ftello(file) - reader.whole_bytes);
 	int ret = rbp_input_check(reader.profile, name, err);
 
-	if (!ret)
-		*out = RBP_TAKE(reader.profile);
-	return ret;
+	if (ret)
+		return ret;
+	/* A checkpoint cannot take back the kept requests that its own have displaced. */
+	rbp_kept_trim(reader.profile);
+	*out = RBP_TAKE(reader.profile);
+	return 0;
 }

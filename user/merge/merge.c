@@ -10,6 +10,7 @@
 #include "profile/class_growth.h"
 #include "profile/copy.h"
 #include "profile/fingerprint.h"
+#include "profile/kept_trim.h"
 #include "profile/parts.h"
 #include "profile/statistics.h"
 #include "profile/types.h"
@@ -42,6 +43,7 @@ struct rbp_merge {
 	char *filters; /* that the inputs had been through; "" for none */
 	bool filtered_by_time;
 	struct rbp_profile *sum; /* in which every process that has an instance goes by it */
+	uint32_t trimmed_samples; /* how many that had when its kept requests were last trimmed */
 	struct rbp_type_union types;
 	rbp_intervals intervals;
 	struct rbp_stat_sums stats;
@@ -185,7 +187,7 @@ static bool is_recorded_sum(const struct rbp_stat *stat)
 	if (stat->row->topic == RBP_TOPIC_GROWTH)
 		return true;
 	return rbp_stat_adds_up(stat) && !rbp_live_objects_take(stat) && stat->id != RBP_STAT_INPUTS &&
-	       stat->id != RBP_STAT_CUT_INPUTS;
+	       stat->id != RBP_STAT_CUT_INPUTS && stat->id != RBP_STAT_UNCOUNTED_INPUTS;
 }
 
 struct recount {
@@ -214,6 +216,17 @@ static void drop_counted(struct rbp_merge *merge, struct rbp_profile *input)
 		rbp_stats_drop_if(input, was_counted, &recount);
 }
 
+/* The copy lacks the stacks and labels that only the dropped requests had. */
+static void trim_kept_requests(struct rbp_merge *merge)
+{
+	if (rbp_kept_trim(merge->sum)) {
+		RBP_CLEANUP(rbp_profile_free) struct rbp_profile *untidy = merge->sum;
+
+		merge->sum = rbp_profile_duplicate(untidy);
+	}
+	merge->trimmed_samples = merge->sum->samples.count;
+}
+
 static int add_input(struct rbp_merge *merge, struct input *input, struct rbp_error *err)
 {
 	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *whole = RBP_TAKE(input->profile);
@@ -232,6 +245,9 @@ static int add_input(struct rbp_merge *merge, struct input *input, struct rbp_er
 	add_samples(merge, &ids, selected);
 	add_statistics(merge, &ids, selected);
 	rbp_live_objects_add(&merge->live_objects, &ids, whole, selected, filter);
+	/* Only when the sum has doubled, so that many inputs take time in proportion to their number. */
+	if (merge->sum->samples.count / 2 > merge->trimmed_samples)
+		trim_kept_requests(merge);
 	return 0;
 }
 
@@ -368,6 +384,8 @@ static int finish_sum(struct rbp_merge *merge, struct rbp_profile **out, struct 
 int rbp_merge_finish(struct rbp_merge *merge, struct rbp_profile **out, struct rbp_error *err)
 {
 	struct input *only = &merge->first;
+
+	trim_kept_requests(merge);
 	int ret = merge->added == 1 ? 0 : finish_sum(merge, out, err);
 
 	if (merge->added == 1)

@@ -1,7 +1,8 @@
 /*
  * Sums profiles: the periods of one agent, the hosts of one service, or runs of one program. The sum is the same in
  * whatever order they come, and says enough of its inputs to stand for them in a later merge. It adds all that it is
- * given: overlaps.h chooses inputs that have no samples in common.
+ * given: overlaps.h chooses inputs that have no samples in common. Of their kept requests it has only as many as one
+ * recording would.
  */
 #pragma once
 #include "base/log.h"

@@ -1,10 +1,12 @@
 #include "profile/filter.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/text.h"
 #include "profile/copy.h"
+#include "profile/kept.h"
 #include "profile/parts.h"
 #include "profile/states.h"
 #include "profile/statistics.h"
@@ -36,6 +38,15 @@ struct run {
 	int wall, gvl_blame, lock_blame;
 	uint8_t *named; /* for each string, a bit for each kind that asks for it */
 	bool *focused; /* for each stack */
+	uint32_t count_types, kept_types; /* a bit for each */
+	bool has_dropped_counts;
+	struct rbp_table kept; /* the identities of the kept requests that pass */
+};
+
+/* As much as both a kept request and the samples of its root span say of it. */
+struct traced {
+	int64_t pid, thread_id;
+	uint32_t trace_id, endpoint;
 };
 
 /* Ids are pasted in either case, with or without leading zeros, and Datadog shows them in decimal. */
@@ -134,12 +145,127 @@ static bool victim_passes(const struct run *run, const struct rbp_sample *sample
 	       matches(run, RBP_FILTER_THREAD, sample->key.labels, &run->victim_thread, 1);
 }
 
+static bool passes_kind(const struct run *run, enum rbp_filter_kind kind, uint32_t labels)
+{
+	return matches(run, kind, labels, run->keys[kind], labels_of[kind].count);
+}
+
 static bool passes(const struct run *run, const struct rbp_sample *sample)
 {
 	for (int kind = 0; kind < RBP_FILTER_KINDS; kind++)
-		if (!matches(run, kind, sample->key.labels, run->keys[kind], labels_of[kind].count))
+		if (!passes_kind(run, kind, sample->key.labels))
 			return false;
 	return !run->focused || run->focused[sample->key.stack];
+}
+
+bool rbp_filter_divides_requests(const struct rbp_filter *filter)
+{
+	return filter->values[RBP_FILTER_STATE].count || filter->values[RBP_FILTER_VICTIM].count || filter->focus;
+}
+
+static bool leaves_requests_whole(const struct rbp_filter *filter)
+{
+	return rbp_filter_chooses_requests(filter) || !rbp_filter_divides_requests(filter);
+}
+
+static bool applies_to_counts(const struct rbp_filter *filter)
+{
+	return leaves_requests_whole(filter) && !filter->values[RBP_FILTER_THREAD].count &&
+	       !filter->values[RBP_FILTER_SPAN].count && !filter->range.end_ns;
+}
+
+static bool is_of_wanted_endpoint(const struct run *run, uint32_t labels)
+{
+	return passes_kind(run, RBP_FILTER_PID, labels) && passes_kind(run, RBP_FILTER_SERVICE, labels) &&
+	       passes_kind(run, RBP_FILTER_ENDPOINT, labels);
+}
+
+static struct traced traced_by(const struct rbp_profile *profile, uint32_t labels)
+{
+	return (struct traced){
+		.pid = rbp_label_number(profile, labels, RBP_LABEL_PID),
+		.thread_id = rbp_label_number(profile, labels, RBP_LABEL_THREAD_ID),
+		.trace_id = rbp_profile_label(profile, labels, rbp_label_key(profile, RBP_LABEL_TRACE_ID)).text,
+		.endpoint = rbp_profile_label(profile, labels, rbp_label_key(profile, RBP_LABEL_ENDPOINT)).text,
+	};
+}
+
+/* A kept request has its trace's id, but not its root span's. The ordinary samples have both. */
+static struct rbp_table find_root_spans(const struct run *run)
+{
+	struct rbp_table roots = RBP_SET(struct traced);
+	uint32_t key = rbp_label_key(run->profile, RBP_LABEL_LOCAL_ROOT_SPAN_ID);
+
+	for (uint32_t labels = 0; labels < run->profile->label_sets.entries.count; labels++) {
+		if (!(run->named[rbp_profile_label(run->profile, labels, key).text] >> RBP_FILTER_SPAN & 1))
+			continue;
+		struct traced root = traced_by(run->profile, labels);
+
+		if (root.trace_id)
+			rbp_table_get(&roots, &root, NULL);
+	}
+	return roots;
+}
+
+/* A request belongs to the time of its end, so that it is in just one of two ranges that touch. */
+static bool ends_in_range(const struct run *run, const struct rbp_kept_request *request)
+{
+	struct rbp_interval range = run->filter->range;
+	int64_t end_ns = request->start_ns;
+
+	rbp_value_add(&end_ns, request->duration_ns);
+	if (run->whole.end_ns > run->whole.start_ns)
+		end_ns = RBP_MIN(RBP_MAX(end_ns, run->whole.start_ns + 1), run->whole.end_ns);
+	return !range.end_ns || (range.start_ns < end_ns && end_ns <= range.end_ns);
+}
+
+static bool kept_request_passes(const struct run *run, const struct rbp_sample *sample, const struct rbp_table *roots)
+{
+	const struct rbp_request_choice *choice = &run->filter->requests;
+	uint32_t labels = sample->key.labels;
+	struct rbp_kept_request request = rbp_kept_heading(run->profile, sample);
+	struct traced traced = traced_by(run->profile, labels);
+
+	return (!choice->by_id || request.id == choice->id) &&
+	       (!choice->by_duration || request.duration_ns > choice->slower_than_ns) &&
+	       is_of_wanted_endpoint(run, labels) && passes_kind(run, RBP_FILTER_THREAD, labels) &&
+	       (passes_kind(run, RBP_FILTER_SPAN, labels) || rbp_table_find(roots, &traced)) &&
+	       ends_in_range(run, &request);
+}
+
+static void choose_kept_requests(struct run *run)
+{
+	int type = rbp_type_index(run->profile, RBP_TYPE_KEPT_REQUESTS);
+
+	if (type < 0 || !leaves_requests_whole(run->filter))
+		return;
+	RBP_CLEANUP(rbp_table_clear) struct rbp_table roots = find_root_spans(run);
+
+	for (uint32_t i = 0; i < run->profile->samples.count; i++) {
+		const struct rbp_sample *sample = rbp_profile_sample_at(run->profile, i);
+
+		if (sample->values[type] <= 0 || !kept_request_passes(run, sample, &roots))
+			continue;
+		struct rbp_kept_identity identity = rbp_kept_identity_of(run->profile, sample->key.labels);
+
+		rbp_table_get(&run->kept, &identity, NULL);
+	}
+}
+
+static void copy_requests_if_wanted(struct run *run, struct rbp_copier *copier, const struct rbp_sample *sample)
+{
+	if (rbp_sample_has(sample, run->count_types) && is_of_wanted_endpoint(run, sample->key.labels)) {
+		if (applies_to_counts(run->filter))
+			rbp_copy_some(copier, sample, run->count_types);
+		else
+			run->has_dropped_counts = true;
+	}
+	if (run->kept.count && rbp_sample_has(sample, run->kept_types)) {
+		struct rbp_kept_identity identity = rbp_kept_identity_of(run->profile, sample->key.labels);
+
+		if (rbp_table_find(&run->kept, &identity))
+			rbp_copy_some(copier, sample, run->kept_types);
+	}
 }
 
 /* The share of a value that has accrued by a time. Its differences add up to the value, with no rounding error. */
@@ -196,7 +322,12 @@ static void copy_if_wanted(struct run *run, struct rbp_copier *copier, const str
 	bool blame = value_of(sample, run->gvl_blame) || value_of(sample, run->lock_blame);
 	int64_t values[RBP_MAX_SAMPLE_TYPES];
 
-	if (!(blame && run->filter->blame_by_victim ? victim_passes(run, sample) : passes(run, sample)))
+	if (rbp_sample_has(sample, run->count_types | run->kept_types)) {
+		copy_requests_if_wanted(run, copier, sample);
+		return;
+	}
+	if (rbp_filter_chooses_requests(run->filter) ||
+	    !(blame && run->filter->blame_by_victim ? victim_passes(run, sample) : passes(run, sample)))
 		return;
 	memcpy(values, sample->values, run->profile->type_count * sizeof(*values));
 	if (run->filter->range.end_ns)
@@ -231,6 +362,15 @@ static uint64_t hash_of(const struct run *run)
 	for (int kind = 0; kind < RBP_FILTER_KINDS; kind++)
 		RBP_VEC_EACH(wanted, &filter->values[kind])
 			hash = rbp_stable_hash(rbp_stable_hash(hash, rbp_label_name(labels_of[kind].ids[0])), *wanted);
+	if (rbp_filter_chooses_requests(filter)) {
+		RBP_CLEANUP(rbp_free)
+		char *choice =
+			rbp_format("request %" PRId64 " %" PRId64, filter->requests.id, filter->requests.slower_than_ns);
+
+		hash = rbp_stable_hash(hash, choice);
+	}
+	if (run->has_dropped_counts && !hash)
+		hash = rbp_stable_hash(hash, "uncounted");
 	return run->untimed ? rbp_stable_hash(hash, "timed") : hash;
 }
 
@@ -250,14 +390,20 @@ struct rbp_profile *rbp_filter_apply(const struct rbp_filter *filter, const stru
 			   .gvl_blame = rbp_type_index(profile, RBP_TYPE_GVL_BLAME),
 			   .lock_blame = rbp_type_index(profile, RBP_TYPE_LOCK_BLAME),
 			   .named = named,
-			   .focused = focused };
+			   .focused = focused,
+			   .count_types = rbp_count_types(profile),
+			   .kept_types = rbp_kept_types(profile),
+			   .kept = RBP_SET(struct rbp_kept_identity) };
 
 	for (int kind = 0; kind < RBP_FILTER_KINDS; kind++)
 		for (size_t i = 0; i < labels_of[kind].count; i++)
 			run.keys[kind][i] = rbp_label_key(profile, labels_of[kind].ids[i]);
 	rbp_stats_copy(result, profile);
+	choose_kept_requests(&run);
 	for (uint32_t i = 0; i < profile->samples.count; i++)
 		copy_if_wanted(&run, &copier, rbp_profile_sample_at(profile, i));
+	rbp_table_clear(&run.kept);
+	rbp_stat_add(result, RBP_STAT_UNCOUNTED_INPUTS, run.has_dropped_counts);
 	if (filter->range.end_ns)
 		note_cut(&run, result);
 	rbp_parts_narrow(result, hash_of(&run), filter->range);

@@ -1,4 +1,7 @@
-/* Narrows a profile by its labels, frames and times. */
+/*
+ * Narrows a profile by its labels, frames and times. Two kinds of sample cannot be narrowed at will. The counts of
+ * requests know only their process and endpoint, so any other filter drops them. A kept request stays or goes whole.
+ */
 #pragma once
 #include <regex.h>
 
@@ -24,7 +27,23 @@ struct rbp_filter {
 	struct rbp_interval range;
 	/* Judge blame by who waited instead of by the holder, so that it explains the waits that are left. */
 	bool blame_by_victim;
+	/*
+	 * With either, all that is left is the kept requests that match, and the counts to compare them with. States,
+	 * victims and the focus are then ignored: they are for the profile that kept_view.h makes of those requests.
+	 */
+	struct rbp_request_choice {
+		bool by_id, by_duration;
+		int64_t id, slower_than_ns;
+	} requests;
 };
+
+static inline bool rbp_filter_chooses_requests(const struct rbp_filter *filter)
+{
+	return filter->requests.by_id || filter->requests.by_duration;
+}
+
+/* Whether it has a state, a victim or a focus, each of which would take only a part of a request. */
+bool rbp_filter_divides_requests(const struct rbp_filter *filter);
 
 /* A new profile, for the caller to own. It still has the statistics of the processes that it has no samples of. */
 struct rbp_profile *rbp_filter_apply(const struct rbp_filter *filter, const struct rbp_profile *profile);

@@ -8,11 +8,8 @@
 #define AS_ORDINARY "ordinary"
 #define AS_BOTH "both"
 
-/* An id alone can come twice in a merge. */
 struct entry {
-	struct identity {
-		int64_t id, start_ns;
-	} identity;
+	struct rbp_kept_identity identity;
 	struct rbp_kept_request request;
 };
 
@@ -37,6 +34,15 @@ static const char *kept_as(const struct rbp_kept_request *request)
 	if (request->is_slowest && request->is_ordinary)
 		return AS_BOTH;
 	return request->is_slowest ? AS_SLOWEST : AS_ORDINARY;
+}
+
+uint32_t rbp_kept_relabel(struct rbp_profile *profile, uint32_t labels, const struct rbp_kept_request *request)
+{
+	struct rbp_labels changed = rbp_labels_of(profile, labels);
+
+	rbp_label_remove(profile, &changed, RBP_LABEL_KEPT_AS);
+	rbp_label_add_text(profile, &changed, RBP_LABEL_KEPT_AS, kept_as(request));
+	return rbp_profile_labels(profile, &changed);
 }
 
 static struct rbp_labels with_step(struct rbp_profile *to, struct rbp_labels labels, int64_t start_ns,
@@ -80,12 +86,20 @@ static uint32_t string_of(const struct rbp_profile *profile, uint32_t labels, en
 	return label ? label->text : 0;
 }
 
+struct rbp_kept_identity rbp_kept_identity_of(const struct rbp_profile *profile, uint32_t labels)
+{
+	return (struct rbp_kept_identity){ .id = rbp_label_number(profile, labels, RBP_LABEL_REQUEST_ID),
+					   .start_ns = rbp_label_number(profile, labels, RBP_LABEL_REQUEST_START_NS) };
+}
+
 static void read_heading(struct rbp_kept_request *request, const struct rbp_profile *profile,
 			 const struct rbp_sample *sample)
 {
 	uint32_t labels = sample->key.labels;
 	const char *as = rbp_label_text(profile, labels, RBP_LABEL_KEPT_AS);
 
+	request->id = rbp_label_number(profile, labels, RBP_LABEL_REQUEST_ID);
+	request->start_ns = rbp_label_number(profile, labels, RBP_LABEL_REQUEST_START_NS);
 	request->pid = rbp_label_number(profile, labels, RBP_LABEL_PID);
 	request->thread_id = rbp_label_number(profile, labels, RBP_LABEL_THREAD_ID);
 	request->duration_ns = RBP_MAX(rbp_label_number(profile, labels, RBP_LABEL_LATENCY_NS), 1);
@@ -98,6 +112,14 @@ static void read_heading(struct rbp_kept_request *request, const struct rbp_prof
 	request->kind = rbp_request_kind_of(profile, sample->key.stack);
 	request->is_slowest = strcmp(as, AS_ORDINARY) != 0;
 	request->is_ordinary = strcmp(as, AS_SLOWEST) != 0;
+}
+
+struct rbp_kept_request rbp_kept_heading(const struct rbp_profile *profile, const struct rbp_sample *sample)
+{
+	struct rbp_kept_request request = { 0 };
+
+	read_heading(&request, profile, sample);
+	return request;
 }
 
 static void read_sample(struct rbp_kept_request *request, const struct rbp_profile *profile,
@@ -151,7 +173,7 @@ static int request_order(const void *a, const void *b)
 rbp_kept_requests rbp_kept_read(const struct rbp_profile *profile)
 {
 	RBP_CLEANUP(rbp_table_clear) struct rbp_table entries = RBP_TABLE(struct entry, identity);
-	uint32_t types = rbp_request_types(profile);
+	uint32_t types = rbp_kept_types(profile);
 	rbp_kept_requests requests = { 0 };
 
 	for (uint32_t i = 0; types && i < profile->samples.count; i++) {
@@ -160,21 +182,18 @@ rbp_kept_requests rbp_kept_read(const struct rbp_profile *profile)
 
 		if (!rbp_sample_has(sample, types) || !rbp_label_find(profile, labels, RBP_LABEL_REQUEST_ID))
 			continue;
-		struct identity identity = { rbp_label_number(profile, labels, RBP_LABEL_REQUEST_ID),
-					     rbp_label_number(profile, labels, RBP_LABEL_REQUEST_START_NS) };
+		struct rbp_kept_identity identity = rbp_kept_identity_of(profile, labels);
 
 		read_sample(&((struct entry *)rbp_table_get(&entries, &identity, NULL))->request, profile, sample);
 	}
 	RBP_TABLE_EACH(struct entry, entry, &entries) {
 		struct rbp_kept_request *request = &entry->request;
 
-		/* A filter can leave steps without their request. */
+		/* Another tool's filter can leave steps without their request. */
 		if (!request->duration_ns) {
 			rbp_kept_request_clear(request);
 			continue;
 		}
-		request->id = entry->identity.id;
-		request->start_ns = entry->identity.start_ns;
 		RBP_VEC_SORT(&request->steps, step_order);
 		RBP_VEC_SORT(&request->holders, holder_order);
 		RBP_VEC_PUSH(&requests, *request);

@@ -42,6 +42,17 @@ struct rbp_kept_request {
 
 typedef RBP_VEC(struct rbp_kept_request) rbp_kept_requests;
 
+/* Which request a sample of kept.h's types is of. An id alone can come twice in a merge. */
+struct rbp_kept_identity {
+	int64_t id, start_ns;
+};
+
+struct rbp_kept_identity rbp_kept_identity_of(const struct rbp_profile *profile, uint32_t labels);
+/* The request of a sample of `kept_requests`, without its steps and holders. */
+struct rbp_kept_request rbp_kept_heading(const struct rbp_profile *profile, const struct rbp_sample *sample);
+/* The labels of such a sample, changed to say why `request` is kept. */
+uint32_t rbp_kept_relabel(struct rbp_profile *profile, uint32_t labels, const struct rbp_kept_request *request);
+
 /* Adds its samples to `to`. Its strings and stacks are those of `names`, which is `to` unless that is a sheet. */
 void rbp_kept_write(struct rbp_profile *to, struct rbp_profile *names, const struct rbp_kept_request *request);
 /* The slowest first. */

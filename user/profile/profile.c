@@ -161,6 +161,24 @@ void rbp_sample_add(struct rbp_profile *profile, uint32_t stack, struct rbp_labe
 	rbp_value_add(&values[rbp_type_index(profile, type)], value);
 }
 
+void rbp_samples_edit(struct rbp_profile *profile, rbp_sample_editor *edit, void *context)
+{
+	RBP_CLEANUP(rbp_table_clear) struct rbp_table samples = profile->samples;
+
+	profile->samples = (struct rbp_table){ .key_size = samples.key_size, .entry_size = samples.entry_size };
+	for (uint32_t i = 0; i < samples.count; i++) {
+		const struct rbp_sample *sample = rbp_table_at(&samples, i);
+		struct rbp_sample_key key = sample->key;
+
+		if (!edit(profile, sample, &key, context))
+			continue;
+		int64_t *sums = rbp_profile_sample(profile, key.stack, key.labels);
+
+		for (uint32_t type = 0; type < profile->type_count; type++)
+			rbp_value_add(&sums[type], sample->values[type]);
+	}
+}
+
 int64_t rbp_sample_value(const struct rbp_profile *profile, const struct rbp_sample *sample, enum rbp_type_id type)
 {
 	int index = rbp_type_index(profile, type);
@@ -190,6 +208,26 @@ void rbp_label_add_text(struct rbp_profile *profile, struct rbp_labels *labels, 
 void rbp_label_add_number(struct rbp_profile *profile, struct rbp_labels *labels, enum rbp_label_id id, int64_t number)
 {
 	rbp_labels_number(profile, labels, rbp_label_name(id), number);
+}
+
+void rbp_label_remove(const struct rbp_profile *profile, struct rbp_labels *labels, enum rbp_label_id id)
+{
+	uint32_t key = rbp_label_key(profile, id);
+	size_t kept = 0;
+
+	for (size_t i = 0; i < labels->count; i++)
+		if (labels->items[i].key != key)
+			labels->items[kept++] = labels->items[i];
+	labels->count = kept;
+}
+
+struct rbp_labels rbp_labels_of(const struct rbp_profile *profile, uint32_t labels)
+{
+	struct rbp_labels copy = { .count = 0 };
+	const struct rbp_label *items = rbp_profile_labels_at(profile, labels, &copy.count);
+
+	memcpy(copy.items, items, copy.count * sizeof(*items));
+	return copy;
 }
 
 static bool label_precedes(const struct rbp_label *a, const struct rbp_label *b)

@@ -104,11 +104,20 @@ void rbp_label_add_number(struct rbp_profile *profile, struct rbp_labels *labels
 /* The same two for a key that is not in the schema, such as a pod's label or one of Datadog's. */
 void rbp_labels_text(struct rbp_profile *profile, struct rbp_labels *labels, const char *key, const char *text);
 void rbp_labels_number(struct rbp_profile *profile, struct rbp_labels *labels, const char *key, int64_t number);
+/* Takes that label out, if it is there. */
+void rbp_label_remove(const struct rbp_profile *profile, struct rbp_labels *labels, enum rbp_label_id id);
+/* A copy of an interned set, to change. */
+struct rbp_labels rbp_labels_of(const struct rbp_profile *profile, uint32_t labels);
 /* Sorts the labels and interns the set. */
 uint32_t rbp_profile_labels(struct rbp_profile *profile, struct rbp_labels *labels);
 /* Adds to one value of the sample with these labels. The profile must have the type. */
 void rbp_sample_add(struct rbp_profile *profile, uint32_t stack, struct rbp_labels *labels, enum rbp_type_id type,
 		    int64_t value);
+/* Gives a sample another stack or other labels, or returns false to drop it. */
+typedef bool rbp_sample_editor(struct rbp_profile *profile, const struct rbp_sample *sample, struct rbp_sample_key *key,
+			       void *context);
+/* Passes each sample to `edit`, with its key. Those that then have the same key become one. No id changes. */
+void rbp_samples_edit(struct rbp_profile *profile, rbp_sample_editor *edit, void *context);
 /* 0 if the profile has no such type. */
 int64_t rbp_sample_value(const struct rbp_profile *profile, const struct rbp_sample *sample, enum rbp_type_id type);
 /* Says that the set will soon be interned: see rbp_table_prefetch(). */

@@ -5,6 +5,7 @@
 
 #include "profile/names.h"
 #include "profile/states.h"
+#include "profile/statistics.h"
 
 #define BUCKETS_PER_DOUBLING 32
 #define LONGEST_NS (1ULL << 62)
@@ -27,16 +28,39 @@ void rbp_request_types_add(struct rbp_profile *profile)
 		rbp_type_add(profile, type);
 }
 
-uint32_t rbp_request_types(const struct rbp_profile *profile)
+static uint32_t types_between(const struct rbp_profile *profile, enum rbp_type_id first, enum rbp_type_id last)
 {
 	uint32_t types = 0;
 
-	for (enum rbp_type_id type = RBP_TYPE_REQUESTS; type <= RBP_TYPE_KEPT_BLAME; type++) {
+	for (enum rbp_type_id type = first; type <= last; type++) {
 		int index = rbp_type_index(profile, type);
 
 		types |= index < 0 ? 0 : 1U << index;
 	}
 	return types;
+}
+
+uint32_t rbp_request_types(const struct rbp_profile *profile)
+{
+	return rbp_count_types(profile) | rbp_kept_types(profile);
+}
+
+uint32_t rbp_count_types(const struct rbp_profile *profile)
+{
+	return types_between(profile, RBP_TYPE_REQUESTS, RBP_TYPE_QUEUE_TIME);
+}
+
+uint32_t rbp_kept_types(const struct rbp_profile *profile)
+{
+	return types_between(profile, RBP_TYPE_KEPT_REQUESTS, RBP_TYPE_KEPT_BLAME);
+}
+
+bool rbp_counts_are_partial(const struct rbp_profile *profile)
+{
+	RBP_STAT_EACH(type, profile, RBP_STAT_PARTIAL_TYPE)
+		if (rbp_sample_type_named(type->text) == RBP_TYPE_REQUESTS)
+			return true;
+	return rbp_stat_number(profile, RBP_STAT_UNCOUNTED_INPUTS);
 }
 
 uint32_t rbp_request_stack(struct rbp_profile *profile, enum rbp_request_kind kind)
@@ -128,6 +152,7 @@ rbp_requests rbp_requests_read(const struct rbp_profile *profile)
 {
 	RBP_CLEANUP(rbp_table_clear) struct rbp_table endpoints = RBP_TABLE(struct rbp_endpoint_requests, name);
 	uint32_t types = rbp_request_types(profile), key = rbp_label_key(profile, RBP_LABEL_ENDPOINT);
+	bool is_partial = rbp_counts_are_partial(profile);
 	rbp_requests requests = { 0 };
 
 	for (uint32_t i = 0; types && i < profile->samples.count; i++) {
@@ -143,6 +168,8 @@ rbp_requests rbp_requests_read(const struct rbp_profile *profile)
 		if (!endpoint->buckets.count)
 			continue;
 		sort_buckets(endpoint);
+		if (is_partial)
+			endpoint->quality = RBP_COUNT_LOWER_BOUND;
 		RBP_VEC_PUSH(&requests, *endpoint);
 	}
 	if (requests.count)

@@ -21,7 +21,7 @@ enum rbp_request_kind {
 enum rbp_count_quality {
 	RBP_COUNT_EXACT,
 	RBP_COUNT_ESTIMATE, /* the cost limit had only some counted, each for several */
-	RBP_COUNT_LOWER_BOUND, /* short ones can have passed unseen, so the percentiles can be too high */
+	RBP_COUNT_LOWER_BOUND, /* short ones can have passed unseen, or the counts are partial */
 	RBP_COUNT_QUALITIES,
 };
 
@@ -34,6 +34,11 @@ extern const char *const rbp_count_quality_names[RBP_COUNT_QUALITIES];
 void rbp_request_types_add(struct rbp_profile *profile);
 /* Those of them that the profile has, with a bit for each index. */
 uint32_t rbp_request_types(const struct rbp_profile *profile);
+/* Likewise only those that count all requests; and only those of kept requests. */
+uint32_t rbp_count_types(const struct rbp_profile *profile);
+uint32_t rbp_kept_types(const struct rbp_profile *profile);
+/* Whether the counts cover only some of the profile's time: some of its inputs had none, or lost them to a filter. */
+bool rbp_counts_are_partial(const struct rbp_profile *profile);
 
 /* The stack of the samples that count this kind, and the kind that such a stack stands for. */
 uint32_t rbp_request_stack(struct rbp_profile *profile, enum rbp_request_kind kind);

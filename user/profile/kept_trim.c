@@ -1,0 +1,102 @@
+#include "profile/kept_trim.h"
+
+#include "profile/kept.h"
+
+struct candidate {
+	struct rbp_kept_identity identity;
+	struct rbp_kept_request request;
+};
+
+typedef RBP_VEC(struct rbp_kept_request *) ranking;
+
+struct trim {
+	struct rbp_table candidates;
+	uint32_t kept_types;
+	int heading_type;
+};
+
+static int by_id(const void *a, const void *b)
+{
+	const struct rbp_kept_request *first = *(void *const *)a, *second = *(void *const *)b;
+
+	if (first->endpoint != second->endpoint)
+		return RBP_COMPARE(first->endpoint, second->endpoint);
+	return RBP_COMPARE(first->id, second->id) ?: RBP_COMPARE(first->start_ns, second->start_ns);
+}
+
+static int by_duration(const void *a, const void *b)
+{
+	const struct rbp_kept_request *first = *(void *const *)a, *second = *(void *const *)b;
+
+	if (first->endpoint != second->endpoint || first->duration_ns == second->duration_ns)
+		return by_id(a, b);
+	return RBP_COMPARE(second->duration_ns, first->duration_ns);
+}
+
+static bool *reason_of(struct rbp_kept_request *request, bool as_slowest)
+{
+	return as_slowest ? &request->is_slowest : &request->is_ordinary;
+}
+
+/* Takes one reason to be kept from all but each endpoint's first few. Returns whether any lost it. */
+static bool limit(struct rbp_table *candidates, bool as_slowest)
+{
+	size_t most = as_slowest ? RBP_KEPT_SLOWEST : RBP_KEPT_ORDINARY;
+	ranking ranked = { 0 };
+	bool is_over = false;
+
+	RBP_TABLE_EACH(struct candidate, candidate, candidates)
+		if (*reason_of(&candidate->request, as_slowest))
+			RBP_VEC_PUSH(&ranked, &candidate->request);
+	RBP_VEC_SORT(&ranked, as_slowest ? by_duration : by_id);
+	for (size_t i = most; i < ranked.count; i++) {
+		if (ranked.items[i]->endpoint != ranked.items[i - most]->endpoint)
+			continue;
+		*reason_of(ranked.items[i], as_slowest) = false;
+		is_over = true;
+	}
+	RBP_VEC_FREE(&ranked);
+	return is_over;
+}
+
+static bool keep_if_chosen(struct rbp_profile *profile, const struct rbp_sample *sample, struct rbp_sample_key *key,
+			   void *context)
+{
+	const struct trim *trim = context;
+
+	if (!rbp_sample_has(sample, trim->kept_types))
+		return true;
+	struct rbp_kept_identity identity = rbp_kept_identity_of(profile, key->labels);
+	const struct candidate *candidate = rbp_table_find(&trim->candidates, &identity);
+
+	if (!candidate || !(candidate->request.is_slowest || candidate->request.is_ordinary))
+		return false;
+	if (sample->values[trim->heading_type])
+		key->labels = rbp_kept_relabel(profile, key->labels, &candidate->request);
+	return true;
+}
+
+bool rbp_kept_trim(struct rbp_profile *profile)
+{
+	struct trim trim = { .candidates = RBP_TABLE(struct candidate, identity),
+			     .kept_types = rbp_kept_types(profile),
+			     .heading_type = rbp_type_index(profile, RBP_TYPE_KEPT_REQUESTS) };
+
+	for (uint32_t i = 0; trim.heading_type >= 0 && i < profile->samples.count; i++) {
+		const struct rbp_sample *sample = rbp_profile_sample_at(profile, i);
+
+		if (sample->values[trim.heading_type] <= 0)
+			continue;
+		struct rbp_kept_identity identity = rbp_kept_identity_of(profile, sample->key.labels);
+		struct candidate *candidate = rbp_table_get(&trim.candidates, &identity, NULL);
+
+		candidate->request = rbp_kept_heading(profile, sample);
+	}
+	bool is_over = limit(&trim.candidates, true);
+
+	is_over |= limit(&trim.candidates, false);
+	if (is_over)
+		rbp_samples_edit(profile, keep_if_chosen, &trim);
+	rbp_table_clear(&trim.candidates);
+	return is_over;
+}
