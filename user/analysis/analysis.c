@@ -10,6 +10,8 @@ struct rbp_analysis rbp_analysis_new(const struct rbp_profile *profile)
 		.filter = rbp_stat_text(profile, RBP_STAT_FILTER),
 		.responsible = rbp_responsible_find(profile),
 		.memory = rbp_memory_analyse(profile),
+		.requests = rbp_requests_read(profile),
+		.kept = rbp_kept_read(profile),
 	};
 
 	analysis.breakdown = rbp_breakdown_new(&analysis.responsible);
@@ -32,4 +34,6 @@ void rbp_analysis_clear(struct rbp_analysis *analysis)
 	rbp_breakdown_clear(&analysis->breakdown);
 	rbp_evidence_clear(&analysis->evidence);
 	rbp_memory_clear(&analysis->memory);
+	rbp_requests_free(&analysis->requests);
+	rbp_kept_free(&analysis->kept);
 }

@@ -4,6 +4,7 @@
 #include "analysis/evidence.h"
 #include "analysis/memory.h"
 #include "analysis/responsible.h"
+#include "profile/kept.h"
 
 struct rbp_analysis {
 	const struct rbp_profile *profile; /* borrowed */
@@ -15,6 +16,8 @@ struct rbp_analysis {
 	struct rbp_breakdown breakdown;
 	struct rbp_evidence evidence;
 	struct rbp_memory memory;
+	rbp_requests requests;
+	rbp_kept_requests kept;
 };
 
 struct rbp_analysis rbp_analysis_new(const struct rbp_profile *profile);

@@ -1,5 +1,14 @@
 #include "ui/json/parts.h"
 
+json_t *rbp_states_json(const int64_t ns[RBP_STATES])
+{
+	json_t *object = json_object();
+
+	for (int state = 0; state < RBP_STATES; state++)
+		rbp_json_set_integer(object, rbp_state_names[state], ns[state]);
+	return object;
+}
+
 json_t *rbp_place_json(const struct rbp_place *place)
 {
 	return json_pack("{ss ss si}", "name", place->name, "file", place->file, "line", place->line);

@@ -4,7 +4,9 @@
 
 #include "analysis/memory_sites.h"
 #include "analysis/place.h"
+#include "profile/states.h"
 
+json_t *rbp_states_json(const int64_t ns[RBP_STATES]);
 json_t *rbp_place_json(const struct rbp_place *place);
 json_t *rbp_memory_site_json(const struct rbp_profile *profile, const struct rbp_memory_site *site);
 

@@ -6,6 +6,7 @@
 #include "analysis/sections/waits.h"
 #include "ui/json/findings.h"
 #include "ui/json/parts.h"
+#include "ui/json/requests.h"
 
 #define FORMAT 1
 
@@ -50,13 +51,10 @@ static void add_recording(json_t *root, const struct rbp_summary *summary)
 	json_object_set_new(root, "recording", analysis->by_rbperf ? recording_json(analysis->profile) : json_null());
 }
 
-static json_t *states_json(const struct rbp_state_times *times)
+static void add_requests(json_t *root, const struct rbp_summary *summary)
 {
-	json_t *object = json_object();
-
-	for (int state = 0; state < RBP_STATES; state++)
-		rbp_json_set_integer(object, rbp_state_names[state], times->ns[state]);
-	return object;
+	json_object_set_new(root, "requests", rbp_requests_json(&summary->analysis));
+	json_object_set_new(root, "slowest_requests", rbp_slowest_requests_json(&summary->analysis));
 }
 
 static json_t *threads_json(const struct rbp_breakdown *breakdown)
@@ -67,8 +65,8 @@ static json_t *threads_json(const struct rbp_breakdown *breakdown)
 	rbp_json_set_integer(object, "idle_count", breakdown->idle_threads);
 	rbp_json_set_integer(object, "busy_ns", breakdown->busy.total_ns);
 	rbp_json_set_integer(object, "idle_ns", breakdown->idle.total_ns);
-	json_object_set_new(object, "states", states_json(&breakdown->busy));
-	json_object_set_new(object, "idle_states", states_json(&breakdown->idle));
+	json_object_set_new(object, "states", rbp_states_json(breakdown->busy.ns));
+	json_object_set_new(object, "idle_states", rbp_states_json(breakdown->idle.ns));
 	return object;
 }
 
@@ -88,7 +86,7 @@ static json_t *group_json(const struct rbp_group *group)
 		json_object_set_new(object, "name",
 				    group->key.kind == RBP_GROUP_OUTSIDE ? json_null() : json_string(group->name));
 	rbp_json_set_integer(object, "busy_ns", group->busy.total_ns);
-	json_object_set_new(object, "states", states_json(&group->busy));
+	json_object_set_new(object, "states", rbp_states_json(group->busy.ns));
 	return object;
 }
 
@@ -223,7 +221,8 @@ static void add_findings(json_t *root, const struct rbp_summary *summary)
 
 /* In the order of their keys. */
 static void (*const sections[])(json_t *root, const struct rbp_summary *summary) = {
-	add_heading, add_recording, add_threads, add_groups, add_waits, add_methods, add_memory, add_findings,
+	add_heading, add_recording, add_requests, add_threads,	add_groups,
+	add_waits,   add_methods,   add_memory,	  add_findings,
 };
 
 /* In ASCII, so that no name can reach a terminal as a control character. */
