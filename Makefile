@@ -18,7 +18,7 @@ BPF_FLAGS := -target bpf -mcpu=v2 -std=gnu11 -O2 -g -D__TARGET_ARCH_$(ARCH:x86_6
 	-Wall -Wextra -Werror -Wno-unused-parameter
 
 FEATURES := $(shell sed 's/\#.*//' features/list)
-FEATURE_HEADERS := $(patsubst %,$(BUILD)/include/all_features/%.h,names settings abi/ivars abi/sample abi/walk walker/hooks bpf/hooks)
+FEATURE_HEADERS := $(patsubst %,$(BUILD)/include/all_features/%.h,names settings abi/ivars abi/sample abi/thread abi/walk walker/hooks bpf/hooks)
 ALL_SOURCES := $(sort $(shell find user $(FEATURES:%=features/%) -name '*.c'))
 SOURCES := $(filter-out user/machine/$(filter-out $(ARCH),x86_64 arm64).c,$(ALL_SOURCES))
 PROTOS := $(wildcard user/format/*.proto)

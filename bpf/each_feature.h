@@ -2,6 +2,7 @@
 /* Takes in the BPF code of every feature in features/list. */
 #pragma once
 #include "all_features/bpf/hooks.h"
+#include "feature.h"
 
 #define CALL_FEATURE_HOOK(name, hook, ...) \
 	if (name##_bpf_hooks.hook) \
@@ -12,3 +13,8 @@
 	do { \
 		RBP_FEATURES_WITH_BPF_HOOKS(CALL_FEATURE_HOOK, hook, __VA_ARGS__) \
 	} while (0)
+
+RBP_INLINE void features_see_walk(rbp_walker_ref ref)
+{
+	EACH_FEATURE(walk, ref);
+}

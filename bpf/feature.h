@@ -10,7 +10,7 @@
 #pragma once
 #include "walker_host.h"
 
-/* Any of these may be missing. In the first three the thread is the current task, and the walker has its view. */
+/* Any of these may be missing. In the first four the thread is the current task, and the walker has its view. */
 struct rbp_bpf_hooks {
 	/* At a tick, just before its walk is sent. */
 	void (*tick)(struct bpf_perf_event_data *ctx, const struct rbp_thread *thread, rbp_walker_ref ref, __u64 now);
@@ -19,6 +19,16 @@ struct rbp_bpf_hooks {
 			  rbp_walker_ref ref, __u64 now);
 	/* The thread starts a collection, and its walk has been sent. */
 	void (*collect)(struct rbp_walker *walker);
+	/* A walk of any kind has been made, and is about to be sent. This may fill the feature's part of the record. */
+	void (*walk)(rbp_walker_ref ref);
+	/*
+	 * Every switch of a followed thread: before its interval off CPU is opened, and after that is closed. `now` is
+	 * 0 for a switch that is only counted, in a storm. The thread that leaves is the current task.
+	 */
+	void (*switch_out)(struct rbp_thread *thread, bool preempted, __u64 now);
+	void (*switch_in)(struct rbp_thread *thread, const struct task_struct *task, __u64 now);
+	/* The current task is followed no further, and its totals are about to be sent. */
+	void (*end)(struct rbp_thread *thread, __u64 now);
 	/* A target has forked, and user space has yet to hear of the new one. */
 	void (*fork)(__u64 parent, __u64 child);
 };

@@ -70,10 +70,14 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	}
 	enum rbp_state state = !leaving || preempt ? RBP_RUNNABLE : state_by_scheduler(prev);
 
-	if (leaving && state != RBP_STOPPED && count_in_batch(leaving, true, state == RBP_RUNNABLE))
+	if (leaving && state != RBP_STOPPED && count_in_batch(leaving, true, state == RBP_RUNNABLE)) {
+		EACH_FEATURE(switch_out, leaving, state == RBP_RUNNABLE, 0);
 		leaving = 0;
-	if (arriving && count_in_batch(arriving, false, false))
+	}
+	if (arriving && count_in_batch(arriving, false, false)) {
+		EACH_FEATURE(switch_in, arriving, next, 0);
 		arriving = 0;
+	}
 	if (!leaving && !arriving)
 		return 0;
 	__u64 now = bpf_ktime_get_ns();
@@ -88,8 +92,12 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 		arriving->wall_ns[RBP_EARLY] += now - arriving->since_ns;
 		arriving->since_ns = now;
 	}
-	if (leaving)
+	if (arriving)
+		EACH_FEATURE(switch_in, arriving, next, now);
+	if (leaving) {
+		EACH_FEATURE(switch_out, leaving, state == RBP_RUNNABLE, now);
 		open_offcpu(ctx, leaving, prev, state, now);
+	}
 	count_time_since(now);
 	return 0;
 }

@@ -166,6 +166,9 @@ RBP_INLINE void walker_set_saved_registers(struct rbp_walker *walker)
 	walker->record.registers.ip = registers->ip;
 }
 
+/* each_feature.h defines it. */
+RBP_INLINE void features_see_walk(rbp_walker_ref ref);
+
 /* After rbp_look(): walks the stack and sends the record. Returns false if it was lost. */
 RBP_INLINE bool walker_send(struct rbp_walker *walker, rbp_walker_ref ref, struct rbp_thread *thread, __u32 kind,
 			    __u64 now)
@@ -182,6 +185,8 @@ RBP_INLINE bool walker_send(struct rbp_walker *walker, rbp_walker_ref ref, struc
 	rbp_walk(ref, walker->sent % WHOLE_RECORD_EVERY != 0);
 
 	bool is_needed = rbp_walk_finish(walker, ref);
+
+	features_see_walk(ref);
 	__u64 count = record->frame_count, name = record->view.thread * 3 + record->view.name;
 	/* What user space has yet to read from the process could soon be freed. */
 	bool urgent = walker->walk.unseen || (thread->offcpu.flags & RBP_OFFCPU_FROZEN) || is_needed ||

@@ -48,6 +48,7 @@ enum cgroup_subsys_id {
 #define JOBCTL_TRAP_FREEZE (1 << 23)
 #define CGROUP_FREEZING 0x6
 #define SIGNAL_GROUP_EXIT 0x4
+#define FAMILY_UNIX 1 /* AF_UNIX */
 
 /* The part that is ABI. */
 struct pt_regs {
@@ -158,6 +159,46 @@ struct task_struct {
 /* Before Linux 5.14. */
 struct task_struct___old {
 	long state;
+};
+
+struct sock_common {
+	unsigned short skc_family;
+};
+
+typedef struct {
+	int owned;
+} socket_lock_t;
+
+struct sock {
+	struct sock_common __sk_common;
+	socket_lock_t sk_lock;
+	__u32 sk_max_ack_backlog;
+};
+
+struct socket {
+	struct sock *sk;
+};
+
+struct unix_sock {
+	struct sock sk;
+	struct unix_address *addr;
+};
+
+struct inet_connection_sock {
+	struct sock sk;
+	struct {
+		__u32 lrcvtime;
+	} icsk_ack;
+};
+
+struct tcp_sock {
+	struct inet_connection_sock inet_conn;
+	__u64 tcp_mstamp;
+};
+
+struct sk_buff {
+	struct sock *sk;
+	unsigned int data_len;
 };
 
 struct bpf_iter_meta {

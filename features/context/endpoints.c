@@ -1,19 +1,16 @@
 #include "features/context/endpoints.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "base/redact.h"
 #include "ruby/frames/reader.h"
 #include "ruby/objects/classes.h"
 #include "ruby/objects/ivars.h"
+#include "ruby/objects/mail.h"
 #include "ruby/objects/objects.h"
 #include "ruby/objects/symbols.h"
 
 #define MAX_CLASSES 16384
-#define MAX_LOCALS 1024
-#define MAX_ANCESTORS 1024
-#define ENV_WORDS_BELOW_EP 2
 
 static const struct {
 	const char *method;
@@ -35,16 +32,6 @@ enum family {
 	OTHER,
 	CONTROLLER,
 	MAIL_JOB,
-};
-
-/* The classes whose descendants are told apart. Parameterized::DeliveryJob is a DeliveryJob. */
-static const struct {
-	const char *name;
-	enum family family;
-} ancestors[] = {
-	{ "ActionController::Metal", CONTROLLER },
-	{ "ActionMailer::MailDeliveryJob", MAIL_JOB },
-	{ "ActionMailer::DeliveryJob", MAIL_JOB },
 };
 
 /* An address means one class for an epoch, as with a frame's. */
@@ -73,12 +60,10 @@ void rbp_entry_point_set(struct rbp_ruby *ruby, uint8_t index, uint64_t iseq)
 
 	if (entry_point->iseq == iseq)
 		return;
-	uint64_t body = iseq ? rbp_ruby_word(ruby, iseq + ruby->layout.iseq_body) : 0;
-	uint32_t locals = body ? rbp_ruby_word(ruby, body + ruby->layout.iseq_locals) : 0;
-	bool has_argument = (flags & (RBP_ENTRY_ACTION | RBP_ENTRY_ARGUMENT)) && locals && locals <= MAX_LOCALS;
+	bool has_argument = iseq && (flags & (RBP_ENTRY_ACTION | RBP_ENTRY_ARGUMENT));
 
 	*entry_point = (struct rbp_entry_point){ .iseq = iseq,
-						 .argument = has_argument ? 8 * (locals + ENV_WORDS_BELOW_EP) : 0,
+						 .argument = has_argument ? rbp_iseq_local(ruby, iseq, NULL) : 0,
 						 .flags = flags,
 						 .mail_jobs = entry_point->mail_jobs };
 	ruby->vm.generation++;
@@ -96,16 +81,16 @@ void rbp_endpoint_cache_clear(struct rbp_table *cache)
 	rbp_table_clear(cache);
 }
 
+static bool is_controller(const char *class)
+{
+	return strcmp(class, "ActionController::Metal") == 0;
+}
+
 static enum family family_of(const struct rbp_ruby *ruby, uint64_t class)
 {
-	for (int i = 0; i < MAX_ANCESTORS && class; i++, class = rbp_class_real(ruby, rbp_class_super(ruby, class))) {
-		RBP_CLEANUP(rbp_free) char *name = rbp_class_name(ruby, class);
-
-		for (size_t j = 0; name && j < ARRAY_SIZE(ancestors); j++)
-			if (strcmp(name, ancestors[j].name) == 0)
-				return ancestors[j].family;
-	}
-	return OTHER;
+	if (rbp_class_descends(ruby, class, is_controller))
+		return CONTROLLER;
+	return rbp_class_descends(ruby, class, rbp_is_mail_job) ? MAIL_JOB : OTHER;
 }
 
 /* Is it sure to be the same class at the epochs of `wanted`? */
@@ -188,31 +173,17 @@ static void note_mail_job(struct rbp_ruby *ruby, uint64_t class)
 	}
 }
 
-/* NULL unless the captured text is made of letters, digits and `others`, as a name in a program is. */
-static char *read_identifier(const void *captured, size_t length, const char *others)
-{
-	const unsigned char *bytes = captured;
-
-	for (size_t i = 0; i < RBP_MIN(length, (size_t)RBP_ACTION_BYTES); i++)
-		if (isascii(bytes[i]) && !isalnum(bytes[i]) && !(bytes[i] && strchr(others, bytes[i])))
-			return NULL;
-	return length ? rbp_bytes_text(bytes, length, RBP_ACTION_BYTES) : NULL;
-}
-
 /* A job whose arguments are not a mailer's goes by its class. */
 static bool name_mail(const struct rbp_walk_record *record, const struct class *class, char **name)
 {
 	const struct rbp_context_walk *context = &record->context;
-	bool has_mail = context->flags & RBP_CONTEXT_MAIL;
-	RBP_CLEANUP(rbp_free)
-	char *mailer = has_mail ? read_identifier(context->mailer, context->mailer_length, "_:") : NULL;
-	RBP_CLEANUP(rbp_free)
-	char *action = has_mail ? read_identifier(context->action, context->action_length, "_!?") : NULL;
 
-	if (mailer && action) {
-		*name = rbp_format("%s#%s", mailer, action);
+	if (context->flags & RBP_CONTEXT_MAIL)
+		*name = rbp_mail_name(
+			(struct rbp_copied_text){ context->mailer, context->mailer_length, RBP_ACTION_BYTES },
+			(struct rbp_copied_text){ context->action, context->action_length, RBP_ACTION_BYTES });
+	if (*name)
 		return true;
-	}
 	/* While objects are being moved, good arguments can look like none. */
 	if (!(context->flags & (RBP_CONTEXT_MAIL | RBP_CONTEXT_NO_MAIL)) || !rbp_gc_is_still(&record->gc))
 		return false;

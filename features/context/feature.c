@@ -15,6 +15,13 @@ static bool is_valid(const struct rbp_walk_record *walk)
 	       context->resource_length <= sizeof(context->resource) + 1;
 }
 
+static void ask(const struct rbp_engine_options *options, struct rbp_needs *needs)
+{
+	needs->hides_frameworks = !options->context.endpoints;
+	needs->endpoint_frames = options->context.endpoint_frames;
+	needs->endpoint_frame_count = options->context.endpoint_frame_count;
+}
+
 static void *open_context(struct rbp_engine *engine)
 {
 	struct context *context = rbp_alloc(1, sizeof(*context));
@@ -55,7 +62,7 @@ static void report(void *state)
 				 "no sample has the frame '%s' of --endpoint-frame", chosen->method);
 	if (context->counts.other_endpoints && rbp_is_first_time(&context->warned.others))
 		rbp_warn("name root spans after their routes, not their paths",
-			 "more than %d endpoints: the rest are under " OTHER_ENDPOINTS, MAX_ENDPOINTS);
+			 "more than %d endpoints: the rest are under " RBP_OTHER_ENDPOINTS, MAX_ENDPOINTS);
 	rbp_pool_clear(&context->endpoints);
 	context->counts = (struct context_counts){ 0 };
 }
@@ -105,6 +112,7 @@ static void drop(void *adopted)
 }
 
 const struct rbp_feature rbp_context_feature = {
+	.ask = ask,
 	.checks.walk = is_valid,
 	.open = open_context,
 	.tag = tag,

@@ -17,7 +17,7 @@ static uint32_t intern_endpoint(struct context_target *own, const char *name)
 	if (!rbp_pool_find(endpoints, name, strlen(name), &ignored)) {
 		if (!rbp_engine_has_room(own->engine, own->target, MAX_ENDPOINTS, endpoints->entries.count,
 					 own->endpoints))
-			return rbp_profile_string(rbp_engine_profile(own->engine), OTHER_ENDPOINTS);
+			return rbp_profile_string(rbp_engine_profile(own->engine), RBP_OTHER_ENDPOINTS);
 		rbp_pool_add(endpoints, name, strlen(name));
 		own->endpoints++;
 	}
@@ -29,7 +29,7 @@ static void count_other(struct context_target *own, const struct rbp_context *co
 	uint32_t shown = context->resource && !context->endpoint_is_final ? context->resource : context->endpoint;
 
 	if (own->shared->endpoints.entries.count >= MAX_ENDPOINTS &&
-	    strcmp(rbp_profile_text(rbp_engine_profile(own->engine), shown), OTHER_ENDPOINTS) == 0)
+	    strcmp(rbp_profile_text(rbp_engine_profile(own->engine), shown), RBP_OTHER_ENDPOINTS) == 0)
 		own->shared->counts.other_endpoints++;
 }
 
@@ -54,14 +54,6 @@ static void find_endpoint(struct context_target *own, struct rbp_observation *ob
 	observation->context.endpoint = intern_endpoint(own, name);
 }
 
-static bool has_unseen_frames(const struct rbp_walk_record *record)
-{
-	for (uint32_t i = 0; i < record->frame_count; i++)
-		if (rbp_record_frames(record)[i].flags & RBP_FRAME_UNSEEN)
-			return true;
-	return false;
-}
-
 /* A tracer that starts runs new code. Reading the thread's span from here fills the cache of ivars for the kernel. */
 static void seek_tracers(struct context_target *own, const struct rbp_walk_record *record)
 {
@@ -72,7 +64,7 @@ static void seek_tracers(struct context_target *own, const struct rbp_walk_recor
 		(record->context.flags & RBP_CONTEXT_SPAN_UNLEARNED) && record->header.time_ns >= own->learned_ns;
 	uint32_t generation = ruby->vm.generation;
 
-	if (due || polled || has_unseen_frames(record))
+	if (due || polled || rbp_walk_has_unseen_frames(record))
 		rbp_tracers_seek(&own->search, ruby,
 				 rbp_ruby_word(ruby, record->view.thread + ruby->vm.layout.thread_ec));
 	if (generation != ruby->vm.generation)
@@ -98,13 +90,17 @@ static void find_span(struct context_target *own, struct rbp_observation *observ
 	}
 	if (!captured->span_id)
 		return;
+	bool is_vague = false;
 	RBP_CLEANUP(rbp_free)
-	char *resource = rbp_tracers_resource(own->target->ruby, captured, &own->server_symbol);
+	char *resource = rbp_tracers_resource(&own->search, own->target->ruby, captured, &is_vague);
 
 	context->span_id = captured->span_id;
 	context->root_span_id = captured->root_span_id;
 	memcpy(context->trace_id, captured->trace_id, sizeof(context->trace_id));
-	context->resource = intern_endpoint(own, resource);
+	if (!is_vague)
+		context->resource = intern_endpoint(own, resource);
+	else if (!context->endpoint)
+		context->endpoint = intern_endpoint(own, resource);
 }
 
 static void tell_walker(struct context_target *own)

@@ -3,11 +3,11 @@
 #include "engine/services.h"
 #include "features/context/frames.h"
 #include "features/context/tracers.h"
+#include "profile/names.h"
 #include "ruby/frames/reader.h"
 
 /* Names can come from a request, so there may be no end of them. */
 #define MAX_ENDPOINTS 4096
-#define OTHER_ENDPOINTS "[other]"
 
 struct context {
 	struct rbp_engine *engine;
@@ -30,6 +30,6 @@ struct context_target {
 	struct rbp_tracer_search search;
 	uint32_t endpoints; /* that it has added in this period */
 	uint32_t generation; /* of the VM, as the kernel has it */
-	uint64_t sought_ns, learned_ns, server_symbol;
+	uint64_t sought_ns, learned_ns;
 	uint64_t told_ns; /* when the kernel last heard of a new tracer; UINT64_MAX while it has yet to */
 };

@@ -5,6 +5,7 @@
 #include "base/redact.h"
 #include "ruby/frames/reader.h"
 #include "ruby/objects/ivars.h"
+#include "ruby/objects/mail.h"
 #include "ruby/objects/objects.h"
 #include "ruby/objects/symbols.h"
 
@@ -138,29 +139,39 @@ void rbp_tracers_seek(struct rbp_tracer_search *state, struct rbp_ruby *ruby, ui
 		seek_in_fiber(state, ruby, rbp_ruby_word(ruby, words[layout->ec_fiber / 8] + layout->fiber_self));
 }
 
-/* *server is the value of :server, once that has been met as a static Symbol. */
-static bool is_server(const struct rbp_ruby *ruby, uint64_t kind, uint64_t *server)
+/* *known is the value of the Symbol, once that has been met as a static one. */
+static bool is_symbol(const struct rbp_ruby *ruby, uint64_t value, const char *wanted, uint64_t *known)
 {
 	struct rbp_slot symbol;
 
-	if ((kind & 0xff) == RBP_STATIC_SYMBOL) {
-		if (!*server && rbp_symbols_is(ruby, kind >> 8, "server"))
-			*server = kind;
-		return kind == *server;
+	if ((value & 0xff) == RBP_STATIC_SYMBOL) {
+		if (!*known && rbp_symbols_is(ruby, value >> 8, wanted))
+			*known = value;
+		return value == *known;
 	}
 	RBP_CLEANUP(rbp_free)
-	char *name = rbp_slot_read(ruby, kind, RBP_T_SYMBOL, &symbol) ? rbp_string_read(ruby, symbol.words[1]) : NULL;
-	return name && strcmp(name, "server") == 0;
+	char *name = rbp_slot_read(ruby, value, RBP_T_SYMBOL, &symbol) ? rbp_string_read(ruby, symbol.words[1]) : NULL;
+	return name && strcmp(name, wanted) == 0;
 }
 
-static bool serves_request_or_job(const struct rbp_ruby *ruby, const struct rbp_context_walk *context, uint64_t *server)
+static bool serves_request_or_job(struct rbp_tracer_search *state, const struct rbp_ruby *ruby,
+				  const struct rbp_context_walk *context)
 {
 	char type[sizeof(context->root_kind) + 1] = "";
 
 	if (context->flags & RBP_CONTEXT_OTEL)
-		return is_server(ruby, context->root_kind, server);
+		return is_symbol(ruby, context->root_kind, "server", &state->server_symbol);
 	memcpy(type, &context->root_kind, sizeof(context->root_kind));
 	return strcmp(type, "web") == 0 || strcmp(type, "proxy") == 0 || strcmp(type, "worker") == 0;
+}
+
+/* "GET", "HTTP GET" or "GET 404", as tracers call a request whose route they do not know. */
+static bool is_only_method(const char *resource)
+{
+	const char *method = resource + (rbp_starts_with(resource, "HTTP ") ? strlen("HTTP ") : 0);
+	size_t length = strcspn(method, " ");
+
+	return rbp_is_http_method(method, length) && !method[length + strspn(method + length, " 0123456789")];
 }
 
 /* Datadog gives the type `worker` to a job runner's own polling and upkeep too. A job's span has its class's name. */
@@ -169,14 +180,23 @@ static bool is_upkeep(const char *resource)
 	return rbp_starts_with(resource, "sidekiq.") || rbp_starts_with(resource, "delayed_job.");
 }
 
-char *rbp_tracers_resource(const struct rbp_ruby *ruby, const struct rbp_context_walk *context, uint64_t *server)
+char *rbp_tracers_resource(struct rbp_tracer_search *state, const struct rbp_ruby *ruby,
+			   const struct rbp_context_walk *context, bool *is_vague)
 {
-	if (!context->resource_length || !serves_request_or_job(ruby, context, server))
+	if (!context->resource_length)
+		return NULL;
+	bool serves = serves_request_or_job(state, ruby, context);
+	bool consumes = !serves && (context->flags & RBP_CONTEXT_OTEL) &&
+			is_symbol(ruby, context->root_kind, "consumer", &state->consumer_symbol);
+
+	if (!serves && !consumes)
 		return NULL;
 	RBP_CLEANUP(rbp_free)
 	char *name = rbp_bytes_text(context->resource, context->resource_length, RBP_RESOURCE_BYTES);
 	RBP_CLEANUP(rbp_free) char *kept = rbp_redact_request(name);
 
+	/* A consumer is usually named for its queue. */
+	*is_vague = consumes || is_only_method(name) || rbp_is_mail_job(name);
 	/* Else it would outrank the action or job on the stack, which says more. */
 	return strcmp(kept, "*") == 0 || is_upkeep(name) ? NULL : RBP_TAKE(kept);
 }

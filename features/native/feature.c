@@ -95,8 +95,9 @@ static void report(void *state)
 	rbp_table_clear(&native->pairs);
 }
 
-static void renew(void *state)
+static void renew(void *state, struct rbp_copier *copier)
 {
+	(void)copier;
 	rbp_table_clear(&((struct native *)state)->locations.cache);
 }
 

@@ -2,6 +2,7 @@
 /* What the kernel keeps for each followed thread: its state, and running totals of its time. */
 #pragma once
 #include "abi/types.h"
+#include "all_features/abi/thread.h"
 
 /* These two have a reserve: see shares.h. */
 #define RBP_MAX_THREADS 8192
@@ -92,6 +93,9 @@ struct rbp_thread {
 	__u32 pace; /* grows while it blocks at a high rate */
 	__u32 site; /* where it blocked */
 	__u64 wait_ns; /* the length so far of its latest GVL wait, if that may go on */
+#define RBP_MEMBER_OF(name) struct rbp_##name##_thread name;
+	RBP_FEATURES_WITH_ABI_THREAD(RBP_MEMBER_OF)
+#undef RBP_MEMBER_OF
 	__u64 wall_ns[RBP_GROUPS];
 	__u64 lost_ns[RBP_GROUPS]; /* the weight of lost records */
 	__u64 early_ticks_ns; /* the weight of ticks before the process was recognised */

@@ -4,6 +4,7 @@
 #include "cruby/layout.h"
 
 #define RBP_ID_SCOPE_BITS 4
+#define RBP_IDS_PER_ARRAY 512 /* in the table of symbols */
 #define RBP_STATIC_SYMBOL 0x0c /* the low byte of such a value; the rest is its ID */
 #define RBP_GENERIC_IVARS (1 << 10) /* FL_EXIVAR */
 #define RBP_SMALL_TABLE 16 /* up to this many entries, an st_table has no bins */

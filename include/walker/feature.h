@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * All that a feature may use of the walker: readers of objects (values.h) and of the value stack (window.h), and the
- * hooks below. Its walker/hooks.h defines `static const struct rbp_walker_hooks NAME_walker_hooks`, and runs in every
- * walk, in BPF and in user space. Its abi/walk.h has its parts of the VM, of the record and of the walker.
+ * All that a feature may use of the walker: readers of objects (values.h, mail.h) and of the value stack (window.h),
+ * and the hooks below. Its walker/hooks.h defines `static const struct rbp_walker_hooks NAME_walker_hooks`, and runs in
+ * every walk, in BPF and in user space. Its abi/walk.h has its parts of the VM, of the record and of the walker.
  */
 #pragma once
-#include "walker/values.h"
+#include "walker/mail.h"
 #include "walker/window.h"
 
 /* Any of these may be missing. */

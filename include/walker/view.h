@@ -146,15 +146,23 @@ RBP_INLINE bool view_has_pthread(struct rbp_walker *walker, __u64 pthread)
 		walker_word(walker, walker->thread.pthread + layout->thread_pthread) == pthread);
 }
 
-/* Fills the view for the Ruby thread that runs on the kernel thread with this thread pointer, if there is one. */
-RBP_INLINE bool rbp_view_current(struct rbp_walker *walker, __u64 pointer)
+/* What the kernel thread with this thread pointer takes itself to run: by the trait current_thread, an ec or a thread.
+ */
+RBP_INLINE __u64 rbp_view_current_word(struct rbp_walker *walker, __u64 pointer)
 {
-	const struct rbp_walker_layout *layout = &walker->vm.layout;
 	__u64 base =
 		walker->vm.tls_entry
 			? walker_word(walker, walker_word(walker, pointer + RBP_TLS_TABLE_AT) + walker->vm.tls_entry)
 			: pointer;
-	__u64 thread = walker_word(walker, base + walker->vm.current), ec = 0;
+
+	return walker_word(walker, base + walker->vm.current);
+}
+
+/* Fills the view for the Ruby thread that runs on the kernel thread with this thread pointer, if there is one. */
+RBP_INLINE bool rbp_view_current(struct rbp_walker *walker, __u64 pointer)
+{
+	const struct rbp_walker_layout *layout = &walker->vm.layout;
+	__u64 thread = rbp_view_current_word(walker, pointer), ec = 0;
 
 	if (layout->current_thread == RBP_EC_IN_TLS) {
 		ec = thread;

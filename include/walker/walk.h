@@ -114,11 +114,6 @@ RBP_INLINE void walk_store(struct rbp_walker *walker, __u64 depth, const struct 
 	*slot = *frame;
 }
 
-RBP_INLINE const struct rbp_cfp *walk_cfp(const struct rbp_walker *walker, __u64 offset)
-{
-	return (const struct rbp_cfp *)(walker->cfps + (offset & (RBP_CHUNK_FRAMES * RBP_CFP_BYTES - 8)));
-}
-
 RBP_INLINE enum rbp_frame_kind walk_kind(__u64 magic, __u64 iseq)
 {
 	if (magic == RBP_MAGIC_IFUNC || magic == RBP_MAGIC_DUMMY)
@@ -140,7 +135,7 @@ RBP_STEP int rbp_walk_frame(rbp_walker_ref ref, __u64 offset, __u64 depth)
 
 	if (!walker)
 		return 0;
-	const struct rbp_cfp *cfp = walk_cfp(walker, offset);
+	const struct rbp_cfp *cfp = rbp_copied_cfp(walker, offset);
 
 	walk_move_window(walker, cfp->ep);
 	__u64 magic = walk_load_env(walker, cfp->ep) ? walker->walk.env.flags & RBP_MAGIC_MASK : 0;
@@ -168,7 +163,7 @@ RBP_STEP int rbp_walk_frame(rbp_walker_ref ref, __u64 offset, __u64 depth)
  */
 RBP_INLINE bool walk_is_unchanged(struct rbp_walker *walker, __u64 offset, __u64 depth)
 {
-	const struct rbp_cfp *cfp = walk_cfp(walker, offset);
+	const struct rbp_cfp *cfp = rbp_copied_cfp(walker, offset);
 	const struct rbp_frame *slot = walk_slot(walker, depth);
 	const struct rbp_env *env = walk_window_env(walker, cfp->ep);
 	/* One test in place of four, as this runs for every frame. */
@@ -207,8 +202,8 @@ RBP_STEP int rbp_walk_chunk(rbp_walker_ref ref)
 		return 0;
 	}
 	if (walker->walk.next_cfp == walker->thread.cfp)
-		walker->walk.leaf_is_jit =
-			walker->vm.layout.cfp_jit_return && walk_cfp(walker, walker->vm.layout.cfp_jit_return)->pc;
+		walker->walk.leaf_is_jit = walker->vm.layout.cfp_jit_return &&
+					   rbp_copied_cfp(walker, walker->vm.layout.cfp_jit_return)->pc;
 	walker->walk.next_cfp += size;
 	walker->walk.left -= count;
 

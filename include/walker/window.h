@@ -3,6 +3,12 @@
 #pragma once
 #include "walker/walker.h"
 
+/* The control frame at an offset in walker->cfps. */
+RBP_INLINE const struct rbp_cfp *rbp_copied_cfp(const struct rbp_walker *walker, __u64 offset)
+{
+	return (const struct rbp_cfp *)(walker->cfps + (offset & (RBP_CHUNK_FRAMES * RBP_CFP_BYTES - 8)));
+}
+
 RBP_INLINE bool walk_in_window(const struct rbp_walker *walker, __u64 ep)
 {
 	return ep - 16 - walker->walk.window_start < walker->walk.window_size;

@@ -36,6 +36,26 @@ struct rbp_attribution rbp_account_attribute(struct rbp_account *account, const 
 void rbp_account_attribution_labels(struct rbp_account *account, struct rbp_attribution attribution,
 				    struct rbp_profile *to, struct rbp_labels *labels);
 
+/*
+ * A request's route is known only some time after it began. Until then its observations have a `pending` context, and
+ * their rows wait. This gives them their endpoint. Unless `is_final`, they go on waiting for a better one.
+ */
+void rbp_account_name_request(struct rbp_account *account, uint64_t request, uint32_t endpoint, bool is_final);
+
+/* A part of one thread's wait for the GVL or a lock, and who held that meanwhile. */
+struct rbp_charge {
+	uint32_t tid; /* that waited */
+	enum rbp_state state;
+	uint64_t start_ns;
+	double weight_ns;
+	uint32_t stack, endpoint, thread_name; /* the holder's; the names are strings of the profile, or 0 */
+};
+
+typedef void rbp_charge_listener(void *context, const struct rbp_charge *charge);
+
+/* Tells of each charge from now on. */
+void rbp_account_listen(struct rbp_account *account, rbp_charge_listener *listener, void *context);
+
 /* `polled`: found asleep by user space, so that it stands for itself alone. */
 void rbp_account_offcpu_start(struct rbp_account *account, const struct rbp_observation *observation, bool polled);
 void rbp_account_offcpu_end(struct rbp_account *account, const struct rbp_offcpu_record *record);

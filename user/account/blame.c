@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "account/contexts.h"
+#include "account/pending.h"
 #include "account/threads.h"
 #include "profile/names.h"
 
@@ -158,15 +159,38 @@ static double thin(const struct wait *wait, double weight)
 	return floor(before + weight / step) > floor(before) ? step : 0;
 }
 
+void rbp_account_listen(struct rbp_account *account, rbp_charge_listener *listener, void *context)
+{
+	account->listener = listener;
+	account->listener_context = context;
+}
+
+static void tell_listener(const struct rbp_account *account, const struct wait *wait, struct place holder,
+			  double weight)
+{
+	const struct thread_label *thread_label = rbp_table_at(&account->thread_labels, holder.thread_label);
+
+	if (account->listener)
+		account->listener(account->listener_context,
+				  &(struct rbp_charge){ .tid = wait->victim->tid,
+							.state = wait->state,
+							.start_ns = wait->start_ns,
+							.weight_ns = weight / open_offcpu_weight(&wait->victim->open),
+							.stack = holder.stack,
+							.endpoint = rbp_context_endpoint(account, holder.context),
+							.thread_name = thread_label->name });
+}
+
 static void add_charge(struct rbp_account *account, const struct wait *wait, struct place holder, double weight)
 {
 	const struct open_offcpu *open = &wait->victim->open;
 	struct row_key key = { .place = holder,
 			       .victim = open->place.thread_label,
-			       .victim_context = rbp_context_without_span(account, open->place.context),
+			       .victim_context = rbp_pending_without_span(account, open->place.context),
 			       .kind = wait->state == RBP_LOCK ? ROW_LOCK_BLAME : ROW_GVL_BLAME };
 
-	key.place.context = rbp_context_without_span(account, key.place.context);
+	tell_listener(account, wait, holder, weight);
+	key.place.context = rbp_pending_without_span(account, key.place.context);
 	if (wait->crowd > NAMELESS_FROM)
 		key.place.thread_label = THREAD_LABEL_NATIVE;
 	if (wait->end_ns - open->offcpu.start_ns >= account->accounting->gvl_threshold_ns)

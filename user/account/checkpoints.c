@@ -1,5 +1,6 @@
 #include "account/checkpoints.h"
 
+#include "account/contexts.h"
 #include "account/periods.h"
 #include "account/threads.h"
 #include "account/totals.h"
@@ -50,9 +51,13 @@ void rbp_unsaved_end_thread(struct rbp_account *account, const struct rbp_thread
 
 void rbp_account_thread_checkpoint(struct rbp_account *account, const struct rbp_thread *totals, uint64_t now)
 {
-	struct thread *thread = rbp_account_thread(account, totals->tid), *copy = copy_of(account, thread);
+	struct thread *thread = rbp_account_thread(account, totals->tid);
+
+	rbp_account_save_deferred(account, thread);
+	struct thread *copy = copy_of(account, thread);
 
 	copy->open = thread->open;
+	copy->open.place.context = rbp_context_so_far(account, thread->open.place.context);
 	copy->open.cut_ns = thread->checkpoint_ns;
 	lend_names(account);
 	rbp_account_thread_cut(account->unsaved, totals, now);

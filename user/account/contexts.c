@@ -39,9 +39,14 @@ static uint32_t intern(struct rbp_account *account, const struct context_key *ke
 	return rbp_table_index(&account->contexts, rbp_table_get(&account->contexts, key, NULL));
 }
 
+uint32_t rbp_context_so_far(const struct rbp_account *account, uint32_t context)
+{
+	return context & CONTEXT_PENDING ? account->pending.items[context & ~CONTEXT_PENDING].context : context;
+}
+
 static const struct context_key *context_at(const struct rbp_account *account, uint32_t context)
 {
-	return rbp_table_at(&account->contexts, context);
+	return rbp_table_at(&account->contexts, rbp_context_so_far(account, context));
 }
 
 uint32_t rbp_context_of(struct rbp_account *account, const struct rbp_context *seen)
@@ -88,8 +93,18 @@ uint32_t rbp_context_without_span(struct rbp_account *account, uint32_t context)
 	return intern(account, &key);
 }
 
+uint32_t rbp_context_renamed(struct rbp_account *account, uint32_t context, uint32_t endpoint)
+{
+	struct context_key key = *context_at(account, context);
+
+	key.endpoint = key.endpoint_is_final ? key.endpoint : endpoint;
+	return intern(account, &key);
+}
+
 uint32_t rbp_context_keep(struct rbp_account *account, uint32_t context)
 {
+	if (context & CONTEXT_PENDING)
+		return context;
 	const struct context_key *key = context_at(account, context);
 	const struct root *root =
 		rbp_table_find(&account->roots, &(struct root_key){ key->root_span_id, key->trace_id[1] });
@@ -113,7 +128,7 @@ void rbp_contexts_renew(struct rbp_account *account, struct rbp_copier *copier)
 		root->resource = rbp_copy_string(copier, root->resource);
 }
 
-const char *rbp_context_endpoint(const struct rbp_account *account, uint32_t context)
+uint32_t rbp_context_endpoint(const struct rbp_account *account, uint32_t context)
 {
 	const struct context_key *key = context_at(account, context);
 	const struct root *root =
@@ -121,7 +136,7 @@ const char *rbp_context_endpoint(const struct rbp_account *account, uint32_t con
 			? rbp_table_find(&account->roots, &(struct root_key){ key->root_span_id, key->trace_id[1] })
 			: NULL;
 
-	return rbp_profile_text(account->accounting->profile, root ? root->resource : key->endpoint);
+	return root ? root->resource : key->endpoint;
 }
 
 void rbp_context_labels(const struct rbp_account *account, uint32_t context, struct rbp_profile *to,
@@ -130,7 +145,8 @@ void rbp_context_labels(const struct rbp_account *account, uint32_t context, str
 	const struct context_key *key = context_at(account, context);
 	char text[33];
 
-	rbp_label_add_text(to, labels, RBP_LABEL_ENDPOINT, rbp_context_endpoint(account, context));
+	rbp_label_add_text(to, labels, RBP_LABEL_ENDPOINT,
+			   rbp_profile_text(account->accounting->profile, rbp_context_endpoint(account, context)));
 	if (!key->span_id)
 		return;
 	snprintf(text, sizeof(text), "%016" PRIx64, key->span_id);

@@ -64,7 +64,8 @@ static void add_thread_labels(struct rbp_account *account, const struct thread *
 		add_thread_name(profile, labels, RBP_LABEL_VICTIM_THREAD_NAME,
 				thread_name(account, thread, key->victim), thread);
 		rbp_label_add_text(profile, labels, RBP_LABEL_VICTIM_ENDPOINT,
-				   rbp_context_endpoint(account, key->victim_context));
+				   rbp_profile_text(account->accounting->profile,
+						    rbp_context_endpoint(account, key->victim_context)));
 	}
 	rbp_context_labels(account, key->place.context, profile, labels);
 	if (blame && thread_label == THREAD_LABEL_NATIVE)

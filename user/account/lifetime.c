@@ -45,6 +45,8 @@ void rbp_account_free(struct rbp_account **pointer)
 	RBP_VEC_FREE(&account->history);
 	RBP_VEC_FREE(&account->holders);
 	RBP_VEC_FREE(&account->queued);
+	RBP_VEC_FREE(&account->pending);
+	RBP_VEC_FREE(&account->deferred);
 	rbp_free(pointer);
 }
 

@@ -11,6 +11,8 @@ struct rbp_context {
 	uint32_t endpoint; /* from the stack */
 	uint32_t resource; /* of the root span, which takes the endpoint's place unless that is final */
 	bool endpoint_is_final; /* the user chose its frame */
+	/* If not 0, the start of a request whose name is to replace `endpoint`: see rbp_account_name_request(). */
+	uint64_t pending;
 };
 
 struct rbp_observation {
@@ -29,3 +31,15 @@ struct rbp_observation {
 	const uint32_t *below_leaf; /* locations that a feature adds under the Ruby leaf, outermost first */
 	size_t below_leaf_count;
 };
+
+/*
+ * The flag that says "collecting" is one for the whole process. The thread that does the work is the one that has the
+ * GVL and, among Ractors, the VM lock.
+ */
+static inline bool rbp_walk_is_collecting(const struct rbp_walk_record *record)
+{
+	return record->header.kind == RBP_RECORD_GC ||
+	       ((record->gc.flags & RBP_GC_ACTIVE) && record->view.thread &&
+		!(record->view.flags & RBP_VIEW_VM_LOCK_TAKEN) &&
+		((record->view.flags & RBP_VIEW_HOLDS_GVL) || !record->view.gvl));
+}

@@ -4,6 +4,7 @@
 
 #include "account/contexts.h"
 #include "account/ended.h"
+#include "account/pending.h"
 #include "account/scale.h"
 #include "account/thread_labels.h"
 #include "account/threads.h"
@@ -97,8 +98,10 @@ struct rbp_account_summary rbp_account_flush(struct rbp_account *account)
 
 struct rbp_account_summary rbp_account_cut(struct rbp_account *account)
 {
+	rbp_account_store_deferred(account, NULL, true);
 	struct rbp_account_summary summary = rbp_account_flush(account);
 
+	rbp_pending_keep(account);
 	RBP_TABLE_EACH(struct thread_entry, entry, &account->threads)
 		move_thread(account, entry->thread, NULL);
 	rbp_thread_labels_turn_over(account);

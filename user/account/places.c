@@ -1,6 +1,7 @@
 #include "account/places.h"
 
 #include "account/contexts.h"
+#include "account/pending.h"
 #include "account/thread_labels.h"
 #include "account/threads.h"
 #include "profile/names.h"
@@ -19,18 +20,6 @@ void rbp_account_note_gc(struct rbp_account *account, const struct rbp_gc *gc)
 		account->last_gc = *gc;
 }
 
-/*
- * The flag that says "collecting" is one for the whole process. The thread that does the work is the one that has the
- * GVL and, among Ractors, the VM lock.
- */
-static bool is_collecting(const struct rbp_walk_record *record)
-{
-	return record->header.kind == RBP_RECORD_GC ||
-	       ((record->gc.flags & RBP_GC_ACTIVE) && record->view.thread &&
-		!(record->view.flags & RBP_VIEW_VM_LOCK_TAKEN) &&
-		((record->view.flags & RBP_VIEW_HOLDS_GVL) || !record->view.gvl));
-}
-
 static struct place ruby_place(struct rbp_account *account, struct thread *thread,
 			       const struct rbp_observation *observation, enum rbp_state state)
 {
@@ -38,10 +27,10 @@ static struct place ruby_place(struct rbp_account *account, struct thread *threa
 	struct place place = { .stack = observation->stack,
 			       .thread_label = rbp_thread_label_of(account, thread, observation),
 			       .state = state,
-			       .context = rbp_context_of(account, &observation->context) };
+			       .context = rbp_pending_context(account, &observation->context) };
 
 	rbp_account_note_gc(account, &record->gc);
-	if (!is_collecting(record)) {
+	if (!rbp_walk_is_collecting(record)) {
 		thread->gc_stack = 0;
 		return place;
 	}

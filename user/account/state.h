@@ -98,6 +98,23 @@ struct queued_row {
 	uint32_t tid;
 };
 
+/* A context with this flag is an index among the pending ones. */
+#define CONTEXT_PENDING (1U << 31)
+
+struct pending_context {
+	uint64_t request; /* 0 in a place that is free */
+	uint32_t context; /* what it stands for so far */
+};
+
+/* A row, as rbp_account_add_row() takes it. */
+struct new_row {
+	struct thread *thread;
+	struct row_key key;
+	double weight_ns;
+	uint64_t count, end_ns;
+	bool is_saved; /* a checkpoint has had it */
+};
+
 struct rbp_account {
 	struct rbp_accounting *accounting;
 	int pid;
@@ -112,6 +129,10 @@ struct rbp_account {
 	uint64_t timer_pointer;
 	struct rbp_table thread_labels, bindings, contexts, roots;
 	struct rbp_table next_thread_labels, next_contexts, next_roots; /* what is kept for the next period */
+	RBP_VEC(struct pending_context) pending;
+	RBP_VEC(struct new_row) deferred; /* rows with a pending context */
+	rbp_charge_listener *listener;
+	void *listener_context;
 	uint32_t mn_threads;
 	RBP_VEC(struct hold) history; /* as noted */
 	RBP_VEC(struct thread *) holders; /* whose open interval holds something */

@@ -429,6 +429,11 @@ static bool is_name(struct part before, struct part word)
 	       is_code(word, letters == word.length || !is_all(rest(word, letters), DIGITS));
 }
 
+bool rbp_is_http_method(const char *text, size_t length)
+{
+	return is_among((struct part){ text, length }, HTTP_METHODS);
+}
+
 char *rbp_redact_request(const char *name)
 {
 	struct result result = result_for(name);

@@ -4,6 +4,11 @@
  * result. docs/context.md has the rules.
  */
 #pragma once
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Are these bytes one of the standard methods, such as GET? */
+bool rbp_is_http_method(const char *text, size_t length);
 
 /* A request, job or operation. Only what looks like code stays, up to the first thing that does not. */
 char *rbp_redact_request(const char *name);

@@ -29,12 +29,15 @@ struct rbp_target {
 	bool from_exec; /* all its life is in the recording */
 };
 
-/* What a feature asks of the core before the programs are loaded. */
+/* What a feature asks of the core, or of the other features, before the programs are loaded. */
 struct rbp_needs {
 	uint32_t ring_bytes_per_tick, least_ring_bytes; /* for the default size of the ring buffer */
 	bool every_fork; /* each is adopted at once, also where a process's forks only ever start programs */
 	bool every_collection; /* each is walked, also when a whole host is recorded */
 	const char *also_slowed; /* what else the cost limit samples less of, for its warning: "allocations" */
+	bool hides_frameworks; /* no endpoint is to be named after a framework's action, route or job */
+	const char *const *endpoint_frames; /* methods that the user has made endpoints */
+	size_t endpoint_frame_count;
 };
 
 /* One line of `rbperf doctor`. `fix` may be NULL. */
@@ -72,8 +75,8 @@ struct rbp_feature {
 	void (*describe)(void *state, struct rbp_profile *profile);
 	/* At the end of each period, after that: warns, and starts its counts afresh. */
 	void (*report)(void *state);
-	/* After some periods the profile is replaced by one without the unused names. Ids of the old one are void. */
-	void (*renew)(void *state);
+	/* After some periods the profile is replaced by one without the unused names. Ids go through the copier. */
+	void (*renew)(void *state, struct rbp_copier *copier);
 	/* The target will not be adopted for now, or has been dropped: removes what its BPF code made for it. */
 	void (*forget)(void *state, uint64_t target);
 	void (*close)(void *state);
@@ -92,7 +95,7 @@ struct rbp_feature {
 	void (*flush)(void *own);
 	/* Likewise to the next checkpoint's sheet, without changing what the recording will have. */
 	void (*checkpoint)(void *own);
-	/* As renew(): the ids that it keeps go through the copier. */
+	/* As renew(). */
 	void (*renew_target)(void *own, struct rbp_copier *copier);
 	void (*drop)(void *own);
 };

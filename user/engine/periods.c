@@ -49,7 +49,7 @@ static void renew(struct rbp_engine *engine)
 		rbp_account_renew(target->base.account, &copier);
 		EACH_FEATURE(target, renew_target, &copier);
 	}
-	EACH_FEATURE(engine, renew);
+	EACH_FEATURE(engine, renew, &copier);
 	rbp_resolver_renew(&engine->resolver, caches.items, caches.count, &copier);
 	RBP_VEC_FREE(&caches);
 	rbp_debug("Renewed the table of names: %u of %u stacks are still in use", copier.to->stacks.count,

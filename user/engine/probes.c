@@ -141,6 +141,13 @@ void rbp_probes_update(struct rbp_engine *engine, struct target *target, uint64_
 	}
 }
 
+void rbp_probes_pause(struct rbp_engine *engine, struct target *target, struct probe_slot *slot, uint64_t until_ns)
+{
+	rbp_probe_release(engine->prober, &slot->probe);
+	set_attached(engine, target, slot, false);
+	slot->not_before_ns = until_ns;
+}
+
 static uint64_t affordable_hits(const struct rbp_engine *engine, uint64_t interval_ns)
 {
 	return (uint64_t)(TRAP_SHARE * engine->options.overhead_percent / 100 * (double)interval_ns / TRAP_NS);
@@ -166,10 +173,8 @@ void rbp_probes_limit(struct rbp_engine *engine, struct target *target, uint64_t
 	target->handoffs.counted_ns = now;
 	if (hits <= affordable_hits(engine, since_ns))
 		return;
-	rbp_probe_release(engine->prober, &slot->probe);
-	set_attached(engine, target, slot, false);
 	/* Each try costs the process, so they get rarer. */
-	slot->not_before_ns = now + (HANDOFF_PAUSE_NS << RBP_MIN(target->handoffs.pauses, 5));
+	rbp_probes_pause(engine, target, slot, now + (HANDOFF_PAUSE_NS << RBP_MIN(target->handoffs.pauses, 5)));
 	target->handoffs.pauses++;
 }
 

@@ -20,3 +20,5 @@ void rbp_probes_limit(struct rbp_engine *engine, struct target *target, uint64_t
 /* Adds the traps' cost to the engine's. */
 void rbp_probes_charge(struct rbp_engine *engine, uint64_t hits, uint64_t interval_ns);
 void rbp_probes_release(struct rbp_engine *engine, struct target *target);
+/* Takes one out until this time. */
+void rbp_probes_pause(struct rbp_engine *engine, struct target *target, struct probe_slot *slot, uint64_t until_ns);

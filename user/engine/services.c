@@ -15,6 +15,11 @@ const struct rbp_engine_options *rbp_engine_options(const struct rbp_engine *eng
 	return &engine->options;
 }
 
+const struct rbp_needs *rbp_engine_needs(const struct rbp_engine *engine)
+{
+	return &engine->needs;
+}
+
 struct rbp_capture *rbp_engine_capture(const struct rbp_engine *engine)
 {
 	return engine->capture;
@@ -93,6 +98,12 @@ bool rbp_engine_probe_has_failed(const struct rbp_target *target, const struct r
 	const struct probe_slot *slot = rbp_probes_find(whole(target), type);
 
 	return slot && slot->given_up;
+}
+
+void rbp_engine_pause_probe(struct rbp_engine *engine, const struct rbp_target *target,
+			    const struct rbp_probe_type *type, uint64_t until_ns)
+{
+	rbp_probes_pause(engine, whole(target), rbp_probes_find(whole(target), type), until_ns);
 }
 
 bool rbp_engine_has_room(const struct rbp_engine *engine, const struct rbp_target *target, uint64_t limit,

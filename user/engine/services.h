@@ -5,6 +5,7 @@
 #include "engine/feature.h"
 
 const struct rbp_engine_options *rbp_engine_options(const struct rbp_engine *engine);
+const struct rbp_needs *rbp_engine_needs(const struct rbp_engine *engine);
 struct rbp_capture *rbp_engine_capture(const struct rbp_engine *engine);
 /* The clock of the records. */
 uint64_t rbp_engine_now(const struct rbp_engine *engine);
@@ -32,13 +33,16 @@ bool rbp_engine_sleeper_is_still(const struct rbp_engine *engine);
 /* Probes */
 
 /*
- * From adopt(). The engine attaches it soon, warns if that fails, and removes it at the end. What happens before it is
- * in is not seen: in a fork that is at least RBP_FORK_PROBE_DELAY_NS. With --no-probes this does nothing.
+ * From adopt(), or later. The engine attaches it soon, warns if that fails, and removes it at the end. What happens
+ * before it is in is not seen: in a fork that is at least RBP_FORK_PROBE_DELAY_NS. With --no-probes this does nothing.
  */
 void rbp_engine_add_probe(const struct rbp_target *target, const struct rbp_probe_type *type);
 /* Asks for the target's probes now, not at the next poll. Unless a whole host is recorded, waits until they are in. */
 void rbp_engine_attach_probes(struct rbp_engine *engine, const struct rbp_target *target);
 bool rbp_engine_probe_has_failed(const struct rbp_target *target, const struct rbp_probe_type *type);
+/* Takes an added probe out, until this time. A call with an earlier time ends the pause then. */
+void rbp_engine_pause_probe(struct rbp_engine *engine, const struct rbp_target *target,
+			    const struct rbp_probe_type *type, uint64_t until_ns);
 
 /* Limits */
 

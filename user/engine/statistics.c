@@ -101,11 +101,6 @@ void rbp_statistics_add_unsaved(struct rbp_engine *engine, const struct target *
 	engine->unsaved.pooled_threads += summary->pooled_threads;
 }
 
-static void put_text(struct rbp_profile *profile, int pid, enum rbp_stat_id id, const char *text)
-{
-	rbp_stat_append(profile, &(struct rbp_stat){ .id = id, .process.pid = pid, .text = text });
-}
-
 static void write_process(struct rbp_profile *profile, const struct process *process)
 {
 	const struct rbp_account_summary *sums = &process->sums;
@@ -115,8 +110,8 @@ static void write_process(struct rbp_profile *profile, const struct process *pro
 
 	for (int i = 0; i < RBP_WAIT_BUCKETS; i++)
 		wait_count += sums->gvl_waits[i];
-	put_text(profile, pid, RBP_STAT_PROCESS_INSTANCE, instance);
-	put_text(profile, pid, RBP_STAT_PROCESS_RUBY, rbp_version_text(process->version).text);
+	rbp_stat_put_text(profile, pid, RBP_STAT_PROCESS_INSTANCE, instance);
+	rbp_stat_put_text(profile, pid, RBP_STAT_PROCESS_RUBY, rbp_version_text(process->version).text);
 	if (process->launched)
 		rbp_stat_put(profile, pid, RBP_STAT_PROCESS_LAUNCHED, 1);
 	rbp_stat_put(profile, pid, RBP_STAT_PROCESS_GVL_METHOD, process->gvl_method);

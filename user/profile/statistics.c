@@ -77,6 +77,11 @@ void rbp_stat_put(struct rbp_profile *profile, int64_t pid, enum rbp_stat_id id,
 	rbp_stat_append(profile, &(struct rbp_stat){ .id = id, .process.pid = pid, .number = number });
 }
 
+void rbp_stat_put_text(struct rbp_profile *profile, int64_t pid, enum rbp_stat_id id, const char *text)
+{
+	rbp_stat_append(profile, &(struct rbp_stat){ .id = id, .process.pid = pid, .text = text });
+}
+
 void rbp_stat_put_named(struct rbp_profile *profile, const struct rbp_process_name *process, enum rbp_stat_id id,
 			uint64_t number)
 {

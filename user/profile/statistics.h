@@ -28,6 +28,7 @@ void rbp_stat_add(struct rbp_profile *profile, enum rbp_stat_id id, uint64_t cou
  * rbp_stats_combine() makes one of them by the row's rule.
  */
 void rbp_stat_put(struct rbp_profile *profile, int64_t pid, enum rbp_stat_id id, uint64_t number);
+void rbp_stat_put_text(struct rbp_profile *profile, int64_t pid, enum rbp_stat_id id, const char *text);
 /* Likewise for a process that may have an instance. */
 void rbp_stat_put_named(struct rbp_profile *profile, const struct rbp_process_name *process, enum rbp_stat_id id,
 			uint64_t number);

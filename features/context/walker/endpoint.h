@@ -3,14 +3,6 @@
 #pragma once
 #include "walker/feature.h"
 
-#define ENDPOINT_DELIVER_0 0x5f726576696c6564ULL /* "deliver_" */
-#define ENDPOINT_DELIVER_1 0x21776f6eU /* "now!" */
-
-/* The first arguments of a mail job. What the application passed to the mailer comes after them, and is never read. */
-struct endpoint_mail {
-	__u64 mailer, action, delivery;
-};
-
 /* Copies a name to a field of RBP_ACTION_BYTES. Returns its length as the capture has it. */
 RBP_INLINE __u8 endpoint_read_name(struct rbp_walker *walker, rbp_walker_ref ref, __u64 value, __u64 *to)
 {
@@ -30,24 +22,6 @@ RBP_INLINE void endpoint_read_action(struct rbp_walker *walker, rbp_walker_ref r
 		context->action_length = endpoint_read_name(walker, ref, value, context->action);
 }
 
-RBP_INLINE bool endpoint_load_mail(struct rbp_walker *walker, __u64 arguments, struct endpoint_mail *mail)
-{
-	__u64 first;
-
-	return value_load(walker, arguments) && value_type(walker) == RBP_T_ARRAY &&
-	       rbp_array_elements(&walker->vm.layout, arguments, &walker->values.slot, &first) >= sizeof(*mail) / 8 &&
-	       walker_read(walker, mail, sizeof(*mail), first);
-}
-
-/* Is it "deliver_now" or "deliver_now!"? A subclass may take other arguments, which are then the user's data. */
-RBP_INLINE bool endpoint_is_delivery(struct rbp_walker *walker, rbp_walker_ref ref, __u64 value)
-{
-	__u32 length = rbp_value_text(ref, value);
-	__u32 wrong = (__u32)walker->values.text[1] ^ ENDPOINT_DELIVER_1;
-
-	return walker->values.text[0] == ENDPOINT_DELIVER_0 && (length == 11 ? !(wrong << 8) : length == 12 && !wrong);
-}
-
 /* A job that comes from a queue has only serialized arguments at first, which begin with the same Strings. */
 RBP_STEP int rbp_endpoint_read_mail(rbp_walker_ref ref, __u64 job, __u64 class)
 {
@@ -58,22 +32,22 @@ RBP_STEP int rbp_endpoint_read_mail(rbp_walker_ref ref, __u64 job, __u64 class)
 		return 0;
 	struct rbp_context_walk *context = &walker->record.context;
 	struct rbp_open_object *object = &walker->values.object;
-	struct endpoint_mail mail = { 0 };
+	struct rbp_mail mail = { 0 };
 
 	walker->values.missed = false;
 	if (!rbp_value_open(ref, job))
 		return 0;
 	/* What was learned about a singleton class would serve only this job. */
 	object->slot.class = class;
-	bool loaded = endpoint_load_mail(walker, rbp_value_ivar(ref, job, RBP_IVAR_ARGUMENTS), &mail) ||
-		      endpoint_load_mail(walker, rbp_value_ivar(ref, job, RBP_IVAR_SERIALIZED_ARGUMENTS), &mail);
+	bool loaded = rbp_mail_load(walker, rbp_value_ivar(ref, job, RBP_IVAR_ARGUMENTS), &mail) ||
+		      rbp_mail_load(walker, rbp_value_ivar(ref, job, RBP_IVAR_SERIALIZED_ARGUMENTS), &mail);
 
 	if (walker->values.missed) {
 		context->job = (struct rbp_captured_object){ .flags = object->slot.flags,
 							     .class = object->slot.class,
 							     .table = object->table };
 		context->flags = RBP_CONTEXT_JOB_UNLEARNED;
-	} else if (loaded && endpoint_is_delivery(walker, ref, mail.delivery)) {
+	} else if (loaded && rbp_mail_is_delivery(walker, ref, &mail)) {
 		context->mailer_length = endpoint_read_name(walker, ref, mail.mailer, context->mailer);
 		context->action_length = endpoint_read_name(walker, ref, mail.action, context->action);
 		context->flags = RBP_CONTEXT_MAIL;

@@ -11,6 +11,8 @@
 #include "ruby/objects/symbols.h"
 #include "walker/walker.h"
 
+#define MAX_LOCALS 1024
+#define ENV_WORDS_BELOW_EP 2
 #define MAX_ISEQ_WORDS (4 << 20)
 #define MAX_NESTING 256
 
@@ -227,6 +229,22 @@ static void name_iseq(const struct rbp_ruby *ruby, struct body body, const struc
 		blocks > 1 ? rbp_format("block (%d levels) in %s", blocks, outer) : rbp_format("block in %s", outer);
 }
 
+static void locate(const struct rbp_layout *layout, const struct body *body, struct rbp_code *code)
+{
+	code->start = word_at(body, layout->iseq_code);
+	code->size = (uint32_t)word_at(body, layout->iseq_size);
+}
+
+bool rbp_iseq_locate(const struct rbp_ruby *ruby, uint64_t iseq, struct rbp_code *code)
+{
+	struct body body;
+
+	if (!read_body(ruby, iseq, &body))
+		return false;
+	locate(&ruby->layout, &body, code);
+	return true;
+}
+
 bool rbp_iseq_read(const struct rbp_ruby *ruby, uint64_t iseq, const struct rbp_method_entry *method,
 		   struct rbp_code *code)
 {
@@ -239,8 +257,7 @@ bool rbp_iseq_read(const struct rbp_ruby *ruby, uint64_t iseq, const struct rbp_
 	code->flags = body.flags;
 	code->identity = rbp_identity(method ? method : &(struct rbp_method_entry){ 0 }, body.address,
 				      word_at(&body, layout->iseq_path), word_at(&body, layout->iseq_label));
-	code->start = word_at(&body, layout->iseq_code);
-	code->size = (uint32_t)word_at(&body, layout->iseq_size);
+	locate(layout, &body, code);
 	code->first_line = (int32_t)(word_at(&body, layout->iseq_first_line) >> layout->first_line_is_fixnum);
 	code->file = read_path(ruby, &body);
 	if (code->file)
@@ -280,4 +297,17 @@ void rbp_code_free(struct rbp_code *code)
 	rbp_free(&code->file);
 	rbp_free(&code->defined_as);
 	RBP_VEC_FREE(&code->lines);
+}
+
+/* In the iseq's body, local_table follows the last member of insns_info (vm_core.h). */
+uint32_t rbp_iseq_local(const struct rbp_ruby *ruby, uint64_t iseq, const char *name)
+{
+	uint64_t body = rbp_ruby_word(ruby, iseq + ruby->layout.iseq_body);
+	uint32_t count = body ? rbp_ruby_word(ruby, body + ruby->layout.iseq_locals) : 0;
+	uint64_t ids = name ? rbp_ruby_word(ruby, body + ruby->layout.iseq_line_index + 8) : 0;
+
+	for (uint32_t i = 0; count <= MAX_LOCALS && i < count; i++)
+		if (!name || rbp_symbols_is(ruby, rbp_ruby_word(ruby, ids + 8ULL * i), name))
+			return 8 * (count - i + ENV_WORDS_BELOW_EP);
+	return 0;
 }

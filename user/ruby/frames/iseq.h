@@ -27,6 +27,11 @@ bool rbp_iseq_read(const struct rbp_ruby *ruby, uint64_t iseq, const struct rbp_
 bool rbp_cfunc_read(struct rbp_ruby *ruby, const struct rbp_method_entry *method, struct rbp_code *code);
 void rbp_code_free(struct rbp_code *code);
 
+/* Fills only `start` and `size`. */
+bool rbp_iseq_locate(const struct rbp_ruby *ruby, uint64_t iseq, struct rbp_code *code);
+/* How many bytes below a frame's environment pointer the local with this name is, or the first for NULL; else 0. */
+uint32_t rbp_iseq_local(const struct rbp_ruby *ruby, uint64_t iseq, const char *name);
+
 /* The line of the instruction before `position`, as a pc points past the one that is running. */
 int32_t rbp_line_at(const struct rbp_line *lines, size_t count, uint32_t position);
 /* Cuts the `__123_456` that Rails adds to the method of a template. */

@@ -7,6 +7,7 @@
 #include "ruby/objects/symbols.h"
 
 #define MAX_SKIPPED 1024
+#define MAX_ANCESTORS 1024
 #define SHAPES_SEARCH_BYTES 512
 
 /* With RBP_CLASS_NAME_IN_FIELD. */
@@ -227,4 +228,15 @@ uint64_t rbp_class_real(const struct rbp_ruby *ruby, uint64_t class)
 			break;
 	}
 	return 0;
+}
+
+bool rbp_class_descends(const struct rbp_ruby *ruby, uint64_t class, bool (*test)(const char *name))
+{
+	for (int i = 0; i < MAX_ANCESTORS && class; i++, class = rbp_class_real(ruby, rbp_class_super(ruby, class))) {
+		RBP_CLEANUP(rbp_free) char *name = rbp_class_name(ruby, class);
+
+		if (name && test(name))
+			return true;
+	}
+	return false;
 }

@@ -34,3 +34,5 @@ uint64_t rbp_class_methods(const struct rbp_ruby *ruby, uint64_t class);
 uint64_t rbp_class_super(const struct rbp_ruby *ruby, uint64_t class);
 /* The class itself or its first ancestor that is neither a singleton class nor a module; or 0. */
 uint64_t rbp_class_real(const struct rbp_ruby *ruby, uint64_t class);
+/* Has the class, or one that it inherits from, a name that passes the test? */
+bool rbp_class_descends(const struct rbp_ruby *ruby, uint64_t class, bool (*test)(const char *name));

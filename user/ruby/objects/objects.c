@@ -99,14 +99,19 @@ static void add_st_entries(const struct rbp_ruby *ruby, const struct rbp_st_tabl
 
 void rbp_id_entries(const struct rbp_ruby *ruby, uint64_t table, rbp_pairs *pairs)
 {
+	rbp_id_entries_up_to(ruby, table, MAX_ENTRIES, pairs);
+}
+
+void rbp_id_entries_up_to(const struct rbp_ruby *ruby, uint64_t table, uint32_t limit, rbp_pairs *pairs)
+{
 	struct rbp_id_table by_id;
 	struct rbp_st_table st;
 
 	/* An st_table has a pointer where the other has a small count. */
 	if (rbp_ruby_read(ruby, table, &by_id, sizeof(by_id)) && rbp_id_table_is_sound(&by_id) &&
-	    by_id.capacity <= MAX_ENTRIES)
+	    by_id.capacity <= limit)
 		add_id_items(ruby, &by_id, pairs);
-	else if (rbp_ruby_read(ruby, table, &st, sizeof(st)) && st.bound <= MAX_ENTRIES)
+	else if (rbp_ruby_read(ruby, table, &st, sizeof(st)) && st.bound <= limit)
 		add_st_entries(ruby, &st, pairs);
 }
 

@@ -43,6 +43,8 @@ typedef RBP_VEC(struct rbp_pair) rbp_pairs;
 
 /* Adds the entries of an st_table or an rb_id_table whose keys are IDs, unless it is very large. */
 void rbp_id_entries(const struct rbp_ruby *ruby, uint64_t table, rbp_pairs *pairs);
+/* Likewise, unless it has room for more than `limit`. */
+void rbp_id_entries_up_to(const struct rbp_ruby *ruby, uint64_t table, uint32_t limit, rbp_pairs *pairs);
 /* The value for an ID in an rb_id_table of any size, or 0. Unlike the walker's search, it takes an operator's too. */
 uint64_t rbp_id_table_get(const struct rbp_ruby *ruby, uint64_t table, uint64_t id);
 

@@ -6,19 +6,23 @@
 #include "ruby/objects/objects.h"
 
 #define IDS_AT 16
-#define IDS_PER_ARRAY 512
+
+uint64_t rbp_symbols_ids_at(const struct rbp_ruby *ruby)
+{
+	return ruby->bias + ruby->symbol_table + IDS_AT;
+}
 
 static uint64_t ids_of(const struct rbp_ruby *ruby)
 {
-	return rbp_ruby_word(ruby, ruby->bias + ruby->symbol_table + IDS_AT);
+	return rbp_ruby_word(ruby, rbp_symbols_ids_at(ruby));
 }
 
 static char *name_in(const struct rbp_ruby *ruby, uint64_t ids, uint64_t id)
 {
 	uint64_t serial = rbp_id_serial(&ruby->layout, id);
-	uint64_t pairs = rbp_array_at(ruby, ids, serial / IDS_PER_ARRAY);
+	uint64_t pairs = rbp_array_at(ruby, ids, serial / RBP_IDS_PER_ARRAY);
 
-	return rbp_string_read(ruby, rbp_array_at(ruby, pairs, serial % IDS_PER_ARRAY * 2));
+	return rbp_string_read(ruby, rbp_array_at(ruby, pairs, serial % RBP_IDS_PER_ARRAY * 2));
 }
 
 static bool is_in(const struct rbp_ruby *ruby, uint64_t ids, uint64_t id, const char *name)

@@ -3,6 +3,7 @@
 #include "bpf_helpers.h"
 
 #define bpf_core_field_exists(field) true
+#define bpf_core_type_exists(type) true
 #define bpf_core_enum_value_exists(type, value) true
 #define bpf_core_enum_value(type, value) (value)
 #define bpf_core_type_size(type) sizeof(type)

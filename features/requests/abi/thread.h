@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What the kernel keeps of a thread's request while that runs. */
+#pragma once
+#include "abi/types.h"
+
+#define RBP_REQUEST_WAITS 7 /* the states from RBP_RUNNABLE to RBP_STOPPED */
+
+/* One activation of a marked method. */
+struct rbp_request_frame {
+	__u64 ec, slot; /* its fiber, and the address of its control frame */
+	__u64 identity, subject; /* the values of the marker's two locals */
+	__u32 marker; /* an index */
+	__u32 reserved;
+};
+
+/* Where a thread was at its last event. */
+enum rbp_request_place {
+	RBP_PLACE_UNSEEN,
+	RBP_PLACE_WOKEN, /* from a wait that it began unseen, so inside a request or outside */
+	RBP_PLACE_OUTSIDE,
+	RBP_PLACE_INSIDE,
+};
+
+/* Of one request. */
+enum {
+	RBP_REQUEST_UNTIMED = 1 << 0, /* its start was not seen */
+	RBP_REQUEST_AFTER_WAKING = 1 << 1, /* it began at RBP_PLACE_WOKEN, unless it had begun before */
+	RBP_REQUEST_RESPONDED = 1 << 2, /* it has sent on a socket that its process accepted */
+	RBP_REQUEST_PROBED = 1 << 3,
+	RBP_REQUEST_HAS_PATH = 1 << 4, /* user space has been sent a name that a route may yet replace */
+	RBP_REQUEST_NAMED = 1 << 5, /* or its last one */
+	RBP_REQUEST_CUT_OFF = 1 << 6, /* its thread ended in it */
+};
+
+/* Its part of struct rbp_thread. */
+struct rbp_requests_thread {
+	__u64 last_ns; /* of its last event or switch. It has been on or off a CPU ever since */
+	__u64 ran_ns; /* since it last looked at the collector's clock */
+	__u8 place;
+	bool is_busy; /* in a program that another can interrupt */
+	bool has_served, has_responded; /* ever */
+	__u32 spare_hits; /* of the probe, which began no job */
+	__u32 lost; /* requests whose record was lost, since the last that was not */
+
+	/* The rest is of its request, or of its last. */
+	__u16 flags, weight;
+	struct rbp_request_frame frame;
+	__u64 start_ns; /* also tells it from the thread's others */
+	__u64 arrival_ns; /* of its bytes at its socket; or 0 */
+	__u64 off_ns, gc_ns; /* so far: off CPU, and in the collector */
+	__u64 waits_ns[RBP_REQUEST_WAITS]; /* the thread's totals at its start */
+};

@@ -1,0 +1,321 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * Where each request begins and ends.
+ *
+ * Ruby calls nothing at those moments that could be hooked cheaply. So at each event of a thread (a switch, a tick, a
+ * send or a read on a socket, a hit of the job probe) its stack is checked for a marker's frame. A request began at the
+ * last event outside that frame, and ended at the first one after it. A server reads each request just before and
+ * answers it inside the frame, so these are close to the truth. As every switch is an event, the thread was on a CPU
+ * for all the time between two of them, and the request's waits are the difference of the thread's totals.
+ */
+#pragma once
+#include "features/requests/bpf/collector.h"
+#include "features/requests/walker/capture.h"
+
+#define KEY_MEMORIES 8192
+#define COUNTING_SPAN_SHIFT 26 /* 67 ms */
+
+enum request_event {
+	EVENT_WALK,
+	EVENT_BLOCK,
+	EVENT_PREEMPTION,
+	EVENT_READ,
+	EVENT_SEND,
+	EVENT_RESPONSE, /* a send on an accepted socket */
+	EVENT_PROBE,
+};
+
+bool some_marked = false; /* some process has a marker */
+
+static __u64 key_memories[KEY_MEMORIES];
+
+RBP_INLINE __u64 *keys_memory(__u64 hash)
+{
+	return &key_memories[hash >> 32 & (KEY_MEMORIES - 1)];
+}
+
+RBP_INLINE bool is_in_request(const struct rbp_thread *thread)
+{
+	return thread->requests.place == RBP_PLACE_INSIDE;
+}
+
+RBP_INLINE struct rbp_requests_walk request_so_far(const struct rbp_requests_thread *own, __u64 now)
+{
+	return (struct rbp_requests_walk){ .start_ns = own->start_ns,
+					   .running_ns = now - own->start_ns - own->off_ns,
+					   .marker = own->frame.marker };
+}
+
+RBP_INLINE bool emit_header(const struct rbp_thread *thread, __u32 kind, __u64 now)
+{
+	struct rbp_record record = record_header(kind, thread, now);
+
+	return emit_shared(thread, &record, sizeof(record), false);
+}
+
+/* Tells user space what the current task's request is called, unless that is no news. */
+RBP_STEP int rbp_request_name(rbp_walker_ref ref, __u64 now)
+{
+	struct rbp_walker *walker = walker_at(ref);
+	struct rbp_thread *thread = find_thread(current_task());
+
+	if (!walker || !thread || (thread->requests.flags & RBP_REQUEST_NAMED))
+		return 0;
+	struct rbp_requests_thread *own = &thread->requests;
+	struct rbp_name_record *record = &walker->requests.record;
+	int source = rbp_name_capture(ref, own->frame.marker, own->frame.subject);
+	__u16 news = source == RBP_NAME_BY_PATH ? RBP_REQUEST_HAS_PATH : RBP_REQUEST_NAMED;
+	__u64 bytes = record->name.bytes;
+
+	RBP_OPAQUE(bytes);
+	if (source == RBP_NO_NAME || (own->flags & news) || bytes > sizeof(record->name.texts))
+		return 0;
+	record->header = record_header(RBP_RECORD_REQUEST_NAME, thread, now);
+	record->start_ns = own->start_ns;
+	if (emit_shared(thread, record, sizeof(*record) - sizeof(record->name.texts) + bytes, false))
+		own->flags |= news;
+	return 0;
+}
+
+/* The current task's request has ended. */
+RBP_STEP int rbp_request_end(__u64 end_ns)
+{
+	struct rbp_thread *thread = find_thread(current_task());
+
+	if (!thread)
+		return 0;
+	struct rbp_requests_thread *own = &thread->requests;
+	struct rbp_end_record record = { .header = record_header(RBP_RECORD_REQUEST_END, thread, end_ns),
+					 .start_ns = own->start_ns,
+					 .arrival_ns = own->arrival_ns,
+					 .off_ns = own->off_ns,
+					 .gc_ns = own->gc_ns,
+					 .lost = own->lost,
+					 .flags = own->flags,
+					 .weight = own->weight,
+					 .marker = own->frame.marker };
+
+	for (int i = 0; i < RBP_REQUEST_WAITS; i++)
+		record.waits_ns[i] = thread->wall_ns[RBP_RUNNABLE + i] - own->waits_ns[i];
+	own->lost = emit_shared(thread, &record, sizeof(record), false) ? 0 : own->lost + own->weight;
+	own->place = RBP_PLACE_OUTSIDE;
+	return 0;
+}
+
+RBP_INLINE bool counts_at(const struct rbp_requests_vm *vm, __u64 time_ns)
+{
+	return vm->scale <= 1 || !((time_ns >> COUNTING_SPAN_SHIFT) % vm->scale);
+}
+
+/* Is the fiber that was last loaded run by the current task, and always by it? */
+RBP_STEP int rbp_request_is_own(rbp_walker_ref ref, __u64 now)
+{
+	struct rbp_walker *walker = walker_at(ref);
+	struct rbp_thread *thread = find_thread(current_task());
+
+	if (!walker || !thread)
+		return false;
+	const struct rbp_walker_layout *layout = &walker->vm.layout;
+	__u64 ruby_thread = walker->requests.thread;
+
+	if (layout->has_mn_threads &&
+	    !(walker_word(walker, ruby_thread + layout->thread_status) & VIEW_DEDICATED_THREAD)) {
+		if (!thread->requests.has_served)
+			thread->requests.has_served = emit_header(thread, RBP_RECORD_MN_REQUEST, now);
+		return false;
+	}
+	/* A kernel thread that waits to be used again still names its last Ruby thread, whose memory may be another's.
+	 */
+	if (!layout->reuses_kernel_threads)
+		return true;
+	__u64 native = layout->thread_native ? walker_word(walker, ruby_thread + layout->thread_native) : ruby_thread;
+
+	return walker_word(walker, native + layout->thread_pthread) == thread->pointer - walker->vm.pthread_bytes;
+}
+
+/* The current task has begun the request in walker->requests.frame. */
+RBP_STEP int rbp_request_begin(rbp_walker_ref ref, __u64 start_ns)
+{
+	struct rbp_walker *walker = walker_at(ref);
+	struct rbp_thread *thread = find_thread(current_task());
+
+	if (!walker || !thread)
+		return 0;
+	struct rbp_requests_thread *own = &thread->requests;
+
+	own->flags = own->place == RBP_PLACE_WOKEN ? RBP_REQUEST_AFTER_WAKING : 0;
+	if (own->place == RBP_PLACE_UNSEEN || !counts_at(&walker->vm.requests, start_ns))
+		own->flags = RBP_REQUEST_UNTIMED;
+	own->weight = walker->vm.requests.scale ?: 1;
+	own->frame = walker->requests.frame;
+	own->start_ns = start_ns;
+	own->arrival_ns = own->off_ns = own->gc_ns = 0;
+	for (int i = 0; i < RBP_REQUEST_WAITS; i++)
+		own->waits_ns[i] = thread->wall_ns[RBP_RUNNABLE + i];
+	own->place = RBP_PLACE_INSIDE;
+	own->has_served = true;
+	return 0;
+}
+
+/* Looks for a request of the current task. One can resume a fiber, so the fiber of its last request is searched too. */
+RBP_STEP int rbp_request_find(rbp_walker_ref ref, __u64 last_ec, __u64 now)
+{
+	struct rbp_walker *walker = walker_at(ref);
+	const struct rbp_thread *thread = find_thread(current_task());
+
+	if (!walker || !thread)
+		return RBP_NO_NEWS;
+	__u64 ec = rbp_view_current_word(walker, thread->pointer);
+
+	if (walker->vm.layout.current_thread != RBP_EC_IN_TLS && ec)
+		ec = walker_word(walker, ec + walker->vm.layout.thread_ec);
+	if (!ec)
+		return RBP_NOT_THERE;
+	int sight = rbp_frames_search(ref, ec, 0);
+
+	if (sight == RBP_NOT_THERE && last_ec && last_ec != ec &&
+	    rbp_frames_search(ref, last_ec, walker->requests.thread) == RBP_THERE)
+		sight = RBP_THERE;
+	if (sight == RBP_THERE)
+		return rbp_request_is_own(ref, now) ? RBP_THERE : RBP_NOT_THERE;
+	return sight;
+}
+
+/* Compaction can move a request's identity. But a server does not go on to another before it has answered. */
+RBP_INLINE bool is_same_request(const struct rbp_walker *walker, const struct rbp_requests_thread *own)
+{
+	return walker->requests.frame.identity == own->frame.identity ||
+	       (rbp_marks_rack(frames_marker(walker, own->frame.marker)) && own->has_responded &&
+		!(own->flags & RBP_REQUEST_RESPONDED));
+}
+
+RBP_INLINE bool request_goes_on(struct rbp_walker *walker, rbp_walker_ref ref, struct rbp_requests_thread *own)
+{
+	int sight = rbp_frames_check(ref, own->frame.ec, own->frame.slot, own->frame.marker);
+
+	if (sight != RBP_THERE || !is_same_request(walker, own))
+		return sight == RBP_NO_NEWS;
+	own->frame = walker->requests.frame;
+	return true;
+}
+
+/* The best guess at when the request in walker->requests.frame began, between the last event and this one. */
+RBP_INLINE __u64 request_start(const struct rbp_walker *walker, const struct rbp_requests_thread *own,
+			       enum request_event event, __u64 now)
+{
+	__u32 kind = frames_marker(walker, walker->requests.frame.marker)->kind;
+
+	if (!own->last_ns || (event == EVENT_READ && kind == RBP_MARKS_RACK_AND_READ) ||
+	    (event == EVENT_PROBE && (kind == RBP_MARKS_ACTIVE_JOB || own->place == RBP_PLACE_INSIDE)))
+		return now;
+	return kind == RBP_MARKS_CALL ? own->last_ns + (now - own->last_ns) / 2 : own->last_ns;
+}
+
+/* Likewise for the end of one that no other follows. */
+RBP_INLINE __u64 request_end(const struct rbp_walker *walker, const struct rbp_requests_thread *own, __u64 now)
+{
+	return frames_marker(walker, own->frame.marker)->kind == RBP_MARKS_CALL
+		       ? own->last_ns + (now - own->last_ns) / 2
+		       : now;
+}
+
+RBP_INLINE __u64 claim_gc(struct rbp_thread *thread, __u64 now)
+{
+	__u64 ran_ns = thread->requests.ran_ns;
+
+	thread->requests.ran_ns = 0;
+	return rbp_collector_claim(thread->target, ran_ns, now);
+}
+
+/* The current task is in no request, or has left the one that it was in. */
+RBP_STEP int rbp_request_move_on(rbp_walker_ref ref, enum request_event event, __u64 now)
+{
+	struct rbp_walker *walker = walker_at(ref);
+	struct rbp_thread *thread = find_thread(current_task());
+
+	if (!walker || !thread)
+		return 0;
+	struct rbp_requests_thread *own = &thread->requests;
+	int sight = rbp_request_find(ref, own->frame.ec, now);
+	bool ends = is_in_request(thread), begins = sight == RBP_THERE;
+	__u64 gc_ns = ends || begins || event == EVENT_BLOCK ? claim_gc(thread, now) : 0;
+	__u64 boundary = begins ? request_start(walker, own, event, now) : request_end(walker, own, now);
+	bool is_next_ones_gc = begins && now - boundary >= gc_ns / 2;
+
+	if (ends) {
+		own->gc_ns += is_next_ones_gc ? 0 : gc_ns;
+		/* One that sent no response, such as one that hijacked its socket. Its subject has only just died. */
+		if (!(own->flags & RBP_REQUEST_RESPONDED))
+			rbp_request_name(ref, now);
+		rbp_request_end(boundary);
+	}
+	if (begins) {
+		rbp_request_begin(ref, boundary);
+		own->gc_ns = is_next_ones_gc ? gc_ns : 0;
+	} else if (sight == RBP_NOT_THERE) {
+		own->place = RBP_PLACE_OUTSIDE;
+	}
+	return 0;
+}
+
+/* A walk needs its request's name even if that is not counted. */
+RBP_INLINE bool is_worth_a_search(const struct rbp_requests_vm *vm, const struct rbp_requests_thread *own,
+				  enum request_event event, __u64 now)
+{
+	return vm->marker_count && (event == EVENT_WALK || counts_at(vm, now) || counts_at(vm, own->last_ns));
+}
+
+/* Brings the current task's request up to date. The walker has been readied for its process. */
+RBP_STEP int rbp_request_event(rbp_walker_ref ref, enum request_event event, __u64 now)
+{
+	struct rbp_walker *walker = walker_at(ref);
+	struct rbp_thread *thread = find_thread(current_task());
+
+	if (!walker || !thread)
+		return 0;
+	struct rbp_requests_thread *own = &thread->requests;
+	const struct rbp_requests_vm *vm = &walker->vm.requests;
+
+	/* A tick can come between the reading of the clock and this. */
+	now = now > own->last_ns ? now : own->last_ns;
+	own->ran_ns += own->last_ns ? now - own->last_ns : 0;
+	if (is_in_request(thread) && request_goes_on(walker, ref, own)) {
+		if (event == EVENT_BLOCK || event == EVENT_RESPONSE)
+			own->gc_ns += claim_gc(thread, now);
+	} else if (is_in_request(thread) || is_worth_a_search(vm, own, event, now)) {
+		rbp_request_move_on(ref, event, now);
+	} else {
+		own->place = RBP_PLACE_UNSEEN;
+	}
+	own->last_ns = now;
+	return 0;
+}
+
+/*
+ * For a program that runs in the thread's own code, where a tick or a switch can interrupt it. Returns false if the
+ * event is of no interest. If not, call event_finish().
+ */
+RBP_INLINE bool event_start(struct rbp_thread *thread, rbp_walker_ref ref, enum request_event event, __u64 now)
+{
+	struct rbp_walker *walker = walker_at(ref);
+
+	if (!walker || thread->requests.is_busy || !walker_acquire(walker))
+		return false;
+	if (!walker_begin(walker, thread) || !walker->vm.requests.marker_count) {
+		walker_release(walker);
+		return false;
+	}
+	thread->requests.is_busy = true;
+	rbp_request_event(ref, event, now);
+	return true;
+}
+
+RBP_INLINE void event_finish(struct rbp_thread *thread, rbp_walker_ref ref, __u64 now)
+{
+	struct rbp_walker *walker = walker_at(ref);
+
+	thread->requests.is_busy = false;
+	if (walker)
+		walker_release(walker);
+	count_time_since(now);
+}

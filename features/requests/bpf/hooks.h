@@ -1,0 +1,140 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The requests feature's part in the core's programs, and its probe. boundaries.h has the method. */
+#pragma once
+#include "features/requests/bpf/sockets.h"
+
+/* At Module#const_get. A job that sends nothing and never blocks has no other event, but each looks up its class. */
+SEC("uprobe")
+int on_constant(struct pt_regs *ctx)
+{
+	struct rbp_thread *thread = find_thread(current_task());
+	rbp_walker_ref ref = walker_for(true);
+	__u64 now = bpf_ktime_get_ns();
+
+	if (!thread || !event_start(thread, ref, EVENT_PROBE, now))
+		return 0;
+	struct rbp_requests_thread *own = &thread->requests;
+
+	if (is_in_request(thread) && !(own->flags & RBP_REQUEST_PROBED)) {
+		own->flags |= RBP_REQUEST_PROBED;
+		rbp_request_name(ref, now);
+	} else if (!(++own->spare_hits % RBP_SPARE_HITS)) {
+		emit_header(thread, RBP_RECORD_SPARE_HITS, now);
+	}
+	COUNT(probe_hits, 1);
+	event_finish(thread, ref, now);
+	return 0;
+}
+
+RBP_STEP int rbp_request_at_walk(rbp_walker_ref ref)
+{
+	struct rbp_walker *walker = walker_at(ref);
+	struct rbp_thread *thread = find_thread(current_task());
+
+	if (!walker || !thread)
+		return 0;
+	struct rbp_requests_thread *own = &thread->requests;
+	__u64 now = walker->record.header.time_ns;
+
+	if (!own->is_busy) {
+		own->is_busy = true;
+		if (walker->record.header.kind != RBP_RECORD_OFFCPU_START)
+			rbp_request_event(ref, EVENT_WALK, now);
+		if (is_in_request(thread))
+			rbp_request_name(ref, now);
+		own->is_busy = false;
+	}
+	walker->record.requests = is_in_request(thread) ? request_so_far(own, now > own->last_ns ? now : own->last_ns)
+							: (struct rbp_requests_walk){ 0 };
+	return 0;
+}
+
+RBP_INLINE void requests_walk(rbp_walker_ref ref)
+{
+	if (some_marked)
+		rbp_request_at_walk(ref);
+}
+
+RBP_STEP int rbp_request_at_switch(bool preempted, __u64 now)
+{
+	rbp_walker_ref ref = walker_for(false);
+	struct rbp_walker *walker = walker_at(ref);
+	struct rbp_thread *thread = find_thread(current_task());
+
+	if (!walker || !thread)
+		return 0;
+	thread->pointer = BPF_CORE_READ(current_task(), THREAD_POINTER);
+	if (thread->requests.is_busy)
+		thread->requests.last_ns = now;
+	else if (walker_begin(walker, thread))
+		rbp_request_event(ref, preempted ? EVENT_PREEMPTION : EVENT_BLOCK, now);
+	else
+		thread->requests.place = RBP_PLACE_UNSEEN;
+	return 0;
+}
+
+/* In a storm, only the threads that serve requests pay for each switch. */
+RBP_INLINE void requests_switch_out(struct rbp_thread *thread, bool preempted, __u64 now)
+{
+	if (!some_marked)
+		return;
+	if (now || thread->requests.has_served)
+		rbp_request_at_switch(preempted, now ?: bpf_ktime_get_ns());
+	else
+		thread->requests.place = RBP_PLACE_UNSEEN;
+}
+
+/* The thread is back on a CPU, in a request. Its interval has been closed, unless it is in a storm's batch. */
+RBP_STEP int rbp_request_after_wait(__u64 task, __u64 now)
+{
+	struct rbp_thread *thread = bpf_map_lookup_elem(&threads, &task);
+
+	if (!thread)
+		return 0;
+	struct rbp_requests_thread *own = &thread->requests;
+	bool in_batch = thread->offcpu.flags & RBP_OFFCPU_BATCH;
+
+	own->off_ns += now - own->last_ns;
+	if (now - own->last_ns < RBP_NOTABLE_WAIT_NS && !(thread->offcpu.flags & RBP_OFFCPU_WALKED))
+		return 0;
+	struct rbp_wait_record record = { .header = record_header(RBP_RECORD_REQUEST_WAIT, thread, now),
+					  .request = request_so_far(own, now),
+					  .offcpu = thread->offcpu };
+
+	if (in_batch)
+		record.offcpu = (struct rbp_offcpu){
+			.ready_ns = now, .woken_ns = now, .scale = 1, .group = RBP_STORM, .state = RBP_UNKNOWN
+		};
+	record.offcpu.start_ns = own->last_ns;
+	emit_shared(thread, &record, sizeof(record), false);
+	return 0;
+}
+
+RBP_INLINE void requests_switch_in(struct rbp_thread *thread, const struct task_struct *task, __u64 now)
+{
+	struct rbp_requests_thread *own = &thread->requests;
+
+	if (!some_marked || (!now && !own->has_served))
+		return;
+	now = now ?: bpf_ktime_get_ns();
+	if (is_in_request(thread) && now > own->last_ns)
+		rbp_request_after_wait(address_of(task), now);
+	else if (own->place == RBP_PLACE_UNSEEN && thread->offcpu.group != RBP_RUNNABLE)
+		own->place = RBP_PLACE_WOKEN;
+	/* A new thread has no frames yet, but a fork has its parent's. */
+	else if (own->place == RBP_PLACE_UNSEEN && !thread->cpu_ns && thread->tid != rbp_target_pid(thread->target))
+		own->place = RBP_PLACE_OUTSIDE;
+	own->last_ns = now;
+}
+
+RBP_INLINE void requests_end(struct rbp_thread *thread, __u64 now)
+{
+	if (!is_in_request(thread))
+		return;
+	thread->requests.flags |= RBP_REQUEST_CUT_OFF;
+	rbp_request_end(now);
+}
+
+static const struct rbp_bpf_hooks requests_bpf_hooks = {
+	.walk = requests_walk, .switch_out = requests_switch_out, .switch_in = requests_switch_in, .end = requests_end
+};

@@ -1,0 +1,14 @@
+/* The programs on sockets: which of them this kernel can have, and attaching them. */
+#pragma once
+#include "capture/capture.h"
+
+enum rbp_socket_view {
+	RBP_SEES_NO_SOCKETS,
+	RBP_SEES_TCP,
+	RBP_SEES_ALL_SOCKETS,
+};
+
+/* Has only those loaded that will be attached; or none. */
+void rbp_socket_hooks_choose(struct rbperf_bpf *bpf, bool wanted);
+/* Every process on the host pays a little for them, so this waits until some target has a marker. Call it once. */
+enum rbp_socket_view rbp_socket_hooks_attach(struct rbp_capture *capture);

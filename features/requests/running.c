@@ -1,0 +1,335 @@
+#include "features/requests/running.h"
+
+#include "features/requests/ending.h"
+#include "features/requests/endpoints.h"
+#include "features/requests/reading.h"
+#include "profile/names.h"
+
+#define MAX_THREADS (2 * RBP_MAX_THREADS)
+/* A request that has had no route for so long goes by its path meanwhile. */
+#define UNROUTED_NS (2 * RBP_SECOND)
+/* Most waits end with a moment in the queues for the GVL and a core. Those moments are summed, and get no steps. */
+#define LEAST_QUEUED_NS (200 * RBP_US)
+
+static uint32_t endpoint_of(const struct requests_target *own, const struct open_request *request)
+{
+	return rbp_roots_endpoint(&own->shared->roots, own->target->family, request->names);
+}
+
+/* Gives the request's waiting samples their endpoint for good. */
+static void settle_name(struct requests_target *own, struct open_request *request)
+{
+	if (request->is_pending)
+		rbp_account_name_request(own->target->account, request->id, endpoint_of(own, request), true);
+	request->is_pending = false;
+}
+
+static void forget(struct requests_target *own, struct open_request *request)
+{
+	uint32_t tid = request->tid;
+
+	settle_name(own, request);
+	rbp_story_clear(&request->story);
+	rbp_table_remove(&own->open, &tid);
+}
+
+/* The thread's request that began at this time. If it had another, the record of that one's end was lost. */
+static struct open_request *request_at(struct requests_target *own, uint32_t tid, uint64_t start_ns)
+{
+	struct open_request *request = rbp_table_find(&own->open, &tid);
+	bool is_new;
+
+	if (request && request->start_ns && request->start_ns != start_ns)
+		forget(own, request);
+	else if (!request && own->open.count >= MAX_THREADS)
+		forget(own, rbp_table_at(&own->open, 0));
+	request = rbp_table_get(&own->open, &tid, &is_new);
+	if (is_new && start_ns && rbp_table_find(&own->idle, &tid)) {
+		request->follows_idle = true;
+		rbp_table_remove(&own->idle, &tid);
+	}
+	request->start_ns = start_ns;
+	request->id = request->id ? request->id : start_ns;
+	return request;
+}
+
+static void take_charge(void *context, const struct rbp_charge *charge)
+{
+	struct requests_target *own = context;
+	struct open_request *request = rbp_table_find(&own->open, &charge->tid);
+
+	if (request && request->start_ns && charge->start_ns >= request->start_ns && charge->weight_ns > 0)
+		rbp_story_holder(&request->story,
+				 (struct rbp_piece){ .start_ns = (int64_t)(charge->start_ns - request->start_ns),
+						     .ns = charge->weight_ns,
+						     .stack = charge->stack,
+						     .state = charge->state,
+						     .endpoint = charge->endpoint,
+						     .thread_name = charge->thread_name });
+}
+
+void rbp_running_init(struct requests_target *own)
+{
+	own->open = RBP_TABLE(struct open_request, tid);
+	own->idle = RBP_SET(uint32_t);
+	rbp_account_listen(own->target->account, take_charge, own);
+}
+
+static void take_name(struct requests_target *own, struct open_request *request, const struct rbp_request_name *name)
+{
+	bool is_routed = name->source != RBP_NAME_BY_PATH;
+
+	if (request->is_routed || name->source == RBP_NO_NAME)
+		return;
+	request->is_routed = is_routed;
+	request->has_path = !is_routed;
+	if (is_routed && name->source != RBP_NAME_BY_JOB)
+		own->naming = NAMED_BY_ROUTES;
+	if (!is_routed) {
+		memcpy(&request->path, name, offsetof(struct rbp_request_name, texts) + name->bytes);
+		return;
+	}
+	request->names.own = rbp_endpoints_name(own, name);
+	request->due_ns = name->source == RBP_NAME_BY_JOB ? rbp_name_due_ns(name) : 0;
+	if (!own->has_tracer)
+		settle_name(own, request);
+}
+
+/* Only now does its path take up a name, of which a request that is soon routed would have had no use. */
+static void name_by_path(struct requests_target *own, struct open_request *request)
+{
+	if (request->has_path && !request->names.own)
+		request->names.own = rbp_endpoints_name(own, &request->path);
+}
+
+static void set_marker(struct requests_target *own, struct open_request *request, uint32_t marker)
+{
+	if (request->is_routed || marker_of(own, marker)->kind != RBP_MARKS_CALL)
+		return;
+	request->names.own = rbp_profile_string(rbp_engine_profile(own->engine), method_of(own, marker).name);
+	request->is_routed = true;
+}
+
+/* A walk that user space made of a sleeping thread. The kernel may have said nothing of its request yet. */
+static struct open_request *polled_request(struct requests_target *own, const struct rbp_walk_record *record,
+					   bool is_marked)
+{
+	struct open_request *request = rbp_table_find(&own->open, &record->header.tid);
+	struct rbp_request_name name;
+
+	if (!is_marked || (request && request->is_routed))
+		return request;
+	int marker = rbp_request_read(own->shared->reader, own->target->ruby, own->target->id, record->view.ec, &name);
+
+	if (marker < 0 || !rbp_engine_sleeper_is_still(own->engine))
+		return request;
+	request = request_at(own, record->header.tid, request ? request->start_ns : 0);
+	request->id = request->id ? request->id : record->header.time_ns;
+	set_marker(own, request, marker);
+	take_name(own, request, &name);
+	return request;
+}
+
+static struct open_request *observed_request(struct requests_target *own, const struct rbp_walk_record *record,
+					     bool is_marked)
+{
+	if (record->walker == RBP_NO_WALKER)
+		return polled_request(own, record, is_marked);
+	struct open_request *request = NULL;
+
+	if (record->requests.start_ns) {
+		request = request_at(own, record->header.tid, record->requests.start_ns);
+		set_marker(own, request, record->requests.marker);
+	} else if ((request = rbp_table_find(&own->open, &record->header.tid))) {
+		forget(own, RBP_TAKE(request));
+	}
+	return request;
+}
+
+/* A controller that is itself the Rack application has no route to give its action, but a stack can. */
+static bool adds_action(const struct rbp_profile *profile, uint32_t own, uint32_t from_stack)
+{
+	const char *class = rbp_profile_text(profile, own), *action = rbp_profile_text(profile, from_stack);
+
+	return own && rbp_starts_with(action, class) && action[strlen(class)] == '#';
+}
+
+static void label(struct requests_target *own, struct open_request *request, struct rbp_context *context)
+{
+	own->has_tracer |= context->span_id != 0;
+	if (context->span_id)
+		memcpy(request->trace_id, context->trace_id, sizeof(request->trace_id));
+	if (context->endpoint_is_final)
+		return;
+	if (context->resource)
+		request->names.root = context->resource;
+	else if (!request->names.root &&
+		 adds_action(rbp_engine_profile(own->engine), request->names.own, context->endpoint))
+		request->names.root = context->endpoint;
+	if (own->naming == NAMED_BY_PATHS)
+		name_by_path(own, request);
+	if (request->names.own || request->names.root)
+		context->endpoint = endpoint_of(own, request);
+	if (request->is_routed && !own->has_tracer)
+		return;
+	context->pending = request->id;
+	request->is_pending = true;
+}
+
+static void note_idle(struct requests_target *own, uint32_t tid, bool is_idle)
+{
+	if (own->idle.count >= MAX_THREADS)
+		rbp_table_clear(&own->idle);
+	if (is_idle)
+		rbp_table_get(&own->idle, &tid, NULL);
+	else if (rbp_table_find(&own->idle, &tid))
+		rbp_table_remove(&own->idle, &tid);
+}
+
+static void add_tick(struct requests_target *own, struct open_request *request,
+		     const struct rbp_observation *observation)
+{
+	const struct rbp_walk_record *record = observation->record;
+	struct rbp_moment at = { (int64_t)rbp_excess(record->header.time_ns, request->start_ns),
+				 record->requests.running_ns };
+
+	if (rbp_walk_is_collecting(record))
+		rbp_story_tick(&request->story, at,
+			       rbp_profile_push_name(rbp_engine_profile(own->engine), observation->stack, RBP_FRAME_GC),
+			       RBP_GC);
+	else
+		rbp_story_tick(&request->story, at, observation->stack, RBP_RUNNING);
+}
+
+void rbp_running_observe(struct requests_target *own, struct rbp_observation *observation, bool is_marked)
+{
+	const struct rbp_walk_record *record = observation->record;
+	struct open_request *request = observed_request(own, record, is_marked);
+	bool waits = record->header.kind == RBP_RECORD_OFFCPU_START;
+
+	if (waits)
+		note_idle(own, record->header.tid, !request && !is_marked && observation->whole);
+	if (!request)
+		return;
+	label(own, request, &observation->context);
+	request->thread_name = observation->name ? observation->name : request->thread_name;
+	if (record->header.kind == RBP_RECORD_TICK)
+		add_tick(own, request, observation);
+	if (!waits)
+		return;
+	request->wait.start_ns = record->offcpu.start_ns;
+	request->wait.stack = observation->stack;
+	request->wait.state = observation->state;
+}
+
+void rbp_running_name(struct requests_target *own, const struct rbp_name_record *record)
+{
+	take_name(own, request_at(own, record->header.tid, record->start_ns), &record->name);
+}
+
+/* What the thread waited for, before it queued for the GVL and a core. */
+static enum rbp_state own_state(struct open_request *request, const struct rbp_offcpu *offcpu, bool has_stack)
+{
+	enum rbp_state counted = offcpu->group < RBP_STATES ? offcpu->group : RBP_UNKNOWN, seen = request->wait.state;
+	int64_t ns = (int64_t)rbp_excess(offcpu->ready_ns, offcpu->start_ns);
+
+	/* A poll that found the thread in the GVL's queue came too late to see what it had waited for before. */
+	if (!has_stack || seen == RBP_UNKNOWN || (seen == RBP_GVL_WAIT && offcpu->ready_ns < offcpu->woken_ns))
+		return counted;
+	request->moved_ns[counted] -= ns;
+	request->moved_ns[seen] += ns;
+	return seen;
+}
+
+void rbp_running_wait(struct requests_target *own, const struct rbp_wait_record *record)
+{
+	struct open_request *request = request_at(own, record->header.tid, record->request.start_ns);
+	const struct rbp_offcpu *offcpu = &record->offcpu;
+	/* In a storm, a poll knows only when the batch began. */
+	bool has_stack =
+		request->wait.start_ns == offcpu->start_ns || (request->wait.start_ns && offcpu->group == RBP_STORM);
+	const uint64_t times[] = { offcpu->start_ns, offcpu->ready_ns, offcpu->woken_ns, record->header.time_ns };
+	const enum rbp_state states[] = { own_state(request, offcpu, has_stack), RBP_GVL_WAIT, RBP_RUNNABLE };
+	uint64_t length_ns = rbp_excess(record->header.time_ns, offcpu->start_ns);
+	double unseen = length_ns < RBP_NOTABLE_WAIT_NS ? (double)rbp_excess(offcpu->scale, 1) : 0;
+	uint32_t samples = has_stack;
+
+	rbp_story_pause(
+		&request->story,
+		(struct rbp_moment){ (int64_t)(offcpu->start_ns - request->start_ns), record->request.running_ns },
+		length_ns);
+	for (size_t i = 0; i < ARRAY_SIZE(states); i++) {
+		uint64_t ns = rbp_excess(times[i + 1], times[i]);
+
+		if (ns < (i ? LEAST_QUEUED_NS : 1))
+			continue;
+		rbp_story_wait(&request->story, (struct rbp_piece){ .start_ns = (int64_t)(times[i] - request->start_ns),
+								    .ns = (double)ns,
+								    .unseen_ns = unseen * (double)ns,
+								    .stack = has_stack ? request->wait.stack : 0,
+								    .state = states[i],
+								    .samples = samples });
+		samples = 0;
+	}
+	request->wait.start_ns = 0;
+}
+
+/* A thread that has just woken may have been in its request all along, unless something shows that it was not. */
+static bool is_whole(const struct open_request *request, const struct rbp_end_record *record)
+{
+	if (record->flags & (RBP_REQUEST_UNTIMED | RBP_REQUEST_CUT_OFF))
+		return false;
+	return !(record->flags & RBP_REQUEST_AFTER_WAKING) ||
+	       (record->arrival_ns && record->arrival_ns <= record->start_ns) || request->follows_idle;
+}
+
+void rbp_running_end(struct requests_target *own, const struct rbp_end_record *record)
+{
+	struct open_request *request = request_at(own, record->header.tid, record->start_ns);
+	/* Unicorn's frame also runs for a connection that sends nothing. */
+	bool is_empty = rbp_marks_rack(marker_of(own, record->marker)) && !request->is_routed && !request->has_path &&
+			!(record->flags & (RBP_REQUEST_RESPONDED | RBP_REQUEST_HAS_PATH | RBP_REQUEST_NAMED));
+
+	set_marker(own, request, record->marker);
+	if (!(record->flags & RBP_REQUEST_CUT_OFF)) {
+		name_by_path(own, request);
+		if (request->has_path && own->naming == NAMED_BY_NOTHING_YET)
+			own->naming = NAMED_BY_PATHS;
+	}
+	rbp_roots_note(&own->shared->roots, own->target->family, request->names);
+	own->shared->counts.lost += record->lost;
+	own->served |= 1 << record->marker;
+	if (is_whole(request, record) && !is_empty)
+		rbp_request_count(own, request, record);
+	forget(own, request);
+}
+
+void rbp_running_poll(struct requests_target *own, uint64_t now)
+{
+	RBP_TABLE_EACH(struct open_request, request, &own->open) {
+		if (!request->is_pending || request->names.own || now < request->id + UNROUTED_NS)
+			continue;
+		name_by_path(own, request);
+		if (request->names.own)
+			rbp_account_name_request(own->target->account, request->id, endpoint_of(own, request), false);
+	}
+}
+
+void rbp_running_renew(struct requests_target *own, struct rbp_copier *copier)
+{
+	RBP_TABLE_EACH(struct open_request, request, &own->open) {
+		request->names.own = rbp_copy_string(copier, request->names.own);
+		request->names.root = rbp_copy_string(copier, request->names.root);
+		request->thread_name = rbp_copy_string(copier, request->thread_name);
+		request->wait.stack = rbp_copy_stack(copier, request->wait.stack);
+		rbp_story_renew(&request->story, copier);
+	}
+}
+
+void rbp_running_clear(struct requests_target *own)
+{
+	RBP_TABLE_EACH(struct open_request, request, &own->open)
+		rbp_story_clear(&request->story);
+	rbp_table_clear(&own->open);
+	rbp_table_clear(&own->idle);
+}

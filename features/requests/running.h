@@ -1,0 +1,13 @@
+/* Follows each request while it runs: gives its samples their endpoint, and adds them to its story. */
+#pragma once
+#include "features/requests/state.h"
+
+void rbp_running_init(struct requests_target *own);
+/* `is_marked`: the stack has a marker's frame. */
+void rbp_running_observe(struct requests_target *own, struct rbp_observation *observation, bool is_marked);
+void rbp_running_name(struct requests_target *own, const struct rbp_name_record *record);
+void rbp_running_wait(struct requests_target *own, const struct rbp_wait_record *record);
+void rbp_running_end(struct requests_target *own, const struct rbp_end_record *record);
+void rbp_running_poll(struct requests_target *own, uint64_t now);
+void rbp_running_renew(struct requests_target *own, struct rbp_copier *copier);
+void rbp_running_clear(struct requests_target *own);

@@ -1,0 +1,109 @@
+/* What the requests feature keeps. */
+#pragma once
+#include "engine/services.h"
+#include "features/requests/hooks.h"
+#include "features/requests/keeper.h"
+#include "features/requests/markers.h"
+#include "features/requests/names.h"
+#include "features/requests/story.h"
+
+struct requests {
+	struct rbp_engine *engine;
+	struct rbp_reader *reader; /* the engine's own may hold the record at hand */
+	bool has_hooks;
+	enum rbp_socket_view view;
+	struct rbp_keeper keeper;
+	struct rbp_table roots;
+	struct request_counts {
+		uint64_t lost, unnamed;
+		uint32_t endpoints;
+	} counts; /* of this period */
+	struct {
+		bool thinned, paused;
+	} warned;
+};
+
+/* Why some requests of a process may have passed unseen. */
+enum unseen {
+	UNSEEN_NO_PROBE,
+	UNSEEN_PROBE_PAUSED,
+	UNSEEN_NO_SOCKET_HOOK,
+	UNSEEN_UNIX_SOCKET,
+	UNSEEN_MN_THREADS,
+	UNSEEN_CAUSES,
+};
+
+/* A request that has yet to end. Names and stacks are the profile's. */
+struct open_request {
+	uint32_t tid;
+	uint64_t start_ns; /* 0 while only a poll has seen it */
+	uint64_t id; /* for its pending contexts: its start, or the time of that poll's wait */
+	bool is_pending; /* the account has some of those */
+	bool is_routed; /* `names.own` will not change */
+	bool has_path; /* `path` is all that is known of it so far */
+	bool follows_idle; /* the last wait that was seen of its thread was outside any request */
+	struct rbp_request_names names;
+	uint32_t thread_name;
+	uint64_t trace_id[2];
+	int64_t due_ns; /* of a job, since the Unix epoch; or 0 */
+	struct {
+		uint64_t start_ns; /* 0 if it is in none, or that has no stack */
+		uint32_t stack;
+		enum rbp_state state;
+	} wait;
+	int64_t moved_ns[RBP_STATES]; /* where a wait's stack has shown it to be in another state than the kernel said
+				       */
+	struct rbp_story story;
+	struct rbp_request_name path;
+};
+
+struct requests_target {
+	struct requests *shared;
+	struct rbp_engine *engine;
+	const struct rbp_target *target;
+
+	struct rbp_markers markers;
+	struct {
+		uint64_t last_ns;
+		bool is_due, has_run; /* since then it has run new code; any code */
+		uint32_t generation; /* of the VM, when the kernel was last told of its markers */
+	} search;
+
+	struct rbp_namer namer;
+	struct rbp_table names, endpoints; /* of this period: see endpoints.c */
+	uint32_t paths; /* of those endpoints, how many are named for a path */
+	enum {
+		NAMED_BY_NOTHING_YET,
+		NAMED_BY_PATHS, /* requests have ended, and none had a route */
+		NAMED_BY_ROUTES,
+	} naming;
+	bool has_tracer;
+
+	struct rbp_table open; /* struct open_request */
+	struct rbp_table idle; /* the threads that were last seen to wait outside any request */
+	struct rbp_tallies tallies, unsaved;
+	uint32_t served; /* a bit for each marker that has had a request */
+	uint32_t unseen; /* likewise for each enum unseen, in this period */
+	bool has_mn_requests;
+
+	struct {
+		bool is_added, is_wanted;
+		uint32_t pauses;
+		uint64_t paused_until_ns;
+		uint64_t paid_ns; /* when its spare hits will have been paid for */
+	} probe;
+
+	struct {
+		uint64_t since_ns, count; /* of requests, since the scale was last reviewed */
+	} pace;
+};
+
+static inline const struct rbp_marker *marker_of(const struct requests_target *own, uint32_t index)
+{
+	return &own->target->ruby->vm.requests.markers[index];
+}
+
+static inline struct rbp_marked_method method_of(const struct requests_target *own, uint32_t index)
+{
+	return rbp_marked_method(own->markers.needs, marker_of(own, index));
+}
