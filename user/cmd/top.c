@@ -14,6 +14,7 @@
 #include "format/pprof.h"
 #include "output/user_file.h"
 #include "profile/copy.h"
+#include "profile/requests.h"
 #include "profile/window.h"
 #include "ruby/attach/locate.h"
 #include "settings/keys.h"
@@ -152,25 +153,13 @@ static void catch_up(struct top *top)
 	top->scene.profile = rbp_window_sum(&top->seconds, windows_s[top->window]);
 }
 
-/* No table shows them, and each second has its own. */
-static void drop_kept_requests(struct rbp_profile **second)
-{
-	uint32_t types = 0;
-
-	for (enum rbp_type_id type = RBP_TYPE_KEPT_REQUESTS; type <= RBP_TYPE_KEPT_BLAME; type++) {
-		int index = rbp_type_index(*second, type);
-
-		types |= index < 0 ? 0 : 1U << index;
-	}
-	rbp_period_drop_types(second, types);
-}
-
 static void end_second(struct top *top)
 {
 	top->scene.ended = !top->options.engine.discover && rbp_engine_is_over(top->engine);
 	struct rbp_profile *second = top->scene.ended ? rbp_engine_finish(top->engine) : rbp_engine_cut(top->engine);
 
-	drop_kept_requests(&second);
+	/* No table shows kept requests, and each second has its own. */
+	rbp_period_drop_types(&second, rbp_kept_types(second));
 	rbp_window_add(&top->seconds, second);
 	if (top->scene.ended)
 		rbp_engine_free(&top->engine);

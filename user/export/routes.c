@@ -9,7 +9,6 @@
 #include "base/units.h"
 #include "format/pprof.h"
 #include "http/secret.h"
-#include "profile/requests.h"
 #include "profile/statistics.h"
 
 #define PREFIX "/debug/pprof/"
@@ -48,7 +47,7 @@ static const char index_page[] = "/debug/pprof/profile  CPU time\n"
 				 "/debug/pprof/mutex    the same waits, on the holder's stack\n"
 				 "/debug/pprof/allocs   allocations, with alloc = yes\n"
 				 "/debug/pprof/heap     live objects, with heap = yes\n"
-				 "/debug/pprof/all      everything but requests, for `rbperf report`\n"
+				 "/debug/pprof/all      everything, for `rbperf report`\n"
 				 "/metrics\n"
 				 "/healthz\n"
 				 "/livez\n"
@@ -153,7 +152,6 @@ static struct rbp_answer answer_profile(struct rbp_pull *pull, const struct rout
 		replace(&profile, of_service(pull, profile, query->service));
 	if (!totals && route->view != NO_VIEW)
 		replace(&profile, as_view(profile, route->view));
-	rbp_period_drop_types(&profile, rbp_request_types(profile));
 	if (route->setting)
 		profile->default_type = rbp_type_index(profile, route->type);
 	return (struct rbp_answer){ .status = 200,

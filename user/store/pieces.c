@@ -1,6 +1,7 @@
 #include "store/pieces.h"
 
 #include "format/pprof.h"
+#include "profile/kept_trim.h"
 #include "store/tickless.h"
 
 #define MAX_WHOLE_NS (10 * RBP_SECOND)
@@ -36,11 +37,15 @@ static size_t name_bytes(const struct rbp_profile *profile)
 	return profile->strings.bytes + profile->label_sets.bytes;
 }
 
-/* Each cut leaves behind the texts of the statistics, and the labels of the live objects, that it replaced. */
+/*
+ * Each cut leaves behind the texts of the statistics, and the labels of the live objects, that it replaced. It also
+ * brings as many kept requests as the whole period should have.
+ */
 static void compact(struct rbp_pieces *pieces)
 {
 	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *old = pieces->sum;
 
+	rbp_kept_trim(old);
 	pieces->sum = rbp_profile_duplicate(old);
 	pieces->compact_bytes = name_bytes(pieces->sum);
 }
