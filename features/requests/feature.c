@@ -3,7 +3,7 @@
 #include "features/requests/limits.h"
 #include "features/requests/running.h"
 #include "features/requests/snapshot.h"
-#include "profile/names.h"
+#include "profile/kept_trim.h"
 #include "profile/statistics.h"
 #include "rbperf.skel.h"
 
@@ -150,6 +150,8 @@ static void report(void *state)
 {
 	struct requests *requests = state;
 
+	/* Each fork that ended early has left its own. */
+	rbp_kept_trim(rbp_engine_profile(requests->engine));
 	requests->counts = (struct request_counts){ 0 };
 	requests->keeper.refused = 0;
 }

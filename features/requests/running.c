@@ -86,6 +86,7 @@ static void take_name(struct requests_target *own, struct open_request *request,
 	if (is_routed && name->source != RBP_NAME_BY_JOB)
 		own->naming = NAMED_BY_ROUTES;
 	if (!is_routed) {
+		request->names.own = 0;
 		memcpy(&request->path, name, offsetof(struct rbp_request_name, texts) + name->bytes);
 		return;
 	}
@@ -154,8 +155,10 @@ static bool adds_action(const struct rbp_profile *profile, uint32_t own, uint32_
 	return own && rbp_starts_with(action, class) && action[strlen(class)] == '#';
 }
 
-static void label(struct requests_target *own, struct open_request *request, struct rbp_context *context)
+static void label(struct requests_target *own, struct open_request *request, struct rbp_observation *observation)
 {
+	struct rbp_context *context = &observation->context;
+
 	own->has_tracer |= context->span_id != 0;
 	if (context->span_id)
 		memcpy(request->trace_id, context->trace_id, sizeof(request->trace_id));
@@ -170,7 +173,8 @@ static void label(struct requests_target *own, struct open_request *request, str
 		name_by_path(own, request);
 	if (request->names.own || request->names.root)
 		context->endpoint = endpoint_of(own, request);
-	if (request->is_routed && !own->has_tracer)
+	/* A root span may yet rename it. */
+	if (request->is_routed && !own->has_tracer && !observation->incomplete)
 		return;
 	context->pending = request->id;
 	request->is_pending = true;
@@ -211,7 +215,7 @@ void rbp_running_observe(struct requests_target *own, struct rbp_observation *ob
 		note_idle(own, record->header.tid, !request && !is_marked && observation->whole);
 	if (!request)
 		return;
-	label(own, request, &observation->context);
+	label(own, request, observation);
 	request->thread_name = observation->name ? observation->name : request->thread_name;
 	if (record->header.kind == RBP_RECORD_TICK)
 		add_tick(own, request, observation);

@@ -98,7 +98,9 @@ RBP_INLINE void note_response(struct rbp_requests_thread *own, rbp_walker_ref re
 		own->arrival_ns = arrival->read_ns;
 		arrival->read_ns = 0;
 	}
-	own->flags |= RBP_REQUEST_RESPONDED;
+	/* An earlier look at the path can have come while middleware was changing it. */
+	if (!(own->flags & RBP_REQUEST_RESPONDED))
+		own->flags = (own->flags | RBP_REQUEST_RESPONDED) & ~RBP_REQUEST_HAS_PATH;
 	own->has_responded = true;
 	rbp_request_name(ref, now);
 }

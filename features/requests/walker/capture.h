@@ -49,7 +49,8 @@ RBP_INLINE enum rbp_name_source capture_rack(struct rbp_walker *walker, rbp_walk
 
 	if (route == RBP_HASH_KEY_CONTROLLER_INSTANCE)
 		return capture_rails(walker, ref);
-	if (!(found & (RBP_HASH_KEY_BIT(REQUEST_METHOD) | RBP_HASH_KEY_BIT(SINATRA_ROUTE))))
+	/* Some servers work that out only after their marker has begun. */
+	if (!(found & RBP_HASH_KEY_BIT(PATH_INFO)))
 		return RBP_NO_NAME;
 	rbp_name_add_text(ref, 0,
 			  route == RBP_HASH_KEY_SINATRA_ROUTE ? values[RBP_HASH_KEY_SINATRA_ROUTE]

@@ -13,15 +13,15 @@
 /* Each of these makes a span the running one. Its root has the id 1, and its trace the id 2. */
 #define TRACERS \
 	"def object(**ivars) = Class.new.new.tap { |o| ivars.each { |k, v| o.instance_variable_set(\"@#{k}\", v) } };" \
-	"def datadog(id, name, type: 'web', **ivars);" \
-	"  root = object(id: 1, type: type, resource: name);" \
+	"def datadog(id, name, type: 'web', root_id: 1, **ivars);" \
+	"  root = object(id: root_id, type: type, resource: name);" \
 	"  trace = object(id: 2, root_span: root, active_span: object(**ivars, id: id));" \
 	"  Thread.current[:datadog_context_1] = object(active_trace: trace);" \
 	"end;" \
-	"def otel(id, name);" \
+	"def otel(id, name, kind = :server);" \
 	"  key = object(name: 'current-span');" \
 	"  Thread.current[:__opentelemetry_context_storage__] = [1, id].map do |own|" \
 	"    ids = object(trace_id: [0, 2].pack('Q>Q>'), span_id: [own].pack('Q>'));" \
-	"    object(entries: { key => object(context: ids, kind: :server, name: name) })" \
+	"    object(entries: { key => object(context: ids, kind: kind, name: name) })" \
 	"  end;" \
 	"end;"

@@ -38,6 +38,7 @@ extern struct host {
 	struct rbp_engine *engine; /* set by host_start() */
 
 	bool lacks_uprobe_links; /* so that a uprobe is a perf event */
+	bool lacks_socket_tracepoints, lacks_fentry;
 	uint64_t namespace_ns; /* how far rbperf's CLOCK_MONOTONIC is ahead of the kernel's; set it before the start */
 	int64_t wall_offset_ns; /* CLOCK_REALTIME less the kernel's clock */
 	uint64_t own_cpu_ns; /* rbperf's CPU clock, and that of each of its threads */
@@ -47,7 +48,7 @@ extern struct host {
 	bool stalled; /* rbperf's main thread gets no CPU: host_pass() does not step the engine */
 	bool no_ticks; /* host_pass() leaves them to kernel_tick() */
 	uint32_t offline_cpus; /* a bit for each */
-	int load_error, clock_error, uprobe_error, watchpoint_error; /* an errno with which these fail, or 0 */
+	int load_error, clock_error, uprobe_error, watchpoint_error, hook_error; /* an errno with which these fail, or 0 */
 
 	/* Called before rbperf's main thread reads a process's memory, to stage a race. It is not called from within.
 	 */

@@ -1,6 +1,7 @@
 /* libbpf really opens the BPF object. From loading on, its maps, globals and programs are the simulated kernel's. */
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <errno.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -69,11 +70,25 @@ WRAP(int, bpf_object__attach_skeleton, struct bpf_object_skeleton *skeleton)
 	return 0;
 }
 
+/* For the programs on sockets. The link is no real one, and is never destroyed. */
+WRAP(struct bpf_link *, bpf_program__attach, const struct bpf_program *program)
+{
+	size_t used = strlen(kernel.hooks);
+
+	errno = host.hook_error;
+	if (host.hook_error)
+		return NULL;
+	snprintf(kernel.hooks + used, sizeof(kernel.hooks) - used, "%s ", bpf_program__section_name(program));
+	return (struct bpf_link *)program;
+}
+
 WRAP(void, bpf_object__destroy_skeleton, struct bpf_object_skeleton *skeleton)
 {
 	kernel.detached = true;
 	loaded = NULL;
 	rbp_close(&ring_fd);
+	for (int i = 0; i < skeleton->prog_cnt; i++)
+		*skeleton->progs[i].link = NULL;
 	__real_bpf_object__destroy_skeleton(skeleton);
 }
 

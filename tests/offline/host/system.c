@@ -55,7 +55,11 @@ WRAP(long, sysconf, int name)
 
 WRAP(bool, rbp_kernel_can, enum rbp_kernel_ability ability)
 {
-	return ability != RBP_KERNEL_UPROBE_LINKS || !host.lacks_uprobe_links;
+	const bool lacks[RBP_KERNEL_ABILITIES] = { [RBP_KERNEL_UPROBE_LINKS] = host.lacks_uprobe_links,
+						   [RBP_KERNEL_SOCKET_TRACEPOINTS] = host.lacks_socket_tracepoints,
+						   [RBP_KERNEL_SOCKET_FENTRY] = host.lacks_fentry };
+
+	return !lacks[ability];
 }
 
 WRAP(int, getpriority, int which, id_t who)

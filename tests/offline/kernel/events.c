@@ -44,6 +44,11 @@ static void trace(const char *section, struct current who, const void *a, const 
 		run(section, who, &current, a, b, c);
 }
 
+void kernel_trace(const char *section, struct kernel_task *task, const void *argument)
+{
+	trace(section, as(task), argument, NULL, NULL);
+}
+
 struct kernel_task *kernel_running(int cpu)
 {
 	return running[cpu];

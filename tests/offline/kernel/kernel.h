@@ -25,6 +25,7 @@ extern struct kernel {
 	uint64_t now_ns; /* CLOCK_MONOTONIC */
 	uint64_t seed; /* of bpf_get_prandom_u32() */
 	bool detached; /* events still happen, but no tracepoint's program hears of them */
+	char hooks[512]; /* the sections of the programs on sockets that are attached */
 	/* Reads the current task's memory, all or nothing. NULL: every task has the test's own memory. */
 	bool (*read_user)(const struct kernel_task *task, void *to, size_t size, uint64_t from);
 	/* Called as each record enters the ring buffer, in the middle of its program. May be NULL. */
@@ -183,6 +184,19 @@ void kernel_exit(struct kernel_task *task);
 void kernel_exit_group(struct kernel_task *task, int status);
 /* Another process moves the task's to a cgroup. */
 void kernel_move(struct kernel_task *task, uint32_t cgroup);
+
+/* Sockets. They last until the next reset. A program hears of their events once its section is in `kernel.hooks`. */
+
+struct kernel_socket;
+
+/* `accepted`: it came from a listener. */
+struct kernel_socket *kernel_socket(bool is_unix, bool accepted);
+/* Data reaches it now, from a task that is not simulated. */
+void kernel_arrive(struct kernel_socket *socket);
+/* TCP acknowledges that, which is no event. */
+void kernel_acknowledge(struct kernel_socket *socket);
+void kernel_read(struct kernel_task *task, struct kernel_socket *socket);
+void kernel_send(struct kernel_task *task, struct kernel_socket *socket);
 
 /* Runs the task iterator, in order of ids. Returns what it wrote, valid until the next call. `size` may be NULL. */
 const void *kernel_list_tasks(size_t *size);

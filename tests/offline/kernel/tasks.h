@@ -25,3 +25,5 @@ struct task_struct *kernel_task_struct(struct kernel_task *task);
 struct kernel_task *kernel_own_task(void);
 struct kernel_task *kernel_idle_task(void);
 void kernel_reset_events(void);
+/* Runs the program in this section, with the task, which may be NULL, as the current one. */
+void kernel_trace(const char *section, struct kernel_task *task, const void *argument);

@@ -2,6 +2,7 @@
 #include "capture/prober.h"
 #include "features/memory/probes/pacer.h"
 #include "features/memory/probes/watchpoint.h"
+#include "features/requests/hooks.h"
 #include "tap.h"
 
 /* What the engine holds in place of a probe or a probe. */
@@ -94,6 +95,9 @@ TAP(void, rbp_pacer_release, struct rbp_pacer *pacer, struct rbp_paced_probe **p
 /* clang-format off */
 TAP_QUESTION(bool, rbp_watchpoint_is_idle, (struct rbp_watchpoint *watchpoint), (watchpoint),
 	     "whether the watchpoint is idle")
+
+TAP_QUESTION(enum rbp_socket_view, rbp_socket_hooks_attach, (struct rbp_capture *capture), (capture),
+	     "which sockets are seen")
 
 TAP_ORDER(rbp_prober_wait, (struct rbp_prober *prober), (prober))
 TAP_ORDER(rbp_prober_free, (struct rbp_prober **prober), (prober))

@@ -1,0 +1,368 @@
+/* Each request is counted once, with its exact time by state and its time in a queue; or it is marked as not. */
+#include <errno.h>
+
+#include "engine/services.h"
+#include "servers.h"
+
+#define SHOW "route(rack('/orders/7'), 'show')"
+#define IN_SHOW "endpoint=OrdersController#show"
+
+TEST(a_request_lasts_from_its_read_to_the_next_event_outside_and_has_its_states)
+{
+	struct puppet *ruby = record_server(PUMA);
+	struct kernel_socket *socket = kernel_socket(false, true);
+
+	kernel_arrive(socket);
+	host_pass(7 * MS);
+	kernel_read(ruby->main, socket);
+	puppet_run(ruby, "serve(" SHOW ") { pause }");
+	host_pass(20 * MS);
+	kernel_leave(ruby->main, KERNEL_ASLEEP);
+	host_pass(30 * MS);
+	kernel_wake(ruby->main, NULL);
+	host_pass(4 * MS);
+	host_wake(ruby->main);
+	kernel_send(ruby->main, socket);
+	host_pass(1 * MS);
+	go_on_and_block(ruby);
+	host_pass(50 * MS);
+	const struct rbp_profile *profile = host_finish();
+
+	EXPECT_SUM(profile, 1, "requests", .leaf = "[request]", .labels = { IN_SHOW, "count_is=", "queue_is=" });
+	EXPECT_SUM(profile, 7 * MS, "queue_time");
+	EXPECT_SUM(profile, 55 * MS, "request_time");
+	EXPECT_SUM(profile, 21 * MS, "request_time", .state = "running");
+	EXPECT_SUM(profile, 30 * MS, "request_time", .state = "io");
+	EXPECT_SUM(profile, 4 * MS, "request_time", .state = "runnable");
+	EXPECT_SUM(profile, 55 * MS, "kept_wall");
+	EXPECT_SUM(profile, 112 * MS, "wall", .thread = "main");
+	assert_string_equal(query_process(profile, ruby->pid, "server"), "Puma");
+}
+
+TEST(two_requests_with_no_event_between_them_part_at_the_first_ones_response)
+{
+	struct puppet *ruby = record_server(PUMA);
+	struct kernel_socket *socket = kernel_socket(false, true);
+
+	host.no_ticks = true;
+	puppet_run(ruby, "[rack('/a'), rack('/b')].each { |env| serve(env) { pause } }");
+	host_pass(3 * MS);
+	kernel_send(ruby->main, socket);
+	puppet_resume(ruby);
+	host_pass(5 * MS);
+	kernel_send(ruby->main, socket);
+	go_on_and_block(ruby);
+	const struct rbp_profile *profile = host_finish();
+
+	EXPECT_SUM(profile, 3 * MS, "request_time", .labels = { "endpoint=GET /a" });
+	EXPECT_SUM(profile, 5 * MS, "request_time", .labels = { "endpoint=GET /b" });
+	EXPECT_SUM(profile, 2, "requests", .labels = { "queue_is=unknown" });
+}
+
+TEST(a_fiber_in_a_request_and_a_compaction_do_not_split_it)
+{
+	struct puppet *ruby = record_server(PUMA);
+	struct kernel_socket *socket = kernel_socket(false, true), *database = kernel_socket(false, false);
+
+	serve(ruby, SHOW, MS);
+	puppet_run(ruby,
+		   "serve(" SHOW ") { Fiber.new { pause }.resume; GC.compact; pause; Fiber.new { pause }.resume }");
+	for (int pauses = 0; pauses < 3; pauses++) {
+		host_pass(10 * MS);
+		kernel_send(ruby->main, pauses == 2 ? socket : database);
+		go_on_and_block(ruby);
+	}
+	const struct rbp_profile *profile = host_finish();
+
+	EXPECT_SUM(profile, 2, "requests");
+	EXPECT_SUM(profile, 31 * MS, "request_time", .labels = { IN_SHOW });
+}
+
+TEST(a_request_that_is_under_way_at_either_end_is_labelled_and_not_counted)
+{
+	struct puppet *ruby = puppet_start(PUMA);
+
+	puppet_run(ruby, "serve(" SHOW ") { pause }");
+	host_record(ruby);
+	host_pass(40 * MS);
+	host_wake(ruby->main);
+	kernel_send(ruby->main, kernel_socket(false, true));
+	go_on_and_block(ruby);
+	puppet_run(ruby, "serve(" SHOW ") { pause }");
+	host_pass(20 * MS);
+	const struct rbp_profile *profile = host_finish();
+
+	EXPECT_SUM(profile, 0, "requests");
+	EXPECT_SUM(profile, 60 * MS, "wall", .labels = { IN_SHOW });
+}
+
+TEST(a_thread_that_was_idle_at_the_start_loses_no_request)
+{
+	struct puppet *ruby = host_record_code(PUMA);
+
+	host_pass(40 * MS);
+	host_wake(ruby->main);
+	puppet_run(ruby, "serve(" SHOW ") { pause }");
+	host_pass(2 * MS);
+	kernel_send(ruby->main, kernel_socket(false, true));
+	go_on_and_block(ruby);
+	EXPECT_SUM(host_finish(), 2 * MS, "request_time");
+}
+
+TEST(a_server_that_is_loaded_later_is_found_before_its_first_request)
+{
+	struct puppet *ruby = record_server("");
+
+	assert_string_equal(kernel.hooks, "");
+	puppet_run(ruby, "%s", PUMA);
+	host_pass(1200 * MS);
+	serve(ruby, SHOW, MS);
+	EXPECT_SUM(host_finish(), 1, "requests");
+}
+
+TEST(a_method_that_was_wrapped_under_its_own_name_is_found_on_a_stack)
+{
+	struct puppet *ruby = record_server(PUMA "module Puma::Request; alias plain handle_request;"
+						 "def handle_request(a, b, &c) = plain(a, b, &c); end");
+
+	serve(ruby, SHOW, 200 * MS);
+	serve(ruby, SHOW, 3 * MS);
+	EXPECT_SUM(host_finish(), 3 * MS, "request_time");
+}
+
+TEST(unicorn_begins_at_its_read_and_a_silent_connection_is_no_request)
+{
+	struct puppet *ruby = record_server(PUMA UNICORN);
+	struct kernel_socket *socket = kernel_socket(false, true);
+
+	host.no_ticks = true;
+	kernel_arrive(socket);
+	puppet_run(ruby, "Unicorn::HttpServer.new.process_client(rack('/a'))");
+	host_pass(2 * MS);
+	kernel_read(ruby->main, socket);
+	puppet_resume(ruby);
+	host_pass(3 * MS);
+	kernel_arrive(socket); /* its body */
+	kernel_read(ruby->main, socket);
+	kernel_send(ruby->main, socket);
+	go_on_and_block(ruby);
+	puppet_run(ruby, "Unicorn::HttpServer.new.process_client(Object.new)");
+	go_on_and_block(ruby);
+	go_on_and_block(ruby);
+	const struct rbp_profile *profile = host_finish();
+
+	EXPECT_SUM(profile, 1, "requests");
+	EXPECT_SUM(profile, 3 * MS, "request_time");
+	EXPECT_SUM(profile, 2 * MS, "queue_time");
+}
+
+TEST(a_delayed_acknowledgement_does_not_shorten_the_queue_time)
+{
+	struct puppet *ruby = record_server(PUMA);
+	struct kernel_socket *socket = kernel_socket(false, true);
+
+	kernel_arrive(socket);
+	host_pass(40 * MS);
+	kernel_acknowledge(socket);
+	host_pass(60 * MS);
+	serve_on(ruby, socket, SHOW, MS);
+	EXPECT_SUM(host_finish(), 100 * MS, "queue_time");
+}
+
+TEST(each_kernel_counts_what_its_hooks_can_see_and_marks_the_rest)
+{
+	static const struct {
+		bool lacks_tracepoints, lacks_fentry, is_unix;
+		int error;
+		const char *count_is, *queue_is, *unseen;
+	} kernels[] = {
+		{ false, false, true, 0, "count_is=", "queue_is=", "" },
+		{ true, false, false, 0, "count_is=", "queue_is=", "" },
+		{ true, false, true, 0, "count_is=", "queue_is=unknown", "" },
+		{ true, true, false, 0, "count_is=", "queue_is=", "" },
+		{ true, true, true, 0, "count_is=lower_bound", "queue_is=unknown", "unix_socket" },
+		{ false, false, false, ENOENT, "count_is=lower_bound", "queue_is=unknown", "no_socket_hook" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(kernels); i++) {
+		host_reset();
+		host.lacks_socket_tracepoints = kernels[i].lacks_tracepoints;
+		host.lacks_fentry = kernels[i].lacks_fentry;
+		host.hook_error = kernels[i].error;
+		struct puppet *ruby = record_server(PUMA);
+		struct kernel_socket *socket = kernel_socket(kernels[i].is_unix, true);
+
+		kernel_arrive(socket);
+		serve_on(ruby, socket, SHOW, 15 * MS);
+		const struct rbp_profile *profile = host_finish();
+
+		EXPECT_SUM(profile, 1, "requests", .labels = { IN_SHOW, kernels[i].count_is, kernels[i].queue_is });
+		assert_string_equal(query_process(profile, ruby->pid, "requests_unseen"), kernels[i].unseen);
+	}
+}
+
+TEST(a_collection_is_charged_to_the_request_that_ran_it)
+{
+	struct puppet *ruby = record_server(PUMA);
+
+	serve(ruby, "rack('/calm')", 900 * MS);
+	kernel_read(ruby->main, kernel_socket(false, true));
+	uint64_t gc_ns = strtoull(puppet_run(ruby, "serve(rack('/gc')) { before = GC.total_time; GC.start;"
+						   "GC.disable; say GC.total_time - before; pause }"),
+				  NULL, 10);
+
+	host_pass(900 * MS);
+	kernel_send(ruby->main, kernel_socket(false, true));
+	go_on_and_block(ruby);
+	serve(ruby, "rack('/after')", 900 * MS);
+	const struct rbp_profile *profile = host_finish();
+
+	assert_in_range(SUM(profile, "request_time", .state = "gc", .labels = { "endpoint=GET /gc" }), gc_ns, 900 * MS);
+	EXPECT_SUM(profile, 0, "request_time", .state = "gc", .labels = { "endpoint=GET /after" });
+	EXPECT_SUM(profile, 2700 * MS, "request_time");
+}
+
+TEST(a_request_whose_record_is_lost_is_counted_as_lost)
+{
+	struct puppet *ruby = record_server(PUMA);
+
+	host.stalled = host.no_ticks = true;
+	kernel_ring_fill(0);
+	serve(ruby, SHOW, MS);
+	host.stalled = false;
+	host_pass(200 * MS);
+	serve(ruby, SHOW, MS);
+	const struct rbp_profile *profile = host_finish();
+
+	EXPECT_SUM(profile, 1, "requests");
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_LOST_REQUESTS), 1);
+}
+
+TEST(a_request_that_spans_periods_is_counted_in_the_last_with_all_its_steps)
+{
+	struct puppet *ruby = record_server(PUMA);
+
+	puppet_run(ruby, "serve(rack('/orders/7')) { |env| first; route(env, 'show'); second }");
+	host_pass(50 * MS);
+	EXPECT_SUM(host_cut(), 0, "requests");
+	/* So many new names that the next cut renews them all. */
+	for (int i = 0; i < 20000; i++) {
+		char name[32];
+
+		snprintf(name, sizeof(name), "name %d", i);
+		rbp_profile_string(rbp_engine_profile(host.engine), name);
+	}
+	host_cut();
+	host_pass(20 * MS);
+	puppet_resume(ruby);
+	host_pass(30 * MS);
+	go_on_and_block(ruby);
+	const struct rbp_profile *profile = host_finish();
+
+	EXPECT_SUM(profile, 50 * MS, "wall", .labels = { IN_SHOW });
+	EXPECT_SUM(profile, 100 * MS, "request_time", .labels = { IN_SHOW });
+	EXPECT_SUM(profile, 75 * MS, "kept_wall", .under = "Object#first");
+}
+
+TEST(a_checkpoint_has_each_request_once_and_takes_no_label_from_the_recording)
+{
+	host.options.checkpoints = true;
+	struct puppet *ruby = record_server(PUMA);
+
+	serve(ruby, SHOW, 20 * MS);
+	puppet_run(ruby, "serve(rack('/orders/7')) { |env| first; route(env, 'show'); second }");
+	host_pass(100 * MS);
+	struct rbp_checkpoint saved = rbp_engine_checkpoint(host.engine);
+
+	EXPECT_SUM(saved.sheet, 1, "kept_requests", .names = saved.names);
+	EXPECT_SUM(saved.sheet, 100 * MS, "cpu", .under = "Object#first", .names = saved.names);
+	puppet_resume(ruby);
+	host_pass(30 * MS);
+	go_on_and_block(ruby);
+	saved = rbp_engine_checkpoint(host.engine);
+	EXPECT_SUM(saved.sheet, 1, "requests", .names = saved.names);
+	EXPECT_SUM(saved.sheet, 130 * MS, "kept_wall", .names = saved.names);
+	EXPECT_SUM(saved.sheet, 0, "cpu", .under = "Object#first", .names = saved.names);
+	const struct rbp_profile *profile = host_finish();
+
+	EXPECT_SUM(profile, 2, "requests");
+	EXPECT_SUM(profile, 150 * MS, "cpu", .labels = { IN_SHOW });
+}
+
+TEST(a_kept_request_says_who_held_the_gvl_while_it_waited)
+{
+	struct puppet *ruby = record_server(PUMA "QUEUE = Queue.new");
+
+	puppet_run(ruby, "WORKER = thread('worker') { QUEUE.pop; serve(" SHOW ") { QUEUE.pop }; sleep }");
+	struct kernel_task *worker = puppet_thread(ruby, "worker");
+
+	host_run(worker, MS);
+	puppet_run(ruby, "QUEUE << 1; Thread.pass until QUEUE.empty? && WORKER.stop?");
+	host_wake(worker);
+	puppet_run(ruby, "QUEUE << 1; serve(rack('/hog')) { |env| env['sinatra.route'] = 'GET /hog'; first }");
+	kernel_leave(worker, KERNEL_ASLEEP);
+	host_pass(60 * MS);
+	puppet_resume(ruby);
+	host_run(worker, 0);
+	const struct rbp_profile *profile = host_finish();
+
+	EXPECT_SUM(profile, 60 * MS, "request_time", .state = "gvl_wait", .labels = { IN_SHOW });
+	EXPECT_SUM(profile, 60 * MS, "kept_blame", .under = "Object#first",
+		   .labels = { IN_SHOW, "holder_endpoint=GET /hog", "holder_thread_name=main" });
+	EXPECT_SUM(profile, 60 * MS, "gvl_blame", .labels = { "victim_" IN_SHOW, "endpoint=GET /hog" });
+}
+
+TEST(counts_are_thinned_only_after_all_else_and_are_then_marked)
+{
+	host.options.overhead_percent = 0.0001;
+	host.record_cost_ns = RBP_US;
+	struct puppet *ruby = record_server(PUMA);
+
+	for (int i = 0; i < 16; i++) {
+		serve(ruby, "rack('/early')", MS);
+		host_pass(500 * MS);
+	}
+	EXPECT_SUM(host_cut(), 16, "requests", .labels = { "count_is=" });
+	assert_int_equal(host_logged("lowered the rate"), 1);
+	host_pass(4 * RBP_SECOND);
+	for (int i = 0; i < 256; i++)
+		serve(ruby, "rack('/late')", 67108864 / 4);
+	const struct rbp_profile *profile = host_finish();
+
+	assert_in_range(SUM(profile, "requests", .labels = { "count_is=estimate" }), 256 - 16, 256 + 16);
+	EXPECT_SUM(profile, 0, "requests", .labels = { "count_is=" });
+	assert_int_equal(host_logged("their counts are now estimates"), 1);
+}
+
+TEST(with_no_requests_nothing_is_hooked)
+{
+	host.options.requests.enabled = false;
+	serve(record_server(PUMA), SHOW, 20 * MS);
+	assert_string_equal(kernel.hooks, "");
+	assert_int_equal(rbp_request_types(host_finish()), 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		HOST_TEST(a_request_lasts_from_its_read_to_the_next_event_outside_and_has_its_states),
+		HOST_TEST(two_requests_with_no_event_between_them_part_at_the_first_ones_response),
+		HOST_TEST(a_fiber_in_a_request_and_a_compaction_do_not_split_it),
+		HOST_TEST(a_request_that_is_under_way_at_either_end_is_labelled_and_not_counted),
+		HOST_TEST(a_thread_that_was_idle_at_the_start_loses_no_request),
+		HOST_TEST(a_server_that_is_loaded_later_is_found_before_its_first_request),
+		HOST_TEST(a_method_that_was_wrapped_under_its_own_name_is_found_on_a_stack),
+		HOST_TEST(unicorn_begins_at_its_read_and_a_silent_connection_is_no_request),
+		HOST_TEST(a_delayed_acknowledgement_does_not_shorten_the_queue_time),
+		HOST_TEST(each_kernel_counts_what_its_hooks_can_see_and_marks_the_rest),
+		HOST_TEST(a_collection_is_charged_to_the_request_that_ran_it),
+		HOST_TEST(a_request_whose_record_is_lost_is_counted_as_lost),
+		HOST_TEST(a_request_that_spans_periods_is_counted_in_the_last_with_all_its_steps),
+		HOST_TEST(a_checkpoint_has_each_request_once_and_takes_no_label_from_the_recording),
+		HOST_TEST(a_kept_request_says_who_held_the_gvl_while_it_waited),
+		HOST_TEST(counts_are_thinned_only_after_all_else_and_are_then_marked),
+		HOST_TEST(with_no_requests_nothing_is_hooked),
+	};
+
+	return cmocka_run_group_tests_name("requests", tests, NULL, host_teardown);
+}
