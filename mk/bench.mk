@@ -3,7 +3,7 @@
 .PHONY: bench bench-tools
 
 BENCH_BUILD := $(BUILD)/tests/bench/tools
-BENCH_TOOLS := $(addprefix $(BENCH_BUILD)/,bpf_stats switch_cost ticker trap_cost)
+BENCH_TOOLS := $(addprefix $(BENCH_BUILD)/,bpf_stats empty_hooks socket_cost switch_cost ticker trap_cost)
 
 bench: ## measure rbperf's cost (needs root); narrow with ONLY="walk lost" ROUNDS=3 MINUTES=1
 	@scripts/install-packages build bench
@@ -17,7 +17,7 @@ $(BUILD)/gen/baselines.skel.h: $(BENCH_BUILD)/baselines.bpf.o
 	@mkdir -p $(@D)
 	$(Q)$(BPFTOOL) gen skeleton $< name baselines_bpf > $@
 
-$(BENCH_BUILD)/ticker.o $(BENCH_BUILD)/trap_cost.o: $(BUILD)/gen/baselines.skel.h
+$(addprefix $(BENCH_BUILD)/,empty_hooks.o ticker.o trap_cost.o): $(BUILD)/gen/baselines.skel.h
 
 $(BENCH_TOOLS): %: %.o $(BUILD)/librbperf.a
 	$(call say,LINK,$@)

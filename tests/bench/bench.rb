@@ -2,6 +2,7 @@
 
 require "etc"
 require_relative "../e2e/helper"
+require_relative "../e2e/redmine/redmine"
 
 module Bench
   SECTIONS = Dir["#{__dir__}/sections/*.rb"].map { |file| File.basename(file, ".rb") }.sort.freeze
@@ -33,5 +34,5 @@ module Bench
   end
 end
 
-%w[usage table profilers installs section shop_server].each { |name| require_relative "support/#{name}" }
+%w[usage table profilers installs section shop_server bare_server].each { |name| require_relative "support/#{name}" }
 Bench::SECTIONS.each { |name| require_relative "sections/#{name}" }

@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 module Bench
-  # Programs from conda-forge and gems, kept in the test cache. Each method gives nil, and says why, if there is none.
+  # Programs from conda-forge, gems and Redmine, kept in the test cache. Each method gives nil, and says why, if there is none.
   module Installs
     module_function
 
@@ -21,6 +21,11 @@ module Bench
 
     # The real tracers, among the tests' gems.
     def stacks = system("#{E2E::ROOT}/scripts/install-stacks", out: :err) || puts("  skipping: make stacks failed")
+
+    def redmine
+      system({ "REDMINE_DIR" => E2E::Redmine::DIRECTORY }, E2E::Redmine::SCRIPT, "setup", out: :err) ||
+        puts("  skipping Redmine: it could not be set up")
+    end
 
     def provide(name, path, command)
       return path if File.executable?(path)

@@ -46,9 +46,9 @@ module Bench
       start_gated(*ruby, "#{WORKLOADS}/#{name}", *arguments, **options)
     end
 
-    def start_rbperf(*flags)
+    def start_rbperf(*flags, **options)
       output = path("profile-#{@children.size}.pb.gz")
-      start(RBPERF, "record", "-o", output, *flags, as: E2E::Recorder).tap { |recorder| recorder.output = output }
+      start(RBPERF, "record", "-o", output, *flags, as: E2E::Recorder, **options).tap { |recorder| recorder.output = output }
     end
 
     private
@@ -56,9 +56,9 @@ module Bench
     def rounds = Bench.setting("ROUNDS", self.class::ROUNDS)
 
     # Gives the block each contender once a round, in an order that rotates. Returns its results by name.
-    def interleave(contenders)
+    def interleave(contenders, count = rounds)
       results = contenders.transform_values { [] }
-      rounds.times do |round|
+      count.times do |round|
         contenders.to_a.rotate(round).each { |name, contender| results[name] << yield(contender) }
       end
       results

@@ -3,6 +3,7 @@
 module Bench
   # What a running process has used, read from outside.
   module Usage
+    PROBE_PROGRAM = 2
     PERF_EVENT_PROGRAM = 7
 
     module_function
@@ -12,11 +13,14 @@ module Bench
     def rss_bytes(pid) = Integer(File.read("/proc/#{pid}/status")[/^VmRSS:\s*(\d+)/, 1]) * 1024
     def map_bytes(pid) = bpf_objects(pid, "map").sum { |map| map.fetch("memlock") }
 
-    # These two advance only while tools/bpf_stats runs.
-    def bpf_ns(pid) = bpf_objects(pid, "prog").sum { |program| program.fetch("run_time_ns") }
+    # These four advance only while tools/bpf_stats runs.
+    def bpf_ns(pid) = programs_total(pid, "run_time_ns")
+    def tick_ns(pid) = programs_total(pid, "run_time_ns", PERF_EVENT_PROGRAM)
+    def bpf_runs(pid) = programs_total(pid, "run_cnt")
+    def probe_runs(pid) = programs_total(pid, "run_cnt", PROBE_PROGRAM)
 
-    def tick_ns(pid)
-      bpf_objects(pid, "prog").sum { |program| program["prog_type"] == PERF_EVENT_PROGRAM ? program["run_time_ns"] : 0 }
+    def programs_total(pid, field, type = nil)
+      bpf_objects(pid, "prog").select { |program| !type || program["prog_type"] == type }.sum { |program| program.fetch(field) }
     end
 
     def bpf_objects(pid, kind)

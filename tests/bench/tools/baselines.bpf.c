@@ -46,6 +46,12 @@ int empty_probe(void *ctx)
 	return 0;
 }
 
+SEC("raw_tp")
+int empty_hook(void *ctx)
+{
+	return 0;
+}
+
 SEC("tp_btf/sched_switch")
 int empty_switch(void *ctx)
 {
