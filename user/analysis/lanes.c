@@ -135,6 +135,15 @@ static void place(const struct rbp_lanes *lanes, struct rbp_lane *lane, int leng
 	}
 }
 
+/* The blame of a kept request has its holder's name, but no id. */
+static bool is_of_kept_request(const struct rbp_lanes *lanes, uint32_t sample)
+{
+	uint32_t labels = rbp_profile_sample_at(lanes->profile, sample)->key.labels;
+
+	return label_of(lanes, sample, lanes->keys.thread_name).text &&
+	       rbp_label_find(lanes->profile, labels, RBP_LABEL_REQUEST_ID);
+}
+
 static void add_charges(struct rbp_lanes *lanes, enum rbp_type_id blame)
 {
 	const struct rbp_profile *profile = lanes->profile;
@@ -145,7 +154,7 @@ static void add_charges(struct rbp_lanes *lanes, enum rbp_type_id blame)
 		int64_t holder = ns > 0 ? label_of(lanes, i, lanes->keys.thread_id).number : 0;
 
 		/* What has no holder is the remainder of a whole recording, and belongs to no one wait. */
-		if (!holder)
+		if (!holder && (ns <= 0 || !is_of_kept_request(lanes, i)))
 			continue;
 		struct rbp_charge charge = {
 			.pid = label_of(lanes, i, lanes->keys.pid).number,

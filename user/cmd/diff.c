@@ -185,6 +185,7 @@ static int load(const struct rbp_command *command, struct settings *settings, ch
 
 		if (type < 0)
 			return rbp_usage_error(command, err.fix, "%s", err.cause);
+		rbp_selection_show_endpoints(profiles[i], type);
 		sides[i] = (struct rbp_diff_side){ .name = name, .profile = profiles[i], .type = type };
 	}
 	if (check_values(settings, RBP_BEFORE, &err) || check_values(settings, RBP_AFTER, &err))

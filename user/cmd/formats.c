@@ -14,11 +14,27 @@
 #include "output/user_file.h"
 #include "ui/html.h"
 #include "ui/json/summary.h"
+#include "ui/story.h"
+#include "ui/story_json.h"
 #include "ui/summary.h"
 
 static void write_full_summary(const struct rbp_profile *profile, uint32_t type, FILE *out)
 {
 	rbp_summary_write_with(profile, type, (struct rbp_summary_options){ .all = true }, out);
+}
+
+static void write_requests_text(const struct rbp_chosen_requests *chosen, const struct rbp_profile *view, uint32_t type,
+				bool all, FILE *out)
+{
+	(void)view;
+	(void)type;
+	(chosen->choice.by_id ? rbp_story_write : rbp_slow_list_write)(chosen, all, out);
+}
+
+static void write_requests_json(const struct rbp_chosen_requests *chosen, const struct rbp_profile *view, uint32_t type,
+				bool all, FILE *out)
+{
+	rbp_summary_write_json_with(view, type, all, rbp_chosen_requests_json(chosen), out);
 }
 
 static void write_pprof(const struct rbp_profile *profile, uint32_t type, FILE *out)
@@ -39,8 +55,14 @@ static void write_datadog(const struct rbp_profile *profile, uint32_t type, FILE
 }
 
 static const struct rbp_output_format formats[] = {
-	{ .name = "summary", .write = rbp_summary_write, .write_in_full = write_full_summary },
-	{ .name = "json", .write = rbp_summary_write_json, .write_in_full = rbp_summary_write_full_json },
+	{ .name = "summary",
+	  .write = rbp_summary_write,
+	  .write_in_full = write_full_summary,
+	  .write_requests = write_requests_text },
+	{ .name = "json",
+	  .write = rbp_summary_write_json,
+	  .write_in_full = rbp_summary_write_full_json,
+	  .write_requests = write_requests_json },
 	{ .name = "html", .write = rbp_html_write, .for_viewer = true },
 	{ .name = "folded", .write = rbp_folded_write_with_trailer },
 	{ .name = "speedscope", .write = rbp_speedscope_write, .for_viewer = true },

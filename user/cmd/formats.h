@@ -1,5 +1,6 @@
 /* The formats that `record` and `report` write. */
 #pragma once
+#include "analysis/story_choice.h"
 #include "base/file.h"
 #include "output/file.h"
 #include "profile/profile.h"
@@ -10,10 +11,15 @@
 
 typedef void rbp_format_writer(const struct rbp_profile *profile, uint32_t type, FILE *out);
 
+/* `view` is rbp_kept_view() of the chosen requests' profile, and `type` one of its types. */
+typedef void rbp_requests_writer(const struct rbp_chosen_requests *chosen, const struct rbp_profile *view,
+				 uint32_t type, bool all, FILE *out);
+
 struct rbp_output_format {
 	const char *name;
 	/* Errors stay in the stream. */
 	rbp_format_writer *write, *write_in_full; /* the second is for --all, and may be NULL */
+	rbp_requests_writer *write_requests; /* for --request and --slower-than; NULL if it takes them as filters */
 	const char *type; /* what it shows without --type; NULL for the profile's default */
 	bool binary, for_viewer;
 };

@@ -142,7 +142,8 @@ static int merge_input(struct loader *loader, const struct input *input, struct 
 
 	if (!whole && !within_ns)
 		return 0;
-	if (!whole && rbp_filter_can_cut(profile)) {
+	/* A kept request has a time even where other samples have none. */
+	if (!whole && (rbp_filter_chooses_requests(&filter) || rbp_filter_can_cut(profile))) {
 		filter.range = range;
 	} else if (!whole && loader->inputs.count == 1 && !input->found) {
 		return rbp_fail(err, -EINVAL, "record with --timeline, or leave out --from and --to",
@@ -301,6 +302,9 @@ int rbp_inputs_load(const struct rbp_selection *selection, char *const *paths, s
 	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *sum = NULL;
 
 	if ((ret = rbp_merge_finish(loader.merge, &sum, err)))
+		return ret;
+	if (rbp_filter_chooses_requests(&selection->filter) &&
+	    (ret = rbp_no_match_check_requests(selection, &loader.examples, sum, err)))
 		return ret;
 	if (selection->words && !sum->samples.count)
 		return rbp_no_match_of_filters(selection, &loader.examples, err);

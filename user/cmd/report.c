@@ -4,6 +4,7 @@
 #include "cmd/command.h"
 #include "cmd/formats.h"
 #include "cmd/inputs.h"
+#include "cmd/report_requests.h"
 #include "cmd/shown_type.h"
 #include "format/input.h"
 #include "format/partial.h"
@@ -39,8 +40,9 @@ static const struct rbp_setting rows[] = {
 	{ .flag = "all",
 	  .kind = &rbp_switch_value,
 	  RBP_MEMBER(struct settings, all),
-	  .help = "every endpoint, thread and method in the summary" },
+	  .help = "every endpoint, thread and method in the summary; every step of a request" },
 	{ .include = &rbp_selection_settings, RBP_MEMBER(struct settings, selection) },
+	{ .include = &rbp_request_choice_settings, RBP_MEMBER(struct settings, selection) },
 };
 
 static const struct rbp_usage usage = {
@@ -52,6 +54,7 @@ static const struct rbp_usage usage = {
 	.help_column = 23,
 	.examples = "rbperf report -o app.html\n"
 		    "rbperf report --state lock --endpoint 'OrdersController#checkout'\n"
+		    "rbperf report --slower-than 500ms\n"
 		    "rbperf report --type gvl_blame --victim 'HealthController#ping'\n"
 		    "rbperf report /var/lib/rbperf/profiles --from 10m --to 5m\n"
 		    "rbperf report web1.pb.gz web2.pb.gz -f folded | flamegraph.pl > app.svg\n",
@@ -93,15 +96,50 @@ static bool finishes_recording(const struct settings *settings, char *const *pat
 	       rbp_ends_with(paths[0], RBP_PARTIAL_SUFFIX);
 }
 
+/* The summary and the page have a note on this. */
+static void warn_if_uncounted(const struct settings *settings, const struct rbp_profile *profile, uint32_t type)
+{
+	bool has_counts = settings->format->binary
+				  ? strcmp(settings->format->name, "pprof") == 0
+				  : !settings->format->write_in_full && rbp_count_types(profile) >> type & 1;
+
+	if (has_counts && settings->selection.words && rbp_stat_number(profile, RBP_STAT_UNCOUNTED_INPUTS))
+		rbp_info("Counts of requests are left out: only --endpoint, --pid and --service can filter them.");
+}
+
+/* `loaded` is the profile that `shown` is a view of; or NULL. */
+static void write_report(const struct settings *settings, const struct rbp_profile *loaded,
+			 const struct rbp_profile *shown, uint32_t type, FILE *out)
+{
+	const struct rbp_output_format *format = settings->format;
+	struct rbp_request_choice choice = settings->selection.filter.requests;
+
+	if (loaded && format->write_requests) {
+		RBP_CLEANUP(rbp_chosen_requests_clear)
+		struct rbp_chosen_requests chosen =
+			rbp_chosen_requests_of(loaded, choice, settings->all && choice.by_id);
+
+		format->write_requests(&chosen, shown, type, settings->all, out);
+	} else {
+		(settings->all && format->write_in_full ? format->write_in_full : format->write)(shown, type, out);
+	}
+}
+
 static int report(const struct rbp_command *command, const struct settings *settings, char *const *paths, size_t count)
 {
 	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *profile = NULL;
+	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *loaded = NULL;
 	RBP_CLEANUP(rbp_output_close) struct rbp_output output = RBP_OUTPUT_INIT;
 	const struct rbp_output_format *format = settings->format;
 	struct rbp_error err;
 
 	if (rbp_inputs_load(&settings->selection, paths, count, &profile, &err))
 		return rbp_failure(&err);
+	if (rbp_filter_chooses_requests(&settings->selection.filter)) {
+		loaded = RBP_TAKE(profile);
+		if (rbp_report_requests_view(&settings->selection, format, loaded, &profile, &err))
+			return rbp_failure(&err);
+	}
 	uint32_t used = rbp_used_types(profile);
 
 	/* These formats have every type. */
@@ -111,8 +149,11 @@ static int report(const struct rbp_command *command, const struct settings *sett
 				      count == 1 ? rbp_input_name(paths[0]) : "the merged profile", &err);
 	if (type < 0)
 		return rbp_usage_error(command, err.fix, "%s", err.cause);
-	if (!format->binary)
+	warn_if_uncounted(settings, profile, type);
+	if (!format->binary) {
 		warn_if_empty(profile, type, used);
+		rbp_selection_show_endpoints(profile, type);
+	}
 	if (rbp_user_file_open(&output, settings->output.path, format->name, &err) ||
 	    (!finishes_recording(settings, paths, count) &&
 	     rbp_user_file_check_recording(settings->output.path, &err)) ||
@@ -120,7 +161,7 @@ static int report(const struct rbp_command *command, const struct settings *sett
 		return rbp_failure(&err);
 	if (format->binary)
 		rbp_user_file_note_copy(profile);
-	(settings->all && format->write_in_full ? format->write_in_full : format->write)(profile, type, output.stream);
+	write_report(settings, loaded, profile, type, output.stream);
 	if (rbp_output_commit(&output, &err))
 		return rbp_failure(&err);
 	if (output.directory >= 0 && rbp_terminal_width(fileno(stderr)))
@@ -152,7 +193,8 @@ static int run(const struct rbp_command *command, int argc, char **argv)
 		return status;
 	if (!settings.format && !(settings.format = rbp_output_format_for(settings.output.path, "summary", &err)))
 		return rbp_usage_error(command, err.fix, "%s", err.cause);
-	if (rbp_user_file_check_inputs(settings.output.path, paths, count, &err))
+	if (rbp_user_file_check_inputs(settings.output.path, paths, count, &err) ||
+	    rbp_report_requests_check(&settings.selection, settings.format, &err))
 		return rbp_usage_error(command, err.fix, "%s", err.cause);
 	if (is_first_of_glob(&settings))
 		return rbp_usage_error(command,

@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "base/shell.h"
+#include "base/units.h"
 #include "cmd/pid_flags.h"
 #include "profile/states.h"
 #include "settings/values.h"
@@ -139,6 +140,34 @@ static int set_bound(const struct rbp_given *given, void *member, struct rbp_err
 	return 0;
 }
 
+static int choose_by_id(const struct rbp_given *given, void *member, struct rbp_error *err)
+{
+	struct rbp_request_choice *choice = &((struct rbp_selection *)member)->filter.requests;
+	uint64_t id;
+
+	remember(member, given);
+	if (rbp_integer_parse(given->text, 0, INT64_MAX, &id))
+		return rbp_bad_value(given,
+				     "a request's number, as --slower-than 0 lists them; --span takes a trace id", err);
+	choice->by_id = true;
+	choice->id = (int64_t)id;
+	return 0;
+}
+
+static int choose_by_duration(const struct rbp_given *given, void *member, struct rbp_error *err)
+{
+	struct rbp_request_choice *choice = &((struct rbp_selection *)member)->filter.requests;
+	struct rbp_time_point length;
+
+	remember(member, given);
+	/* Unlike rbp_duration_parse(), this takes 0. */
+	if (rbp_time_point_parse(given->text, 0, &length) || length.kind != RBP_TIME_POINT_DURATION)
+		return rbp_bad_value(given, "a duration such as 500ms or 2s, or 0 for every kept request", err);
+	choice->by_duration = true;
+	choice->slower_than_ns = length.ns;
+	return 0;
+}
+
 /* It runs once for each filter's row. */
 static void clear_filters(void *member)
 {
@@ -170,6 +199,8 @@ static const struct rbp_value_kind name_value = { WHOLE, .parse = add_name, .cle
 static const struct rbp_value_kind list_value = { WHOLE, .parse = add_list, .clear = clear_filters };
 static const struct rbp_value_kind focus_value = { WHOLE, .parse = add_focus, .clear = clear_filters };
 static const struct rbp_value_kind bound_value = { WHOLE, .parse = set_bound, .clear = clear_filters };
+static const struct rbp_value_kind request_value = { WHOLE, .parse = choose_by_id, .clear = clear_filters };
+static const struct rbp_value_kind slowness_value = { WHOLE, .parse = choose_by_duration, .clear = clear_filters };
 
 static const struct rbp_setting rows[] = {
 	{ .flag = "type",
@@ -177,7 +208,8 @@ static const struct rbp_setting rows[] = {
 	  .kind = &rbp_text_value,
 	  RBP_MEMBER(struct rbp_selection, type),
 	  .help = "cpu (default), wall, samples, gvl_blame, lock_blame, gc_count,\n"
-		  "alloc_objects, alloc_space, inuse_objects or inuse_space",
+		  "alloc_objects, alloc_space, inuse_objects, inuse_space, requests,\n"
+		  "request_time, queue_time, kept_requests, kept_wall or kept_blame",
 	  .choice = type_choice },
 	{ .heading = "Filters (a sample must pass each; one that is repeated takes any of its values):",
 	  .flag = "pid",
@@ -245,3 +277,19 @@ static const struct rbp_setting rows[] = {
 };
 
 const struct rbp_settings rbp_selection_settings = { RBP_ROWS(rows) };
+
+static const struct rbp_setting request_rows[] = {
+	{ .heading = "Requests and jobs that kept their stacks (in formats other than summary, these are filters):",
+	  .flag = "request",
+	  .argument = "ID",
+	  .kind = &request_value,
+	  WHOLE,
+	  .help = "tell what this one did, in order" },
+	{ .flag = "slower-than",
+	  .argument = "TIME",
+	  .kind = &slowness_value,
+	  WHOLE,
+	  .help = "list those that took longer, such as 500ms; 0 lists all" },
+};
+
+const struct rbp_settings rbp_request_choice_settings = { RBP_ROWS(request_rows) };

@@ -16,3 +16,5 @@ struct rbp_selection {
 };
 
 extern const struct rbp_settings rbp_selection_settings;
+/* More options for the same struct, which only `report` has. */
+extern const struct rbp_settings rbp_request_choice_settings;

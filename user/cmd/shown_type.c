@@ -4,6 +4,7 @@
 
 #include "analysis/methods.h"
 #include "base/file.h"
+#include "profile/requests.h"
 #include "profile/states.h"
 #include "profile/statistics.h"
 #include "profile/types.h"
@@ -20,7 +21,7 @@ static bool is_on_cpu(const char *state)
 	return strcmp(state, rbp_state_names[RBP_RUNNING]) == 0 || strcmp(state, rbp_state_names[RBP_GC]) == 0;
 }
 
-/* The default, cpu, would show nothing of a wait or of blame. */
+/* The default, cpu, would show nothing of a wait or of blame, and little of a slow request. */
 static const char *type_for_filters(const struct rbp_filter *filter, const struct rbp_profile *profile)
 {
 	if (filter->values[RBP_FILTER_VICTIM].count) {
@@ -28,10 +29,23 @@ static const char *type_for_filters(const struct rbp_filter *filter, const struc
 
 		return rbp_sample_type_name(mostly_locks ? RBP_TYPE_LOCK_BLAME : RBP_TYPE_GVL_BLAME);
 	}
+	if (rbp_filter_chooses_requests(filter))
+		return rbp_sample_type_name(RBP_TYPE_WALL);
 	RBP_VEC_EACH(state, &filter->values[RBP_FILTER_STATE])
 		if (!is_on_cpu(*state))
 			return rbp_sample_type_name(RBP_TYPE_WALL);
 	return NULL;
+}
+
+static const char *how_to_record(const char *name)
+{
+	enum rbp_type_id type = rbp_sample_type_named(name);
+
+	if (type >= RBP_TYPE_REQUESTS && type <= RBP_TYPE_KEPT_BLAME)
+		return "record again, without --no-requests, or ";
+	if (rbp_starts_with(name, "alloc_"))
+		return "record with --alloc, or ";
+	return rbp_starts_with(name, "inuse_") ? "record with --heap, or " : "";
 }
 
 int rbp_selection_type(const struct rbp_selection *selection, const struct rbp_profile *profile, const char *usual,
@@ -45,10 +59,7 @@ int rbp_selection_type(const struct rbp_selection *selection, const struct rbp_p
 		return type;
 	if (!selection->type)
 		return (int)profile->default_type;
-	snprintf(fix, sizeof(fix), "%sgive --type one of:",
-		 rbp_starts_with(wanted, "alloc_")   ? "record with --alloc, or "
-		 : rbp_starts_with(wanted, "inuse_") ? "record with --heap, or "
-						     : "");
+	snprintf(fix, sizeof(fix), "%sgive --type one of:", how_to_record(wanted));
 	for (uint32_t i = 0; i < profile->type_count; i++)
 		snprintf(fix + strlen(fix), sizeof(fix) - strlen(fix), " %s",
 			 rbp_profile_text(profile, profile->types[i].name));
@@ -78,6 +89,22 @@ void rbp_selection_avoid_empty(const struct rbp_selection *selection, struct rbp
 		if (used >> type & 1 && preference(profile, type) > preference(profile, profile->default_type))
 			profile->default_type = type;
 	rbp_stat_set_text(profile, RBP_STAT_EMPTY_DEFAULT_TYPE, empty);
+}
+
+static bool add_endpoint_frame(struct rbp_profile *profile, const struct rbp_sample *sample, struct rbp_sample_key *key,
+			       void *type)
+{
+	const char *endpoint = rbp_label_text(profile, key->labels, RBP_LABEL_ENDPOINT);
+
+	if (sample->values[*(uint32_t *)type] && *endpoint)
+		key->stack = rbp_profile_push_name(profile, key->stack, endpoint);
+	return true;
+}
+
+void rbp_selection_show_endpoints(struct rbp_profile *profile, uint32_t type)
+{
+	if (rbp_count_types(profile) >> type & 1 || rbp_type_index(profile, RBP_TYPE_KEPT_REQUESTS) == (int)type)
+		rbp_samples_edit(profile, add_endpoint_frame, &type);
 }
 
 char *rbp_fix_for_empty_type(const struct rbp_profile *profile)

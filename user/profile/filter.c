@@ -364,8 +364,8 @@ static uint64_t hash_of(const struct run *run)
 			hash = rbp_stable_hash(rbp_stable_hash(hash, rbp_label_name(labels_of[kind].ids[0])), *wanted);
 	if (rbp_filter_chooses_requests(filter)) {
 		RBP_CLEANUP(rbp_free)
-		char *choice =
-			rbp_format("request %" PRId64 " %" PRId64, filter->requests.id, filter->requests.slower_than_ns);
+		char *choice = rbp_format("request %" PRId64 " %" PRId64, filter->requests.id,
+					  filter->requests.slower_than_ns);
 
 		hash = rbp_stable_hash(hash, choice);
 	}

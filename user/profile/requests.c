@@ -16,6 +16,12 @@ const char *const rbp_count_quality_names[RBP_COUNT_QUALITIES] = {
 	[RBP_COUNT_LOWER_BOUND] = "lower_bound",
 };
 
+const char *const rbp_request_kind_names[RBP_REQUEST_KINDS] = {
+	[RBP_WEB_REQUEST] = "request",
+	[RBP_JOB] = "job",
+	[RBP_CALL] = "call",
+};
+
 static const char *const frames[RBP_REQUEST_KINDS] = {
 	[RBP_WEB_REQUEST] = RBP_FRAME_REQUEST,
 	[RBP_JOB] = RBP_FRAME_JOB,
@@ -70,6 +76,8 @@ uint32_t rbp_request_stack(struct rbp_profile *profile, enum rbp_request_kind ki
 
 enum rbp_request_kind rbp_request_kind_of(const struct rbp_profile *profile, uint32_t stack)
 {
+	/* A report may have added the endpoint as a second frame. */
+	stack = rbp_profile_stack_at(profile, stack)->parent ?: stack;
 	for (enum rbp_request_kind kind = 0; stack && kind < RBP_REQUEST_KINDS; kind++)
 		if (strcmp(rbp_profile_leaf_name(profile, stack), frames[kind]) == 0)
 			return kind;

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "format/json_stream.h"
 #include "profile/name_clashes.h"
+#include "profile/types.h"
 #include "ui/json/findings.h"
 #include "ui/summary.h"
 
@@ -123,8 +124,13 @@ static void write_choices(struct rbp_json_stream *json, const struct rbp_pool_it
 	rbp_stream_close(json, ']');
 }
 
-/* With the sample types from `first` to before `end`. */
-static void write_samples(struct rbp_json_stream *json, const struct rbp_profile *profile, uint32_t first, uint32_t end)
+/* The page's index of a type. Here and below, `types` has a bit for each that the page has. */
+static int index_among(uint32_t types, uint32_t type)
+{
+	return __builtin_popcount(types & ((1U << type) - 1));
+}
+
+static void write_samples(struct rbp_json_stream *json, const struct rbp_profile *profile, uint32_t types)
 {
 	RBP_CLEANUP(rbp_pool_clear) struct rbp_pool sets = { 0 };
 	size_t count = profile->samples.count;
@@ -141,7 +147,9 @@ static void write_samples(struct rbp_json_stream *json, const struct rbp_profile
 	rbp_stream_close(json, ']');
 
 	rbp_stream_open(json, "types", '[');
-	for (uint32_t type = first; type < end; type++) {
+	for (uint32_t type = 0; type < profile->type_count; type++) {
+		if (!(types >> type & 1))
+			continue;
 		rbp_stream_open(json, NULL, '{');
 		write_printable(json, "name", rbp_profile_text(profile, profile->types[type].name));
 		write_printable(json, "unit", rbp_profile_text(profile, profile->types[type].unit));
@@ -177,7 +185,8 @@ static void write_lane(struct rbp_json_stream *json, const struct rbp_lanes *lan
 	rbp_stream_close(json, '}');
 }
 
-static void write_timeline(struct rbp_json_stream *json, const struct rbp_profile *profile, uint32_t type)
+static void write_timeline(struct rbp_json_stream *json, const struct rbp_profile *profile, uint32_t type,
+			   uint32_t types)
 {
 	int wall = rbp_type_index(profile, RBP_TYPE_WALL);
 	uint32_t shown = wall < 0 ? type : (uint32_t)wall;
@@ -186,7 +195,7 @@ static void write_timeline(struct rbp_json_stream *json, const struct rbp_profil
 	if (!lanes.timed)
 		return;
 	rbp_stream_open(json, "timeline", '{');
-	rbp_stream_integer(json, "type", shown);
+	rbp_stream_integer(json, "type", index_among(types, shown));
 	rbp_stream_open(json, "lanes", '[');
 	RBP_TABLE_EACH(struct rbp_lane, lane, &lanes.threads)
 		write_lane(json, &lanes, lane);
@@ -197,7 +206,7 @@ static void write_timeline(struct rbp_json_stream *json, const struct rbp_profil
 	rbp_stream_close(json, '}');
 }
 
-static void write_side(struct rbp_json_stream *json, const struct rbp_html_side *side, bool every_type)
+static void write_side(struct rbp_json_stream *json, const struct rbp_html_side *side, uint32_t types)
 {
 	const struct rbp_profile *profile = side->profile;
 
@@ -208,7 +217,7 @@ static void write_side(struct rbp_json_stream *json, const struct rbp_html_side 
 	rbp_stream_integer(json, "durationNs", profile->duration_ns);
 	write_notes(json, profile);
 	write_code(json, profile, side->matches);
-	write_samples(json, profile, every_type ? 0 : side->type, every_type ? profile->type_count : side->type + 1);
+	write_samples(json, profile, types);
 	rbp_stream_close(json, '}');
 }
 
@@ -248,16 +257,17 @@ void rbp_html_write(const struct rbp_profile *profile, uint32_t type, FILE *out)
 	struct rbp_json_stream json = { .out = out };
 	RBP_CLEANUP(rbp_summary_free) struct rbp_summary *summary = rbp_summary_new(profile, type, false);
 	RBP_CLEANUP(rbp_free) char *text = rbp_summary_plain_text(summary);
+	uint32_t types = rbp_used_types(profile) | 1U << type;
 
 	begin_page(&json, text);
 	rbp_stream_value(&json, "findings", rbp_findings_json(summary));
 	rbp_summary_free(&summary); /* a large profile needs the memory for its timeline */
 	write_flame_views(&json);
-	rbp_stream_integer(&json, "type", type);
+	rbp_stream_integer(&json, "type", index_among(types, type));
 	rbp_stream_open(&json, "profiles", '[');
-	write_side(&json, &(struct rbp_html_side){ .name = "", .profile = profile, .type = type, .scale = 1 }, true);
+	write_side(&json, &(struct rbp_html_side){ .name = "", .profile = profile, .type = type, .scale = 1 }, types);
 	rbp_stream_close(&json, ']');
-	write_timeline(&json, profile, type);
+	write_timeline(&json, profile, type, types);
 	end_page(&json);
 }
 
@@ -269,8 +279,8 @@ void rbp_html_write_diff(const struct rbp_html_diff *diff, FILE *out)
 	rbp_stream_value(&json, "findings", json_array());
 	rbp_stream_integer(&json, "type", 0);
 	rbp_stream_open(&json, "profiles", '[');
-	write_side(&json, &diff->before, false);
-	write_side(&json, &diff->after, false);
+	write_side(&json, &diff->before, 1U << diff->before.type);
+	write_side(&json, &diff->after, 1U << diff->after.type);
 	rbp_stream_close(&json, ']');
 	end_page(&json);
 }

@@ -13,6 +13,6 @@ struct rbp_html_diff {
 	const char *text; /* the comparison in words */
 };
 
-/* The page has every sample type, and opens on `type`. */
+/* The page has every sample type that has values, and opens on `type`. */
 void rbp_html_write(const struct rbp_profile *profile, uint32_t type, FILE *out);
 void rbp_html_write_diff(const struct rbp_html_diff *diff, FILE *out);

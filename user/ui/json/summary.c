@@ -226,23 +226,26 @@ static void (*const sections[])(json_t *root, const struct rbp_summary *summary)
 };
 
 /* In ASCII, so that no name can reach a terminal as a control character. */
-static void write_json(const struct rbp_profile *profile, uint32_t type, bool is_full, FILE *out)
+void rbp_summary_write_json_with(const struct rbp_profile *profile, uint32_t type, bool is_full, json_t *more,
+				 FILE *out)
 {
 	RBP_CLEANUP(rbp_summary_free) struct rbp_summary *summary = rbp_summary_new(profile, type, is_full);
 	json_auto_t *root = rbp_allocated(json_object());
 
 	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
 		sections[i](root, summary);
+	if (more)
+		json_object_update_new(root, more);
 	json_dumpf(root, out, JSON_INDENT(2) | JSON_ENSURE_ASCII);
 	fputc('\n', out);
 }
 
 void rbp_summary_write_json(const struct rbp_profile *profile, uint32_t type, FILE *out)
 {
-	write_json(profile, type, false, out);
+	rbp_summary_write_json_with(profile, type, false, NULL, out);
 }
 
 void rbp_summary_write_full_json(const struct rbp_profile *profile, uint32_t type, FILE *out)
 {
-	write_json(profile, type, true, out);
+	rbp_summary_write_json_with(profile, type, true, NULL, out);
 }

@@ -30,7 +30,7 @@
  * @property {number} type
  * @property {LaneData[]} lanes
  * @property {number[]} chargeSample a charge is a blame sample, filed under the wait that it explains
- * @property {number[]} chargeHolder a thread's id
+ * @property {number[]} chargeHolder a thread's id; 0 if only its name is known
  * @property {number[]} chargeNs
  *
  * @typedef {object} LaneData a thread's segments in order of their ends; each is where one sample lies in time

@@ -27,6 +27,12 @@ const TYPE_MEANINGS = new Map([
   ["alloc_space", "bytes allocated"],
   ["inuse_objects", "objects still alive"],
   ["inuse_space", "bytes still alive"],
+  ["requests", "requests and jobs"],
+  ["request_time", "their exact time"],
+  ["queue_time", "their time in a queue"],
+  ["kept_requests", "those that kept their stacks"],
+  ["kept_wall", "the time of those"],
+  ["kept_blame", "who held those up"],
 ]);
 
 class Page {

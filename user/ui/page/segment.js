@@ -35,18 +35,19 @@ class SegmentPanel {
     /** @param {number[]} group @param {(charge: number) => unknown} keyOf */
     const ranked = (group, keyOf) => groupBy(group, keyOf).sort((a, b) => weigh(b) - weigh(a));
 
-    return ranked(charges, (charge) => chargeHolder[charge])
+    return ranked(charges, (charge) => chargeHolder[charge] || this.model.label(chargeSample[charge], "thread_name"))
       .filter((own, rank) => !rank || weigh(own) >= LEAST_HOLDER_SHARE * total)
       .map((own) => {
         const [inMethod] = ranked(own, (charge) => mainFrame(this.model.framesOf(chargeSample[charge])).name);
         const [[inState]] = ranked(own, (charge) => this.model.label(chargeSample[charge], "state"));
         const [[heaviest]] = ranked(inMethod, (charge) => this.model.samples.stack[chargeSample[charge]]);
         const sample = chargeSample[heaviest];
+        const state = this.model.label(chargeSample[inState], "state");
 
         return {
           id: chargeHolder[heaviest],
           thread: this.model.label(sample, "thread_name"),
-          share: `${shareText(weigh(own), total)}, mostly ${this.model.label(chargeSample[inState], "state")}`,
+          share: shareText(weigh(own), total) + (state && `, mostly ${state}`),
           sample,
         };
       });
