@@ -4,8 +4,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "export/identity.h"
 #include "export/slice.h"
 #include "format/pprof.h"
+#include "profile/kept.h"
 #include "profile/statistics.h"
 #include "store/spool.h"
 #include "support.h"
@@ -214,9 +216,47 @@ TEST(pieces_beside_their_finished_period_are_not_sent)
 	assert_string_equal(file.data, "whole");
 }
 
+/* One slow request, of an endpoint that every service has. */
+static void add_kept(struct rbp_profile *cut, const char *service, int64_t ms)
+{
+	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *process = rbp_profile_new();
+
+	rbp_request_types_add(process);
+	rbp_kept_write(process, process,
+		       &(struct rbp_kept_request){ .id = ms,
+						   .duration_ns = ms * (int64_t)RBP_MS,
+						   .endpoint = rbp_profile_string(process, "GET /"),
+						   .is_slowest = true });
+	rbp_period_add(cut, process, &(struct rbp_identity){ .service = service });
+}
+
+TEST(a_period_keeps_the_slowest_requests_of_each_service)
+{
+	RBP_CLEANUP(rbp_pieces_clear) struct rbp_pieces pieces = { 0 };
+
+	for (int i = 1; i <= 3 * RBP_KEPT_SLOWEST; i++) {
+		RBP_CLEANUP(rbp_profile_free) struct rbp_profile *cut = rbp_profile_new();
+
+		add_kept(cut, "quick", i);
+		add_kept(cut, "slow", 1000 + i);
+		rbp_pieces_add(&pieces, cut);
+	}
+	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes file = rbp_pieces_encode(&pieces);
+	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *period = NULL;
+	struct rbp_error err;
+
+	EXPECT_OK(rbp_pprof_read(&file, "the sum", &period, &err), err);
+	RBP_CLEANUP(rbp_kept_free) rbp_kept_requests kept = rbp_kept_read(period);
+
+	assert_int_equal(kept.count, 2 * RBP_KEPT_SLOWEST);
+	assert_int_equal(kept.items[0].id, 1000 + 3 * RBP_KEPT_SLOWEST);
+	assert_int_equal(kept.items[kept.count - 1].id, 2 * RBP_KEPT_SLOWEST + 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_period_keeps_the_slowest_requests_of_each_service),
 		cmocka_unit_test(pieces_are_equal_whatever_else_cuts_the_period),
 		cmocka_unit_test(neither_a_piece_nor_the_sum_grows_with_their_number),
 		cmocka_unit_test(ticks_stand_for_their_thread_in_pieces_without_any_but_not_for_its_start),
