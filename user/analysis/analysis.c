@@ -1,6 +1,20 @@
 #include "analysis/analysis.h"
 
+#include <string.h>
+
 #include "profile/statistics.h"
+
+/* Any other filter takes or leaves all of a process's time. */
+static bool divides_processes(const char *filter)
+{
+	static const char *const flags[] = { "--thread", "--state", "--endpoint", "--span",
+					     "--victim", "--focus", "--request",  "--slower-than" };
+
+	for (size_t i = 0; filter && i < ARRAY_SIZE(flags); i++)
+		if (strstr(filter, flags[i]))
+			return true;
+	return false;
+}
 
 struct rbp_analysis rbp_analysis_new(const struct rbp_profile *profile)
 {
@@ -16,6 +30,9 @@ struct rbp_analysis rbp_analysis_new(const struct rbp_profile *profile)
 
 	analysis.breakdown = rbp_breakdown_new(&analysis.responsible);
 	analysis.evidence = rbp_evidence_gather(&analysis.breakdown, &analysis.responsible);
+	if (!divides_processes(analysis.filter) && !rbp_counts_are_partial(profile))
+		analysis.capacities = rbp_capacities_of(&analysis.breakdown, &analysis.responsible, &analysis.requests,
+							&analysis.kept);
 	return analysis;
 }
 
@@ -36,4 +53,5 @@ void rbp_analysis_clear(struct rbp_analysis *analysis)
 	rbp_memory_clear(&analysis->memory);
 	rbp_requests_free(&analysis->requests);
 	rbp_kept_free(&analysis->kept);
+	rbp_capacities_free(&analysis->capacities);
 }

@@ -1,10 +1,10 @@
 /* All that is worked out from a profile once, for the findings and the summary's sections to draw on. */
 #pragma once
 #include "analysis/breakdown.h"
+#include "analysis/capacity.h"
 #include "analysis/evidence.h"
 #include "analysis/memory.h"
 #include "analysis/responsible.h"
-#include "profile/kept.h"
 
 struct rbp_analysis {
 	const struct rbp_profile *profile; /* borrowed */
@@ -18,6 +18,7 @@ struct rbp_analysis {
 	struct rbp_memory memory;
 	rbp_requests requests;
 	rbp_kept_requests kept;
+	rbp_capacities capacities;
 };
 
 struct rbp_analysis rbp_analysis_new(const struct rbp_profile *profile);

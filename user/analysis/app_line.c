@@ -5,6 +5,7 @@
 #include "analysis/origin.h"
 #include "analysis/place.h"
 #include "analysis/wording.h"
+#include "profile/waits.h"
 
 /* These say nothing of what was called. */
 static bool only_forwards(const char *name)
@@ -26,6 +27,15 @@ static bool is_method(const struct rbp_profile *profile, uint32_t stack)
 	return origin != RBP_ORIGIN_NATIVE && origin != RBP_ORIGIN_NONE;
 }
 
+/* A block that is on the line of the call that it was given to goes by its method's name. */
+static uint32_t line_of(const struct rbp_profile *profile, uint32_t frame)
+{
+	uint32_t own = rbp_profile_stack_at(profile, frame)->location;
+	uint32_t outer = rbp_profile_stack_at(profile, rbp_wait_method_of(profile, frame))->location;
+
+	return rbp_place_of(profile, own).line == rbp_place_of(profile, outer).line ? outer : own;
+}
+
 struct rbp_app_line rbp_app_line_of(const struct rbp_responsible *responsible, uint32_t stack)
 {
 	const struct rbp_profile *profile = responsible->profile;
@@ -35,8 +45,7 @@ struct rbp_app_line rbp_app_line_of(const struct rbp_responsible *responsible, u
 	for (uint32_t at = stack; at && at != frame; at = rbp_profile_stack_at(profile, at)->parent)
 		if (is_method(profile, at) && !(callee && only_forwards(rbp_profile_leaf_name(profile, at))))
 			callee = at;
-	return (struct rbp_app_line){ .location = rbp_profile_stack_at(profile, frame)->location,
-				      .call = rbp_profile_leaf(profile, callee) };
+	return (struct rbp_app_line){ .location = line_of(profile, frame), .call = rbp_profile_leaf(profile, callee) };
 }
 
 const char *rbp_app_line_call(const struct rbp_profile *profile, struct rbp_app_line line)

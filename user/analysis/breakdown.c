@@ -10,42 +10,52 @@ struct thread {
 	int64_t wall_ns, busy_ns, stopped_ns;
 };
 
-/* Threads go by name, since that is all that blame says of a victim. */
-static struct rbp_group_key group_key_of(const struct rbp_breakdown *breakdown, const struct rbp_sample *sample,
-					 uint32_t endpoint_key, uint32_t thread_key)
+static struct rbp_group *get_group(struct rbp_breakdown *breakdown, enum rbp_group_kind kind, uint32_t name)
 {
-	const struct rbp_profile *profile = breakdown->profile;
-	uint32_t labels = sample->key.labels, endpoint = rbp_profile_label(profile, labels, endpoint_key).text;
+	struct rbp_group *group =
+		rbp_table_get(&breakdown->groups, &(struct rbp_group_key){ .kind = kind, .name = name }, NULL);
 
-	if (endpoint)
-		return (struct rbp_group_key){ .kind = RBP_GROUP_ENDPOINT, .name = endpoint };
-	if (!rbp_habits_is_server(&breakdown->habits, rbp_named_key_of(&breakdown->keys, labels, thread_key)))
-		return (struct rbp_group_key){ .kind = RBP_GROUP_THREAD,
-					       .name = rbp_profile_label(profile, labels, thread_key).text };
-	if (rbp_is_stackless(profile, sample->key.stack))
-		return (struct rbp_group_key){ .kind = RBP_GROUP_STACKLESS };
-	return (struct rbp_group_key){ .kind = RBP_GROUP_OUTSIDE };
+	if (!group->name)
+		group->name = rbp_profile_text(breakdown->profile, name);
+	return group;
 }
 
+static struct rbp_group *get_serving_group(struct rbp_breakdown *breakdown, uint32_t name)
+{
+	struct rbp_pool_member member = rbp_thread_pool_of(&breakdown->pools, breakdown->profile, name);
+	struct rbp_group *group = get_group(breakdown, RBP_GROUP_THREAD, member.leader);
+
+	group->runs_requests = true;
+	if (name != member.leader) {
+		group->is_pool = true;
+		group->name = member.pattern;
+	}
+	return group;
+}
+
+/* Threads go by name, since that is all that blame says of a victim. */
 static uint32_t group_of(struct rbp_breakdown *breakdown, const struct rbp_sample *sample, uint32_t endpoint_key,
 			 uint32_t thread_key)
 {
-	struct rbp_group_key key = group_key_of(breakdown, sample, endpoint_key, thread_key);
-	struct rbp_group *group = rbp_table_get(&breakdown->groups, &key, NULL);
+	const struct rbp_profile *profile = breakdown->profile;
+	uint32_t labels = sample->key.labels, endpoint = rbp_profile_label(profile, labels, endpoint_key).text;
+	uint32_t thread = rbp_profile_label(profile, labels, thread_key).text;
+	const struct rbp_group *group;
 
-	group->name = rbp_profile_text(breakdown->profile, key.name);
+	if (endpoint)
+		group = get_group(breakdown, RBP_GROUP_ENDPOINT, endpoint);
+	else if (!rbp_habits_is_server(&breakdown->habits, rbp_named_key_of(&breakdown->keys, labels, thread_key)))
+		group = get_group(breakdown, RBP_GROUP_THREAD, thread);
+	else if (rbp_is_stackless(profile, sample->key.stack))
+		group = get_group(breakdown, RBP_GROUP_STACKLESS, 0);
+	else
+		group = get_serving_group(breakdown, thread);
 	return rbp_table_index(&breakdown->groups, group);
 }
 
 uint32_t rbp_breakdown_victim(struct rbp_breakdown *breakdown, const struct rbp_sample *sample)
 {
 	return group_of(breakdown, sample, breakdown->keys.victim_endpoint, breakdown->keys.victim_thread_name);
-}
-
-static void add_time(struct rbp_state_times *times, enum rbp_state state, int64_t ns)
-{
-	rbp_value_add(&times->total_ns, ns);
-	rbp_value_add(&times->ns[state], ns);
 }
 
 static void add_sample(struct rbp_breakdown *breakdown, struct rbp_table *threads, const struct rbp_sample *sample,
@@ -66,11 +76,11 @@ static void add_sample(struct rbp_breakdown *breakdown, struct rbp_table *thread
 	if (to.state == RBP_STOPPED && rbp_profile_label(breakdown->profile, sample->key.labels, keys->thread_id).key)
 		rbp_value_add(&thread->stopped_ns, wall_ns);
 	if (to.activity == RBP_IDLE) {
-		add_time(&breakdown->idle, to.state, wall_ns);
+		rbp_state_times_add(&breakdown->idle, to.state, wall_ns);
 		return;
 	}
-	add_time(&breakdown->busy, to.state, wall_ns);
-	add_time(&group->busy, to.state, wall_ns);
+	rbp_state_times_add(&breakdown->busy, to.state, wall_ns);
+	rbp_state_times_add(&group->busy, to.state, wall_ns);
 	rbp_value_add(&thread->busy_ns, wall_ns);
 	if (to.activity == RBP_STANDBY)
 		rbp_value_add(&breakdown->standby_ns, wall_ns);
@@ -99,6 +109,7 @@ struct rbp_breakdown rbp_breakdown_new(const struct rbp_responsible *responsible
 		.keys = rbp_label_keys_of(profile),
 		.process_labels = rbp_process_labels(profile),
 		.habits = rbp_habits_new(),
+		.pools = rbp_thread_pools_new(),
 		.groups = RBP_TABLE(struct rbp_group, key),
 	};
 
@@ -117,6 +128,9 @@ struct rbp_breakdown rbp_breakdown_new(const struct rbp_responsible *responsible
 			.activity = activities[i],
 		};
 		add_sample(&breakdown, &threads, sample, breakdown.samples[i]);
+		if (rbp_landmark_of(responsible, sample->key.stack)->role == RBP_INTAKE_LOOP)
+			((struct rbp_group *)rbp_table_at(&breakdown.groups, breakdown.samples[i].group))
+				->takes_requests_in = true;
 	}
 	count_threads(&breakdown, &threads);
 	return breakdown;
@@ -126,5 +140,6 @@ void rbp_breakdown_clear(struct rbp_breakdown *breakdown)
 {
 	rbp_table_clear(&breakdown->groups);
 	rbp_habits_clear(&breakdown->habits);
+	rbp_thread_pools_clear(&breakdown->pools);
 	rbp_free(&breakdown->samples);
 }

@@ -1,5 +1,6 @@
 #include "analysis/habits.h"
 
+#include "analysis/responsible.h"
 #include "profile/statistics.h"
 
 /* A thread is quiet if it works for less than one part in this many of its time. */
@@ -58,6 +59,7 @@ void rbp_habits_learn(struct rbp_habits *habits, const struct rbp_profile *profi
 
 	if (keys.wall < 0)
 		return;
+	RBP_CLEANUP(rbp_responsible_clear) struct rbp_responsible responsible = rbp_responsible_find(profile);
 	RBP_CLEANUP(rbp_free) bool *endpoint_stacks = rbp_alloc(profile->stacks.count, sizeof(*endpoint_stacks));
 
 	for (uint32_t i = 0; i < profile->samples.count; i++) {
@@ -65,6 +67,7 @@ void rbp_habits_learn(struct rbp_habits *habits, const struct rbp_profile *profi
 		uint32_t labels = sample->key.labels;
 		enum rbp_state state = rbp_state_of(&keys, labels);
 		bool in_endpoint = rbp_profile_label(profile, labels, keys.endpoint).text;
+		const struct rbp_landmark *landmark = rbp_landmark_of(&responsible, sample->key.stack);
 
 		if (sample->values[keys.wall] <= 0 || state == RBP_STOPPED)
 			continue;
@@ -72,14 +75,14 @@ void rbp_habits_learn(struct rbp_habits *habits, const struct rbp_profile *profi
 		struct rbp_thread_habit *thread = rbp_table_get(&habits->threads, &key, NULL);
 
 		rbp_value_add(&thread->wall_ns, sample->values[keys.wall]);
-		if (in_endpoint || shows_work(state))
+		if (in_endpoint || rbp_landmark_is_in_request(landmark) || shows_work(state))
 			rbp_value_add(&thread->working_ns, sample->values[keys.wall]);
-		if (!in_endpoint)
+		endpoint_stacks[sample->key.stack] |= in_endpoint;
+		if (!in_endpoint && !rbp_landmark_is_of_worker(landmark))
 			continue;
 		struct rbp_thread_key named = rbp_named_key_of(&keys, labels, keys.thread_name);
 
 		rbp_table_get(&habits->servers, &named, NULL);
-		endpoint_stacks[sample->key.stack] = true;
 	}
 	learn_endpoint_callers(habits, profile, endpoint_stacks);
 	RBP_STAT_EACH(launched, profile, RBP_STAT_PROCESS_LAUNCHED)

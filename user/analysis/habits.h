@@ -12,7 +12,7 @@ struct rbp_thread_habit {
 
 struct rbp_habits {
 	struct rbp_table threads; /* of struct rbp_thread_habit */
-	struct rbp_table servers; /* the threads that ran an endpoint, by name */
+	struct rbp_table servers; /* the threads that ran an endpoint or are a server's workers, by name */
 	struct rbp_table endpoint_callers; /* hashes of the functions on the stacks that are in an endpoint */
 	struct rbp_table launched; /* the PIDs of the programs under `record -- COMMAND` */
 };

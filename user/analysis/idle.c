@@ -1,8 +1,9 @@
 /*
  * Threads spend most of their time waiting, and only some of those waits matter: a worker that waits for a request is
- * idle, while one that waits for the database is busy. The VM's state cannot tell the two apart. So each wait outside
- * an endpoint is judged by who called it (a library's own loop, the application's own loop, or a piece of work that a
- * gem gave to the application), by the words in the names of the methods that wait, and by its thread's habits.
+ * idle, while one that waits for the database is busy. The VM's state cannot tell the two apart. A known server's
+ * frames can. Any other wait outside an endpoint is judged by who called it (a library's own loop, the application's
+ * own loop, or a piece of work that a gem gave to the application), by the words in the names of the methods that wait,
+ * and by its thread's habits.
  */
 #include "analysis/idle.h"
 
@@ -188,11 +189,21 @@ static bool is_idle(const struct judge *judge, const struct rbp_sample *sample, 
 	return quiet && (!is_main(judge, labels) || rbp_table_find(&judge->working, &named.process));
 }
 
-/* Any other sample is busy. */
-static bool is_wait_outside_endpoint(const struct rbp_label_keys *keys, const struct rbp_sample *sample)
+static bool is_in_server_loop(const struct rbp_responsible *responsible, uint32_t stack)
 {
-	return sample->values[keys->wall] > 0 && !rbp_state_is_active(rbp_state_of(keys, sample->key.labels)) &&
-	       !rbp_profile_label(keys->profile, sample->key.labels, keys->endpoint).text;
+	return rbp_landmark_is_loop(rbp_landmark_of(responsible, stack)) &&
+	       rbp_leaf_rank(responsible, responsible->frames[stack]) != RBP_RANK_APP;
+}
+
+/* Any other sample is busy. A tracer may give a server's polling an endpoint, which does not make it a request. */
+static bool is_wait_outside_request(const struct rbp_label_keys *keys, const struct rbp_responsible *responsible,
+				    const struct rbp_sample *sample)
+{
+	if (sample->values[keys->wall] <= 0 || rbp_state_is_active(rbp_state_of(keys, sample->key.labels)) ||
+	    rbp_landmark_is_in_request(rbp_landmark_of(responsible, sample->key.stack)))
+		return false;
+	return !rbp_profile_label(keys->profile, sample->key.labels, keys->endpoint).text ||
+	       is_in_server_loop(responsible, sample->key.stack);
 }
 
 static enum rbp_activity activity_of(const struct judge *judge, const struct rbp_sample *sample, uint32_t label_key)
@@ -205,8 +216,11 @@ static enum rbp_activity activity_of(const struct judge *judge, const struct rbp
 			return activity;
 	struct rbp_thread_key key = rbp_thread_key_of(&judge->keys, labels);
 	bool quiet = rbp_thread_is_quiet(rbp_table_find(&judge->habits->threads, &key));
+	enum rbp_state state = rbp_state_of(&judge->keys, labels);
 
-	if (!is_idle(judge, sample, rbp_state_of(&judge->keys, labels), quiet))
+	if (state != RBP_STOPPED && is_in_server_loop(judge->responsible, sample->key.stack))
+		return RBP_IDLE;
+	if (!is_idle(judge, sample, state, quiet))
 		return RBP_BUSY;
 	if (!is_main(judge, labels) || !rbp_table_find(&judge->habits->launched, &key.process))
 		return RBP_IDLE;
@@ -250,21 +264,31 @@ uint8_t *rbp_activities_judge(const struct rbp_habits *habits, const struct rbp_
 	uint32_t label_key = rbp_label_key(judge.profile, RBP_LABEL_ACTIVITY);
 
 	for (uint32_t i = 0; judge.keys.wall >= 0 && i < judge.profile->samples.count; i++)
-		if (is_wait_outside_endpoint(&judge.keys, rbp_profile_sample_at(judge.profile, i)))
+		if (is_wait_outside_request(&judge.keys, responsible, rbp_profile_sample_at(judge.profile, i)))
 			activities[i] = activity_of(&judge, rbp_profile_sample_at(judge.profile, i), label_key);
 	return activities;
 }
 
-static uint32_t with_activity(struct rbp_profile *profile, uint32_t id, enum rbp_activity activity)
-{
-	struct rbp_labels labels;
-	const struct rbp_label *items = rbp_profile_labels_at(profile, id, &labels.count);
+struct labeller {
+	struct rbp_label_keys keys;
+	const struct rbp_responsible *responsible;
+	const uint8_t *activities; /* that of the next sample first */
+};
 
-	if (rbp_label_find(profile, id, RBP_LABEL_ACTIVITY))
-		return id;
-	memcpy(labels.items, items, labels.count * sizeof(*items));
+static bool label_activity(struct rbp_profile *profile, const struct rbp_sample *sample, struct rbp_sample_key *key,
+			   void *context)
+{
+	struct labeller *labeller = context;
+	enum rbp_activity activity = *labeller->activities++;
+
+	if (!is_wait_outside_request(&labeller->keys, labeller->responsible, sample) ||
+	    rbp_label_find(profile, key->labels, RBP_LABEL_ACTIVITY))
+		return true;
+	struct rbp_labels labels = rbp_labels_of(profile, key->labels);
+
 	rbp_label_add_text(profile, &labels, RBP_LABEL_ACTIVITY, activity_names[activity]);
-	return rbp_profile_labels(profile, &labels);
+	key->labels = rbp_profile_labels(profile, &labels);
+	return true;
 }
 
 void rbp_activities_label(const struct rbp_habits *habits, struct rbp_profile *profile)
@@ -275,17 +299,7 @@ void rbp_activities_label(const struct rbp_habits *habits, struct rbp_profile *p
 		return;
 	RBP_CLEANUP(rbp_responsible_clear) struct rbp_responsible responsible = rbp_responsible_find(profile);
 	RBP_CLEANUP(rbp_free) uint8_t *activities = rbp_activities_judge(habits, &responsible);
-	RBP_CLEANUP(rbp_table_clear) struct rbp_table samples = profile->samples;
 
-	profile->samples = (struct rbp_table){ .key_size = samples.key_size, .entry_size = samples.entry_size };
-	for (uint32_t i = 0; i < samples.count; i++) {
-		const struct rbp_sample *sample = rbp_table_at(&samples, i);
-		uint32_t labels = is_wait_outside_endpoint(&keys, sample)
-					  ? with_activity(profile, sample->key.labels, activities[i])
-					  : sample->key.labels;
-		int64_t *sums = rbp_profile_sample(profile, sample->key.stack, labels);
-
-		for (uint32_t type = 0; type < profile->type_count; type++)
-			rbp_value_add(&sums[type], sample->values[type]);
-	}
+	rbp_samples_edit(profile, label_activity,
+			 &(struct labeller){ .keys = keys, .responsible = &responsible, .activities = activities });
 }

@@ -11,5 +11,5 @@ enum rbp_activity {
 
 /* The activity of each sample, for the caller to free. A sample that has it in a label keeps that. */
 uint8_t *rbp_activities_judge(const struct rbp_habits *habits, const struct rbp_responsible *responsible);
-/* Gives each wait outside an endpoint that label. */
+/* Gives each wait outside a request that label. */
 void rbp_activities_label(const struct rbp_habits *habits, struct rbp_profile *profile);

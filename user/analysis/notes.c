@@ -45,8 +45,11 @@ static const struct loss {
 	{ RBP_STAT_SUMMED_THREADS, IF_ANY,
 	  "Threads that ended and are summed by name, so that each name counts as one thread" },
 	{ RBP_STAT_UNKNOWN_ENDPOINTS, IF_UNUSUAL,
-	  "Samples whose endpoint could not be read, which count as outside actions" },
+	  "Samples whose endpoint could not be read, which count for their thread" },
 	{ RBP_STAT_OTHER_ENDPOINTS, IF_ANY, "Samples past the limit of endpoints, which count as [other]" },
+	{ RBP_STAT_LOST_REQUESTS, IF_ANY, "Requests and jobs whose record was lost, and which are not counted" },
+	{ RBP_STAT_UNNAMED_REQUESTS, IF_ANY, "Requests and jobs without a name of their own, which count as [other]" },
+	{ RBP_STAT_UNKEPT_REQUESTS, IF_ANY, "Requests and jobs that had no room to keep their stacks" },
 	{ RBP_STAT_UNKNOWN_SPANS, IF_UNUSUAL, "Samples whose span could not be read" },
 	{ RBP_STAT_SPANS_LEFT_OUT, IF_ANY, "Samples without their span ids, for lack of room" },
 	{ RBP_STAT_BUSY_WALKS, IF_ANY,
@@ -272,9 +275,15 @@ static void add_types(rbp_notes *notes, const struct rbp_profile *profile)
 	RBP_CLEANUP(rbp_free) char *partial = NULL;
 	size_t listed = 0;
 
-	RBP_STAT_EACH(type, profile, RBP_STAT_PARTIAL_TYPE)
-		if (listed++ < RBP_MAX_SAMPLE_TYPES)
+	RBP_STAT_EACH(type, profile, RBP_STAT_PARTIAL_TYPE) {
+		enum rbp_type_id id = rbp_sample_type_named(type->text);
+
+		if (id == RBP_TYPE_REQUESTS)
+			rbp_note_add(notes,
+				     "Only some of the files have counts of requests, so those are a lower bound.");
+		else if ((id < RBP_TYPE_REQUESTS || id > RBP_TYPE_KEPT_BLAME) && listed++ < RBP_MAX_SAMPLE_TYPES)
 			rbp_sentence_add(&partial, "%s%s", partial ? ", " : "", type->text);
+	}
 	if (partial)
 		rbp_note_add(notes, "Sample types that only some of the files have: %s.", partial);
 	if (empty)

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "analysis/request_notes.h"
+#include "analysis/verdict.h"
 #include "base/shell.h"
 #include "base/units.h"
 
@@ -14,6 +16,7 @@ static void add_own_notes(rbp_notes *notes, const struct rbp_analysis *analysis)
 	const struct rbp_group *stackless =
 		rbp_table_find(&breakdown->groups, &(struct rbp_group_key){ .kind = RBP_GROUP_STACKLESS });
 
+	rbp_request_notes_add(notes, analysis);
 	if (analysis->by_rbperf && !analysis->filter && !analysis->memory.has_live)
 		rbp_note_add(notes, "Not measured: retained objects. To look for a leak, record with --heap.");
 	if (stackless && stackless->busy.total_ns > breakdown->busy.total_ns / 100)
@@ -71,6 +74,7 @@ struct rbp_summary *rbp_summary_new(const struct rbp_profile *profile, uint32_t 
 	};
 	add_own_notes(&summary->notes, &summary->analysis);
 	summary->findings = rbp_findings_of(&summary->analysis);
+	summary->verdict = summary->findings.count ? NULL : rbp_verdict_without_findings(&summary->analysis);
 	summary->next_arguments = choose_next(summary);
 	return summary;
 }
@@ -80,6 +84,7 @@ void rbp_summary_free(struct rbp_summary **summary)
 	if (!*summary)
 		return;
 	free((*summary)->next_arguments);
+	free((*summary)->verdict);
 	rbp_notes_free(&(*summary)->notes);
 	rbp_findings_free(&(*summary)->findings);
 	rbp_analysis_clear(&(*summary)->analysis);

@@ -17,6 +17,7 @@ struct rbp_summary {
 	const char *type_name, *unit;
 	bool is_full; /* lists have every row, instead of the first few */
 	rbp_findings findings;
+	char *verdict; /* what to say in place of findings, or NULL */
 	rbp_notes notes;
 	char *next_arguments; /* of the report to look at next */
 };

@@ -26,3 +26,32 @@ char *rbp_name_text(const char *name)
 {
 	return rbp_text_fit(name, NAME_WIDTH);
 }
+
+const char *rbp_state_activity(enum rbp_state state)
+{
+	static const char *const activities[RBP_STATES] = {
+		[RBP_RUNNING] = "on a CPU",
+		[RBP_GC] = "collecting garbage",
+		[RBP_RUNNABLE] = "waiting for a core",
+		[RBP_GVL_WAIT] = "waiting for the GVL",
+		[RBP_LOCK] = "waiting for a lock",
+		[RBP_IO] = "blocked on I/O",
+		[RBP_SLEEP] = "asleep",
+		[RBP_WAIT] = "waiting",
+		[RBP_STOPPED] = "stopped",
+		[RBP_UNKNOWN] = "in an unknown state",
+	};
+
+	return activities[state];
+}
+
+const char *rbp_request_noun(enum rbp_request_kind kind)
+{
+	static const char *const nouns[RBP_REQUEST_KINDS] = {
+		[RBP_WEB_REQUEST] = "request",
+		[RBP_JOB] = "job",
+		[RBP_CALL] = "call",
+	};
+
+	return nouns[kind];
+}

@@ -11,16 +11,13 @@
 #define MAX_LISTED_GROUPS 3
 #define SOLE_GROUP_PERCENT 90 /* of a method's share, for it to be given to one group */
 
-/* Running needs no word. */
-static const char *const state_words[RBP_STATES] = {
-	[RBP_RUNNABLE] = "waiting for a core",
-	[RBP_GVL_WAIT] = "waiting for the GVL",
-	[RBP_LOCK] = "waiting for another lock",
-	[RBP_IO] = "blocked on I/O",
-	[RBP_SLEEP] = "asleep",
-	[RBP_WAIT] = "waiting",
-	[RBP_STOPPED] = "stopped",
-};
+/* Running needs no word, and a collection shows in the stack. */
+static const char *activity_word(enum rbp_state state)
+{
+	if (state == RBP_RUNNING || state == RBP_GC || state == RBP_UNKNOWN)
+		return NULL;
+	return state == RBP_LOCK ? "waiting for another lock" : rbp_state_activity(state);
+}
 
 /* Says what the method was doing for most of its share, if there is one such thing: ", mostly asleep in Kernel#sleep".
  */
@@ -28,7 +25,7 @@ static void say_activity(char **text, const struct rbp_profile *profile, const s
 			 struct rbp_share method)
 {
 	struct rbp_share state = rbp_tally_heaviest(own, RBP_BY_STATE), leaf = rbp_tally_heaviest(own, RBP_BY_LEAF);
-	const char *doing = state.value > method.value / 2 ? state_words[state.key] : NULL;
+	const char *doing = state.value > method.value / 2 ? activity_word(state.key) : NULL;
 	bool is_in_one_callee = leaf.value > method.value / 2 && leaf.key != method.key;
 
 	if (doing || is_in_one_callee)

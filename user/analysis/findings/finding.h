@@ -4,6 +4,7 @@
  */
 #pragma once
 #include "analysis/analysis.h"
+#include "analysis/app_line.h"
 #include "analysis/findings/kinds.h"
 #include "analysis/place.h"
 
@@ -13,6 +14,8 @@ enum rbp_role {
 	RBP_ROLE_CAUSE,
 	RBP_ROLE_VICTIM,
 	RBP_ROLE_DOUBT,
+	RBP_ROLE_SLOWEST,
+	RBP_ROLE_TRY,
 	RBP_ROLES,
 };
 
@@ -34,6 +37,7 @@ typedef RBP_VEC(struct rbp_group_time) rbp_group_times;
 /* A method that caused a part of the loss, at the line where it caused most. */
 struct rbp_culprit {
 	struct rbp_place place;
+	const char *call; /* the method that it called there, or NULL */
 	int64_t ns;
 	rbp_group_times groups; /* that it ran for, the largest first */
 	const struct rbp_group *sole_group; /* the first of them if it has nearly all; else NULL */
@@ -56,6 +60,7 @@ struct rbp_finding {
 	RBP_VEC(struct rbp_finding_figure) figures;
 	struct rbp_place site; /* where the time was lost, if that is one place; else its name is NULL */
 	const struct rbp_memory_site *memory_culprit; /* or NULL */
+	const struct rbp_capacity *capacity; /* whose advice it gives, or NULL */
 };
 
 typedef RBP_VEC(struct rbp_finding) rbp_findings;
@@ -65,6 +70,12 @@ struct rbp_finding *rbp_finding_add(rbp_findings *findings, enum rbp_finding_kin
 				    const char *arguments, const char *title, ...) RBP_PRINTF(5, 6);
 void rbp_finding_add_detail(struct rbp_finding *finding, enum rbp_role role, const char *format, ...) RBP_PRINTF(3, 4);
 void rbp_finding_add_figure(struct rbp_finding *finding, const char *key, int64_t value);
+/* Adds one line as a culprit. The group is the one that it ran for, or NULL if there are several. */
+void rbp_finding_add_line(struct rbp_finding *finding, const struct rbp_profile *profile, struct rbp_app_line line,
+			  struct rbp_group_time time);
+/* The one of this kind that was added first, or NULL. */
+struct rbp_finding *rbp_finding_of(const rbp_findings *findings, enum rbp_finding_kind kind);
+void rbp_finding_remove(rbp_findings *findings, struct rbp_finding *finding);
 void rbp_findings_free(rbp_findings *findings);
 
 /* A group as a sentence names it, such as `thread "main"`. The caller frees it. */

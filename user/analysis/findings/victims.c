@@ -24,7 +24,7 @@ static void describe_victim(struct rbp_finding *finding, const struct rbp_analys
 	rbp_sentence_add(&text, ": %s", rbp_duration_text(victim.ns).text);
 	if (!analysis->filter)
 		rbp_sentence_add(&text, ", %.0f%% of %s busy time", rbp_percent(victim.ns, victim.group->busy.total_ns),
-				 victim.group->key.kind == RBP_GROUP_OUTSIDE ? "their" : "its");
+				 victim.group->is_pool ? "their" : "its");
 	rbp_finding_add_detail(finding, RBP_ROLE_VICTIM, "%s", text);
 }
 
@@ -35,7 +35,7 @@ static void add_to_rest(struct rest *rest, struct rbp_group_time victim)
 	rbp_value_add(&rest->lost_ns, victim.ns);
 }
 
-static void describe_rest(struct rbp_finding *finding, const struct rest *rest, int64_t total_ns)
+static void describe_rest(struct rbp_finding *finding, const struct rest *rest, int64_t total_ns, const char *remark)
 {
 	if (!rest->count || rbp_percent(rest->lost_ns, total_ns) < LEAST_LISTED_PERCENT)
 		return;
@@ -43,7 +43,13 @@ static void describe_rest(struct rbp_finding *finding, const struct rest *rest, 
 
 	if (rest->count > 1)
 		rbp_sentence_add(&who, " and %zu more", rest->count - 1);
-	rbp_finding_add_detail(finding, RBP_ROLE_VICTIM, "%s: %s", who, rbp_duration_text(rest->lost_ns).text);
+	rbp_finding_add_detail(finding, RBP_ROLE_VICTIM, "%s: %s%s", who, rbp_duration_text(rest->lost_ns).text,
+			       remark);
+}
+
+static bool is_of_server(const struct rbp_group *threads)
+{
+	return threads->runs_requests || threads->takes_requests_in;
 }
 
 /* Whether a good part of the loss is that of threads which serve endpoints. */
@@ -51,9 +57,12 @@ static bool hurts_a_server(const struct rbp_breakdown *breakdown, const rbp_shar
 {
 	int64_t lost_ns = 0;
 
-	RBP_VEC_EACH(victim, victims)
-		if (rbp_group_at(breakdown, victim->key)->key.kind != RBP_GROUP_THREAD)
+	RBP_VEC_EACH(victim, victims) {
+		const struct rbp_group *group = rbp_group_at(breakdown, victim->key);
+
+		if (group->key.kind != RBP_GROUP_THREAD || is_of_server(group))
 			rbp_value_add(&lost_ns, victim->value);
+	}
 	return rbp_percent(lost_ns, total_ns) >= LEAST_SERVER_PERCENT;
 }
 
@@ -64,7 +73,7 @@ void rbp_finding_add_victims(struct rbp_finding *finding, const struct rbp_analy
 	int64_t total_ns = rbp_tally_total(losses), stackless_ns = 0;
 	/* A server's housekeeping threads would take the lines of its endpoints. */
 	bool lists_threads = !hurts_a_server(&analysis->breakdown, &victims, total_ns);
-	struct rest other_endpoints = { 0 }, other_threads = { 0 };
+	struct rest other_endpoints = { 0 }, serving_threads = { 0 }, other_threads = { 0 };
 	size_t listed = 0;
 
 	RBP_VEC_EACH(share, &victims) {
@@ -81,12 +90,15 @@ void rbp_finding_add_victims(struct rbp_finding *finding, const struct rbp_analy
 		if (listed < MAX_LISTED && is_large && (lists_threads || !is_thread)) {
 			describe_victim(finding, analysis, victim);
 			listed++;
+		} else if (is_thread) {
+			add_to_rest(is_of_server(victim.group) ? &serving_threads : &other_threads, victim);
 		} else {
-			add_to_rest(is_thread ? &other_threads : &other_endpoints, victim);
+			add_to_rest(&other_endpoints, victim);
 		}
 	}
-	describe_rest(finding, &other_endpoints, total_ns);
-	describe_rest(finding, &other_threads, total_ns);
+	describe_rest(finding, &other_endpoints, total_ns, "");
+	describe_rest(finding, &serving_threads, total_ns, analysis->requests.count ? ", between requests" : "");
+	describe_rest(finding, &other_threads, total_ns, "");
 	if (rbp_percent(stackless_ns, total_ns) >= LEAST_LISTED_PERCENT)
 		rbp_finding_add_detail(finding, RBP_ROLE_VICTIM, "not known for %s, which has no stack",
 				       rbp_duration_text(stackless_ns).text);

@@ -6,8 +6,8 @@
 typedef RBP_VEC(const struct rbp_group *) rbp_group_list;
 
 struct rbp_busy_groups {
-	rbp_group_list endpoints; /* with the time outside them, which is of the kind RBP_GROUP_OUTSIDE */
-	rbp_group_list threads; /* those that serve none */
+	rbp_group_list endpoints;
+	rbp_group_list threads; /* with their time outside endpoints */
 	const struct rbp_group *stackless; /* or NULL */
 };
 

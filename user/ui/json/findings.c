@@ -9,12 +9,13 @@ static const char *name_if(const struct rbp_group *group, enum rbp_group_kind ki
 	return group && group->key.kind == kind ? group->name : NULL;
 }
 
-/* With a NULL group, none of the three keys has a value. */
+/* With a NULL group, no key has a value. */
 static void set_group(json_t *object, const struct rbp_group *group)
 {
 	rbp_json_set_text_or_null(object, "endpoint", name_if(group, RBP_GROUP_ENDPOINT));
 	rbp_json_set_text_or_null(object, "thread", name_if(group, RBP_GROUP_THREAD));
-	json_object_set_new(object, "outside_actions", json_boolean(group && group->key.kind == RBP_GROUP_OUTSIDE));
+	json_object_set_new(object, "outside_actions",
+			    json_false()); /* a released key: that time is now its threads' */
 }
 
 static json_t *details_json(const struct rbp_finding *finding)
@@ -39,6 +40,7 @@ static json_t *culprit_json(const struct rbp_culprit *culprit)
 		json_array_append_new(groups, row);
 	}
 	set_group(object, culprit->sole_group);
+	rbp_json_set_text_or_null(object, "call", culprit->call);
 	rbp_json_set_integer(object, "ns", culprit->ns);
 	json_object_set_new(object, "parties", groups);
 	return object;

@@ -1,17 +1,13 @@
 #include "ui/json/requests.h"
 
+#include "analysis/percent.h"
+#include "analysis/wording.h"
 #include "ui/json/parts.h"
-
-static const char *const kind_names[RBP_REQUEST_KINDS] = {
-	[RBP_WEB_REQUEST] = "request",
-	[RBP_JOB] = "job",
-	[RBP_CALL] = "call",
-};
 
 static json_t *endpoint_json(const struct rbp_profile *profile, const struct rbp_endpoint_requests *requests)
 {
 	json_t *object = json_pack("{ss ss}", "name", rbp_profile_text(profile, requests->name), "kind",
-				   kind_names[requests->kind]);
+				   rbp_request_noun(requests->kind));
 
 	rbp_json_set_integer(object, "count", requests->count);
 	if (requests->quality != RBP_COUNT_EXACT)
@@ -61,5 +57,45 @@ json_t *rbp_slowest_requests_json(const struct rbp_analysis *analysis)
 	RBP_VEC_EACH(request, &analysis->kept)
 		if (request->is_slowest)
 			json_array_append_new(rows, rbp_kept_request_json(analysis->profile, request));
+	return rows;
+}
+
+static json_t *integer_or_null(int64_t value)
+{
+	return value ? json_integer(value) : json_null();
+}
+
+static json_t *capacity_json(const struct rbp_capacity *capacity)
+{
+	static const char *const limit_names[RBP_LIMITS] = {
+		[RBP_LIMIT_WORKERS] = "workers",
+		[RBP_LIMIT_GVL] = "gvl",
+		[RBP_LIMIT_CORES] = "cores",
+		[RBP_LIMIT_LOCK] = "lock",
+	};
+	const struct rbp_workers *workers = &capacity->workers;
+	json_t *object =
+		json_pack("{ss ss}", "server", workers->server->name, "kind", rbp_request_noun(workers->server->kind));
+
+	rbp_json_set_integer(object, "threads", workers->threads);
+	rbp_json_set_integer(object, "processes", workers->processes);
+	rbp_json_set_integer(object, "percent_in_use",
+			     llround(rbp_percent(workers->busy.total_ns, workers->lifetime_ns)));
+	rbp_json_set_integer(object, "total_ns", workers->lifetime_ns);
+	rbp_json_set_integer(object, "busy_ns", workers->busy.total_ns);
+	json_object_set_new(object, "states", rbp_states_json(workers->busy.ns));
+	rbp_json_set_text_or_null(object, "limit", limit_names[capacity->limit]);
+	json_object_set_new(object, "wanted_threads", integer_or_null(capacity->wanted_threads));
+	json_object_set_new(object, "wanted_processes", integer_or_null(capacity->wanted_processes));
+	json_object_set_new(object, "advice", json_string(capacity->advice));
+	return object;
+}
+
+json_t *rbp_capacities_json(const struct rbp_analysis *analysis)
+{
+	json_t *rows = json_array();
+
+	RBP_VEC_EACH(capacity, &analysis->capacities)
+		json_array_append_new(rows, capacity_json(capacity));
 	return rows;
 }

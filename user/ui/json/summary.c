@@ -55,6 +55,7 @@ static void add_requests(json_t *root, const struct rbp_summary *summary)
 {
 	json_object_set_new(root, "requests", rbp_requests_json(&summary->analysis));
 	json_object_set_new(root, "slowest_requests", rbp_slowest_requests_json(&summary->analysis));
+	json_object_set_new(root, "capacity", rbp_capacities_json(&summary->analysis));
 }
 
 static json_t *threads_json(const struct rbp_breakdown *breakdown)
@@ -83,8 +84,7 @@ static json_t *group_json(const struct rbp_group *group)
 	json_t *object = json_object();
 
 	if (group->key.kind != RBP_GROUP_STACKLESS)
-		json_object_set_new(object, "name",
-				    group->key.kind == RBP_GROUP_OUTSIDE ? json_null() : json_string(group->name));
+		json_object_set_new(object, "name", json_string(group->name));
 	rbp_json_set_integer(object, "busy_ns", group->busy.total_ns);
 	json_object_set_new(object, "states", rbp_states_json(group->busy.ns));
 	return object;
@@ -215,6 +215,7 @@ static void add_findings(json_t *root, const struct rbp_summary *summary)
 	RBP_VEC_EACH(note, &summary->notes)
 		json_array_append_new(notes, json_string(note->text));
 	json_object_set_new(root, "findings", rbp_findings_json(summary));
+	rbp_json_set_text_or_null(root, "verdict", summary->verdict);
 	json_object_set_new(root, "notes", notes);
 	rbp_json_set_text_or_null(root, "next", next);
 }

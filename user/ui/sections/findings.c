@@ -2,11 +2,14 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "analysis/wording.h"
 #include "ui/sections/sections.h"
 
-static void write_finding(const struct rbp_sheet *sheet, const struct rbp_finding *finding, size_t number)
+static void write_finding(const struct rbp_sheet *sheet, const struct rbp_finding *finding, size_t number,
+			  size_t most_details)
 {
 	RBP_CLEANUP(rbp_free) char *tag = rbp_format("%zu. %-5s ", number, rbp_finding_schemas[finding->kind].name);
+	size_t written[RBP_ROLES] = { 0 };
 
 	for (char *at = tag; *at; at++)
 		*at = (char)toupper(*at);
@@ -15,39 +18,36 @@ static void write_finding(const struct rbp_sheet *sheet, const struct rbp_findin
 	RBP_VEC_EACH(detail, &finding->details) {
 		bool repeats_role = detail > finding->details.items && detail[-1].role == detail->role;
 
+		if (written[detail->role]++ >= most_details)
+			continue;
 		fprintf(sheet->out, "   %-7s ", repeats_role ? "" : rbp_role_names[detail->role]);
 		rbp_sheet_wrap(sheet, strlen("   holder  "), "%s", detail->text);
 	}
 }
 
-/* What to say in place of findings. NULL where no thread's time is left to judge, as of blame alone. */
-static const char *verdict_without_findings(const struct rbp_analysis *analysis)
+static void write_left_out(const struct rbp_sheet *sheet, size_t count, size_t most, const char *noun)
 {
-	if (!rbp_breakdown_has_states(&analysis->breakdown) && !analysis->by_rbperf)
-		return "Not judged: findings need thread states, which only rbperf's profiles have.";
-	if (!analysis->breakdown.threads)
-		return NULL;
-	if (analysis->filter)
-		return "No findings among these samples.";
-	return "No findings: little time was lost to contention, collections or a lack of cores.";
+	if (count > most)
+		fprintf(sheet->out, "%zu more %s%s (--all)\n", count - most, noun, rbp_plural(count - most));
 }
 
-void rbp_section_findings(const struct rbp_sheet *sheet, const struct rbp_summary *summary)
+void rbp_section_findings(const struct rbp_sheet *sheet, const struct rbp_summary *summary, const struct rbp_room *room)
 {
 	const rbp_findings *findings = &summary->findings;
-	const char *verdict = verdict_without_findings(&summary->analysis);
 
-	if (!findings->count && !verdict && !summary->notes.count)
+	if (!findings->count && !summary->verdict && !summary->notes.count)
 		return;
 	fputc('\n', sheet->out);
 	if (findings->count) {
 		rbp_sheet_styled(sheet, RBP_BOLD, "Findings, by time lost");
 		fputc('\n', sheet->out);
-	} else if (verdict) {
-		rbp_sheet_wrap(sheet, 0, "%s", verdict);
+	} else if (summary->verdict) {
+		rbp_sheet_wrap(sheet, 0, "%s", summary->verdict);
 	}
-	for (size_t i = 0; i < findings->count; i++)
-		write_finding(sheet, &findings->items[i], i + 1);
-	RBP_VEC_EACH(note, &summary->notes)
-		rbp_sheet_wrap(sheet, 0, "%s", note->text);
+	for (size_t i = 0; i < RBP_MIN(findings->count, room->findings); i++)
+		write_finding(sheet, &findings->items[i], i + 1, i < room->detailed_findings ? room->details : 0);
+	write_left_out(sheet, findings->count, room->findings, "finding");
+	for (size_t i = 0; i < RBP_MIN(summary->notes.count, room->notes); i++)
+		rbp_sheet_wrap(sheet, 0, "%s", summary->notes.items[i].text);
+	write_left_out(sheet, summary->notes.count, room->notes, "note");
 }

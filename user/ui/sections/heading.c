@@ -27,6 +27,34 @@ static void write_processes(const struct rbp_sheet *sheet, const struct rbp_prof
 	rbp_sheet_wrap(sheet, 0, "%s", line);
 }
 
+/* "612 requests, 20.4 a second; Puma's 5 threads were 64% in use", or as much of that as is known. */
+static void write_load(const struct rbp_sheet *sheet, const struct rbp_analysis *analysis, enum rbp_request_kind kind)
+{
+	const struct rbp_profile *profile = analysis->profile;
+	struct rbp_load load = rbp_load_of(&analysis->requests, kind);
+	RBP_CLEANUP(rbp_free) char *line = NULL;
+
+	if (load.count)
+		rbp_sentence_add(&line, "%s %s%s", rbp_marked_count_text(load.count, load.quality).text,
+				 rbp_request_noun(kind), rbp_plural(load.count));
+	if (load.count && profile->duration_ns > 0 && !rbp_counts_are_partial(profile)) {
+		double rate = (double)load.count * RBP_SECOND / (double)profile->duration_ns;
+
+		rbp_sentence_add(&line, rate < 100 ? ", %.3g a second" : ", %.0f a second", rate);
+	}
+	RBP_VEC_EACH(capacity, &analysis->capacities) {
+		if (capacity->workers.server->kind != kind)
+			continue;
+		RBP_CLEANUP(rbp_free) char *use = rbp_workers_use_text(&capacity->workers);
+
+		if (!line && rbp_count_types(profile))
+			rbp_sentence_add(&line, "0 %ss", rbp_request_noun(kind));
+		rbp_sentence_add(&line, "%s%s", line ? "; " : "", use);
+	}
+	if (line)
+		rbp_sheet_wrap(sheet, 0, "%s", line);
+}
+
 static void write_recording(const struct rbp_sheet *sheet, const struct rbp_analysis *analysis)
 {
 	const struct rbp_profile *profile = analysis->profile;
@@ -34,6 +62,8 @@ static void write_recording(const struct rbp_sheet *sheet, const struct rbp_anal
 	struct rbp_recording_figures figures = rbp_recording_figures_of(profile);
 
 	write_processes(sheet, profile, &figures);
+	for (enum rbp_request_kind kind = 0; kind < RBP_REQUEST_KINDS; kind++)
+		write_load(sheet, analysis, kind);
 	/* These are of the whole recording, and would be taken for those of a part. */
 	if (analysis->filter)
 		return;
@@ -60,7 +90,8 @@ static void write_total(const struct rbp_sheet *sheet, const struct rbp_summary 
 	rbp_sheet_wrap(sheet, 0, "%s", line);
 }
 
-void rbp_section_heading(const struct rbp_sheet *sheet, const struct rbp_summary *summary)
+void rbp_section_heading(const struct rbp_sheet *sheet, const struct rbp_summary *summary,
+			 const struct rbp_room *room __attribute__((unused)))
 {
 	if (summary->analysis.by_rbperf)
 		write_recording(sheet, &summary->analysis);

@@ -6,12 +6,12 @@
 #include "ui/method_row.h"
 #include "ui/sections/sections.h"
 
-#define SITE_ROWS 3
 #define CLASSES_LISTED 5
 #define MOST_FIGURES_WIDTH 30 /* however wide a row's figures get, its method keeps the room beyond this */
 #define INDENT 2
 
-static void write_sites(const struct rbp_sheet *sheet, const struct rbp_summary *summary, const rbp_memory_sites *sites)
+static void write_sites(const struct rbp_sheet *sheet, const struct rbp_summary *summary, const rbp_memory_sites *sites,
+			size_t most)
 {
 	size_t count = rbp_summary_rows(summary, sites->count);
 	RBP_CLEANUP(rbp_free) struct rbp_code_name *codes = rbp_alloc(count, sizeof(*codes));
@@ -19,7 +19,7 @@ static void write_sites(const struct rbp_sheet *sheet, const struct rbp_summary 
 	for (size_t i = 0; i < count; i++)
 		codes[i] = rbp_code_name_at(rbp_place_of(summary->analysis.profile, sites->items[i].location));
 	rbp_name_clashes_resolve(codes, count);
-	for (size_t i = 0; i < count && (summary->is_full || i < SITE_ROWS); i++) {
+	for (size_t i = 0; i < count && i < most; i++) {
 		int used = fprintf(sheet->out, "%13s %8s  ", rbp_count_text(sites->items[i].objects).text,
 				   rbp_size_text(sites->items[i].bytes).text);
 
@@ -55,16 +55,16 @@ static void write_classes(const struct rbp_sheet *sheet, const struct rbp_summar
 }
 
 static void write_totals(const struct rbp_sheet *sheet, const struct rbp_summary *summary, const char *heading,
-			 const struct rbp_memory_totals *totals)
+			 const struct rbp_memory_totals *totals, size_t most_sites)
 {
 	rbp_sheet_styled(sheet, RBP_BOLD, "%s ", heading);
 	rbp_sheet_wrap(sheet, strlen(heading) + 1, "%s objects, %s", rbp_count_text(totals->objects).text,
 		       rbp_size_text(totals->bytes).text);
-	write_sites(sheet, summary, &totals->sites);
+	write_sites(sheet, summary, &totals->sites, most_sites);
 	write_classes(sheet, summary, "By class:", &totals->classes);
 }
 
-void rbp_section_memory(const struct rbp_sheet *sheet, const struct rbp_summary *summary)
+void rbp_section_memory(const struct rbp_sheet *sheet, const struct rbp_summary *summary, const struct rbp_room *room)
 {
 	const struct rbp_memory *memory = &summary->analysis.memory;
 	const struct rbp_growth *growth = &memory->growth;
@@ -73,9 +73,9 @@ void rbp_section_memory(const struct rbp_sheet *sheet, const struct rbp_summary 
 		return;
 	fputc('\n', sheet->out);
 	if (memory->has_allocated)
-		write_totals(sheet, summary, "Allocated", &memory->allocated);
+		write_totals(sheet, summary, "Allocated", &memory->allocated, room->sites);
 	if (memory->has_live)
-		write_totals(sheet, summary, "Still alive", &memory->live);
+		write_totals(sheet, summary, "Still alive", &memory->live, room->sites);
 	if (growth->has_census)
 		write_classes(sheet, summary, "Old objects gained:", &growth->classes);
 	if (memory->has_live && !growth->sites.count)

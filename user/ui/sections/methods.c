@@ -8,7 +8,6 @@
 #include "ui/method_row.h"
 #include "ui/sections/sections.h"
 
-#define ROWS 10
 #define ROWS_BESIDE_FINDINGS 5
 #define LEAST_PERCENT 0.1
 #define LEAST_AMOUNT_WIDTH 8
@@ -46,14 +45,14 @@ static void end_row(const struct rbp_sheet *sheet, size_t used, const struct rbp
 }
 
 /* Findings need the room, unless the user has asked for these samples in particular. */
-static size_t most_rows(const struct rbp_summary *summary)
+static size_t most_rows(const struct rbp_summary *summary, const struct rbp_room *room)
 {
 	bool is_overview = !summary->analysis.filter && rbp_summary_is_of_cpu(summary);
 
-	return is_overview && summary->findings.count ? ROWS_BESIDE_FINDINGS : ROWS;
+	return is_overview && summary->findings.count ? RBP_MIN(room->methods, ROWS_BESIDE_FINDINGS) : room->methods;
 }
 
-void rbp_section_methods(const struct rbp_sheet *sheet, const struct rbp_summary *summary)
+void rbp_section_methods(const struct rbp_sheet *sheet, const struct rbp_summary *summary, const struct rbp_room *room)
 {
 	RBP_CLEANUP(rbp_hot_methods_clear) struct rbp_hot_methods methods = rbp_hot_methods_of(summary);
 	RBP_CLEANUP(rbp_free) struct rbp_code_name *codes = namesakes_of(&methods);
@@ -73,7 +72,7 @@ void rbp_section_methods(const struct rbp_sheet *sheet, const struct rbp_summary
 	for (size_t i = 0; i < methods.rows.count; i++) {
 		const struct rbp_hot_method *method = &methods.rows.items[i];
 		double percent = rbp_percent(method->self, methods.total);
-		bool is_minor = i == most_rows(summary) || (i && percent < LEAST_PERCENT);
+		bool is_minor = i == most_rows(summary, room) || (i && percent < LEAST_PERCENT);
 
 		if (is_minor && !summary->is_full)
 			break;

@@ -27,7 +27,8 @@ static char *shares_text(const struct rbp_state_times *times)
 	return text;
 }
 
-void rbp_section_states(const struct rbp_sheet *sheet, const struct rbp_summary *summary)
+void rbp_section_states(const struct rbp_sheet *sheet, const struct rbp_summary *summary,
+			const struct rbp_room *room __attribute__((unused)))
 {
 	const struct rbp_breakdown *breakdown = &summary->analysis.breakdown;
 	RBP_CLEANUP(rbp_free) char *busy = shares_text(&breakdown->busy);

@@ -4,10 +4,9 @@
 #include "analysis/percent.h"
 #include "ui/sections/sections.h"
 
-#define ROWS 3
 #define LEAST_PERCENT 10 /* of the busy time */
 
-void rbp_section_waits(const struct rbp_sheet *sheet, const struct rbp_summary *summary)
+void rbp_section_waits(const struct rbp_sheet *sheet, const struct rbp_summary *summary, const struct rbp_room *room)
 {
 	if (!rbp_summary_is_of_cpu(summary))
 		return;
@@ -17,7 +16,7 @@ void rbp_section_waits(const struct rbp_sheet *sheet, const struct rbp_summary *
 		const struct rbp_wait_site *site = &sites.items[i];
 		double percent = rbp_percent(site->ns, summary->analysis.breakdown.busy.total_ns);
 
-		if (!summary->is_full && (i == ROWS || percent < LEAST_PERCENT))
+		if (!summary->is_full && (i == room->waits || percent < LEAST_PERCENT))
 			break;
 		if (!i) {
 			rbp_sheet_styled(sheet, RBP_BOLD, "\n%8s %6s %6s  %s", "waiting", "busy", "state", "method");
