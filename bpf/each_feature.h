@@ -14,7 +14,7 @@
 		RBP_FEATURES_WITH_BPF_HOOKS(CALL_FEATURE_HOOK, hook, __VA_ARGS__) \
 	} while (0)
 
-RBP_INLINE void features_see_walk(rbp_walker_ref ref)
+RBP_INLINE void features_see_walk(struct rbp_walker *walker, rbp_walker_ref ref, struct rbp_thread *thread)
 {
-	EACH_FEATURE(walk, ref);
+	EACH_FEATURE(walk, walker, ref, thread);
 }

@@ -20,7 +20,7 @@ struct rbp_bpf_hooks {
 	/* The thread starts a collection, and its walk has been sent. */
 	void (*collect)(struct rbp_walker *walker);
 	/* A walk of any kind has been made, and is about to be sent. This may fill the feature's part of the record. */
-	void (*walk)(rbp_walker_ref ref);
+	void (*walk)(struct rbp_walker *walker, rbp_walker_ref ref, struct rbp_thread *thread);
 	/*
 	 * Every switch of a followed thread: before its interval off CPU is opened, and after that is closed. `now` is
 	 * 0 for a switch that is only counted, in a storm. The thread that leaves is the current task.

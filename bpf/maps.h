@@ -59,9 +59,9 @@ struct {
 } records SEC(".maps");
 
 /* As a plain number: the verifier allows no arithmetic on a pointer, but forgets what it was after a byte swap. */
-RBP_INLINE __u64 address_of(const struct task_struct *task)
+RBP_INLINE __u64 address_of(const void *object)
 {
-	__u64 address = (__u64)task;
+	__u64 address = (__u64)object;
 
 	asm volatile("%0 = be64 %0; %0 = be64 %0" : "+r"(address));
 	return address;

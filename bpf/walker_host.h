@@ -167,7 +167,7 @@ RBP_INLINE void walker_set_saved_registers(struct rbp_walker *walker)
 }
 
 /* each_feature.h defines it. */
-RBP_INLINE void features_see_walk(rbp_walker_ref ref);
+RBP_INLINE void features_see_walk(struct rbp_walker *walker, rbp_walker_ref ref, struct rbp_thread *thread);
 
 /* After rbp_look(): walks the stack and sends the record. Returns false if it was lost. */
 RBP_INLINE bool walker_send(struct rbp_walker *walker, rbp_walker_ref ref, struct rbp_thread *thread, __u32 kind,
@@ -186,7 +186,7 @@ RBP_INLINE bool walker_send(struct rbp_walker *walker, rbp_walker_ref ref, struc
 
 	bool is_needed = rbp_walk_finish(walker, ref);
 
-	features_see_walk(ref);
+	features_see_walk(walker, ref, thread);
 	__u64 count = record->frame_count, name = record->view.thread * 3 + record->view.name;
 	/* What user space has yet to read from the process could soon be freed. */
 	bool urgent = walker->walk.unseen || (thread->offcpu.flags & RBP_OFFCPU_FROZEN) || is_needed ||

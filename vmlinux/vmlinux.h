@@ -182,6 +182,7 @@ struct socket {
 struct unix_sock {
 	struct sock sk;
 	struct unix_address *addr;
+	struct sock *peer;
 };
 
 struct inet_connection_sock {

@@ -54,6 +54,14 @@ static void find_endpoint(struct context_target *own, struct rbp_observation *ob
 	observation->context.endpoint = intern_endpoint(own, name);
 }
 
+static bool has_unseen_frames(const struct rbp_walk_record *record)
+{
+	for (uint32_t i = 0; i < record->frame_count; i++)
+		if (rbp_record_frames(record)[i].flags & RBP_FRAME_UNSEEN)
+			return true;
+	return false;
+}
+
 /* A tracer that starts runs new code. Reading the thread's span from here fills the cache of ivars for the kernel. */
 static void seek_tracers(struct context_target *own, const struct rbp_walk_record *record)
 {
@@ -64,7 +72,7 @@ static void seek_tracers(struct context_target *own, const struct rbp_walk_recor
 		(record->context.flags & RBP_CONTEXT_SPAN_UNLEARNED) && record->header.time_ns >= own->learned_ns;
 	uint32_t generation = ruby->vm.generation;
 
-	if (due || polled || rbp_walk_has_unseen_frames(record))
+	if (due || polled || has_unseen_frames(record))
 		rbp_tracers_seek(&own->search, ruby,
 				 rbp_ruby_word(ruby, record->view.thread + ruby->vm.layout.thread_ec));
 	if (generation != ruby->vm.generation)

@@ -7,9 +7,9 @@
 #include "profile/statistics.h"
 #include "rbperf.skel.h"
 
-/* How often markers are looked for: while a process runs new code, and while it runs any. */
-#define NEW_CODE_SEARCH_NS (20 * RBP_MS)
-#define SEARCH_NS RBP_SECOND
+/* Between two searches for markers. */
+#define LEAST_SEARCH_NS (20 * RBP_MS)
+#define MOST_SEARCH_NS RBP_SECOND
 
 static const char *const unseen_names[UNSEEN_CAUSES] = {
 	[UNSEEN_NO_PROBE] = "no_probe",
@@ -101,15 +101,21 @@ static void tell_kernel(struct requests_target *own)
 	update_probe(own);
 }
 
+/* A server must be found between its loading and its first request. One that has served, or defines nothing, can wait.
+ */
 static void search(struct requests_target *own, uint64_t now)
 {
-	uint64_t interval_ns = own->search.is_due ? NEW_CODE_SEARCH_NS : SEARCH_NS;
+	uint64_t interval_ns =
+		RBP_MIN(RBP_MAX(rbp_excess(now, own->search.changed_ns) / 8, LEAST_SEARCH_NS), MOST_SEARCH_NS);
+	uint32_t readings = own->markers.lookup.readings;
 
-	if (!own->search.has_run || now < own->search.last_ns + interval_ns * rbp_engine_check_spacing(own->engine))
+	if (!own->search.has_run || now < own->search.last_ns + (own->served ? MOST_SEARCH_NS : interval_ns) *
+									rbp_engine_check_spacing(own->engine))
 		return;
 	rbp_markers_seek(&own->markers, own->target->ruby);
 	own->search.last_ns = now;
-	own->search.is_due = own->search.has_run = false;
+	own->search.changed_ns = own->markers.lookup.readings == readings ? own->search.changed_ns : now;
+	own->search.has_run = false;
 }
 
 static void take_record(void *state, void *adopted, const struct rbp_record *record)
@@ -195,7 +201,7 @@ static void *adopt(void *state, const struct rbp_target *target, bool is_fork, v
 	if (!is_fork && !target->from_exec)
 		rbp_markers_seek(&own->markers, target->ruby);
 	own->search.generation = target->ruby->vm.generation;
-	own->search.has_run = own->search.is_due = is_fork || target->from_exec;
+	own->search.changed_ns = own->search.last_ns = target->seen_ns;
 	attach_hooks(requests, target->ruby);
 	rbp_job_probe_update(own);
 	return own;
@@ -209,9 +215,7 @@ static void observe(void *adopted, struct rbp_observation *observation)
 	if (!record->view.thread || !record->header.tid)
 		return;
 	own->search.has_run = true;
-	own->search.is_due |= rbp_walk_has_unseen_frames(record);
-	if (own->search.is_due)
-		search(own, record->header.time_ns);
+	search(own, record->header.time_ns);
 	bool is_marked =
 		rbp_markers_take(&own->markers, own->target->ruby, observation->tagged, observation->tagged_count);
 

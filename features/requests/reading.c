@@ -18,7 +18,7 @@ int rbp_request_read(struct rbp_reader *reader, const struct rbp_ruby *ruby, uin
 
 	if (!ruby->vm.requests.marker_count || rbp_frames_search(walker, ec, 0) != RBP_THERE)
 		return -1;
-	rbp_name_capture(walker, frame->marker, frame->subject);
+	rbp_name_capture(walker, walker, frame->marker, frame->subject);
 	*name = walker->requests.record.name;
 	return (int)frame->marker;
 }

@@ -64,8 +64,9 @@ struct requests_target {
 
 	struct rbp_markers markers;
 	struct {
-		uint64_t last_ns;
-		bool is_due, has_run; /* since then it has run new code; any code */
+		uint64_t last_ns,
+			changed_ns; /* of the last; of the last that found a table of constants or methods changed */
+		bool has_run; /* the process, since the last */
 		uint32_t generation; /* of the VM, when the kernel was last told of its markers */
 	} search;
 

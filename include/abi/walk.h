@@ -101,15 +101,6 @@ RBP_INLINE const struct rbp_frame *rbp_record_frames(const struct rbp_walk_recor
 	return (const struct rbp_frame *)(record + 1);
 }
 
-/* Does it run code that user space may never have named? */
-RBP_INLINE bool rbp_walk_has_unseen_frames(const struct rbp_walk_record *record)
-{
-	for (__u32 i = 0; i < record->frame_count; i++)
-		if (rbp_record_frames(record)[i].flags & RBP_FRAME_UNSEEN)
-			return true;
-	return false;
-}
-
 /* Where the thread's code was interrupted; NULL if that is not known. */
 RBP_INLINE const struct rbp_registers *rbp_record_registers(const struct rbp_walk_record *record)
 {

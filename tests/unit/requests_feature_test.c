@@ -52,7 +52,8 @@ TEST(a_route_has_the_same_mount_point_while_it_runs_and_afterwards)
 	}
 }
 
-static struct rbp_kept_request tell(struct rbp_story *story, const int64_t state_ns[RBP_STATES], struct rbp_profile *profile)
+static struct rbp_kept_request tell(struct rbp_story *story, const int64_t state_ns[RBP_STATES],
+				    struct rbp_profile *profile)
 {
 	struct rbp_kept_request request = { 0 };
 
@@ -67,8 +68,12 @@ static struct rbp_kept_request tell(struct rbp_story *story, const int64_t state
 static void add_wait(struct rbp_story *story, struct rbp_moment at, int64_t ns, uint32_t stack, int scale)
 {
 	rbp_story_pause(story, at, ns);
-	rbp_story_wait(story, (struct rbp_piece){ .start_ns = at.ns, .ns = (double)ns, .unseen_ns = (double)(ns * (scale - 1)),
-						  .stack = stack, .state = RBP_IO, .samples = 1 });
+	rbp_story_wait(story, (struct rbp_piece){ .start_ns = at.ns,
+						  .ns = (double)ns,
+						  .unseen_ns = (double)(ns * (scale - 1)),
+						  .stack = stack,
+						  .state = RBP_IO,
+						  .samples = 1 });
 }
 
 TEST(ticks_share_the_time_between_two_long_waits_and_no_other)
@@ -83,11 +88,12 @@ TEST(ticks_share_the_time_between_two_long_waits_and_no_other)
 	add_wait(&story, (struct rbp_moment){ 30 * MS, 30 * MS }, 50 * MS, 13, 1);
 	add_wait(&story, (struct rbp_moment){ 83 * MS, 33 * MS }, 7 * MS, 14, 1);
 	RBP_CLEANUP(rbp_kept_request_clear)
-	struct rbp_kept_request request = tell(&story, (int64_t[RBP_STATES]){ [RBP_RUNNING] = 33 * MS, [RBP_IO] = 59 * MS }, profile);
+	struct rbp_kept_request request =
+		tell(&story, (int64_t[RBP_STATES]){ [RBP_RUNNING] = 33 * MS, [RBP_IO] = 59 * MS }, profile);
 	const struct rbp_step expected[] = {
-		{ 0, 19 * MS, 11, RBP_RUNNING, 2 },	{ 19 * MS, 11 * MS, 12, RBP_RUNNING, 1 },
-		{ 30 * MS, 50 * MS, 13, RBP_IO, 1 },	{ 80 * MS, 3 * MS, unsampled, RBP_RUNNING, 0 },
-		{ 83 * MS, 7 * MS, 14, RBP_IO, 1 },	{ 92 * MS, 2 * MS, unsampled, RBP_IO, 0 },
+		{ 0, 19 * MS, 11, RBP_RUNNING, 2 },  { 19 * MS, 11 * MS, 12, RBP_RUNNING, 1 },
+		{ 30 * MS, 50 * MS, 13, RBP_IO, 1 }, { 80 * MS, 3 * MS, unsampled, RBP_RUNNING, 0 },
+		{ 83 * MS, 7 * MS, 14, RBP_IO, 1 },  { 92 * MS, 2 * MS, unsampled, RBP_IO, 0 },
 	};
 
 	assert_int_equal(request.steps.count, ARRAY_SIZE(expected));
@@ -113,7 +119,9 @@ TEST(a_long_story_is_thinned_and_keeps_its_shares_its_sums_and_its_long_wait)
 		at.ns += tick == 1000 ? 60000 * MS : 10 * MS;
 		assert_in_range(story.steps.capacity, 1, 2048);
 	}
-	int64_t state_ns[RBP_STATES] = { [RBP_RUNNING] = (int64_t)at.running_ns, [RBP_IO] = at.ns - (int64_t)at.running_ns };
+	int64_t state_ns[RBP_STATES] = {
+		[RBP_RUNNING] = (int64_t)at.running_ns, [RBP_IO] = at.ns - (int64_t)at.running_ns
+	};
 	RBP_CLEANUP(rbp_kept_request_clear) struct rbp_kept_request request = tell(&story, state_ns, profile);
 
 	assert_in_range(request.steps.count, RBP_MAX_STEPS / 3, RBP_MAX_STEPS);
@@ -140,7 +148,8 @@ TEST(the_slowest_and_those_with_the_lowest_ids_are_kept)
 	/* Two forks take turns. Both sequences are permutations of 1 to 1008. */
 	for (int64_t i = 1; i < 1009; i++) {
 		offer.target = i % 2;
-		rbp_keeper_offer(&keeper, &offer, &(struct rbp_kept_request){ .id = i * 357 % 1009, .duration_ns = i * 500 % 1009 });
+		rbp_keeper_offer(&keeper, &offer,
+				 &(struct rbp_kept_request){ .id = i * 357 % 1009, .duration_ns = i * 500 % 1009 });
 	}
 	rbp_keeper_flush(&keeper, 0, &sink);
 	rbp_keeper_flush(&keeper, 1, &sink);

@@ -5,8 +5,8 @@
 enum rbp_kernel_ability {
 	RBP_KERNEL_UPROBES,
 	RBP_KERNEL_UPROBE_LINKS, /* uprobe_multi links whose PID filter lets every thread of the process through */
-	RBP_KERNEL_SOCKET_TRACEPOINTS, /* at each send and read on any socket */
-	RBP_KERNEL_SOCKET_FENTRY, /* programs at the start of the functions that every send and read calls */
+	RBP_KERNEL_SOCKET_TRACEPOINTS, /* at each send on any socket */
+	RBP_KERNEL_SOCKET_FENTRY, /* a program at the start of a function that every send calls */
 	RBP_KERNEL_ABILITIES,
 };
 

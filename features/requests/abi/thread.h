@@ -30,6 +30,7 @@ enum {
 	RBP_REQUEST_HAS_PATH = 1 << 4, /* user space has been sent a name that a route may yet replace */
 	RBP_REQUEST_NAMED = 1 << 5, /* or its last one */
 	RBP_REQUEST_CUT_OFF = 1 << 6, /* its thread ended in it */
+	RBP_REQUEST_WILL_RESPOND = 1 << 7, /* it has yet to, and its thread's responses can be seen */
 };
 
 /* Its part of struct rbp_thread. */

@@ -63,7 +63,7 @@ RBP_STEP int rbp_request_name(rbp_walker_ref ref, __u64 now)
 		return 0;
 	struct rbp_requests_thread *own = &thread->requests;
 	struct rbp_name_record *record = &walker->requests.record;
-	int source = rbp_name_capture(ref, own->frame.marker, own->frame.subject);
+	int source = rbp_name_capture(walker, ref, own->frame.marker, own->frame.subject);
 	__u16 news = source == RBP_NAME_BY_PATH ? RBP_REQUEST_HAS_PATH : RBP_REQUEST_NAMED;
 	__u64 bytes = record->name.bytes;
 
@@ -146,6 +146,8 @@ RBP_STEP int rbp_request_begin(rbp_walker_ref ref, __u64 start_ns)
 	own->flags = own->place == RBP_PLACE_WOKEN ? RBP_REQUEST_AFTER_WAKING : 0;
 	if (own->place == RBP_PLACE_UNSEEN || !counts_at(&walker->vm.requests, start_ns))
 		own->flags = RBP_REQUEST_UNTIMED;
+	if (own->has_responded && rbp_marks_rack(frames_marker(walker, walker->requests.frame.marker)))
+		own->flags |= RBP_REQUEST_WILL_RESPOND;
 	own->weight = walker->vm.requests.scale ?: 1;
 	own->frame = walker->requests.frame;
 	own->start_ns = start_ns;
@@ -182,18 +184,15 @@ RBP_STEP int rbp_request_find(rbp_walker_ref ref, __u64 last_ec, __u64 now)
 }
 
 /* Compaction can move a request's identity. But a server does not go on to another before it has answered. */
-RBP_INLINE bool is_same_request(const struct rbp_walker *walker, const struct rbp_requests_thread *own)
+RBP_INLINE bool request_goes_on(struct rbp_walker *walker, rbp_walker_ref ref, struct rbp_requests_thread *own,
+				enum request_event event)
 {
-	return walker->requests.frame.identity == own->frame.identity ||
-	       (rbp_marks_rack(frames_marker(walker, own->frame.marker)) && own->has_responded &&
-		!(own->flags & RBP_REQUEST_RESPONDED));
-}
+	bool is_same = own->flags & RBP_REQUEST_WILL_RESPOND;
+	/* A switch has no use for the locals of such a request. */
+	bool wants_locals = !is_same || (event != EVENT_BLOCK && event != EVENT_PREEMPTION);
+	int sight = rbp_frames_check(ref, own->frame.ec, own->frame.slot, own->frame.marker, wants_locals);
 
-RBP_INLINE bool request_goes_on(struct rbp_walker *walker, rbp_walker_ref ref, struct rbp_requests_thread *own)
-{
-	int sight = rbp_frames_check(ref, own->frame.ec, own->frame.slot, own->frame.marker);
-
-	if (sight != RBP_THERE || !is_same_request(walker, own))
+	if (sight != RBP_THERE || (!is_same && walker->requests.frame.identity != own->frame.identity))
 		return sight == RBP_NO_NEWS;
 	own->frame = walker->requests.frame;
 	return true;
@@ -228,13 +227,9 @@ RBP_INLINE __u64 claim_gc(struct rbp_thread *thread, __u64 now)
 }
 
 /* The current task is in no request, or has left the one that it was in. */
-RBP_STEP int rbp_request_move_on(rbp_walker_ref ref, enum request_event event, __u64 now)
+RBP_INLINE void move_on(const struct rbp_walker *walker, rbp_walker_ref ref, struct rbp_thread *thread,
+			enum request_event event, __u64 now)
 {
-	struct rbp_walker *walker = walker_at(ref);
-	struct rbp_thread *thread = find_thread(current_task());
-
-	if (!walker || !thread)
-		return 0;
 	struct rbp_requests_thread *own = &thread->requests;
 	int sight = rbp_request_find(ref, own->frame.ec, now);
 	bool ends = is_in_request(thread), begins = sight == RBP_THERE;
@@ -255,7 +250,6 @@ RBP_STEP int rbp_request_move_on(rbp_walker_ref ref, enum request_event event, _
 	} else if (sight == RBP_NOT_THERE) {
 		own->place = RBP_PLACE_OUTSIDE;
 	}
-	return 0;
 }
 
 /* A walk needs its request's name even if that is not counted. */
@@ -279,11 +273,11 @@ RBP_STEP int rbp_request_event(rbp_walker_ref ref, enum request_event event, __u
 	/* A tick can come between the reading of the clock and this. */
 	now = now > own->last_ns ? now : own->last_ns;
 	own->ran_ns += own->last_ns ? now - own->last_ns : 0;
-	if (is_in_request(thread) && request_goes_on(walker, ref, own)) {
+	if (is_in_request(thread) && request_goes_on(walker, ref, own, event)) {
 		if (event == EVENT_BLOCK || event == EVENT_RESPONSE)
 			own->gc_ns += claim_gc(thread, now);
 	} else if (is_in_request(thread) || is_worth_a_search(vm, own, event, now)) {
-		rbp_request_move_on(ref, event, now);
+		move_on(walker, ref, thread, event, now);
 	} else {
 		own->place = RBP_PLACE_UNSEEN;
 	}

@@ -26,66 +26,51 @@ int on_constant(struct pt_regs *ctx)
 	return 0;
 }
 
-RBP_STEP int rbp_request_at_walk(rbp_walker_ref ref)
+RBP_INLINE void requests_walk(struct rbp_walker *walker, rbp_walker_ref ref, struct rbp_thread *thread)
 {
-	struct rbp_walker *walker = walker_at(ref);
-	struct rbp_thread *thread = find_thread(current_task());
-
-	if (!walker || !thread)
-		return 0;
 	struct rbp_requests_thread *own = &thread->requests;
-	__u64 now = walker->record.header.time_ns;
+	const struct rbp_record *header = &walker->record.header;
 
-	if (!own->is_busy) {
-		own->is_busy = true;
-		if (walker->record.header.kind != RBP_RECORD_OFFCPU_START)
-			rbp_request_event(ref, EVENT_WALK, now);
-		if (is_in_request(thread))
-			rbp_request_name(ref, now);
-		own->is_busy = false;
-	}
-	walker->record.requests = is_in_request(thread) ? request_so_far(own, now > own->last_ns ? now : own->last_ns)
-							: (struct rbp_requests_walk){ 0 };
-	return 0;
-}
-
-RBP_INLINE void requests_walk(rbp_walker_ref ref)
-{
-	if (some_marked)
-		rbp_request_at_walk(ref);
-}
-
-RBP_STEP int rbp_request_at_switch(bool preempted, __u64 now)
-{
-	rbp_walker_ref ref = walker_for(false);
-	struct rbp_walker *walker = walker_at(ref);
-	struct rbp_thread *thread = find_thread(current_task());
-
-	if (!walker || !thread)
-		return 0;
-	thread->pointer = BPF_CORE_READ(current_task(), THREAD_POINTER);
-	if (thread->requests.is_busy)
-		thread->requests.last_ns = now;
-	else if (walker_begin(walker, thread))
-		rbp_request_event(ref, preempted ? EVENT_PREEMPTION : EVENT_BLOCK, now);
-	else
-		thread->requests.place = RBP_PLACE_UNSEEN;
-	return 0;
-}
-
-/* In a storm, only the threads that serve requests pay for each switch. */
-RBP_INLINE void requests_switch_out(struct rbp_thread *thread, bool preempted, __u64 now)
-{
 	if (!some_marked)
 		return;
-	if (now || thread->requests.has_served)
-		rbp_request_at_switch(preempted, now ?: bpf_ktime_get_ns());
-	else
-		thread->requests.place = RBP_PLACE_UNSEEN;
+	if (!own->is_busy) {
+		own->is_busy = true;
+		/* A switch has been an event already. */
+		if (header->kind != RBP_RECORD_OFFCPU_START)
+			rbp_request_event(ref, EVENT_WALK, header->time_ns);
+		if (is_in_request(thread))
+			rbp_request_name(ref, header->time_ns);
+		own->is_busy = false;
+	}
+	walker->record.requests =
+		is_in_request(thread) ? request_so_far(own, own->last_ns) : (struct rbp_requests_walk){ 0 };
 }
 
-/* The thread is back on a CPU, in a request. Its interval has been closed, unless it is in a storm's batch. */
-RBP_STEP int rbp_request_after_wait(__u64 task, __u64 now)
+RBP_INLINE void requests_switch_out(struct rbp_thread *thread, bool preempted, __u64 now)
+{
+	struct rbp_requests_thread *own = &thread->requests;
+
+	if (!some_marked)
+		return;
+	/* In a storm, only the threads that serve requests pay for each switch. */
+	if (!now && !own->has_served) {
+		own->place = RBP_PLACE_UNSEEN;
+		return;
+	}
+	rbp_walker_ref ref = walker_for(false);
+	struct rbp_walker *walker = walker_at(ref);
+
+	now = now ?: bpf_ktime_get_ns();
+	if (own->is_busy)
+		own->last_ns = now;
+	else if (walker && walker_begin(walker, thread))
+		rbp_request_event(ref, preempted ? EVENT_PREEMPTION : EVENT_BLOCK, now);
+	else
+		own->place = RBP_PLACE_UNSEEN;
+}
+
+/* Reports the wait that has just ended. Its interval has been closed, unless it is in a storm's batch. */
+RBP_STEP int rbp_request_report_wait(__u64 task, __u64 now)
 {
 	struct rbp_thread *thread = bpf_map_lookup_elem(&threads, &task);
 
@@ -94,9 +79,6 @@ RBP_STEP int rbp_request_after_wait(__u64 task, __u64 now)
 	struct rbp_requests_thread *own = &thread->requests;
 	bool in_batch = thread->offcpu.flags & RBP_OFFCPU_BATCH;
 
-	own->off_ns += now - own->last_ns;
-	if (now - own->last_ns < RBP_NOTABLE_WAIT_NS && !(thread->offcpu.flags & RBP_OFFCPU_WALKED))
-		return 0;
 	struct rbp_wait_record record = { .header = record_header(RBP_RECORD_REQUEST_WAIT, thread, now),
 					  .request = request_so_far(own, now),
 					  .offcpu = thread->offcpu };
@@ -110,6 +92,14 @@ RBP_STEP int rbp_request_after_wait(__u64 task, __u64 now)
 	return 0;
 }
 
+/* For a thread of which nothing is known. A new one has no frames yet, but a fork has its parent's. */
+RBP_INLINE enum rbp_request_place place_after_switch(const struct rbp_thread *thread)
+{
+	if (thread->offcpu.group != RBP_RUNNABLE)
+		return RBP_PLACE_WOKEN;
+	return !thread->cpu_ns && thread->tid != rbp_target_pid(thread->target) ? RBP_PLACE_OUTSIDE : RBP_PLACE_UNSEEN;
+}
+
 RBP_INLINE void requests_switch_in(struct rbp_thread *thread, const struct task_struct *task, __u64 now)
 {
 	struct rbp_requests_thread *own = &thread->requests;
@@ -117,13 +107,13 @@ RBP_INLINE void requests_switch_in(struct rbp_thread *thread, const struct task_
 	if (!some_marked || (!now && !own->has_served))
 		return;
 	now = now ?: bpf_ktime_get_ns();
-	if (is_in_request(thread) && now > own->last_ns)
-		rbp_request_after_wait(address_of(task), now);
-	else if (own->place == RBP_PLACE_UNSEEN && thread->offcpu.group != RBP_RUNNABLE)
-		own->place = RBP_PLACE_WOKEN;
-	/* A new thread has no frames yet, but a fork has its parent's. */
-	else if (own->place == RBP_PLACE_UNSEEN && !thread->cpu_ns && thread->tid != rbp_target_pid(thread->target))
-		own->place = RBP_PLACE_OUTSIDE;
+	if (is_in_request(thread) && now > own->last_ns) {
+		own->off_ns += now - own->last_ns;
+		if (now - own->last_ns >= RBP_NOTABLE_WAIT_NS || (thread->offcpu.flags & RBP_OFFCPU_WALKED))
+			rbp_request_report_wait(address_of(task), now);
+	} else if (own->place == RBP_PLACE_UNSEEN) {
+		own->place = place_after_switch(thread);
+	}
 	own->last_ns = now;
 }
 

@@ -101,12 +101,8 @@ RBP_INLINE enum rbp_name_source capture_job(struct rbp_walker *walker, rbp_walke
 }
 
 /* Fills walker->requests.record.name from the subject of a marker's frame. Returns its source. */
-RBP_STEP int rbp_name_capture(rbp_walker_ref ref, __u32 index, __u64 subject)
+RBP_INLINE int rbp_name_capture(struct rbp_walker *walker, rbp_walker_ref ref, __u32 index, __u64 subject)
 {
-	struct rbp_walker *walker = walker_at(ref);
-
-	if (!walker)
-		return RBP_NO_NAME;
 	const struct rbp_marker *marker = frames_marker(walker, index);
 	struct rbp_request_name *name = &walker->requests.record.name;
 

@@ -39,13 +39,9 @@ RBP_INLINE __u64 keys_symbol_name(struct rbp_walker *walker, rbp_walker_ref ref,
 				serial % RBP_IDS_PER_ARRAY * 2);
 }
 
-/* An enum rbp_hash_key, or -1 if the key could not be read. */
-RBP_STEP int rbp_keys_read(rbp_walker_ref ref, __u64 key)
+/* An enum rbp_hash_key, or -1 if the key could not be read. Inline, as most kernels allow eight calls in depth. */
+RBP_INLINE int keys_read(struct rbp_walker *walker, rbp_walker_ref ref, __u64 key)
 {
-	struct rbp_walker *walker = walker_at(ref);
-
-	if (!walker)
-		return -1;
 	__u64 length = (__u32)rbp_value_text(ref, (key & 0xff) == RBP_STATIC_SYMBOL ? keys_symbol_name(walker, ref, key)
 										    : key);
 
@@ -75,7 +71,7 @@ RBP_STEP int rbp_keys_take(rbp_walker_ref ref, __u64 hash, __u64 key, __u64 valu
 	__u64 *memory = hash ? keys_memory(hash) : 0, meaning = memory ? *memory ^ (hash & ~KEYS_MEANING_MASK) : ~0ULL;
 
 	if (meaning > KEYS_MEANING_MASK) {
-		int read = rbp_keys_read(ref, key);
+		int read = keys_read(walker, ref, key);
 
 		if (read < 0)
 			return 0;

@@ -27,25 +27,36 @@ TEST(a_job_has_its_name_and_the_time_since_it_was_due)
 		const char *runner, *job, *label;
 		int64_t queue_ms; /* negative: unknown */
 	} cases[] = {
-		{ SIDEKIQ, "sidekiq('class' => 'Shop::Job', 'enqueued_at' => 1700000001.5)", "endpoint=Shop::Job", 500 },
+		{ SIDEKIQ, "sidekiq('class' => 'Shop::Job', 'enqueued_at' => 1700000001.5)", "endpoint=Shop::Job",
+		  500 },
 		{ SIDEKIQ, "sidekiq('class' => 'Job', 'enqueued_at' => 1700000001750)", "endpoint=Job", 250 },
 		{ SIDEKIQ, "sidekiq('class' => 'kim@example.com')", "endpoint=[other]", -1 },
-		{ SIDEKIQ, "sidekiq('class' => 'Wrapper', 'wrapped' => 'Job', 'args' => [{ " MAIL " }], 'enqueued_at' => 1700000003.0)",
+		{ SIDEKIQ,
+		  "sidekiq('class' => 'Wrapper', 'wrapped' => 'Job', 'args' => [{ " MAIL
+		  " }], 'enqueued_at' => 1700000003.0)",
 		  "endpoint=UserMailer#welcome", 0 },
-		{ ACTIVE_JOB, "active_job('job_class' => 'Job', 'enqueued_at' => '2023-11-14T22:13:21.250000000Z')", "endpoint=Job", 750 },
-		{ ACTIVE_JOB, "active_job('job_class' => 'Job', 'enqueued_at' => '2023-11-14T22:13:20.0Z', 'scheduled_at' => '2023-11-14T22:13:21.9Z')",
+		{ ACTIVE_JOB, "active_job('job_class' => 'Job', 'enqueued_at' => '2023-11-14T22:13:21.250000000Z')",
+		  "endpoint=Job", 750 },
+		{ ACTIVE_JOB,
+		  "active_job('job_class' => 'Job', 'enqueued_at' => '2023-11-14T22:13:20.0Z', 'scheduled_at' => "
+		  "'2023-11-14T22:13:21.9Z')",
 		  "endpoint=Job", 100 },
-		{ ACTIVE_JOB, "active_job('job_class' => 'Job', 'enqueued_at' => '2023-11-14T22:13:21Z')", "endpoint=Job", -1 },
-		{ ACTIVE_JOB "class Job; end", "active_job('job_class' => 'Job', 'arguments' => %w[Kim Secret deliver_now])", "endpoint=Job", -1 },
-		{ ACTIVE_JOB "module ActionMailer; class MailDeliveryJob; end; end; class Job < ActionMailer::MailDeliveryJob; end",
-		  "active_job('job_class' => 'Job', 'arguments' => %w[UserMailer bye deliver_now!])", "endpoint=UserMailer#bye", -1 },
+		{ ACTIVE_JOB, "active_job('job_class' => 'Job', 'enqueued_at' => '2023-11-14T22:13:21Z')",
+		  "endpoint=Job", -1 },
+		{ ACTIVE_JOB "class Job; end",
+		  "active_job('job_class' => 'Job', 'arguments' => %w[Kim Secret deliver_now])", "endpoint=Job", -1 },
+		{ ACTIVE_JOB "module ActionMailer; class MailDeliveryJob; end; end; class Job < "
+			     "ActionMailer::MailDeliveryJob; end",
+		  "active_job('job_class' => 'Job', 'arguments' => %w[UserMailer bye deliver_now!])",
+		  "endpoint=UserMailer#bye", -1 },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		const struct rbp_profile *profile = record_job(cases[i].runner, cases[i].job);
 
 		EXPECT_SUM(profile, 1, "requests", .leaf = "[job]",
-			   .labels = { cases[i].label, "count_is=", cases[i].queue_ms < 0 ? "queue_is=unknown" : "queue_is=" });
+			   .labels = { cases[i].label,
+				       "count_is=", cases[i].queue_ms < 0 ? "queue_is=unknown" : "queue_is=" });
 		EXPECT_SUM(profile, 3 * MS, "request_time");
 		/* A Float has the time to a quarter of a microsecond. */
 		assert_int_equal((SUM(profile, "queue_time") + RBP_US) / MS, RBP_MAX(cases[i].queue_ms, 0));
@@ -128,7 +139,8 @@ TEST(calls_of_a_chosen_frame_are_told_apart_by_their_callers_values)
 {
 	host.options.context.endpoint_frames = (const char *[]){ "Importer.run" };
 	host.options.context.endpoint_frame_count = 1;
-	struct puppet *ruby = record_server("class Importer; def self.run(left) = (pause until (left -= 1).negative?); end");
+	struct puppet *ruby =
+		record_server("class Importer; def self.run(left) = (pause until (left -= 1).negative?); end");
 
 	host.no_ticks = true;
 	puppet_run(ruby, "[2, 1, 3].each { |rows| Importer.run(rows) }");
@@ -141,7 +153,8 @@ TEST(calls_of_a_chosen_frame_are_told_apart_by_their_callers_values)
 	host_run(ruby->main, 0);
 	const struct rbp_profile *profile = host_finish();
 
-	EXPECT_SUM(profile, 3, "requests", .leaf = "[call]", .labels = { "endpoint=Importer.run", "count_is=lower_bound" });
+	EXPECT_SUM(profile, 3, "requests", .leaf = "[call]",
+		   .labels = { "endpoint=Importer.run", "count_is=lower_bound" });
 	EXPECT_SUM(profile, 60 * MS, "request_time");
 }
 

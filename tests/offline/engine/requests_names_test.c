@@ -14,15 +14,21 @@ TEST(a_request_is_named_for_its_action_its_route_or_the_plain_start_of_its_path)
 		const char *env, *label;
 	} cases[] = {
 		{ "route(rack('/orders/7'), 'show')", IN_SHOW },
-		{ "route(rack('/'), 'index', 'api/user_roles', API::UserRolesController)", "endpoint=API::UserRolesController#index" },
+		{ "route(rack('/'), 'index', 'api/user_roles', API::UserRolesController)",
+		  "endpoint=API::UserRolesController#index" },
 		{ "route(rack('/'), 'edit', 'admin/big_orders')", "endpoint=Admin::BigOrdersController#edit" },
-		{ "rack('/').merge('action_controller.instance' => OrdersController.new)", "endpoint=OrdersController" },
-		{ "rack('/users/9', '/admin').merge('sinatra.route' => 'GET /users/:id')", "endpoint=GET /admin/users/:id" },
+		{ "rack('/').merge('action_controller.instance' => OrdersController.new)",
+		  "endpoint=OrdersController" },
+		{ "rack('/users/9', '/admin').merge('sinatra.route' => 'GET /users/:id')",
+		  "endpoint=GET /admin/users/:id" },
 		{ "rack('/shop/users/9').merge('sinatra.route' => 'GET /users/:id')", "endpoint=GET /shop/users/:id" },
 		{ "grape(rack('/posts/7', '/api', 'PUT'), '/posts/:id')", "endpoint=PUT /api/posts/:id" },
 		{ "route(grape(rack('/x'), '/passed/on'), 'new')", "endpoint=OrdersController#new" },
 		{ "rack('/users/kim@example.com/orders')", "endpoint=GET /users/*" },
-		{ "rack('/' + 'long/' * 99, '', 'SECRET')", "endpoint=OTHER /long/long/long/long/long/long/long/long/long/long/long/long/long/long/long/long/long/long/long/long/long/long/long/long/long/*" },
+		{ "rack('/' + 'long/' * 99, '', 'SECRET')",
+		  "endpoint=OTHER "
+		  "/long/long/long/long/long/long/long/long/long/long/long/long/long/long/long/long/long/long/long/"
+		  "long/long/long/long/long/long/*" },
 		{ "{ 'REQUEST_METHOD' => 'GET', 'PATH_INFO' => '/small' }", "endpoint=GET /small" },
 		{ "Object.new", "endpoint=[other]" },
 	};
@@ -68,11 +74,13 @@ TEST(a_request_that_hangs_before_it_is_routed_goes_by_its_path)
 
 TEST(endless_paths_are_cut_short_and_then_share_one_name)
 {
-	struct puppet *ruby = record_server(PUMA "WORDS = %w[ba be bo da de do la le lo ma me mo na ne no].permutation(2).map(&:join)");
+	struct puppet *ruby = record_server(
+		PUMA "WORDS = %w[ba be bo da de do la le lo ma me mo na ne no].permutation(2).map(&:join)");
 	char env[64];
 
 	for (int i = 0; i < 210; i++) {
-		snprintf(env, sizeof(env), i < 105 ? "rack('/posts/' + WORDS[%d])" : "rack('/' + WORDS[%d] + '/top')", i);
+		snprintf(env, sizeof(env), i < 105 ? "rack('/posts/' + WORDS[%d])" : "rack('/' + WORDS[%d] + '/top')",
+			 i);
 		serve(ruby, env, MS);
 	}
 	const struct rbp_profile *profile = host_finish();
@@ -119,7 +127,7 @@ TEST(a_root_span_outranks_an_action_unless_it_is_only_a_method)
 TEST(a_consumer_span_names_its_samples_unless_a_job_does)
 {
 	host_record_code(RAILS TRACERS "thread('plain') { otel(0xab, 'orders process', :consumer); sleep };"
-							     "thread('job') { otel(0xab, 'default process', :consumer); job { sleep } }");
+				       "thread('job') { otel(0xab, 'default process', :consumer); job { sleep } }");
 
 	host_pass(50 * MS);
 	const struct rbp_profile *profile = host_finish();

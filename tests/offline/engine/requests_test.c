@@ -169,6 +169,28 @@ TEST(a_delayed_acknowledgement_does_not_shorten_the_queue_time)
 	EXPECT_SUM(host_finish(), 100 * MS, "queue_time");
 }
 
+TEST(a_unix_socket_has_its_queue_time_also_when_the_server_is_quicker_than_the_senders_hook)
+{
+	struct puppet *ruby = record_server(PUMA);
+	struct kernel_socket *socket = kernel_socket(true, true);
+
+	for (int late = 0; late < 2; late++) {
+		serve_on(ruby, socket, SHOW, MS);
+		kernel_arrive(socket);
+		host_pass(50 * MS);
+		kernel_leave(ruby->main, KERNEL_ASLEEP);
+		host_wake(ruby->main);
+	}
+	kernel_arrive(socket);
+	host_run(ruby->main, 30 * MS);
+	host_wake(ruby->main);
+	serve_on(ruby, socket, SHOW, MS);
+	const struct rbp_profile *profile = host_finish();
+
+	EXPECT_SUM(profile, 3, "requests", .labels = { "queue_is=" });
+	EXPECT_SUM(profile, 30 * MS, "queue_time");
+}
+
 TEST(each_kernel_counts_what_its_hooks_can_see_and_marks_the_rest)
 {
 	static const struct {
@@ -178,7 +200,7 @@ TEST(each_kernel_counts_what_its_hooks_can_see_and_marks_the_rest)
 	} kernels[] = {
 		{ false, false, true, 0, "count_is=", "queue_is=", "" },
 		{ true, false, false, 0, "count_is=", "queue_is=", "" },
-		{ true, false, true, 0, "count_is=", "queue_is=unknown", "" },
+		{ true, false, true, 0, "count_is=", "queue_is=", "" },
 		{ true, true, false, 0, "count_is=", "queue_is=", "" },
 		{ true, true, true, 0, "count_is=lower_bound", "queue_is=unknown", "unix_socket" },
 		{ false, false, false, ENOENT, "count_is=lower_bound", "queue_is=unknown", "no_socket_hook" },
@@ -354,6 +376,7 @@ int main(void)
 		HOST_TEST(a_method_that_was_wrapped_under_its_own_name_is_found_on_a_stack),
 		HOST_TEST(unicorn_begins_at_its_read_and_a_silent_connection_is_no_request),
 		HOST_TEST(a_delayed_acknowledgement_does_not_shorten_the_queue_time),
+		HOST_TEST(a_unix_socket_has_its_queue_time_also_when_the_server_is_quicker_than_the_senders_hook),
 		HOST_TEST(each_kernel_counts_what_its_hooks_can_see_and_marks_the_rest),
 		HOST_TEST(a_collection_is_charged_to_the_request_that_ran_it),
 		HOST_TEST(a_request_whose_record_is_lost_is_counted_as_lost),

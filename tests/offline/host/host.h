@@ -48,7 +48,8 @@ extern struct host {
 	bool stalled; /* rbperf's main thread gets no CPU: host_pass() does not step the engine */
 	bool no_ticks; /* host_pass() leaves them to kernel_tick() */
 	uint32_t offline_cpus; /* a bit for each */
-	int load_error, clock_error, uprobe_error, watchpoint_error, hook_error; /* an errno with which these fail, or 0 */
+	int load_error, clock_error, uprobe_error, watchpoint_error,
+		hook_error; /* an errno with which these fail, or 0 */
 
 	/* Called before rbperf's main thread reads a process's memory, to stage a race. It is not called from within.
 	 */

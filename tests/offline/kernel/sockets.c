@@ -22,7 +22,7 @@ static void hook(const char *section, struct kernel_task *task, const void *argu
 		kernel_trace(section, task, argument);
 }
 
-struct kernel_socket *kernel_socket(bool is_unix, bool accepted)
+static struct kernel_socket *new_end(bool is_unix, bool accepted)
 {
 	struct kernel_socket *socket = kernel_memory(sizeof(*socket));
 
@@ -37,13 +37,25 @@ struct kernel_socket *kernel_socket(bool is_unix, bool accepted)
 	return socket;
 }
 
+struct kernel_socket *kernel_socket(bool is_unix, bool accepted)
+{
+	struct kernel_socket *socket = new_end(is_unix, accepted);
+
+	if (is_unix) {
+		socket->local.peer = &new_end(true, !accepted)->sock;
+		((struct kernel_socket *)socket->local.peer)->local.peer = &socket->sock;
+	}
+	return socket;
+}
+
 void kernel_arrive(struct kernel_socket *socket)
 {
-	if (is_tcp(socket)) {
-		socket->tcp.inet_conn.icsk_ack.lrcvtime = helper_jiffies();
-		kernel_acknowledge(socket);
+	if (!is_tcp(socket)) {
+		kernel_send(NULL, (struct kernel_socket *)socket->local.peer);
+		return;
 	}
-	hook("raw_tp/sk_data_ready", NULL, socket);
+	socket->tcp.inet_conn.icsk_ack.lrcvtime = helper_jiffies();
+	kernel_acknowledge(socket);
 }
 
 void kernel_acknowledge(struct kernel_socket *socket)
@@ -53,10 +65,8 @@ void kernel_acknowledge(struct kernel_socket *socket)
 
 void kernel_read(struct kernel_task *task, struct kernel_socket *socket)
 {
-	hook("fentry/security_socket_recvmsg", task, &socket->socket);
 	if (is_tcp(socket))
 		hook("raw_tp/tcp_rcv_space_adjust", task, socket);
-	hook("raw_tp/sock_recv_length", task, socket);
 }
 
 void kernel_send(struct kernel_task *task, struct kernel_socket *socket)
@@ -64,5 +74,5 @@ void kernel_send(struct kernel_task *task, struct kernel_socket *socket)
 	hook("fentry/security_socket_sendmsg", task, &socket->socket);
 	if (is_tcp(socket))
 		hook("raw_tp/net_dev_queue", task, &socket->packet);
-	hook("raw_tp/sock_send_length", task, socket);
+	hook("tp_btf/sock_send_length", task, socket);
 }

@@ -73,6 +73,7 @@ static uint64_t find(struct rbp_lookup *lookup, const struct rbp_ruby *ruby, uin
 
 	if (!search->id && rbp_ruby_read(ruby, table, &header, sizeof(header)) && header.count != search->count) {
 		rbp_id_entries_up_to(ruby, table, MAX_CAPACITY, &entries);
+		lookup->readings++;
 		search->count = RBP_MIN(entries.count, header.count);
 		for (size_t i = 0; i < entries.count && !search->id; i++)
 			if (hash_of_id(lookup, ruby, entries.items[i].key) == key.hash)

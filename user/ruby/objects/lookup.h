@@ -12,6 +12,7 @@
 /* One process's. */
 struct rbp_lookup {
 	struct rbp_table names, searches;
+	uint32_t readings; /* of tables, which are read again only when they have changed */
 	bool has_offset;
 	uint32_t constants_offset; /* of const_tbl, in rb_classext_t */
 };

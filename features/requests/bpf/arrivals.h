@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * When each request's bytes reached its socket, which is where its time in a queue begins. That can be long before a
+ * thread begins the request. So the time is noted by socket, and the response's send says which socket a request had.
+ *
+ * TCP keeps the time of its last packet, which is taken when any thread reads the socket. A unix socket keeps none, so
+ * the time is taken in the sender, which can be any process on the host.
+ */
+#pragma once
+#include "bpf/feature.h"
+
+#define ARRIVAL_PLACES 16384
+/* The hook runs after a send, and the server that it wakes can take the sender's CPU for about this long at most. */
+#define LATE_SENDER_NS 20000000
+
+/* Two sockets that hash alike push each other out, and a request then has no queue time. */
+static struct arrival {
+	__u64 socket;
+	__u64 time_ns; /* 0 after a response */
+	union {
+		__u64 reader; /* TCP: the start of the request that read those bytes, or 0 */
+		__u64 answered_ns; /* unix: when a response came before its sender's hook had run, or 0 */
+	};
+} arrivals[ARRIVAL_PLACES];
+
+RBP_INLINE struct arrival *arrival_of(const struct sock *sock)
+{
+	__u64 socket = address_of(sock);
+	struct arrival *arrival = &arrivals[(socket * 0x9e3779b97f4a7c15ULL >> 50) & (ARRIVAL_PLACES - 1)];
+
+	if (arrival->socket != socket)
+		*arrival = (struct arrival){ .socket = socket };
+	return arrival;
+}
+
+/* An accepted socket has its listener's address, or for TCP its backlog. */
+RBP_INLINE bool was_accepted(const struct sock *sock, bool is_unix)
+{
+	if (!is_unix)
+		return BPF_CORE_READ(sock, sk_max_ack_backlog);
+	return bpf_core_type_exists(struct unix_sock) && BPF_CORE_READ((const struct unix_sock *)sock, addr);
+}
+
+/* The last packet may be a delayed ACK. The time of the last data is only in jiffies. */
+RBP_INLINE __u64 tcp_arrival(const struct sock *sock, __u64 now)
+{
+	__u64 packet_ns = 1000 * BPF_CORE_READ((const struct tcp_sock *)sock, tcp_mstamp);
+	__u32 jiffies = bpf_jiffies64() - BPF_CORE_READ((const struct inet_connection_sock *)sock, icsk_ack.lrcvtime);
+	__u64 data_ns = now - jiffies * jiffy_ns;
+
+	return packet_ns > data_ns + 2 * jiffy_ns ? data_ns : packet_ns;
+}
+
+/*
+ * `reader` is the start of the reading thread's request, or 0. A server that waits for a whole body before it begins
+ * has not kept the request waiting meanwhile. But bytes that come after it has begun say nothing of its queue.
+ */
+RBP_INLINE void note_tcp_read(const struct sock *sock, __u64 reader, __u64 now)
+{
+	struct arrival *arrival = arrival_of(sock);
+	__u64 time_ns = tcp_arrival(sock, now);
+
+	if (reader && arrival->time_ns && (arrival->reader == reader || !arrival->reader) && time_ns > reader)
+		return;
+	arrival->time_ns = time_ns;
+	arrival->reader = reader;
+}
+
+RBP_INLINE void note_unix_send(const struct sock *sock)
+{
+	const struct sock *peer =
+		bpf_core_type_exists(struct unix_sock) ? BPF_CORE_READ((const struct unix_sock *)sock, peer) : 0;
+
+	if (!peer || !was_accepted(peer, true))
+		return;
+	struct arrival *arrival = arrival_of(peer);
+	__u64 now = bpf_ktime_get_ns();
+
+	arrival->time_ns = now - arrival->answered_ns < LATE_SENDER_NS ? 0 : now;
+	arrival->answered_ns = 0;
+}
+
+/* For the first send of the response to a request that began at `start_ns`. 0 if it is not known. */
+RBP_INLINE __u64 take_arrival(const struct sock *sock, bool sender_may_be_late, __u64 start_ns, __u64 now)
+{
+	struct arrival *arrival = arrival_of(sock);
+	__u64 time_ns = arrival->time_ns;
+
+	arrival->time_ns = 0;
+	if (time_ns || !sender_may_be_late || now - start_ns >= LATE_SENDER_NS)
+		return time_ns;
+	arrival->answered_ns = now;
+	return now;
+}
