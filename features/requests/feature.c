@@ -3,6 +3,7 @@
 #include "features/requests/limits.h"
 #include "features/requests/running.h"
 #include "features/requests/snapshot.h"
+#include "features/requests/support.h"
 #include "profile/kept_trim.h"
 #include "profile/statistics.h"
 #include "rbperf.skel.h"
@@ -263,6 +264,7 @@ static void flush(void *adopted)
 	rbp_job_probe_review(own, rbp_engine_now(own->engine));
 	struct rbp_sink sink = sink_for(own, rbp_engine_profile(own->engine));
 
+	rbp_running_name_holders(own);
 	rbp_tallies_write(&own->tallies, &sink);
 	if (own->served)
 		rbp_keeper_flush(&own->shared->keeper, own->target->id, &sink);
@@ -276,6 +278,7 @@ static void checkpoint(void *adopted)
 	struct requests_target *own = adopted;
 	struct rbp_sink sink = sink_for(own, rbp_engine_unsaved(own->engine)->sheet);
 
+	rbp_running_name_holders(own);
 	rbp_tallies_write(&own->unsaved, &sink);
 	if (own->served)
 		rbp_keeper_save(&own->shared->keeper, own->target->id, &sink);
@@ -302,6 +305,7 @@ static void drop(void *adopted)
 }
 
 const struct rbp_feature rbp_requests_feature = {
+	.diagnose = rbp_requests_diagnose,
 	.prepare = prepare,
 	.checks = { .record = is_valid, .walk = walk_is_valid },
 	.endpoint_of = rbp_requests_endpoint_of,

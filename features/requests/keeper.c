@@ -92,7 +92,16 @@ struct rbp_kept_request *rbp_keeper_offer(struct rbp_keeper *keeper, const struc
 	sweep(keeper, shelf);
 	RBP_VEC_PUSH(&shelf->kept, kept);
 	keeper->count++;
+	keeper->taken++;
 	return &shelf->kept.items[shelf->kept.count - 1].request;
+}
+
+void rbp_keeper_name_holder(struct rbp_keeper *keeper, uint32_t stand_in, uint32_t endpoint)
+{
+	RBP_TABLE_EACH(struct shelf, shelf, &keeper->shelves)
+		RBP_VEC_EACH(kept, &shelf->kept)
+			RBP_VEC_EACH(holder, &kept->request.holders)
+				holder->endpoint = holder->endpoint == stand_in ? endpoint : holder->endpoint;
 }
 
 static void write_kept(struct kept *kept, const struct rbp_sink *sink)

@@ -9,6 +9,8 @@
 static const struct rbp_marked_method known[] = {
 	{ .name = "Puma::Response#handle_request", .server = "Puma", .identity = "env", .subject = "env" }, /* 8 */
 	{ .name = "Puma::Request#handle_request", .server = "Puma", .identity = "env", .subject = "env" }, /* 5 to 7 */
+	{ .name = "Puma::Server::FiberPerRequest#handle_request", .kind = RBP_MARKS_RACK_FIBER, .identity = "client",
+	  .subject = "client" },
 	{ .name = "Unicorn::HttpServer#process_client", .server = "Unicorn", .kind = RBP_MARKS_RACK_AND_READ,
 	  .identity = "client", .subject = "env" },
 	{ .name = "Pitchfork::HttpServer#process_client", .server = "Pitchfork", .kind = RBP_MARKS_RACK_AND_READ,

@@ -10,10 +10,31 @@
 #define UNROUTED_NS (2 * RBP_SECOND)
 /* Most waits end with a moment in the queues for the GVL and a core. Those moments are summed, and get no steps. */
 #define LEAST_QUEUED_NS (200 * RBP_US)
+#define SAME_PLACE_NS (100 * RBP_US)
 
 static uint32_t endpoint_of(const struct requests_target *own, const struct open_request *request)
 {
 	return rbp_roots_endpoint(&own->shared->roots, own->target->family, request->names);
+}
+
+/* Replaces the request's stand-in in the stories of those that it held up. */
+static void name_holder(struct requests_target *own, struct open_request *request)
+{
+	if (!request->has_stand_in)
+		return;
+	uint32_t stand_in = RBP_NAME_TO_COME | request->tid, endpoint = endpoint_of(own, request);
+
+	RBP_TABLE_EACH(struct open_request, other, &own->open)
+		rbp_story_name_holder(&other->story, stand_in, endpoint);
+	if (own->shared->keeper.taken != request->taken_before)
+		rbp_keeper_name_holder(&own->shared->keeper, stand_in, endpoint);
+	request->has_stand_in = false;
+}
+
+void rbp_running_name_holders(struct requests_target *own)
+{
+	RBP_TABLE_EACH(struct open_request, request, &own->open)
+		name_holder(own, request);
 }
 
 /* Gives the request's waiting samples their endpoint for good. */
@@ -22,6 +43,7 @@ static void settle_name(struct requests_target *own, struct open_request *reques
 	if (request->is_pending)
 		rbp_account_name_request(own->target->account, request->id, endpoint_of(own, request), true);
 	request->is_pending = false;
+	name_holder(own, request);
 }
 
 static void forget(struct requests_target *own, struct open_request *request)
@@ -53,6 +75,18 @@ static struct open_request *request_at(struct requests_target *own, uint32_t tid
 	return request;
 }
 
+static uint32_t holder_endpoint(struct requests_target *own, const struct rbp_charge *charge)
+{
+	RBP_TABLE_EACH(struct open_request, holder, &own->open) {
+		if (!charge->pending || holder->id != charge->pending)
+			continue;
+		if (rbp_is_first_time(&holder->has_stand_in))
+			holder->taken_before = own->shared->keeper.taken;
+		return RBP_NAME_TO_COME | holder->tid;
+	}
+	return charge->endpoint;
+}
+
 static void take_charge(void *context, const struct rbp_charge *charge)
 {
 	struct requests_target *own = context;
@@ -64,7 +98,7 @@ static void take_charge(void *context, const struct rbp_charge *charge)
 						     .ns = charge->weight_ns,
 						     .stack = charge->stack,
 						     .state = charge->state,
-						     .endpoint = charge->endpoint,
+						     .endpoint = holder_endpoint(own, charge),
 						     .thread_name = charge->thread_name });
 }
 
@@ -232,17 +266,26 @@ void rbp_running_name(struct requests_target *own, const struct rbp_name_record 
 }
 
 /* What the thread waited for, before it queued for the GVL and a core. */
-static enum rbp_state own_state(struct open_request *request, const struct rbp_offcpu *offcpu, bool has_stack)
+static enum rbp_state own_state(struct open_request *request, const struct rbp_offcpu *offcpu, bool was_seen)
 {
 	enum rbp_state counted = offcpu->group < RBP_STATES ? offcpu->group : RBP_UNKNOWN, seen = request->wait.state;
 	int64_t ns = (int64_t)rbp_excess(offcpu->ready_ns, offcpu->start_ns);
 
 	/* A poll that found the thread in the GVL's queue came too late to see what it had waited for before. */
-	if (!has_stack || seen == RBP_UNKNOWN || (seen == RBP_GVL_WAIT && offcpu->ready_ns < offcpu->woken_ns))
+	if (!was_seen || seen == RBP_UNKNOWN || (seen == RBP_GVL_WAIT && offcpu->ready_ns < offcpu->woken_ns))
 		return counted;
 	request->moved_ns[counted] -= ns;
 	request->moved_ns[seen] += ns;
 	return seen;
+}
+
+/* Up to Ruby 3.2 a thread that wakes must block again for the GVL. It is then still where it was. */
+static uint32_t stack_of(const struct open_request *request, const struct rbp_wait_record *record, bool was_seen)
+{
+	bool has_not_moved =
+		record->offcpu.group == RBP_GVL_WAIT && record->offcpu.start_ns < request->wait.end_ns + SAME_PLACE_NS;
+
+	return was_seen || has_not_moved ? request->wait.stack : 0;
 }
 
 void rbp_running_wait(struct requests_target *own, const struct rbp_wait_record *record)
@@ -250,32 +293,34 @@ void rbp_running_wait(struct requests_target *own, const struct rbp_wait_record 
 	struct open_request *request = request_at(own, record->header.tid, record->request.start_ns);
 	const struct rbp_offcpu *offcpu = &record->offcpu;
 	/* In a storm, a poll knows only when the batch began. */
-	bool has_stack =
+	bool was_seen =
 		request->wait.start_ns == offcpu->start_ns || (request->wait.start_ns && offcpu->group == RBP_STORM);
 	const uint64_t times[] = { offcpu->start_ns, offcpu->ready_ns, offcpu->woken_ns, record->header.time_ns };
-	const enum rbp_state states[] = { own_state(request, offcpu, has_stack), RBP_GVL_WAIT, RBP_RUNNABLE };
+	const enum rbp_state states[] = { own_state(request, offcpu, was_seen), RBP_GVL_WAIT, RBP_RUNNABLE };
 	uint64_t length_ns = rbp_excess(record->header.time_ns, offcpu->start_ns);
 	double unseen = length_ns < RBP_NOTABLE_WAIT_NS ? (double)rbp_excess(offcpu->scale, 1) : 0;
-	uint32_t samples = has_stack;
+	struct rbp_piece piece = { .stack = stack_of(request, record, was_seen), .samples = was_seen };
 
-	rbp_story_pause(
-		&request->story,
-		(struct rbp_moment){ (int64_t)(offcpu->start_ns - request->start_ns), record->request.running_ns },
-		length_ns);
+	if (offcpu->group != RBP_RUNNABLE)
+		rbp_story_pause(&request->story,
+				(struct rbp_moment){ (int64_t)(offcpu->start_ns - request->start_ns),
+						     record->request.running_ns },
+				length_ns);
 	for (size_t i = 0; i < ARRAY_SIZE(states); i++) {
-		uint64_t ns = rbp_excess(times[i + 1], times[i]);
-
-		if (ns < (i ? LEAST_QUEUED_NS : 1))
+		piece.ns = (double)rbp_excess(times[i + 1], times[i]);
+		if (piece.ns < (i ? LEAST_QUEUED_NS : 1))
 			continue;
-		rbp_story_wait(&request->story, (struct rbp_piece){ .start_ns = (int64_t)(times[i] - request->start_ns),
-								    .ns = (double)ns,
-								    .unseen_ns = unseen * (double)ns,
-								    .stack = has_stack ? request->wait.stack : 0,
-								    .state = states[i],
-								    .samples = samples });
-		samples = 0;
+		piece.start_ns = (int64_t)(times[i] - request->start_ns);
+		piece.unseen_ns = unseen * piece.ns;
+		piece.state = states[i];
+		rbp_story_wait(&request->story, piece);
+		piece.samples = 0;
+		if (!was_seen && states[i] == RBP_GVL_WAIT)
+			rbp_account_tell_gvl_holders(own->target->account, request->tid, times[i], times[i + 1]);
 	}
 	request->wait.start_ns = 0;
+	request->wait.stack = piece.stack;
+	request->wait.end_ns = record->header.time_ns;
 }
 
 /* A thread that has just woken may have been in its request all along, unless something shows that it was not. */

@@ -39,6 +39,8 @@ struct open_request {
 	uint64_t start_ns; /* 0 while only a poll has seen it */
 	uint64_t id; /* for its pending contexts: its start, or the time of that poll's wait */
 	bool is_pending; /* the account has some of those */
+	bool has_stand_in; /* as a holder, in the stories of others */
+	uint64_t taken_before; /* the keeper's `taken` when it got that */
 	bool is_routed; /* `names.own` will not change */
 	bool has_path; /* `path` is all that is known of it so far */
 	bool follows_idle; /* the last wait that was seen of its thread was outside any request */
@@ -48,6 +50,7 @@ struct open_request {
 	int64_t due_ns; /* of a job, since the Unix epoch; or 0 */
 	struct {
 		uint64_t start_ns; /* 0 if it is in none, or that has no stack */
+		uint64_t end_ns; /* of the last that ended */
 		uint32_t stack;
 		enum rbp_state state;
 	} wait;

@@ -130,12 +130,21 @@ void rbp_story_pause(struct rbp_story *story, struct rbp_moment at, uint64_t ns)
 
 void rbp_story_wait(struct rbp_story *story, struct rbp_piece wait)
 {
+	/* Preemption comes as a tick does, at any point of the code that runs. */
+	if (!wait.stack && wait.state == RBP_RUNNABLE && story->tick.samples)
+		wait.stack = story->tick.stack;
 	add(&story->steps, wait);
 }
 
 void rbp_story_holder(struct rbp_story *story, struct rbp_piece holder)
 {
 	add(&story->holders, holder);
+}
+
+void rbp_story_name_holder(struct rbp_story *story, uint32_t stand_in, uint32_t endpoint)
+{
+	RBP_VEC_EACH(holder, &story->holders)
+		holder->endpoint = holder->endpoint == stand_in ? endpoint : holder->endpoint;
 }
 
 /* Makes the steps in one state add up to its exact time. */

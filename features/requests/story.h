@@ -11,6 +11,9 @@
 
 #define RBP_MAX_STEPS 200
 
+/* As a holder's endpoint, with its thread's id: it stands for the name that the holder's request has yet to get. */
+#define RBP_NAME_TO_COME (1U << 31)
+
 /* A step in the making, or a holder's part in one. */
 struct rbp_piece {
 	int64_t start_ns; /* from the request's start */
@@ -40,11 +43,12 @@ struct rbp_moment {
 
 /* These take the request's events in their order. */
 void rbp_story_tick(struct rbp_story *story, struct rbp_moment at, uint32_t stack, enum rbp_state state);
-/* The thread leaves its CPU for this long. */
+/* The thread blocks for this long. */
 void rbp_story_pause(struct rbp_story *story, struct rbp_moment at, uint64_t ns);
 /* One part of that time, which is in one state. */
 void rbp_story_wait(struct rbp_story *story, struct rbp_piece wait);
 void rbp_story_holder(struct rbp_story *story, struct rbp_piece holder);
+void rbp_story_name_holder(struct rbp_story *story, uint32_t stand_in, uint32_t endpoint);
 void rbp_story_end(struct rbp_story *story, struct rbp_moment at);
 
 /* After that: gives the request its steps and holders, which add up to these times. */

@@ -49,12 +49,15 @@ struct rbp_charge {
 	uint64_t start_ns;
 	double weight_ns;
 	uint32_t stack, endpoint, thread_name; /* the holder's; the names are strings of the profile, or 0 */
+	uint64_t pending; /* the holder's request, if that has yet to be named */
 };
 
 typedef void rbp_charge_listener(void *context, const struct rbp_charge *charge);
 
 /* Tells of each charge from now on. */
 void rbp_account_listen(struct rbp_account *account, rbp_charge_listener *listener, void *context);
+/* Tells it who held the GVL during a wait that has just ended with no stack, and so has had no charges. */
+void rbp_account_tell_gvl_holders(struct rbp_account *account, uint32_t tid, uint64_t start_ns, uint64_t end_ns);
 
 /* `polled`: found asleep by user space, so that it stands for itself alone. */
 void rbp_account_offcpu_start(struct rbp_account *account, const struct rbp_observation *observation, bool polled);

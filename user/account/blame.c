@@ -175,10 +175,11 @@ static void tell_listener(const struct rbp_account *account, const struct wait *
 				  &(struct rbp_charge){ .tid = wait->victim->tid,
 							.state = wait->state,
 							.start_ns = wait->start_ns,
-							.weight_ns = weight / open_offcpu_weight(&wait->victim->open),
+							.weight_ns = weight,
 							.stack = holder.stack,
 							.endpoint = rbp_context_endpoint(account, holder.context),
-							.thread_name = thread_label->name });
+							.thread_name = thread_label->name,
+							.pending = rbp_pending_request(account, holder.context) });
 }
 
 static void add_charge(struct rbp_account *account, const struct wait *wait, struct place holder, double weight)
@@ -189,7 +190,7 @@ static void add_charge(struct rbp_account *account, const struct wait *wait, str
 			       .victim_context = rbp_pending_without_span(account, open->place.context),
 			       .kind = wait->state == RBP_LOCK ? ROW_LOCK_BLAME : ROW_GVL_BLAME };
 
-	tell_listener(account, wait, holder, weight);
+	tell_listener(account, wait, holder, weight / open_offcpu_weight(open));
 	key.place.context = rbp_pending_without_span(account, key.place.context);
 	if (wait->crowd > NAMELESS_FROM)
 		key.place.thread_label = THREAD_LABEL_NATIVE;
@@ -207,18 +208,61 @@ static bool is_to_blame(const struct hold *hold, const struct wait *wait)
 	       includes(&hold->holds, wait);
 }
 
-static void charge(struct rbp_account *account, const struct wait *wait, const struct hold *hold)
+/* Takes a holder of what was awaited, and how much of the wait it answers for. */
+typedef void holder_taker(struct rbp_account *account, const struct wait *wait, const struct hold *hold, double weight);
+
+static void charge(struct rbp_account *account, const struct wait *wait, const struct hold *hold, double weight)
 {
-	const struct open_offcpu *open = &wait->victim->open;
+	weight = thin(wait, weight * open_offcpu_weight(&wait->victim->open));
+	if (weight > 0)
+		add_charge(account, wait, holders_place(account, wait, hold), weight);
+}
+
+static void offer(struct rbp_account *account, const struct wait *wait, const struct hold *hold, holder_taker *take)
+{
 	double weight = hold->weight;
 
 	if (!is_to_blame(hold, wait))
 		return;
 	if (hold->start_ns != hold->end_ns)
 		weight *= (double)(RBP_MIN(hold->end_ns, wait->end_ns) - RBP_MAX(hold->start_ns, wait->start_ns));
-	weight = thin(wait, weight * open_offcpu_weight(open));
-	if (weight > 0)
-		add_charge(account, wait, holders_place(account, wait, hold), weight);
+	take(account, wait, hold, weight);
+}
+
+static void find_holders(struct rbp_account *account, const struct wait *wait, holder_taker *take)
+{
+	for (size_t i = account->history.count; i-- && account->history.items[i].noted_ns >= wait->start_ns;)
+		offer(account, wait, &account->history.items[i], take);
+	RBP_VEC_EACH(holder, &account->holders) {
+		const struct open_offcpu *open = &(*holder)->open;
+
+		offer(account, wait,
+		      &(struct hold){ .start_ns = open->offcpu.start_ns,
+				      .end_ns = UINT64_MAX,
+				      .weight = open_offcpu_weight(open),
+				      .holds = open->holds,
+				      .place = open->place },
+		      take);
+	}
+}
+
+static void tell(struct rbp_account *account, const struct wait *wait, const struct hold *hold, double weight)
+{
+	tell_listener(account, wait, hold->place, weight);
+}
+
+/* Which GVL it needs is known from its last wait that had a stack. */
+void rbp_account_tell_gvl_holders(struct rbp_account *account, uint32_t tid, uint64_t start_ns, uint64_t end_ns)
+{
+	struct thread *victim = rbp_account_thread(account, tid);
+	struct wait wait = { .victim = victim,
+			     .state = RBP_GVL_WAIT,
+			     .wanted = victim->open.gvl,
+			     .start_ns = start_ns,
+			     .end_ns = end_ns };
+
+	if (wait.wanted)
+		find_holders(account, &wait, tell);
 }
 
 /* Without this, the holders of the victim's other locks would be scaled up to answer for the wait. */
@@ -249,16 +293,5 @@ void rbp_blame_wait(struct rbp_account *account, struct thread *victim, enum rbp
 			     .end_ns = end_ns,
 			     .crowd = join_crowd(&account->crowd, victim, start_ns, end_ns) };
 
-	for (size_t i = account->history.count; i-- && account->history.items[i].noted_ns >= start_ns;)
-		charge(account, &wait, &account->history.items[i]);
-	RBP_VEC_EACH(holder, &account->holders) {
-		const struct open_offcpu *open = &(*holder)->open;
-
-		charge(account, &wait,
-		       &(struct hold){ .start_ns = open->offcpu.start_ns,
-				       .end_ns = UINT64_MAX,
-				       .weight = open_offcpu_weight(open),
-				       .holds = open->holds,
-				       .place = open->place });
-	}
+	find_holders(account, &wait, charge);
 }

@@ -32,14 +32,17 @@ uint32_t rbp_pending_context(struct rbp_account *account, const struct rbp_conte
 	return seen->pending ? pending_of(account, (struct pending_context){ seen->pending, context }) : context;
 }
 
+uint64_t rbp_pending_request(const struct rbp_account *account, uint32_t context)
+{
+	return context & CONTEXT_PENDING ? account->pending.items[context & ~CONTEXT_PENDING].request : 0;
+}
+
 uint32_t rbp_pending_without_span(struct rbp_account *account, uint32_t context)
 {
 	uint32_t plain = rbp_context_without_span(account, context);
+	uint64_t request = rbp_pending_request(account, context);
 
-	if (!(context & CONTEXT_PENDING) || plain == context)
-		return plain;
-	return pending_of(
-		account, (struct pending_context){ account->pending.items[context & ~CONTEXT_PENDING].request, plain });
+	return request && plain != context ? pending_of(account, (struct pending_context){ request, plain }) : plain;
 }
 
 void rbp_pending_keep(struct rbp_account *account)
@@ -50,7 +53,7 @@ void rbp_pending_keep(struct rbp_account *account)
 
 static void resolve(const struct rbp_account *account, uint64_t request, uint32_t *context)
 {
-	if ((*context & CONTEXT_PENDING) && account->pending.items[*context & ~CONTEXT_PENDING].request == request)
+	if (rbp_pending_request(account, *context) == request)
 		*context = rbp_context_so_far(account, *context);
 }
 

@@ -10,5 +10,7 @@
 uint32_t rbp_pending_context(struct rbp_account *account, const struct rbp_context *seen);
 /* As rbp_context_without_span(), but a pending one stays pending. */
 uint32_t rbp_pending_without_span(struct rbp_account *account, uint32_t context);
+/* The request that a context waits for, or 0. */
+uint64_t rbp_pending_request(const struct rbp_account *account, uint32_t context);
 /* Before the contexts are turned over. */
 void rbp_pending_keep(struct rbp_account *account);

@@ -37,6 +37,7 @@ enum {
 struct rbp_requests_thread {
 	__u64 last_ns; /* of its last event or switch. It has been on or off a CPU ever since */
 	__u64 ran_ns; /* since it last looked at the collector's clock */
+	__u64 home; /* the ec of the fiber that it runs between requests */
 	__u8 place;
 	bool is_busy; /* in a program that another can interrupt */
 	bool has_served, has_responded; /* ever */

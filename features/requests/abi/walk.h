@@ -9,7 +9,8 @@
 /* What one activation of a marked method is. */
 enum rbp_marker_kind {
 	RBP_MARKS_RACK, /* a request, whose subject is its Rack env */
-	RBP_MARKS_RACK_AND_READ, /* the same, where the method begins by reading the request */
+	RBP_MARKS_RACK_FIBER, /* a request that runs in a fiber of its own, under another marker */
+	RBP_MARKS_RACK_AND_READ, /* as the first, where the method begins by reading the request */
 	RBP_MARKS_SIDEKIQ, /* a job, whose subject is its Hash */
 	RBP_MARKS_ACTIVE_JOB, /* the same, where the method begins by looking up the job's class */
 	RBP_MARKS_CALL, /* of an --endpoint-frame */
@@ -46,6 +47,8 @@ RBP_INLINE bool rbp_marks_job(const struct rbp_marker *marker)
 	F(REQUEST_METHOD, "REQUEST_METHOD") \
 	F(SCRIPT_NAME, "SCRIPT_NAME") \
 	F(PATH_INFO, "PATH_INFO") \
+	F(ORIGINAL_METHOD, "action_dispatch.original_request_method") \
+	F(ORIGINAL_PATH, "action_dispatch.original_path") \
 	F(CONTROLLER, "controller") \
 	F(ACTION, "action") \
 	F(ROUTE_INFO, "route_info") \

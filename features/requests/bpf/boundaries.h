@@ -150,6 +150,7 @@ RBP_STEP int rbp_request_begin(rbp_walker_ref ref, __u64 start_ns)
 		own->flags |= RBP_REQUEST_WILL_RESPOND;
 	own->weight = walker->vm.requests.scale ?: 1;
 	own->frame = walker->requests.frame;
+	own->home = own->home ?: own->frame.ec;
 	own->start_ns = start_ns;
 	own->arrival_ns = own->off_ns = own->gc_ns = 0;
 	for (int i = 0; i < RBP_REQUEST_WAITS; i++)
@@ -159,11 +160,11 @@ RBP_STEP int rbp_request_begin(rbp_walker_ref ref, __u64 start_ns)
 	return 0;
 }
 
-/* Looks for a request of the current task. One can resume a fiber, so the fiber of its last request is searched too. */
-RBP_STEP int rbp_request_find(rbp_walker_ref ref, __u64 last_ec, __u64 now)
+/* Looks for a request of the current task. One can resume a fiber, so the one that it began in is searched too. */
+RBP_STEP int rbp_request_find(rbp_walker_ref ref, __u64 now)
 {
 	struct rbp_walker *walker = walker_at(ref);
-	const struct rbp_thread *thread = find_thread(current_task());
+	struct rbp_thread *thread = find_thread(current_task());
 
 	if (!walker || !thread)
 		return RBP_NO_NEWS;
@@ -173,11 +174,15 @@ RBP_STEP int rbp_request_find(rbp_walker_ref ref, __u64 last_ec, __u64 now)
 		ec = walker_word(walker, ec + walker->vm.layout.thread_ec);
 	if (!ec)
 		return RBP_NOT_THERE;
+	struct rbp_requests_thread *own = &thread->requests;
 	int sight = rbp_frames_search(ref, ec, 0);
 
-	if (sight == RBP_NOT_THERE && last_ec && last_ec != ec &&
-	    rbp_frames_search(ref, last_ec, walker->requests.thread) == RBP_THERE)
+	if (sight == RBP_NOT_THERE && own->home && own->home != ec &&
+	    rbp_frames_search(ref, own->home, walker->requests.thread) == RBP_THERE)
 		sight = RBP_THERE;
+	/* The first event after a request is not in one of its fibers. */
+	if (sight == RBP_NOT_THERE && (!own->home || is_in_request(thread)))
+		own->home = ec;
 	if (sight == RBP_THERE)
 		return rbp_request_is_own(ref, now) ? RBP_THERE : RBP_NOT_THERE;
 	return sight;
@@ -231,7 +236,7 @@ RBP_INLINE void move_on(const struct rbp_walker *walker, rbp_walker_ref ref, str
 			enum request_event event, __u64 now)
 {
 	struct rbp_requests_thread *own = &thread->requests;
-	int sight = rbp_request_find(ref, own->frame.ec, now);
+	int sight = rbp_request_find(ref, now);
 	bool ends = is_in_request(thread), begins = sight == RBP_THERE;
 	__u64 gc_ns = ends || begins || event == EVENT_BLOCK ? claim_gc(thread, now) : 0;
 	__u64 boundary = begins ? request_start(walker, own, event, now) : request_end(walker, own, now);
@@ -273,6 +278,9 @@ RBP_STEP int rbp_request_event(rbp_walker_ref ref, enum request_event event, __u
 	/* A tick can come between the reading of the clock and this. */
 	now = now > own->last_ns ? now : own->last_ns;
 	own->ran_ns += own->last_ns ? now - own->last_ns : 0;
+	if (is_in_request(thread) && frames_marker(walker, own->frame.marker)->kind == RBP_MARKS_RACK_FIBER &&
+	    rbp_request_find(ref, now) == RBP_THERE && walker->requests.frame.ec != own->frame.ec)
+		own->frame = walker->requests.frame; /* only that one has its env */
 	if (is_in_request(thread) && request_goes_on(walker, ref, own, event)) {
 		if (event == EVENT_BLOCK || event == EVENT_RESPONSE)
 			own->gc_ns += claim_gc(thread, now);

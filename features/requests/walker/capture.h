@@ -52,11 +52,12 @@ RBP_INLINE enum rbp_name_source capture_rack(struct rbp_walker *walker, rbp_walk
 	/* Some servers work that out only after their marker has begun. */
 	if (!(found & RBP_HASH_KEY_BIT(PATH_INFO)))
 		return RBP_NO_NAME;
-	rbp_name_add_text(ref, 0,
-			  route == RBP_HASH_KEY_SINATRA_ROUTE ? values[RBP_HASH_KEY_SINATRA_ROUTE]
-							      : values[RBP_HASH_KEY_REQUEST_METHOD]);
+	/* After an exception, Rails puts the method and the path of its error page in the env. */
+	__u64 method = values[RBP_HASH_KEY_ORIGINAL_METHOD] ?: values[RBP_HASH_KEY_REQUEST_METHOD];
+
+	rbp_name_add_text(ref, 0, route == RBP_HASH_KEY_SINATRA_ROUTE ? values[RBP_HASH_KEY_SINATRA_ROUTE] : method);
 	rbp_name_add_text(ref, 1, values[RBP_HASH_KEY_SCRIPT_NAME]);
-	rbp_name_add_text(ref, 2, values[RBP_HASH_KEY_PATH_INFO]);
+	rbp_name_add_text(ref, 2, values[RBP_HASH_KEY_ORIGINAL_PATH] ?: values[RBP_HASH_KEY_PATH_INFO]);
 	if (route != RBP_HASH_KEY_GRAPE_ARGUMENTS)
 		return route == RBP_HASH_KEY_SINATRA_ROUTE ? RBP_NAME_BY_SINATRA : RBP_NAME_BY_PATH;
 	rbp_keys_search(ref, values[RBP_HASH_KEY_GRAPE_ARGUMENTS], RBP_HASH_KEY_BIT(ROUTE_INFO));

@@ -30,6 +30,9 @@ TEST(a_request_is_named_for_its_action_its_route_or_the_plain_start_of_its_path)
 		  "/long/long/long/long/long/long/long/long/long/long/long/long/long/long/long/long/long/long/long/"
 		  "long/long/long/long/long/long/*" },
 		{ "{ 'REQUEST_METHOD' => 'GET', 'PATH_INFO' => '/small' }", "endpoint=GET /small" },
+		{ "rack('/404').merge('action_dispatch.original_path' => '/gone', "
+		  "'action_dispatch.original_request_method' => 'PUT')",
+		  "endpoint=PUT /gone" },
 		{ "Object.new", "endpoint=[other]" },
 	};
 	struct puppet *ruby = record_server(PUMA GRAPE);

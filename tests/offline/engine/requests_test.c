@@ -78,6 +78,28 @@ TEST(a_fiber_in_a_request_and_a_compaction_do_not_split_it)
 	EXPECT_SUM(profile, 31 * MS, "request_time", .labels = { IN_SHOW });
 }
 
+TEST(a_request_in_a_fiber_of_its_own_begins_in_time_also_if_it_waits_in_another)
+{
+	struct puppet *ruby =
+		record_server(PUMA "class Puma::Server; module FiberPerRequest;"
+				   "def handle_request(client, lines) = Fiber.new { super }.resume; end; end;"
+				   "SERVER.extend(Puma::Server::FiberPerRequest)");
+
+	for (int i = 0; i < 2; i++) {
+		puppet_run(ruby, "serve(" SHOW ") { Fiber.new { pause }.resume; pause }");
+		host_run(ruby->main, 2 * MS);
+		host_pass(10 * MS);
+		host_wake(ruby->main);
+		puppet_resume(ruby);
+		kernel_send(ruby->main, kernel_socket(false, true));
+		go_on_and_block(ruby);
+	}
+	const struct rbp_profile *profile = host_finish();
+
+	EXPECT_SUM(profile, 2, "requests");
+	EXPECT_SUM(profile, 24 * MS, "request_time", .labels = { IN_SHOW });
+}
+
 TEST(a_request_that_is_under_way_at_either_end_is_labelled_and_not_counted)
 {
 	struct puppet *ruby = puppet_start(PUMA);
@@ -321,11 +343,12 @@ TEST(a_kept_request_says_who_held_the_gvl_while_it_waited)
 	host_run(worker, MS);
 	puppet_run(ruby, "QUEUE << 1; Thread.pass until QUEUE.empty? && WORKER.stop?");
 	host_wake(worker);
-	puppet_run(ruby, "QUEUE << 1; serve(rack('/hog')) { |env| env['sinatra.route'] = 'GET /hog'; first }");
+	puppet_run(ruby, "QUEUE << 1; serve(rack('/hog')) { first; Thread.pass until WORKER.stop?; pause }");
 	kernel_leave(worker, KERNEL_ASLEEP);
 	host_pass(60 * MS);
 	puppet_resume(ruby);
 	host_run(worker, 0);
+	go_on_and_block(ruby);
 	const struct rbp_profile *profile = host_finish();
 
 	EXPECT_SUM(profile, 60 * MS, "request_time", .state = "gvl_wait", .labels = { IN_SHOW });
@@ -370,6 +393,7 @@ int main(void)
 		HOST_TEST(a_request_lasts_from_its_read_to_the_next_event_outside_and_has_its_states),
 		HOST_TEST(two_requests_with_no_event_between_them_part_at_the_first_ones_response),
 		HOST_TEST(a_fiber_in_a_request_and_a_compaction_do_not_split_it),
+		HOST_TEST(a_request_in_a_fiber_of_its_own_begins_in_time_also_if_it_waits_in_another),
 		HOST_TEST(a_request_that_is_under_way_at_either_end_is_labelled_and_not_counted),
 		HOST_TEST(a_thread_that_was_idle_at_the_start_loses_no_request),
 		HOST_TEST(a_server_that_is_loaded_later_is_found_before_its_first_request),
