@@ -9,9 +9,12 @@
 #include "fuzz.h"
 #include "merge/merge.h"
 #include "merge/overlaps.h"
+#include "profile/kept_view.h"
 #include "ui/diff_text.h"
 #include "ui/html.h"
 #include "ui/json/summary.h"
+#include "ui/story.h"
+#include "ui/story_json.h"
 #include "ui/summary.h"
 
 static void write_all(const struct rbp_profile *profile, uint32_t type)
@@ -75,6 +78,25 @@ static void cut_and_merge(const struct rbp_profile *profile)
 	compare(profile, sum);
 }
 
+static void tell_requests(const struct rbp_profile *profile, bool all)
+{
+	struct rbp_filter filter = { .requests.by_duration = true };
+	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *slow = rbp_filter_apply(&filter, profile);
+	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *view = rbp_kept_view(slow);
+	RBP_CLEANUP(rbp_chosen_requests_clear)
+	struct rbp_chosen_requests chosen = rbp_chosen_requests_of(slow, filter.requests, all);
+	RBP_CLEANUP(rbp_fclose) FILE *out = fopen("/dev/null", "we");
+
+	rbp_slow_list_write(&chosen, all, out);
+	json_decref(rbp_chosen_requests_json(&chosen));
+	if (!chosen.list.count)
+		return;
+	chosen.choice.by_id = true;
+	rbp_story_write(&chosen, all, out);
+	json_decref(rbp_chosen_requests_json(&chosen));
+	write_all(view, view->default_type);
+}
+
 static struct rbp_profile *load_copy(void *profile, uint32_t input)
 {
 	(void)input;
@@ -105,5 +127,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	rbp_parts_infer(profile);
 	set_beside_itself(profile);
 	cut_and_merge(profile);
+	tell_requests(profile, size % 2);
 	return 0;
 }

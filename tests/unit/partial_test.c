@@ -7,6 +7,7 @@
 #include "format/input.h"
 #include "output/saving.h"
 #include "profile/copy.h"
+#include "profile/kept.h"
 #include "profile/statistics.h"
 #include "support.h"
 
@@ -137,12 +138,50 @@ TEST(checkpoints_are_less_than_ten_seconds_apart)
 		assert_in_range(rbp_saving_next_ns(elapsed_ns) - elapsed_ns, RBP_SECOND, 9 * RBP_SECOND);
 }
 
+/* Each checkpoint has requests that are slower, and have lower ids, than all before them. */
+TEST(it_has_only_the_kept_requests_that_the_finished_recording_would)
+{
+	const int64_t count = (int64_t)CHECKPOINTS * RBP_KEPT_SLOWEST;
+	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *names = rbp_profile_new();
+	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *profile = NULL;
+	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes file = { 0 };
+	struct rbp_partial_writer writer = { 0 };
+	FILE *out = rbp_bytes_open(&file);
+	struct rbp_error err;
+
+	rbp_request_types_add(names);
+	for (int64_t first = 1; first <= count; first += RBP_KEPT_SLOWEST) {
+		RBP_CLEANUP(rbp_profile_free) struct rbp_profile *sheet = rbp_profile_new_like(names);
+
+		for (int64_t ns = first; ns < first + RBP_KEPT_SLOWEST; ns++) {
+			struct rbp_step step = { .ns = ns, .stack = stack_of(names, "main;work") };
+
+			rbp_kept_write(sheet, names,
+				       &(struct rbp_kept_request){ .id = 1000 - ns,
+								   .duration_ns = ns,
+								   .is_slowest = true,
+								   .is_ordinary = true,
+								   .steps = { .items = &step, .count = 1 } });
+		}
+		rbp_partial_write(&writer, (struct rbp_checkpoint){ names, sheet }, out);
+	}
+	fclose(out);
+	EXPECT_OK(rbp_input_parse(&file, "partial", &profile, &err), err);
+	RBP_CLEANUP(rbp_kept_free) rbp_kept_requests kept = rbp_kept_read(profile);
+
+	assert_int_equal(kept.count, RBP_KEPT_SLOWEST);
+	assert_int_equal(profile->samples.count, 2 * RBP_KEPT_SLOWEST);
+	for (size_t i = 0; i < kept.count; i++)
+		assert_int_equal(kept.items[i].steps.items[0].ns, count - i);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(cut_at_any_byte_it_has_the_whole_checkpoints_and_the_last_live_objects),
 		cmocka_unit_test(a_checkpoint_with_wrong_numbers_is_read_or_refused),
 		cmocka_unit_test(checkpoints_are_less_than_ten_seconds_apart),
+		cmocka_unit_test(it_has_only_the_kept_requests_that_the_finished_recording_would),
 	};
 
 	return cmocka_run_group_tests_name("partial", tests, NULL, NULL);

@@ -1,5 +1,7 @@
 #include "analysis/story_choice.h"
 
+#include "analysis/percent.h"
+
 struct shared {
 	struct shared_key {
 		uint32_t location, state;
@@ -7,6 +9,7 @@ struct shared {
 	struct rbp_shared_part sum;
 	int64_t longest_ns; /* of the parts in it; the line's call is that one's */
 	const struct rbp_chosen_request *latest;
+	int64_t latest_ns; /* of that request */
 };
 
 struct endpoint {
@@ -14,6 +17,11 @@ struct endpoint {
 	const struct rbp_endpoint_requests *counts;
 	int64_t kept; /* of the chosen */
 };
+
+static bool is_notable(int64_t ns, const struct rbp_chosen_request *request)
+{
+	return rbp_percent(ns, request->kept->duration_ns) >= RBP_SHARED_PERCENT;
+}
 
 static void add_shared(struct rbp_table *sums, const struct rbp_chosen_request *request,
 		       const struct rbp_phase_part *part)
@@ -26,8 +34,14 @@ static void add_shared(struct rbp_table *sums, const struct rbp_chosen_request *
 		shared->sum.part.state = part->state;
 	}
 	rbp_value_add(&shared->sum.part.ns, part->ns);
-	shared->sum.requests += shared->latest != request;
-	shared->latest = request;
+	if (shared->latest != request) {
+		shared->latest = request;
+		shared->latest_ns = 0;
+	}
+	bool was_counted = is_notable(shared->latest_ns, request);
+
+	rbp_value_add(&shared->latest_ns, part->ns);
+	shared->sum.requests += !was_counted && is_notable(shared->latest_ns, request);
 }
 
 static int shared_order(const void *a, const void *b)
@@ -46,7 +60,8 @@ static void find_shared(struct rbp_chosen_requests *chosen)
 				if (part->has_stack)
 					add_shared(&sums, request, part);
 	RBP_TABLE_EACH(struct shared, shared, &sums)
-		RBP_VEC_PUSH(&chosen->shared, shared->sum);
+		if (shared->sum.requests > 1)
+			RBP_VEC_PUSH(&chosen->shared, shared->sum);
 	RBP_VEC_SORT(&chosen->shared, shared_order);
 }
 

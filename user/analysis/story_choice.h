@@ -3,6 +3,9 @@
 #include "analysis/story_phases.h"
 #include "profile/filter.h"
 
+/* Requests have a line in common if it takes at least this much of each. */
+#define RBP_SHARED_PERCENT 5
+
 struct rbp_chosen_request {
 	const struct rbp_kept_request *kept;
 	const struct rbp_endpoint_requests *peers; /* all those of its endpoint; NULL if they are not counted */
@@ -12,7 +15,7 @@ struct rbp_chosen_request {
 /* The time of all the chosen requests at one line and in one state. */
 struct rbp_shared_part {
 	struct rbp_phase_part part;
-	size_t requests; /* that have some of it */
+	size_t requests; /* that have it in common */
 };
 
 struct rbp_chosen_requests {

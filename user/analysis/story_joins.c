@@ -12,6 +12,7 @@
  */
 #include "analysis/story_joins.h"
 
+#include "analysis/app_line.h"
 #include "analysis/labels.h"
 
 /* Both passes take quadratic time. rbperf records far fewer steps; more are joined evenly. */
@@ -29,7 +30,7 @@ struct span {
 	size_t first, last;
 };
 
-/* A frame under its callers: either in one state as a step's own line, or in any with all that it calls. */
+/* A frame under its callers: as a step's own line, in one kind of wait or in none; or with all that it calls. */
 struct site {
 	struct site_key {
 		uint32_t frame, state;
@@ -109,7 +110,7 @@ static void find_sites(struct joiner *joiner)
 		const struct rbp_step *step = &joiner->all.steps[i];
 		uint32_t frame = frame_of(joiner, step);
 
-		visit(joiner, (struct site_key){ frame, step->state }, i, turn);
+		visit(joiner, (struct site_key){ frame, is_wait(step->state) ? step->state : RBP_RUNNING }, i, turn);
 		if (!has_stack(joiner, step))
 			continue;
 		turn++;
@@ -241,8 +242,8 @@ static phase_list first_phases(const struct joiner *joiner)
 
 static bool are_alike(const struct joiner *joiner, const struct rbp_step *a, const struct rbp_step *b)
 {
-	return a->state == b->state &&
-	       node_of(joiner, frame_of(joiner, a))->location == node_of(joiner, frame_of(joiner, b))->location;
+	return a->state == b->state && rbp_app_line_of(joiner->responsible, frame_of(joiner, a)).location ==
+					       rbp_app_line_of(joiner->responsible, frame_of(joiner, b)).location;
 }
 
 /*

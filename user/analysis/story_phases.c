@@ -40,29 +40,32 @@ int rbp_phase_part_order(const void *a, const void *b)
 
 static void add_parts(struct rbp_phase *phase, const struct rbp_responsible *responsible, struct rbp_stretch stretch)
 {
-	RBP_CLEANUP(rbp_table_clear) struct rbp_table lines = RBP_TABLE(struct sum, key);
+	struct keyed_part {
+		struct sum_key key;
+		struct rbp_phase_part part;
+		int64_t call_ns;
+	};
+	RBP_CLEANUP(rbp_table_clear) struct rbp_table parts = RBP_TABLE(struct keyed_part, key);
 	RBP_CLEANUP(rbp_table_clear) struct rbp_table calls = RBP_TABLE(struct sum, key);
 
 	for (const struct rbp_step *step = stretch.steps; step < stretch.steps + stretch.count; step++) {
 		struct rbp_app_line line = rbp_app_line_of(responsible, step->stack);
-		struct sum_key key = { line.location, step->state, 0 };
+		struct keyed_part *own =
+			rbp_table_get(&parts, &(struct sum_key){ line.location, step->state, 0 }, NULL);
+		int64_t call_ns = add_to(&calls, (struct sum_key){ line.location, step->state, line.call }, step->ns);
 
-		add_to(&lines, key, step->ns);
-		if (lines.count > phase->parts.count)
-			RBP_VEC_PUSH(&phase->parts,
-				     { .line = { line.location, 0 },
-				       .state = step->state,
-				       .has_stack = !rbp_is_stackless(responsible->profile, step->stack) });
-		add_to(&calls, (struct sum_key){ line.location, step->state, line.call }, step->ns);
+		rbp_value_add(&own->part.ns, step->ns);
+		own->part.state = step->state;
+		own->part.has_stack = !rbp_is_stackless(responsible->profile, step->stack);
+		if (call_ns > own->call_ns) {
+			own->call_ns = call_ns;
+			own->part.line = line;
+		}
 	}
-	RBP_TABLE_EACH(struct sum, line, &lines)
-		phase->parts.items[rbp_table_index(&lines, line)].ns = line->ns;
-	RBP_TABLE_EACH(struct sum, call, &calls) {
-		const struct sum *line =
-			rbp_table_find(&lines, &(struct sum_key){ call->key.place, call->key.state, 0 });
-
-		if (call->ns > line->ns / 2)
-			phase->parts.items[rbp_table_index(&lines, line)].line.call = call->key.call;
+	RBP_TABLE_EACH(struct keyed_part, own, &parts) {
+		if (own->call_ns <= own->part.ns / 2)
+			own->part.line.call = 0;
+		RBP_VEC_PUSH(&phase->parts, own->part);
 	}
 	RBP_VEC_SORT(&phase->parts, rbp_phase_part_order);
 }
@@ -83,9 +86,8 @@ static void choose_state(struct rbp_phase *phase)
 static void choose_line(struct rbp_phase *phase, const struct rbp_profile *profile, int64_t stacked_ns)
 {
 	RBP_CLEANUP(rbp_table_clear) struct rbp_table lines = RBP_TABLE(struct sum, key);
-	int64_t most_ns = 0, method_ns = 0;
+	int64_t most_ns = -1, method_ns = 0;
 
-	phase->line = phase->parts.items[0].line;
 	RBP_VEC_EACH(part, &phase->parts)
 		add_to(&lines, (struct sum_key){ .place = part->line.location }, part->has_stack ? part->ns : 0);
 	RBP_VEC_EACH(part, &phase->parts) {
@@ -179,7 +181,8 @@ static void add_holders(struct rbp_phases *phases, const struct rbp_responsible 
 		rbp_value_add(&((struct held *)rbp_table_get(&sums, &key, NULL))->ns, holder->ns);
 	}
 	RBP_TABLE_EACH(struct held, held, &sums)
-		RBP_VEC_PUSH(&phases->list.items[held->key.phase].holders, { held->key.holder, held->ns });
+		if (held->key.phase < phases->list.count)
+			RBP_VEC_PUSH(&phases->list.items[held->key.phase].holders, { held->key.holder, held->ns });
 	RBP_VEC_EACH(phase, &phases->list)
 		RBP_VEC_SORT(&phase->holders, holder_order);
 }

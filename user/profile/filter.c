@@ -278,14 +278,12 @@ static int64_t accrued(int64_t value, struct rbp_interval time, int64_t time_ns)
 
 static uint32_t ending_at(struct rbp_profile *profile, uint32_t labels, int64_t end_ns)
 {
-	struct rbp_labels changed;
-	const struct rbp_label *items = rbp_profile_labels_at(profile, labels, &changed.count);
+	struct rbp_labels changed = rbp_labels_of(profile, labels);
+	uint32_t key = rbp_label_key(profile, RBP_LABEL_END_TIMESTAMP_NS);
 
-	for (size_t i = 0; i < changed.count; i++) {
-		changed.items[i] = items[i];
-		if (strcmp(rbp_profile_text(profile, items[i].key), rbp_label_name(RBP_LABEL_END_TIMESTAMP_NS)) == 0)
+	for (size_t i = 0; i < changed.count; i++)
+		if (changed.items[i].key == key)
 			changed.items[i].number = end_ns;
-	}
 	return rbp_profile_labels(profile, &changed);
 }
 

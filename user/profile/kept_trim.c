@@ -41,9 +41,8 @@ static bool *reason_of(struct candidate *candidate, bool as_slowest)
 }
 
 /* Takes one reason to be kept from all but each endpoint's first few. Returns whether any lost it. */
-static bool limit(struct rbp_table *candidates, bool as_slowest)
+static bool limit(struct rbp_table *candidates, bool as_slowest, size_t most)
 {
-	size_t most = as_slowest ? RBP_KEPT_SLOWEST : RBP_KEPT_ORDINARY;
 	ranking ranked = { 0 };
 	bool is_over = false;
 
@@ -97,9 +96,9 @@ bool rbp_kept_trim(struct rbp_profile *profile)
 		candidate->group = (uint64_t)rbp_profile_label(profile, sample->key.labels, service).text << 32 |
 				   candidate->request.endpoint;
 	}
-	bool is_over = limit(&trim.candidates, true);
+	bool is_over = limit(&trim.candidates, true, RBP_KEPT_SLOWEST);
 
-	is_over |= limit(&trim.candidates, false);
+	is_over |= limit(&trim.candidates, false, RBP_KEPT_ORDINARY);
 	if (is_over)
 		rbp_samples_edit(profile, keep_if_chosen, &trim);
 	rbp_table_clear(&trim.candidates);

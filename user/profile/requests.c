@@ -16,12 +16,6 @@ const char *const rbp_count_quality_names[RBP_COUNT_QUALITIES] = {
 	[RBP_COUNT_LOWER_BOUND] = "lower_bound",
 };
 
-const char *const rbp_request_kind_names[RBP_REQUEST_KINDS] = {
-	[RBP_WEB_REQUEST] = "request",
-	[RBP_JOB] = "job",
-	[RBP_CALL] = "call",
-};
-
 static const char *const frames[RBP_REQUEST_KINDS] = {
 	[RBP_WEB_REQUEST] = RBP_FRAME_REQUEST,
 	[RBP_JOB] = RBP_FRAME_JOB,

@@ -17,9 +17,6 @@ enum rbp_request_kind {
 	RBP_REQUEST_KINDS,
 };
 
-/* "request", "job" and "call". */
-extern const char *const rbp_request_kind_names[RBP_REQUEST_KINDS];
-
 /* From the best to the worst. */
 enum rbp_count_quality {
 	RBP_COUNT_EXACT,

@@ -32,20 +32,24 @@ struct teller {
 static void write_title(const struct teller *teller)
 {
 	const struct rbp_kept_request *kept = teller->request->kept;
-	const struct rbp_endpoint_requests *peers = teller->request->peers;
-	RBP_CLEANUP(rbp_free)
-	char *title = rbp_format("%s %" PRId64 ": %s took %s", rbp_request_kind_names[kept->kind], kept->id,
-				 rbp_profile_text(teller->profile, kept->endpoint),
-				 rbp_duration_text(kept->duration_ns).text);
+	RBP_CLEANUP(rbp_free) char *title = rbp_format("%s %" PRId64, rbp_request_noun(kept->kind), kept->id);
 
 	*title = (char)toupper(*title);
-	if (peers) {
-		int64_t median_ns = RBP_MAX(rbp_requests_percentile(peers, 50), 1);
+	rbp_sheet_wrap(&teller->sheet, 0, "%s: %s", title, rbp_profile_text(teller->profile, kept->endpoint));
+}
 
-		rbp_sentence_add(&title, ", %.1f times its endpoint's median of %s",
-				 (double)kept->duration_ns / (double)median_ns, rbp_duration_text(median_ns).text);
+static void write_duration(const struct teller *teller)
+{
+	int64_t ns = teller->request->kept->duration_ns;
+	RBP_CLEANUP(rbp_free) char *text = rbp_format("Took %s", rbp_duration_text(ns).text);
+
+	if (teller->request->peers) {
+		int64_t median_ns = RBP_MAX(rbp_requests_percentile(teller->request->peers, 50), 1);
+
+		rbp_sentence_add(&text, ", %.1f times its endpoint's median of %s", (double)ns / (double)median_ns,
+				 rbp_duration_text(median_ns).text);
 	}
-	rbp_sheet_wrap(&teller->sheet, 0, "%s", title);
+	rbp_sheet_wrap(&teller->sheet, 0, "%s", text);
 }
 
 static void write_origin(const struct teller *teller)
@@ -107,14 +111,15 @@ static void write_holder(const struct teller *teller, const struct rbp_phase_hol
 		rbp_story_row_end(&teller->sheet, used, lead, profile, key->line);
 }
 
-/* Its own row says all of a phase that is nearly one part, or that has no stack. */
+/* Its own row says all of a phase that is nearly all at its line, or that has no stack. */
 static bool has_parts_to_show(const struct rbp_phase *phase)
 {
+	const struct rbp_phase_part *longest = &phase->parts.items[0];
 	bool has_stack = false;
 
 	RBP_VEC_EACH(part, &phase->parts)
 		has_stack |= part->has_stack;
-	return has_stack && !rbp_is_nearly_all(phase->parts.items[0].ns, phase->ns);
+	return has_stack && !(longest->has_stack && rbp_is_nearly_all(longest->ns, phase->ns));
 }
 
 static void write_parts(const struct teller *teller, const struct rbp_phase *phase)
@@ -172,6 +177,7 @@ void rbp_story_write(const struct rbp_chosen_requests *chosen, bool all, FILE *o
 
 	write_title(&teller);
 	write_origin(&teller);
+	write_duration(&teller);
 	write_states(&teller);
 	fputc('\n', out);
 	rbp_sheet_styled(&teller.sheet, RBP_BOLD, ROW "%s", "start", "length", "state", "where");

@@ -13,34 +13,39 @@
 #define ROWS 15
 #define ROW "%10s  %-12s %8s %8s  "
 #define SHARED_ROWS 4
-#define LEAST_SHARED_PERCENT 5
 /* Requests came together if this many began within one in so many of the recording's time. */
 #define LEAST_TOGETHER 3
 #define TOGETHER_PARTS 10
 
+/* For so many of the profile's requests. The caller frees it. */
+static char *counted_noun(const rbp_requests *counts, uint64_t count)
+{
+	enum rbp_request_kind kind = counts->count ? counts->items[0].kind : RBP_WEB_REQUEST;
+
+	RBP_VEC_EACH(endpoint, counts)
+		if (endpoint->kind != kind)
+			return rbp_format("%s requests and jobs", rbp_count_text(count).text);
+	return rbp_format("%s %s%s", rbp_count_text(count).text, rbp_request_noun(kind), rbp_plural(count));
+}
+
 static void write_count(const struct rbp_sheet *sheet, const struct rbp_chosen_requests *chosen)
 {
-	static const char *const hedges[RBP_COUNT_QUALITIES] = {
-		[RBP_COUNT_EXACT] = "", [RBP_COUNT_ESTIMATE] = "About ", [RBP_COUNT_LOWER_BOUND] = "At least "
-	};
-	const char *noun = chosen->counts.count ? rbp_request_kind_names[chosen->counts.items[0].kind] : "request";
 	struct rbp_figure limit = rbp_duration_text(chosen->choice.slower_than_ns);
+	RBP_CLEANUP(rbp_free) char *all = counted_noun(&chosen->counts, chosen->count);
+	RBP_CLEANUP(rbp_free) char *slow = counted_noun(&chosen->counts, chosen->slow_count);
+	RBP_CLEANUP(rbp_free) char *text = NULL;
 
-	RBP_VEC_EACH(counts, &chosen->counts)
-		if (counts->kind != chosen->counts.items[0].kind)
-			noun = "requests and job";
-	if (!chosen->count)
-		rbp_sheet_wrap(sheet, 0, "%s kept %s%s took over %s. How many did in all is not known.",
-			       rbp_count_text(chosen->list.count).text, noun, rbp_plural(chosen->list.count),
-			       limit.text);
-	else if (!chosen->slow_count)
-		rbp_sheet_wrap(sheet, 0, "Of %s %s%s that were counted, none took over %s.",
-			       rbp_count_text(chosen->count).text, noun, rbp_plural(chosen->count), limit.text);
+	if (!chosen->slow_count) {
+		rbp_sheet_wrap(sheet, 0, "Of the %s counted, none took over %s.", all, limit.text);
+		return;
+	}
+	if (chosen->slow_quality == RBP_COUNT_LOWER_BOUND)
+		text = rbp_format("At least %s", slow);
 	else
-		rbp_sheet_wrap(sheet, 0, "%s%s of %s %s%s took over %s, and %s of those kept %s stacks.",
-			       hedges[chosen->slow_quality], rbp_count_text(chosen->slow_count).text,
-			       rbp_count_text(chosen->count).text, noun, rbp_plural(chosen->count), limit.text,
-			       rbp_count_text(chosen->list.count).text, chosen->list.count == 1 ? "its" : "their");
+		text = rbp_format("%s%s of %s", chosen->slow_quality == RBP_COUNT_ESTIMATE ? "About " : "",
+				  rbp_count_text(chosen->slow_count).text, all);
+	rbp_sheet_wrap(sheet, 0, "%s took over %s, and %s of those kept %s stacks.", text, limit.text,
+		       rbp_count_text(chosen->list.count).text, chosen->list.count == 1 ? "its" : "their");
 }
 
 static void write_request(const struct rbp_sheet *sheet, const struct rbp_profile *profile,
@@ -104,24 +109,18 @@ static void write_likenesses(const struct rbp_sheet *sheet, const struct rbp_cho
 
 static void write_shared(const struct rbp_sheet *sheet, const struct rbp_chosen_requests *chosen)
 {
-	size_t rows = 0;
-
 	fputc('\n', sheet->out);
 	rbp_sheet_styled(sheet, RBP_BOLD, "What the %s have in common", rbp_count_text(chosen->list.count).text);
 	fputc('\n', sheet->out);
-	RBP_VEC_EACH(shared, &chosen->shared) {
-		double percent = rbp_percent(shared->part.ns, chosen->total_ns);
-
-		if (shared->requests < 2 || percent < LEAST_SHARED_PERCENT || rows++ >= SHARED_ROWS)
-			continue;
-		int used = fprintf(sheet->out, "%4.0f%% of their time, in %3zu: %-8s  ", percent, shared->requests,
-				   rbp_state_names[shared->part.state]);
+	for (size_t i = 0; i < RBP_MIN(chosen->shared.count, SHARED_ROWS); i++) {
+		const struct rbp_shared_part *shared = &chosen->shared.items[i];
+		int used = fprintf(sheet->out, "%3zu of them, %3.0f%% of the time  %-8s  ", shared->requests,
+				   rbp_percent(shared->part.ns, chosen->total_ns), rbp_state_names[shared->part.state]);
 
 		rbp_story_row_end(sheet, used, "", chosen->profile, shared->part.line);
 	}
-	if (!rows)
-		rbp_sheet_wrap(sheet, 0, "No line that several of them ran has %d%% of their time.",
-			       LEAST_SHARED_PERCENT);
+	if (!chosen->shared.count)
+		rbp_sheet_wrap(sheet, 0, "No line takes %d%% of more than one of them.", RBP_SHARED_PERCENT);
 	write_likenesses(sheet, chosen);
 }
 

@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "../helper"
+require_relative "../report/request_builder"
 
 class GoPprofTest < E2E::Test
   test "Google's pprof shows the top method, the labels and the hot lines", on: :debian do
@@ -27,10 +28,20 @@ class GoPprofTest < E2E::Test
     assert_includes pprof("-raw", run.recorder.output), "Odd#semi;colon"
   end
 
+  test "Google's pprof shows the total of each type of requests, and none of it in wall", on: :debian do
+    E2E::RequestBuilder.write_example(path("made.pb.gz"))
+    assert_success rbperf("report", "made.pb.gz", "-o", "copy.pb.gz")
+
+    { "requests" => "3", "request_time" => "720ms", "queue_time" => "30ms", "kept_requests" => "2", "kept_wall" => "710ms",
+      "kept_blame" => "90ms", "wall" => "720ms" }.each do |type, total|
+      assert_includes pprof("-top", "-sample_index=#{type}", "copy.pb.gz"), " of #{total} total", type
+    end
+  end
+
   private
 
   def pprof(*args)
-    child = execute("go", "tool", "pprof", *(%w[-unit=ms] unless args.include?("-tags")), *args, env: { "HOME" => path(".") })
+    child = execute("go", "tool", "pprof", *(%w[-unit=ms] if args.grep(/\A-tags|requests\z/).empty?), *args, env: { "HOME" => path(".") })
     assert_success child
     child.stdout
   rescue Errno::ENOENT

@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "viewing"
+require_relative "../report/request_builder"
 
 class LanesTest < E2E::Test
   include Viewing
@@ -29,6 +30,25 @@ class LanesTest < E2E::Test
       browser.click(".holder summary")
       assert_includes browser.text(".holder"), "Hog#late"
     end
+  end
+
+  test "the page offers no empty type and adds no kept time to wall; that of one request has its lock's holder", on: :debian do
+    file = E2E::RequestBuilder.write_example(path("made.pb.gz"))
+
+    on_page(file) do
+      assert_equal(%w[cpu wall requests request_time queue_time kept_requests kept_wall kept_blame],
+                   browser.texts("#type option").map { _1[/\w+/] })
+      { "wall" => 0.72, "kept_wall" => 0.71 }.each do |type, seconds|
+        browser.choose("#type", "#{type}:")
+        assert_in_delta seconds, seconds_in(chosen_box.last), 1e-9
+      end
+    end
+    browser.visit(convert(file, "request.html", "--request", 7))
+    browser.press("4")
+    assert_in_delta 0.699, shown_seconds, 1e-9 # its last millisecond has no one place in time
+    browser.press("w")
+    assert_match(/\Aother .*Stock#count/m, browser.text(".holder"))
+    assert_empty browser.complaints
   end
 
   test "the timeline zooms and finds waits by mouse and by keyboard", on: :debian do
