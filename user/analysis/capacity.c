@@ -6,6 +6,7 @@
 #include "analysis/wording.h"
 
 #define FULL_PERCENT 90 /* in use, at which workers are too few if the queue cannot be seen */
+#define LOADED_PERCENT 50 /* in use, from which the cores can be their limit though nothing queues */
 #define QUEUE_PERCENT 20 /* of the time from arrival to end */
 /* These three are of the workers' busy time. */
 #define CORES_PERCENT 20
@@ -33,7 +34,7 @@ static double percent_busy_in(const struct rbp_workers *workers, enum rbp_state 
 	return rbp_percent(workers->busy.ns[state], workers->busy.total_ns);
 }
 
-static double percent_in_use(const struct rbp_workers *workers)
+double rbp_percent_in_use(const struct rbp_workers *workers)
 {
 	return rbp_percent(workers->busy.total_ns, workers->lifetime_ns);
 }
@@ -53,7 +54,7 @@ static double percent_in_use_under_load(const struct rbp_workers *workers, const
 	double span_ns = last_ns - fmax(first_ns, (double)profile->start_ns);
 	double percent = span_ns > 0 ? 100 * (double)workers->busy.total_ns / ((double)workers->threads * span_ns) : 0;
 
-	return fmax(percent, percent_in_use(workers));
+	return fmax(fmin(percent, 100), rbp_percent_in_use(workers));
 }
 
 static double time_kept_from_running(const struct rbp_state_times *times)
@@ -80,8 +81,7 @@ static bool knows_queue(const struct rbp_load *load)
 	return load->queue_count > load->count / 2;
 }
 
-static int64_t find_shortage(const struct rbp_capacity *capacity, const struct rbp_profile *profile,
-			     const rbp_kept_requests *kept)
+static int64_t find_shortage(const struct rbp_capacity *capacity)
 {
 	const struct rbp_load *load = &capacity->load;
 	enum rbp_request_kind kind = capacity->workers.server->kind;
@@ -91,8 +91,7 @@ static int64_t find_shortage(const struct rbp_capacity *capacity, const struct r
 		return 0;
 	bool is_long = waited_ns >= (double)shortages[kind].least_mean_ns * (double)load->queue_count &&
 		       100 * waited_ns >= QUEUE_PERCENT * ((double)load->queue_ns + (double)load->total_ns);
-	bool can_have_been_full =
-		percent_in_use_under_load(&capacity->workers, profile, kept) >= shortages[kind].least_percent_in_use;
+	bool can_have_been_full = capacity->percent_in_use_under_load >= shortages[kind].least_percent_in_use;
 
 	return is_long && can_have_been_full ? rbp_whole(waited_ns) : 0;
 }
@@ -120,24 +119,31 @@ static bool fills_a_core(const struct rbp_workers *workers)
 	       (cores <= MOST_FULL_CORE || percent_busy_in(workers, RBP_GVL_WAIT) >= SOME_GVL_PERCENT);
 }
 
-static bool waits_much(const struct rbp_workers *workers, enum rbp_state state)
+static bool waits_much_for_gvl(const struct rbp_workers *workers)
 {
-	return rbp_percent(workers->busy.ns[state], workers->lifetime_ns / workers->threads) >=
-	       LEAST_CONTENTION_PERCENT;
+	return percent_busy_in(workers, RBP_GVL_WAIT) >= GVL_PERCENT &&
+	       rbp_percent(workers->busy.ns[RBP_GVL_WAIT], workers->lifetime_ns / workers->threads) >=
+		       LEAST_CONTENTION_PERCENT;
+}
+
+/* A wait for a pooled connection has the state `wait`. */
+static double percent_waiting_for_others(const struct rbp_workers *workers)
+{
+	return percent_busy_in(workers, RBP_LOCK) + percent_busy_in(workers, RBP_WAIT);
 }
 
 static enum rbp_limit find_limit(const struct rbp_capacity *capacity)
 {
 	const struct rbp_workers *workers = &capacity->workers;
 	bool is_short =
-		capacity->shortage_ns || (!knows_queue(&capacity->load) && percent_in_use(workers) >= FULL_PERCENT);
+		capacity->shortage_ns || (!knows_queue(&capacity->load) && rbp_percent_in_use(workers) >= FULL_PERCENT);
 	bool has_threads = !workers->server->has_one_thread;
 
-	if (is_short && percent_busy_in(workers, RBP_LOCK) >= LOCK_PERCENT)
+	if (is_short && percent_waiting_for_others(workers) >= LOCK_PERCENT)
 		return RBP_LIMIT_LOCK;
-	if (lacks_cores(workers) && waits_much(workers, RBP_RUNNABLE))
-		return RBP_LIMIT_CORES;
-	if (has_threads && percent_busy_in(workers, RBP_GVL_WAIT) >= GVL_PERCENT && waits_much(workers, RBP_GVL_WAIT))
+	if (lacks_cores(workers))
+		return is_short || rbp_percent_in_use(workers) >= LOADED_PERCENT ? RBP_LIMIT_CORES : RBP_NO_LIMIT;
+	if (has_threads && waits_much_for_gvl(workers))
 		return RBP_LIMIT_GVL;
 	if (!is_short)
 		return RBP_NO_LIMIT;
@@ -160,7 +166,7 @@ static int64_t grown(double wanted, int64_t now)
 static void size_for_spare_workers(struct rbp_capacity *capacity)
 {
 	const struct rbp_workers *workers = &capacity->workers;
-	double in_use = (double)workers->threads * percent_in_use(workers) / 100;
+	double in_use = (double)workers->threads * rbp_percent_in_use(workers) / 100;
 
 	capacity->wanted_threads = (int64_t)fmin(fmax(ceil(in_use + 2 * sqrt(in_use)), 1), (double)workers->threads);
 	capacity->wanted_processes = RBP_MIN(workers->processes, capacity->wanted_threads);
@@ -260,10 +266,9 @@ static char *advise(const struct rbp_capacity *capacity)
 			workers->server->has_one_thread ? "workers" : "threads or processes",
 			percent_busy_in(workers, RBP_RUNNABLE));
 	case RBP_LIMIT_LOCK:
-		return rbp_format(
-			"more %ss would gain little, as %.0f%% of the busy time is a wait for a lock: hold it for "
-			"less time",
-			rbp_worker_noun(workers), percent_busy_in(workers, RBP_LOCK));
+		return rbp_format("more %ss would gain little, as %.0f%% of the busy time is a wait for a lock, a pool "
+				  "or another thread: shorten that wait first",
+				  rbp_worker_noun(workers), percent_waiting_for_others(workers));
 	default:
 		return advise_nothing(capacity);
 	}
@@ -280,7 +285,9 @@ rbp_capacities rbp_capacities_of(const struct rbp_breakdown *breakdown, const st
 
 		if (!capacity.workers.server)
 			continue;
-		capacity.shortage_ns = find_shortage(&capacity, breakdown->profile, kept);
+		capacity.percent_in_use_under_load =
+			percent_in_use_under_load(&capacity.workers, breakdown->profile, kept);
+		capacity.shortage_ns = find_shortage(&capacity);
 		capacity.limit = find_limit(&capacity);
 		size(&capacity);
 		capacity.advice = advise(&capacity);
@@ -308,6 +315,7 @@ char *rbp_workers_use_text(const struct rbp_workers *workers)
 
 	if (!workers->server->has_one_thread && workers->processes > 1)
 		rbp_sentence_add(&text, " in %s processes", rbp_count_text(workers->processes).text);
-	rbp_sentence_add(&text, " %s %.0f%% in use", workers->threads == 1 ? "was" : "were", percent_in_use(workers));
+	rbp_sentence_add(&text, " %s %.0f%% in use", workers->threads == 1 ? "was" : "were",
+			 rbp_percent_in_use(workers));
 	return text;
 }

@@ -17,6 +17,7 @@ enum rbp_limit {
 struct rbp_capacity {
 	struct rbp_workers workers;
 	struct rbp_load load;
+	double percent_in_use_under_load; /* which may be only a part of the recording */
 	int64_t shortage_ns; /* the time that requests waited for a free worker, if that is much; else 0 */
 	enum rbp_limit limit;
 	int64_t wanted_threads, wanted_processes; /* that would do, in all; 0 if that is not known, or none would */
@@ -30,6 +31,7 @@ rbp_capacities rbp_capacities_of(const struct rbp_breakdown *breakdown, const st
 				 const rbp_requests *requests, const rbp_kept_requests *kept);
 void rbp_capacities_free(rbp_capacities *capacities);
 
+double rbp_percent_in_use(const struct rbp_workers *workers);
 /* "thread", or "worker" where each has a process to itself. */
 const char *rbp_worker_noun(const struct rbp_workers *workers);
 /* "Puma's 10 threads in 2 processes were 64% in use". The caller frees it. */

@@ -38,6 +38,7 @@ const struct rbp_landmark rbp_landmarks[] = {
 	{ "PhusionPassenger::Rack::ThreadHandlerExtension#process_request", RBP_ONE_REQUEST, &passenger },
 
 	{ "Sidekiq::CLI#launch", RBP_HOUSEKEEPING_LOOP, &sidekiq },
+	{ "Sidekiq::Launcher#start_heartbeat", RBP_HOUSEKEEPING_LOOP, &sidekiq },
 	{ "block in Sidekiq::Scheduled::Poller#start", RBP_HOUSEKEEPING_LOOP, &sidekiq },
 	{ "Sidekiq::Processor#run", RBP_WORKER_LOOP, &sidekiq },
 	{ "Sidekiq::Processor#process", RBP_ONE_REQUEST, &sidekiq },
@@ -48,6 +49,7 @@ const struct rbp_landmark rbp_landmarks[] = {
 	{ "SolidQueue::ClaimedExecution#perform", RBP_ONE_REQUEST, &solid_queue },
 
 	{ "GoodJob::CLI#start", RBP_HOUSEKEEPING_LOOP, &good_job },
+	{ "GoodJob::Notifier#wait_for_notify", RBP_HOUSEKEEPING_LOOP, &good_job },
 	{ "GoodJob::Job#perform", RBP_ONE_REQUEST, &good_job },
 
 	{ "ActiveJob::Execution::ClassMethods#execute", RBP_ONE_REQUEST, &active_job },

@@ -38,7 +38,7 @@ static void say_states(char **text, const struct rbp_tally *work, int64_t total_
 		double percent = rbp_percent(states.items[i].value, total_ns);
 
 		if (!i || percent >= LEAST_PERCENT)
-			rbp_sentence_add(text, i ? " and %.0f%% %s" : " Of the busy time, %.0f%% was spent %s", percent,
+			rbp_sentence_add(text, i ? " and %.0f%% %s" : " The work spent %.0f%% of its time %s", percent,
 					 rbp_state_activity(states.items[i].key));
 	}
 }
@@ -59,7 +59,7 @@ static void say_place(char **text, const struct rbp_analysis *analysis, const st
 		place = rbp_location_text(analysis->profile, rbp_tally_heaviest(&own, RBP_BY_LINE).key);
 	}
 	if (rbp_percent(share.value, total_ns) >= LEAST_PERCENT)
-		rbp_sentence_add(text, "; %.0f%% was in %s", rbp_percent(share.value, total_ns), place);
+		rbp_sentence_add(text, "; %.0f%% of it was in %s", rbp_percent(share.value, total_ns), place);
 }
 
 char *rbp_verdict_without_findings(const struct rbp_analysis *analysis)

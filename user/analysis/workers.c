@@ -5,18 +5,18 @@
  */
 #include "analysis/workers.h"
 
-#include <math.h>
+#include "analysis/percent.h"
 
 /* Puma's control app has a pool of its own. */
 #define CONTROL_THREADS "puma ctl"
-/* A thread that lives for less of the recording than this does not make the pool larger. */
+/* A process that lives for less of the recording than this does not add to their number. */
 #define BRIEF_LIFE_SHARE 0.1
 
 struct thread {
 	struct rbp_thread_key key;
 	const struct rbp_server *server;
 	uint32_t name;
-	bool is_launched;
+	bool is_launched, has_id; /* threads without an id were summed */
 	int64_t lifetime_ns;
 	struct rbp_state_times busy, between;
 };
@@ -58,6 +58,7 @@ static void add_sample(struct census *census, const struct rbp_sample *sample, s
 	struct thread *thread = rbp_table_get(&census->threads, &key, NULL);
 
 	thread->is_launched = is_launched;
+	thread->has_id = rbp_profile_label(breakdown->profile, sample->key.labels, breakdown->keys.thread_id).key;
 	rbp_value_add(&thread->lifetime_ns, ns);
 	if (!thread->server)
 		thread->name =
@@ -117,35 +118,75 @@ static const struct rbp_server *commonest_server(const struct rbp_table *threads
 	return most.server;
 }
 
-/* Workers come and go, so this is their mean number, from 1 to the number that were seen. */
-static int64_t count_at_a_time(int64_t lifetime_ns, int64_t span_ns, int64_t seen)
+struct process {
+	uint64_t key;
+	int64_t life_ns; /* that of its oldest thread */
+	int64_t workers, workers_life_ns, longest_worker_life_ns;
+	bool is_launched;
+};
+
+/* A new table. */
+static struct rbp_table processes_of(const struct rbp_table *threads)
 {
-	return (int64_t)fmax(fmin(ceil((double)lifetime_ns / (double)span_ns - BRIEF_LIFE_SHARE), (double)seen), 1);
+	struct rbp_table processes = RBP_TABLE(struct process, key);
+
+	RBP_TABLE_EACH(struct thread, thread, threads) {
+		struct process *process = rbp_table_get(&processes, &thread->key.process, NULL);
+
+		process->is_launched = thread->is_launched;
+		if (thread->has_id || thread->server)
+			process->life_ns = RBP_MAX(process->life_ns, thread->lifetime_ns);
+		if (!thread->server)
+			continue;
+		process->workers++;
+		rbp_value_add(&process->workers_life_ns, thread->lifetime_ns);
+		process->longest_worker_life_ns = RBP_MAX(process->longest_worker_life_ns, thread->lifetime_ns);
+	}
+	return processes;
+}
+
+/* A pool may start its threads as it needs them. Far more threads than were alive on average have replaced each other.
+ */
+static double pool_size(const struct process *process)
+{
+	double mean = (double)process->workers_life_ns / (double)process->longest_worker_life_ns;
+
+	return (double)process->workers <= 2 * mean ? (double)process->workers : ceil(mean);
+}
+
+/* Processes are replaced too, so theirs is a mean number. A server that was launched has none while it boots. */
+static void count_workers(struct rbp_workers *workers, const struct census *census)
+{
+	RBP_CLEANUP(rbp_table_clear) struct rbp_table processes = processes_of(&census->threads);
+	double duration_ns = (double)census->breakdown->profile->duration_ns;
+	double seen = 0, threads = 0, life_ns = 0, span_ns = 0;
+
+	RBP_TABLE_EACH(struct process, process, &processes) {
+		if (!process->workers)
+			continue;
+		seen++;
+		threads += pool_size(process);
+		life_ns += (double)process->life_ns;
+		span_ns = fmax(span_ns,
+			       process->is_launched || duration_ns <= 0 ? (double)process->life_ns : duration_ns);
+	}
+	workers->processes = rbp_whole(fmax(fmin(ceil(life_ns / span_ns - BRIEF_LIFE_SHARE), seen), 1));
+	workers->threads = rbp_whole(round(threads / seen * (double)workers->processes));
 }
 
 static struct rbp_workers sum_workers(const struct census *census)
 {
-	RBP_CLEANUP(rbp_table_clear) struct rbp_table processes = RBP_SET(uint64_t);
 	struct rbp_workers workers = { .server = commonest_server(&census->threads), .intake = census->intake };
-	int64_t seen = 0, span_ns = 0;
 
 	RBP_TABLE_EACH(struct thread, thread, &census->threads) {
 		if (!thread->server)
 			continue;
-		seen++;
-		rbp_table_get(&processes, &thread->key.process, NULL);
 		rbp_value_add(&workers.lifetime_ns, thread->lifetime_ns);
 		rbp_state_times_add_all(&workers.busy, thread->busy.ns);
 		rbp_state_times_add_all(&workers.between, thread->between.ns);
-		/* A server that was launched has no workers while it boots. */
-		int64_t duration_ns = census->breakdown->profile->duration_ns;
-
-		span_ns = RBP_MAX(span_ns, thread->is_launched || duration_ns <= 0 ? thread->lifetime_ns : duration_ns);
 	}
-	if (!seen)
-		return workers;
-	workers.threads = count_at_a_time(workers.lifetime_ns, span_ns, seen);
-	workers.processes = RBP_MIN(workers.threads, (int64_t)processes.count);
+	if (workers.server)
+		count_workers(&workers, census);
 	return workers;
 }
 

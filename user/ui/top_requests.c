@@ -1,5 +1,6 @@
 #include "ui/top_requests.h"
 
+#include "analysis/load.h"
 #include "analysis/percent.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -7,8 +8,6 @@
 
 #define FIGURE_WIDTH 9
 #define MIN_NAME_WIDTH 24
-#define ESTIMATE "~"
-#define LOWER_BOUND ">="
 
 static const char *const headings[RBP_TOP_FIGURES] = {
 	[RBP_TOP_REQUEST_TIME] = "time", [RBP_TOP_COUNT] = "per sec", [RBP_TOP_P50] = "p50",
@@ -19,12 +18,6 @@ static const char *const totals[RBP_REQUEST_KINDS] = {
 	[RBP_WEB_REQUEST] = "all requests",
 	[RBP_JOB] = "all jobs",
 	[RBP_CALL] = "all calls",
-};
-
-static const char *const marks[RBP_COUNT_QUALITIES] = {
-	[RBP_COUNT_EXACT] = "",
-	[RBP_COUNT_ESTIMATE] = ESTIMATE,
-	[RBP_COUNT_LOWER_BOUND] = LOWER_BOUND,
 };
 
 /* A narrow terminal has those that fit, from the rate on, and the sorted one among them. */
@@ -47,9 +40,11 @@ static void draw_legend(const struct rbp_top_table *table, int line, int column)
 				(row->queue_is_estimate && row->figures[RBP_TOP_QUEUE] >= 0);
 		has_lower_bound |= row->quality == RBP_COUNT_LOWER_BOUND;
 	}
-	rbp_terminal_put(line, column, RBP_LOOK_PLAIN, "%s%s",
-			 has_lower_bound ? "  (" LOWER_BOUND " may miss some)" : "",
-			 has_estimate ? "  (" ESTIMATE " estimated)" : "");
+	if (has_lower_bound)
+		column = rbp_terminal_put(line, column, RBP_LOOK_PLAIN, "  (%s may miss some)",
+					  rbp_count_marks[RBP_COUNT_LOWER_BOUND]);
+	if (has_estimate)
+		rbp_terminal_put(line, column, RBP_LOOK_PLAIN, "  (%s estimated)", rbp_count_marks[RBP_COUNT_ESTIMATE]);
 }
 
 void rbp_top_requests_draw_heading(const struct rbp_top_table *table, int line)
@@ -79,13 +74,14 @@ static char *text_of(const struct rbp_top_latency *row, enum rbp_top_figure figu
 	if (figure == RBP_TOP_COUNT) {
 		double rate = (double)value * RBP_SECOND / (double)RBP_MAX(window_ns, 1);
 
-		return rbp_format("%s%.*f", marks[row->quality], rate < 1 ? 2 : rate < 999, rate);
+		return rbp_format("%s%.*f", rbp_count_marks[row->quality], rate < 1 ? 2 : rate < 999, rate);
 	}
 	if (value < 0)
 		return rbp_format("-");
 	bool is_estimate = row->quality == RBP_COUNT_ESTIMATE || (figure == RBP_TOP_QUEUE && row->queue_is_estimate);
 
-	return rbp_format("%s%s", is_estimate ? ESTIMATE : "", rbp_duration_text(value).text);
+	return rbp_format("%s%s", is_estimate ? rbp_count_marks[RBP_COUNT_ESTIMATE] : "",
+			  rbp_duration_text(value).text);
 }
 
 void rbp_top_requests_draw_row(const struct rbp_top_table *table, int line, size_t index)

@@ -47,6 +47,25 @@ class IdleTest < E2E::Test
     assert_equal WAITS.transform_values { |row| row.first(1) }, judged
   end
 
+  test "a known server's loop is idle even on a launched main thread, and a wait in its request never", on: :debian do
+    worker = ["<main>@/app/run.rb:1", "Unicorn::HttpServer#worker_loop@/gems/unicorn.rb:1"]
+    stacks = {
+      worker => :idle,
+      ["<main>@/app/run.rb:1", "Unicorn::HttpServer#join@/gems/unicorn.rb:1"] => :idle,
+      [*worker, "Unicorn::HttpServer#process_client@/gems/unicorn.rb:2", "Auth#call@/gems/auth.rb:1"] => :busy,
+      [*worker, "Hooks.after_fork@/app/hooks.rb:1", "Socket#read@/gems/client.rb:1"] => :busy
+    }
+    [[], ["#process.10.launched=1"]].product(stacks.to_a).each do |comments, (stack, expected)|
+      assert_equal expected, activity(build(comments: comments) { spend _1, 4, *stack, "IO#wait_readable@<cfunc>:0", state: "io" }), stack
+    end
+  end
+
+  test "a runner's polling is idle though a tracer gives it an endpoint", on: :debian do
+    file = build { spend _1, 4, "Sidekiq::Processor#run@/gems/sidekiq.rb:1", "IO#wait_readable@<cfunc>:0", state: "io", endpoint: "sidekiq.job_fetch" }
+
+    assert_equal [:idle, []], [activity(file), summary_of(file)["endpoints"]]
+  end
+
   test "a background thread that does next to nothing is idle, and a launched command's main thread never", on: :debian do
     judged = [["timer", []], ["main", []], ["main", ["#process.10.launched=1"]]].map do |thread, comments|
       activity(build(comments: comments) do |builder|

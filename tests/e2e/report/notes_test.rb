@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "reporting"
+require_relative "request_builder"
 
 class NotesTest < E2E::Test
   include Reporting
@@ -11,6 +12,18 @@ class NotesTest < E2E::Test
       assert_equal [*scope].map { "GVL waits are a lower bound #{_1}; `rbperf doctor -p PID` says why." }, notes(lives, [100]), lives
     end
     assert_equal ["GVL waits are a lower bound; `rbperf doctor -p PID` says why."], notes([0.01], [])
+  end
+
+  test "a note says why there are no counts, only if there were requests", on: :debian do
+    dispatch = "Sinatra::Base#call@/gems/sinatra.rb:1"
+    notes = [[E2E::RequestBuilder::TYPES, dispatch], [E2E::PprofBuilder::RBPERF_TYPES, dispatch], [E2E::PprofBuilder::RBPERF_TYPES, "work@app.rb:1"]]
+    notes.map! do |types, frame|
+      summary_of(build(types: types, comments: ["#rbperf.format=1"]) { spend _1, 1, frame })["notes"].grep(/not counted/).join
+    end
+
+    assert_match(/the server is not Puma/, notes[0])
+    assert_match(/--no-requests/, notes[1])
+    assert_empty notes[2]
   end
 
   private

@@ -37,27 +37,32 @@ module E2E
       end
     end
 
+    attr_reader :builder
+
     def initialize(builder, start)
       @builder = builder
       @start_ns = start.to_i * 1000 * MS
     end
 
     # Counts it and adds its ordinary samples. With an id, it is kept too. `at` is its start, within the profile.
-    def request(steps, id: nil, at: 0, queue: 10, kept_as: "slowest", endpoint: "Shop#buy", pid: 10, thread: "web", **labels)
+    # `queue` is nil if it is not known.
+    def request(steps, id: nil, at: 0, queue: 10, kept_as: "slowest", endpoint: "Shop#buy", pid: 10, thread: "web",
+                frame: "[request]", count_is: nil, **labels)
       process = { pid: pid, endpoint: endpoint, **labels.slice(:service_name) }
       own = { **process, thread_id: thread.sum, thread_name: thread }
       ns = (steps.sum(&:ms) * MS).round
       bucket = (2**(((32 * Math.log2(ns)).floor + 0.5) / 32)).round
+      queue_is = queue ? nil : "unknown"
 
-      @builder.add("[request]", requests: 1, queue_time: queue * MS, latency_ns: bucket, **process)
+      @builder.add(frame, requests: 1, queue_time: (queue || 0) * MS, latency_ns: bucket, count_is: count_is, queue_is: queue_is, **process)
       steps.each do |step|
-        @builder.add("[request]", request_time: step.ms * MS, state: step.state, **process)
+        @builder.add(frame, request_time: step.ms * MS, state: step.state, **process)
         @builder.add(*step.stack, wall: step.ms * MS, cpu: step.state == "running" ? step.ms * MS : 0, state: step.state, **own, **labels)
       end
       return unless id
 
       own.merge!(labels.slice(:trace_id), request_id: id, request_start_ns: @start_ns + (at * MS))
-      @builder.add("[request]", kept_requests: 1, latency_ns: ns, queue_ns: queue * MS, kept_as: kept_as, **own)
+      @builder.add(frame, kept_requests: 1, latency_ns: ns, queue_ns: queue && (queue * MS), queue_is: queue_is, kept_as: kept_as, **own)
       keep(steps, ns, own)
     end
 

@@ -30,8 +30,9 @@ class SummaryTest < E2E::Test
 
     assert_equal({ "running" => 7, "gvl_wait" => 6, "sleep" => 1 }, seconds(summary.dig("threads", "states")))
     assert_equal [32, 30], summary["threads"].values_at("count", "idle_count")
-    assert_equal([["Hog#score", { "running" => 6 }], ["Ping#show", { "running" => 1, "gvl_wait" => 4, "sleep" => 1 }], [nil, { "gvl_wait" => 2 }]].to_h,
+    assert_equal([["Hog#score", { "running" => 6 }], ["Ping#show", { "running" => 1, "gvl_wait" => 4, "sleep" => 1 }]].to_h,
                  summary["endpoints"].to_h { |row| [row["name"], seconds(row["states"])] })
+    assert_equal({ "b" => { "gvl_wait" => 2 } }, summary["other_threads"].to_h { |row| [row["name"], seconds(row["states"])] })
     assert_equal ["Hog#crunch", "/app/hog.rb", 9, 6 * SECOND], summary.dig("methods", "rows", 0).values_at("name", "file", "line", "self")
     refute_match(/pool/, report(server))
   end
@@ -40,9 +41,15 @@ class SummaryTest < E2E::Test
     text = report(server)
 
     assert_match(/^1\. GVL +6\.00 s waiting for the GVL\n +holder +100% Hog#crunch \(hog\.rb:9\)\n +victim +Ping#show: 4\.00 s, 67% /, text)
-    assert_match(/requests outside their action: 2\.00 s/, text)
+    assert_match(/thread "b": 2\.00 s/, text)
     command = text[/^Next: rbperf report (.*)\z/m, 1].gsub("\\\n", "").shellsplit
     assert_match(/gvl_blame.*\n +6\.00 s +100\.0% .* Hog#crunch/, report(*command))
+  end
+
+  test "a launcher and a middleware that only pass a request on are no culprit", on: :debian do
+    stack = ["<main>@/app/run.rb:1", "Timing#call@/app/timing.rb:3", "Sinatra::Base#call@/gems/sinatra.rb:1", "Json.dump@/gems/json.rb:7"]
+
+    assert_equal "Json.dump", summary_of(build { spend _1, 4, *stack, "[GC]", state: "gc" }).dig("findings", 0, "culprits", 0, "name")
   end
 
   test "waits without a stack are noted, are no victim, and do not hide a lock's holder", on: :debian do
@@ -125,7 +132,7 @@ class SummaryTest < E2E::Test
     recorded = attach("heap_leak.rb", 50_000, flags: %w[--heap -F 99]).recorder.output
     manual = File.read("#{E2E::ROOT}/docs/report.md")[/^## JSON.*?^## /m].scan(/`(\w+)`/).flatten
 
-    assert_empty [server, recorded].flat_map { |file| keys_in(summary_of(file)) }.uniq - manual
+    assert_empty [server, recorded, "#{E2E::ROOT}/tests/stored/profile-1-requests.pb.gz"].flat_map { |file| keys_in(summary_of(file)) }.uniq - manual
   end
 
   test "another tool's profile has its methods, and is not called healthy", on: :debian do

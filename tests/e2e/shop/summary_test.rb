@@ -23,6 +23,8 @@ class ShopSummaryTest < E2E::Test
     assert_equal ["ReportsController#export"] * 2, [gc["culprits"].first["endpoint"], gc["victims"].first["endpoint"]]
     assert_equal "EventsController#track", leak["culprits"].first["endpoint"]
     %w[LOCK GVL GC LEAK].each { |kind| assert_match(/^\d\. #{kind} /, all.stderr) }
+    assert_empty summary_of(all)["findings"].map { _1["kind"] } - %w[lock gvl gc leak cpu]
+    assert_operator all.stderr[/^\d+ Ruby processes.*/m].lines.size, :<=, 60
     assert_healthy healthy, queued
   end
 

@@ -11,7 +11,9 @@ require_relative "decoders"
 class GoldenTest < Minitest::Test
   ROOT = File.expand_path("../../..", __dir__)
   RBPERF = ENV.fetch("RBPERF", "#{ROOT}/build/rbperf")
-  PINNED = %w[threads endpoints other_threads stackless waits methods memory findings notes].freeze
+  PINNED = %w[requests slowest_requests capacity threads endpoints other_threads stackless waits methods memory findings verdict notes].freeze
+  # A report shows these by endpoint, or with only some of their samples.
+  REQUEST_TYPES = %w[requests request_time queue_time kept_requests kept_wall kept_blame].freeze
   # A spool's periods are reported together.
   INPUTS = Dir.glob("{*.pb.gz,*.partial,spool-*}", base: "#{ROOT}/tests/stored").to_h do |name|
     [name, Dir.glob("#{name}{,/*/*.pb.gz}", base: "#{ROOT}/tests/stored").grep(/\.(gz|partial)\z/)]
@@ -30,7 +32,7 @@ class GoldenTest < Minitest::Test
     end
 
     test "#{name} has the methods that an independent decoder finds, in every sample type" do
-      decode(files).first.units.each_key do |type|
+      (decode(files).first.units.keys - REQUEST_TYPES).each do |type|
         samples = samples_of(files, type)
         next if samples.empty?
 
@@ -47,7 +49,16 @@ class GoldenTest < Minitest::Test
 
       assert_equal wall.by(:state), nonzero(busy.merge(idle) { |_, *times| times.sum })
       assert_equal wall.where(endpoint: String).values_of(:endpoint).to_h { [_1, wall.where(endpoint: _1).by(:state)] },
-                   summary["endpoints"].select { _1["name"] }.to_h { [_1["name"], nonzero(_1["states"])] }
+                   summary["endpoints"].to_h { [_1["name"], nonzero(_1["states"])] }
+    end
+  end
+
+  test "the counts and times of requests are those that an independent decoder finds" do
+    files = INPUTS.fetch("profile-1-requests.pb.gz")
+    requests = report(files)["requests"]
+
+    { "requests" => "count", "request_time" => "total_ns", "queue_time" => "queue_ns" }.each do |type, key|
+      assert_equal samples_of(files, type).by(:endpoint), requests.to_h { _1.values_at("name", key) }, type
     end
   end
 

@@ -3,6 +3,7 @@
 #include "base/shell.h"
 
 #define LEAST_PERCENT_OF_DURATION 10
+#define NOTABLE_POINTS 15 /* between two percentages */
 
 /* The waits that keep workers in use, and the findings that tell them. */
 static const struct contention {
@@ -111,6 +112,8 @@ static void add_queue(const struct rbp_analysis *analysis, const struct rbp_capa
 		rbp_duration_text(capacity->shortage_ns / load->queue_count).text, rbp_request_noun(kind),
 		100 * (double)capacity->shortage_ns / ((double)load->queue_ns + (double)load->total_ns));
 
+	if (capacity->percent_in_use_under_load >= rbp_percent_in_use(&capacity->workers) + NOTABLE_POINTS)
+		rbp_sentence_add(&use, " (%.0f%% under load)", capacity->percent_in_use_under_load);
 	rbp_shell_append(&finding->arguments, endpoint);
 	rbp_finding_add_detail(finding, RBP_ROLE_CAUSE, "%s%s; %s took %.0f%% of the time", use, contention ?: "", name,
 			       rbp_percent(busiest->total_ns, load->total_ns));

@@ -1,6 +1,7 @@
 #include "ui/json/requests.h"
 
-#include "analysis/percent.h"
+#include <math.h>
+
 #include "analysis/wording.h"
 #include "ui/json/parts.h"
 
@@ -79,8 +80,7 @@ static json_t *capacity_json(const struct rbp_capacity *capacity)
 
 	rbp_json_set_integer(object, "threads", workers->threads);
 	rbp_json_set_integer(object, "processes", workers->processes);
-	rbp_json_set_integer(object, "percent_in_use",
-			     llround(rbp_percent(workers->busy.total_ns, workers->lifetime_ns)));
+	rbp_json_set_integer(object, "percent_in_use", llround(rbp_percent_in_use(workers)));
 	rbp_json_set_integer(object, "total_ns", workers->lifetime_ns);
 	rbp_json_set_integer(object, "busy_ns", workers->busy.total_ns);
 	json_object_set_new(object, "states", rbp_states_json(workers->busy.ns));

@@ -52,6 +52,14 @@ static size_t most_rows(const struct rbp_summary *summary, const struct rbp_room
 	return is_overview && summary->findings.count ? RBP_MIN(room->methods, ROWS_BESIDE_FINDINGS) : room->methods;
 }
 
+/* `report` gives the samples that count requests their endpoint as a frame. */
+static const char *row_noun(const struct rbp_summary *summary)
+{
+	enum rbp_type_id type = rbp_sample_type_named(summary->type_name);
+
+	return type >= RBP_TYPE_REQUESTS && type <= RBP_TYPE_KEPT_REQUESTS ? "endpoint" : "method";
+}
+
 void rbp_section_methods(const struct rbp_sheet *sheet, const struct rbp_summary *summary, const struct rbp_room *room)
 {
 	RBP_CLEANUP(rbp_hot_methods_clear) struct rbp_hot_methods methods = rbp_hot_methods_of(summary);
@@ -67,7 +75,7 @@ void rbp_section_methods(const struct rbp_sheet *sheet, const struct rbp_summary
 	}
 	width = RBP_MIN(RBP_MAX(width, LEAST_AMOUNT_WIDTH), MOST_AMOUNT_WIDTH);
 	rbp_sheet_styled(sheet, RBP_BOLD, "\n%*s%s %6s %6s  %s", (int)rbp_excess(width, rbp_text_width(type)), "", type,
-			 "self", "total", "method");
+			 "self", "total", row_noun(summary));
 	fputc('\n', sheet->out);
 	for (size_t i = 0; i < methods.rows.count; i++) {
 		const struct rbp_hot_method *method = &methods.rows.items[i];
