@@ -48,9 +48,15 @@ module Bench
         Array.new(rounds) { means([SIDES, SIDES.to_a.reverse.to_h].map { |sides| record_side_by_side(server, sides, &load) }) }
       end
       typical = means(results)
+      range = interval(results.map { _1[:added] })
       [format("%.3f ms", typical[:request_ms]), *typical.values_at(:off, :programs, :calls, :own).map { percent(_1) },
-       [percent(typical[:added]), interval(results.map { _1[:added] })].compact.join(" "),
-       (verdict("at most #{100 * MOST_ADDED}%", typical[:added] <= MOST_ADDED) if goal)]
+       "#{percent(typical[:added])}#{range && " (#{percent(range.begin)} to #{percent(range.end)})"}",
+       (added_verdict(typical[:added], range) if goal)]
+    end
+
+    def added_verdict(added, range)
+      is_certain = range && !range.cover?(MOST_ADDED)
+      "#{verdict("at most #{100 * MOST_ADDED}%", added <= MOST_ADDED)}#{", but within the noise" unless is_certain}"
     end
 
     def record_side_by_side(server, sides)
@@ -95,7 +101,7 @@ module Bench
       mean = values.sum / values.size
       error = Math.sqrt(values.sum { (_1 - mean)**2 } / (values.size - 1) / values.size)
       margin = T_95.fetch(values.size - 2, T_95.last) * error
-      format("(%.2f to %.2f)", 100 * (mean - margin), 100 * (mean + margin))
+      (mean - margin)..(mean + margin)
     end
   end
 end

@@ -5,7 +5,7 @@ module Bench
   # hook shows the noise, and empty programs show how much is the kernel's call into BPF.
   module OtherProcesses
     SOCKETS = { "tcp" => "TCP", "unix" => "unix" }.freeze
-    TRACEPOINTS = %w[tcp_rcv_space_adjust sock_send_length sock_recv_length sk_data_ready].freeze
+    TRACEPOINTS = %w[tcp_rcv_space_adjust sock_send_length].freeze # those of features/requests/bpf/sockets.h
     TURNS_A_ROUND = 2
     MOST_ADDED_NS = 300
 
