@@ -9,19 +9,29 @@ class RedmineDiagnosesTest < E2E::Test
   include E2E::Stacks
 
   SHOW = "IssuesController#show"
+  INDEX = "IssuesController#index"
   SLOW_CALL_NS = 900e6 # of examples/redmine/crm.rb
 
   test "the slowest requests are found to wait for an HTTP call, at its line", on: :debian, ci: false do
     summary = record_redmine("http", seconds: 30, clients: 1, pages: "show")
     finding = findings(summary).first or flunk "no finding"
-    culprit = finding["culprits"].first
 
     assert_equal "tail", finding["kind"]
-    assert_equal ["Acme::Crm.customer", "acme.rb", 17], [culprit["name"], File.basename(culprit["file"]), culprit["line"]]
+    assert_equal ["Acme::Crm.customer", "acme.rb", 17], culprit_of(finding)
     assert_equal SHOW, finding["victims"].first["endpoint"]
     assert_match(/\bacme\.rb:17\b/, @recorder.stderr)
     assert_requests_agree summary
     assert_slowest_agrees summary["slowest_requests"].first
+  end
+
+  test "one slow query a request is found at its line", on: :debian, ci: false do
+    summary = record_redmine("slowsql", seconds: 15, clients: 1, pages: "index")
+    finding = findings(summary).first or flunk "no finding"
+
+    assert_equal "slow_call", finding["kind"]
+    assert_equal ["Acme::Comments.mentions", "acme.rb", 11], culprit_of(finding)
+    assert_within truth(INDEX, "slowsql").sum, finding["lost_ns"], "the time lost in the query", percent: 10
+    assert_requests_agree summary
   end
 
   test "with one thread, requests are found to wait in the queue", on: :debian, ci: false do
@@ -57,6 +67,7 @@ class RedmineDiagnosesTest < E2E::Test
 
   # On a busy machine, a lack of cores is a true finding.
   def findings(summary) = summary["findings"].reject { _1["kind"] == "cpu" }
+  def culprit_of(finding) = finding["culprits"].first.then { [_1["name"], File.basename(_1["file"]), _1["line"]] }
 
   def log = File.readlines("#{DIRECTORY}/run/truth.log").map(&:split)
 
