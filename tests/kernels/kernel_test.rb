@@ -11,7 +11,7 @@ class KernelTest < E2E::Test
   NEEDS = {} # the recording that each test looks at
   TRACERS = %w[datadog otel otel-1.1].freeze # as workloads/lib/tracers.rb calls them
   # Each recording takes ten seconds or more. CI shares them out between its two guests.
-  IN_CI = E2E::Guest::ARM64 ? %w[heap witness gvl allocations garbage otel] : %w[heap locks command clock hotplug agent throttled]
+  IN_CI = E2E::Guest::ARM64 ? %w[heap witness gvl allocations garbage otel requests] : %w[heap locks command clock hotplug agent throttled requests]
 
   singleton_class.attr_accessor :guest # the tests share one boot
 
@@ -107,6 +107,21 @@ class KernelTest < E2E::Test
     assert_equal run.profile.gc_count.total, run.profile.gc_count.under(/\AGarbage\./).leaf("[GC]").total
   end
 
+  guest_test "Puma's requests are all counted over TCP, and over a unix socket or else marked", "requests" do
+    skip "its Debian has Puma 4, which rbperf does not know" if KERNEL == "5.10-arm64"
+    run = guest.recording("requests")
+    counts = run.profile["requests"]
+    tcp, unix = ["GET /tcp", "GET /unix"].map { |name| counts.where(endpoint: name) }
+
+    assert_equal run.truth["counts"]["GET /tcp"], tcp.total
+    if KERNEL.end_with?("-arm64") && !KERNEL.start_with?("6.12") # neither tracepoints for all sockets nor fentry
+      assert_equal "unix_socket", run.stat("requests_unseen")
+      assert_all(unix, "a lower bound") { |bucket| bucket.labels[:count_is] == "lower_bound" }
+    else
+      assert_equal run.truth["counts"], counts.where(count_is: nil).by(:endpoint)
+    end
+  end
+
   TRACERS.each do |tracer|
     guest_test "samples have the spans that #{tracer} makes", tracer do
       skip "the tracers are not installed: run make stacks" unless File.directory?("#{E2E.stage}/gems/otel-1.1")
@@ -181,6 +196,9 @@ class KernelTest < E2E::Test
       system("tar", "-cf", "#{name}.tar", "workloads", *Dir.glob("gems/#{name}*", base: E2E.stage), chdir: E2E.stage, exception: true)
       guest.shell "/tmp/busybox tar -xf #{E2E.stage}/#{name}.tar -C /tmp"
       guest.record name, ["env", "TRACERS=#{name}", *ruby.command("--disable-gems", "/tmp/workloads/spans.rb", "2")], FLAGS
+    when "requests"
+      guest.shell "/tmp/busybox ip link set lo up"
+      guest.record name, program("site/two_sockets.rb", 100), E2E::Processes::DEFAULTS.join(" ")
     when "heap" then guest.record name, program("heap_fork.rb", 40_000), "#{FLAGS} --heap --native --verbose"
     when "clock" then guest.record name, program("clock_step.rb", 1), "#{FLAGS} --timeline"
     when "hotplug" then guest.record name, program("cpu_hotplug.rb", 1), FLAGS

@@ -10,8 +10,6 @@ module E2E
 
     ON_TODAY = { on: RUBIES, only: TODAY }.freeze
 
-    def sqlite = "sqlite3:#{path("blog.db")}?timeout=60000&pool=10"
-
     def start_puma(**env) = start_server("puma", "-b", "tcp://127.0.0.1:#{@port = free_port}", "-t", "3:3", **env)
 
     def start_pitchfork(**env)
@@ -53,7 +51,7 @@ module E2E
     # Each of the endpoints has the times that its witness measured, and together they are within 10%.
     def assert_own_times(profile, *endpoints)
       times = witnessed_times.fetch_values(*endpoints)
-      { "cpu_s" => profile.cpu, "wall_s" => profile.wall }.each do |clock, samples|
+      { "cpu_s" => profile.cpu.under(WITNESS), "wall_s" => profile.wall.under(WITNESS) }.each do |clock, samples|
         times.zip(endpoints) do |own, name|
           assert_seconds own[clock], samples.where(endpoint: name), percent: tolerance(own["cpu_s"], profile)
         end

@@ -5,7 +5,6 @@ require_relative "blog"
 class TracersTest < E2E::Test
   include E2E::Blog
 
-  WITNESS = /\AWitness\.in_/
   NO_PARENT = "0" * 16
   JOBS = %w[BatchJob ImportJob PlainJob RankJob].freeze
 
@@ -30,7 +29,7 @@ class TracersTest < E2E::Test
     assert_includes spans.values.map { |span| span["name"] }, "sidekiq.job_fetch"
     assert_operator threads["busy_ns"], :<, 0.1 * threads["idle_ns"]
     assert_empty idle.profile.wall.where(endpoint: String)
-    assert_equal [*JOBS, "ActionMailer::MailDeliveryJob"].sort, busy.profile.wall.values_of(:endpoint).compact.sort - ["DigestMailer#weekly"]
+    assert_equal [*JOBS, "DigestMailer#weekly"].sort, busy.profile.wall.values_of(:endpoint).compact.sort
     assert_jobs_traced busy.profile
   end
 

@@ -3,7 +3,13 @@
 module E2E
   # Compares `endpoint` labels with the frames and times of workloads/lib/witness.rb.
   module Endpoints
-    def witnessed(sample) = sample.frame(/\AWitness\.in_/)&.then { |frame| [frame.name.delete_prefix("Witness.in_")].pack("H*") }
+    WITNESS = /\AWitness\.in_/
+    # An endpoint covers the whole of such a frame, and a witness often only the action or the job in it.
+    REQUEST = /\A(Puma::\w+#handle_request|\w+::HttpServer#process_client|Sidekiq::Processor#process|ActiveJob::Execution::ClassMethods#execute)\z/
+    # A request ends at its thread's next send or read, and a tick can interrupt that very call.
+    SOCKET_CALL = /(read|write)_nonblock\z/
+
+    def witnessed(sample) = sample.frame(WITNESS)&.then { |frame| [frame.name.delete_prefix("Witness.in_")].pack("H*") }
 
     # The whole lines of a log in the test's directory.
     def logged(name) = File.exist?(path(name)) ? File.read(path(name)).scan(/.*\n/).map { |line| JSON.parse(line) } : []
@@ -20,7 +26,9 @@ module E2E
     def assert_endpoints_right(profile, inside:, during: //, percent: 99)
       [profile.cpu, profile.wall].each do |samples|
         known = samples.not_under("[unknown]")
-        assert_all(known.where(endpoint: String), "the witness's endpoint") { |sample| sample.labels[:endpoint] == witnessed(sample) }
+        assert_all(known.where(endpoint: String), "the witness's endpoint, or the rest of a request") do |sample|
+          witnessed(sample) ? sample.labels[:endpoint] == witnessed(sample) : sample.under?(REQUEST) || SOCKET_CALL.match?(sample.leaf.name)
+        end
         working = samples.under(during).under(inside)
         assert_over percent, working.where(endpoint: String), of: working
       end
@@ -28,8 +36,8 @@ module E2E
 
     def assert_endpoint_times(profile, *names)
       witnessed_times.fetch_values(*names).zip(names) do |times, name|
-        assert_seconds times["cpu_s"], profile.cpu.where(endpoint: name), percent: 10
-        assert_seconds times["wall_s"], profile.wall.where(endpoint: name), percent: 10
+        assert_seconds times["cpu_s"], profile.cpu.under(WITNESS).where(endpoint: name), percent: 10
+        assert_seconds times["wall_s"], profile.wall.under(WITNESS).where(endpoint: name), percent: 10
       end
     end
   end

@@ -46,6 +46,7 @@ module E2E
       ruby.command(program, *args)
     end
 
+    def sqlite = "sqlite3:#{path("blog.db")}?timeout=60000&pool=10"
     def free_port = TCPServer.open("127.0.0.1", 0) { |server| server.addr[1] }
     def get(page) = Net::HTTP.start("127.0.0.1", @port, nil) { |http| http.get(page) }.tap(&:value).body
     def summary_of(recorder) = JSON.parse(rbperf("report", "-f", "json", recorder.output).stdout)

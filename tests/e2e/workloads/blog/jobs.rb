@@ -2,6 +2,7 @@
 # Usage: ROUNDS=N JOBS=solid_queue|good_job ruby jobs.rb, or ROUNDS=N JOBS=sidekiq sidekiq -r jobs.rb
 # Right result: the witness's endpoint on every sample in a job, and the times that it measured.
 require_relative "app"
+require_relative "runners"
 
 class RankJob < ActiveJob::Base
   def perform = Work.rank
@@ -25,8 +26,6 @@ ActiveJob::Base.prepend(Module.new do
     Witness.endpoint(is_a?(ActionMailer::MailDeliveryJob) ? @serialized_arguments.first(2).join("#") : self.class.name) { super }
   end
 end)
-
-def generator_file(name, file) = "#{Gem.loaded_specs.fetch(name).full_gem_path}/lib/generators/#{name}/#{file}"
 
 if defined?(Sidekiq)
   class PlainJob
@@ -54,24 +53,4 @@ def run_jobs(rounds)
   sleep 0.1 until File.foreach(Witness::LOG).grep_v(/"rank"/).size == rounds * ENQUEUERS.size
 end
 
-def start_enqueuing = Workload.drive_jobs(warm_up: 2, measured: Integer(ENV.fetch("ROUNDS"))) { |rounds| run_jobs(rounds) }
-
-case ENV.fetch("JOBS")
-when "sidekiq"
-  start_enqueuing
-when "solid_queue"
-  load generator_file("solid_queue", "install/templates/db/queue_schema.rb")
-  # A model that loads its schema in a transaction can deadlock with a thread that holds SQLite's lock and needs that model.
-  SolidQueue::Record.descendants.reject(&:abstract_class?).each(&:define_attribute_methods)
-  SolidQueue.on_worker_start { start_enqueuing } # after the forks, which must not copy a lock of SQLite's
-  SolidQueue::Supervisor.start
-when "good_job"
-  template = File.read(generator_file("good_job", "templates/install/migrations/create_good_jobs.rb.erb"))
-  File.write("migration.rb", ERB.new(template).result_with_hash(migration_version: "[8.1]"))
-  load "migration.rb"
-  CreateGoodJobs.migrate(:up)
-  start_enqueuing
-  GoodJob::CLI.define_method(:set_up_application!) { nil } # it is loaded already
-  GoodJob::CLI.within_exe = true
-  GoodJob::CLI.start(%w[start --threads 3])
-end
+Runners.start { Workload.drive_jobs(warm_up: 2, measured: Integer(ENV.fetch("ROUNDS"))) { |rounds| run_jobs(rounds) } }

@@ -6,9 +6,13 @@ module Witness
   LOG = File.expand_path("witness.jsonl")
 
   def self.endpoint(name, &block)
+    measure(name) { under(name, &block) }
+  end
+
+  def self.under(name, &block)
     frame = "in_#{name.unpack1("H*")}"
     singleton_class.class_eval("def #{frame}; yield; end", __FILE__, __LINE__) unless respond_to?(frame)
-    measure(name) { __send__(frame, &block) }
+    __send__(frame, &block)
   end
 
   def self.measure(name)
