@@ -121,7 +121,8 @@ void rbp_counting_review(struct requests_target *own, uint64_t now)
 	struct rbp_vm *vm = &own->target->ruby->vm;
 	uint32_t before = RBP_MAX(vm->requests.scale, 1), scale = before;
 
-	if (now < own->pace.since_ns + REVIEW_NS)
+	/* The kernel cannot tell calls apart without counting them. */
+	if (now < own->pace.since_ns + REVIEW_NS || own->markers.needs->endpoint_frame_count)
 		return;
 	/* Of the limit, if all were counted. */
 	double share = (double)(own->pace.count * REQUEST_NS) / (double)(now - own->pace.since_ns) / cost_limit(own);

@@ -95,6 +95,7 @@ static bool make_marker(const struct rbp_ruby *ruby, struct rbp_marked_method me
 	if (!rbp_iseq_locate(ruby, iseq, &code))
 		return false;
 	marker->kind = method.kind;
+	marker->body = rbp_ruby_word(ruby, iseq + ruby->layout.iseq_body);
 	marker->code = code.start;
 	marker->code_bytes = 8 * (code.size + 1);
 	if (method.kind == RBP_MARKS_CALL)

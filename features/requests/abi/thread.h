@@ -41,6 +41,7 @@ struct rbp_requests_thread {
 	__u8 place;
 	bool is_busy; /* in a program that another can interrupt */
 	bool has_served, has_responded; /* ever */
+	__u32 turn; /* counts its responses and its hits of the probe */
 	__u32 spare_hits; /* of the probe, which began no job */
 	__u32 lost; /* requests whose record was lost, since the last that was not */
 

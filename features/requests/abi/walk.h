@@ -16,10 +16,11 @@ enum rbp_marker_kind {
 	RBP_MARKS_CALL, /* of an --endpoint-frame */
 };
 
-/* A marker is a method that runs once for each request. It is known by its instructions, which compaction never moves.
+/* A marker is a method that runs once for each request. It is known by its body and its instructions, which compaction
+ * never moves.
  */
 struct rbp_marker {
-	__u64 code;
+	__u64 body, code; /* of its iseq */
 	__u32 code_bytes;
 	/* Two of its locals, in bytes below the environment pointer; 0 for a call. The first differs between two
 	 * requests. */
@@ -72,7 +73,7 @@ enum rbp_hash_key {
 /* Its part of struct rbp_vm. */
 struct rbp_requests_vm {
 	__u32 marker_count;
-	__u32 scale; /* if over 1, only the requests that begin in one span of time in so many are counted */
+	__u32 scale; /* if over 1, only one run of requests in so many is counted */
 	struct rbp_marker markers[RBP_MARKERS];
 	__u64 keys[RBP_OTHER_KEY]; /* rbp_key_hash() of each */
 	__u64 symbol_ids, nil; /* where the VM has its Array of the names of IDs; Qnil */

@@ -13,7 +13,7 @@
 #include "features/requests/walker/capture.h"
 
 #define KEY_MEMORIES 8192
-#define COUNTING_SPAN_SHIFT 26 /* 67 ms */
+#define COUNTING_RUN 64
 
 enum request_event {
 	EVENT_WALK,
@@ -102,9 +102,19 @@ RBP_STEP int rbp_request_end(__u64 end_ns)
 	return 0;
 }
 
-RBP_INLINE bool counts_at(const struct rbp_requests_vm *vm, __u64 time_ns)
+/*
+ * Where counting costs too much, a thread counts only some runs of its requests. It has to tell its place in a run
+ * without a look at its stack, so it goes by its responses and its hits of the probe. Runs of time would not do: a busy
+ * server gets through fewer requests while they are counted.
+ */
+RBP_INLINE bool is_counted(const struct rbp_requests_vm *vm, __u32 turn)
 {
-	return vm->scale <= 1 || !((time_ns >> COUNTING_SPAN_SHIFT) % vm->scale);
+	return vm->scale <= 1 || !(turn / COUNTING_RUN % vm->scale);
+}
+
+RBP_INLINE bool takes_turn(enum request_event event)
+{
+	return event == EVENT_RESPONSE || event == EVENT_PROBE;
 }
 
 /* Is the fiber that was last loaded run by the current task, and always by it? */
@@ -144,7 +154,7 @@ RBP_STEP int rbp_request_begin(rbp_walker_ref ref, __u64 start_ns)
 	struct rbp_requests_thread *own = &thread->requests;
 
 	own->flags = own->place == RBP_PLACE_WOKEN ? RBP_REQUEST_AFTER_WAKING : 0;
-	if (own->place == RBP_PLACE_UNSEEN || !counts_at(&walker->vm.requests, start_ns))
+	if (own->place == RBP_PLACE_UNSEEN || !is_counted(&walker->vm.requests, own->turn))
 		own->flags = RBP_REQUEST_UNTIMED;
 	if (own->has_responded && rbp_marks_rack(frames_marker(walker, walker->requests.frame.marker)))
 		own->flags |= RBP_REQUEST_WILL_RESPOND;
@@ -257,11 +267,12 @@ RBP_INLINE void move_on(const struct rbp_walker *walker, rbp_walker_ref ref, str
 	}
 }
 
-/* A walk needs its request's name even if that is not counted. */
-RBP_INLINE bool is_worth_a_search(const struct rbp_requests_vm *vm, const struct rbp_requests_thread *own,
-				  enum request_event event, __u64 now)
+/* A walk needs its request's name even if that is not counted; and the request before a run shows where the first
+ * begins. */
+RBP_INLINE bool is_worth_a_search(const struct rbp_requests_vm *vm, __u32 turn, enum request_event event)
 {
-	return vm->marker_count && (event == EVENT_WALK || counts_at(vm, now) || counts_at(vm, own->last_ns));
+	return vm->marker_count &&
+	       (event == EVENT_WALK || is_counted(vm, turn) || is_counted(vm, turn + takes_turn(event)));
 }
 
 /* Brings the current task's request up to date. The walker has been readied for its process. */
@@ -284,11 +295,12 @@ RBP_STEP int rbp_request_event(rbp_walker_ref ref, enum request_event event, __u
 	if (is_in_request(thread) && request_goes_on(walker, ref, own, event)) {
 		if (event == EVENT_BLOCK || event == EVENT_RESPONSE)
 			own->gc_ns += claim_gc(thread, now);
-	} else if (is_in_request(thread) || is_worth_a_search(vm, own, event, now)) {
+	} else if (is_in_request(thread) || is_worth_a_search(vm, own->turn, event)) {
 		move_on(walker, ref, thread, event, now);
 	} else {
 		own->place = RBP_PLACE_UNSEEN;
 	}
+	own->turn += takes_turn(event);
 	own->last_ns = now;
 	return 0;
 }

@@ -9,7 +9,7 @@
 #define FRAMES_CHUNKS 8 /* from the root; a server's frame is never deeper */
 
 enum rbp_sight {
-	RBP_NO_NEWS, /* a read failed, or the frame is the leaf, of which compiled code may not have stored the pc */
+	RBP_NO_NEWS, /* a read failed, or the frame is the leaf, whose locals compiled code may keep in registers */
 	RBP_NOT_THERE,
 	RBP_THERE, /* walker->requests.frame has it */
 };
@@ -22,6 +22,17 @@ RBP_INLINE const struct rbp_marker *frames_marker(const struct rbp_walker *walke
 RBP_INLINE bool frames_runs(const struct rbp_marker *marker, __u64 pc)
 {
 	return pc - marker->code < marker->code_bytes;
+}
+
+/* YJIT stores no pc for a C method, and none for Ruby code until that makes a call. So a pc may be an earlier frame's.
+ */
+RBP_INLINE bool frames_is_marker(struct rbp_walker *walker, const struct rbp_cfp *cfp, __u64 slot, __u32 index)
+{
+	const struct rbp_marker *marker = frames_marker(walker, index);
+
+	return cfp->iseq && frames_runs(marker, cfp->pc) &&
+	       (slot != walker->requests.cfp ||
+		walker_word(walker, cfp->iseq + walker->vm.layout.iseq_body) == marker->body);
 }
 
 RBP_INLINE bool frames_load_fiber(struct rbp_walker *walker, __u64 ec)
@@ -110,10 +121,12 @@ RBP_STEP int rbp_frames_search_chunk(rbp_walker_ref ref, __u64 top)
 	for (int i = 0; i < FRAMES_IN_CHUNK && slot > bottom; i++) {
 		slot -= walker->vm.layout.cfp_size;
 		const struct rbp_cfp *cfp = rbp_copied_cfp(walker, slot - bottom);
-		__u32 found = cfp->pc ? rbp_frames_marker_at(ref, cfp->pc) : 0;
+		__u32 found = cfp->iseq ? rbp_frames_marker_at(ref, cfp->pc) : 0;
 
 		if (found)
-			return rbp_frames_read_locals(ref, slot, cfp->ep, found - 1);
+			return frames_is_marker(walker, cfp, slot, found - 1)
+				       ? rbp_frames_read_locals(ref, slot, cfp->ep, found - 1)
+				       : RBP_NOT_THERE;
 	}
 	return RBP_NOT_THERE;
 }
@@ -156,7 +169,7 @@ RBP_STEP int rbp_frames_check(rbp_walker_ref ref, __u64 ec, __u64 slot, __u32 in
 		return RBP_NOT_THERE;
 	if (!walker_read(walker, &cfp, sizeof(cfp), slot))
 		return RBP_NO_NEWS;
-	if (!frames_runs(frames_marker(walker, index), cfp.pc))
+	if (!frames_is_marker(walker, &cfp, slot, index))
 		return RBP_NOT_THERE;
 	return wants_locals ? rbp_frames_read_locals(ref, slot, cfp.ep, index) : RBP_NO_NEWS;
 }

@@ -100,6 +100,26 @@ TEST(a_request_in_a_fiber_of_its_own_begins_in_time_also_if_it_waits_in_another)
 	EXPECT_SUM(profile, 24 * MS, "request_time", .labels = { IN_SHOW });
 }
 
+TEST(a_pc_that_compiled_code_left_in_the_markers_place_is_no_request)
+{
+	struct puppet *ruby = record_server(PUMA);
+
+	puppet_run(ruby, "serve(" SHOW ") { pause }");
+	kernel_send(ruby->main, kernel_socket(false, true));
+	const struct rbp_thread *thread = kernel_map_lookup(kernel_map("threads"), &ruby->main->key);
+	uint64_t slot = thread->requests.frame.slot, pc = puppet_read_word(ruby, slot);
+
+	puppet_resume(ruby);
+	/* Kernel#syscall is then as deep as the marker was. */
+	puppet_run(ruby, "pause");
+	assert_int_equal(puppet_read_word(ruby, slot + offsetof(struct rbp_cfp, iseq)), 0);
+	puppet_write_word(ruby, slot, pc);
+	host_run(ruby->main, MS);
+	puppet_write_word(ruby, slot, 0);
+	host_pass(30 * MS);
+	EXPECT_SUM(host_finish(), MS, "request_time");
+}
+
 TEST(a_request_that_is_under_way_at_either_end_is_labelled_and_not_counted)
 {
 	struct puppet *ruby = puppet_start(PUMA);
@@ -359,7 +379,7 @@ TEST(a_kept_request_says_who_held_the_gvl_while_it_waited)
 
 TEST(counts_are_thinned_only_after_all_else_and_are_then_marked)
 {
-	host.options.overhead_percent = 0.0001;
+	host.options.overhead_percent = 0.0004;
 	host.record_cost_ns = RBP_US;
 	struct puppet *ruby = record_server(PUMA);
 
@@ -370,11 +390,17 @@ TEST(counts_are_thinned_only_after_all_else_and_are_then_marked)
 	EXPECT_SUM(host_cut(), 16, "requests", .labels = { "count_is=" });
 	assert_int_equal(host_logged("lowered the rate"), 1);
 	host_pass(4 * RBP_SECOND);
-	for (int i = 0; i < 256; i++)
-		serve(ruby, "rack('/late')", 67108864 / 4);
+	uint64_t target;
+
+	assert_int_equal(kernel_map_next_key(kernel_map("vms"), NULL, &target), 0);
+	int round = 64 * (int)((struct rbp_vm *)kernel_map_lookup(kernel_map("vms"), &target))->requests.scale;
+
+	for (int i = 0; i < round; i++)
+		serve(ruby, "rack('/late')", MS);
 	const struct rbp_profile *profile = host_finish();
 
-	assert_in_range(SUM(profile, "requests", .labels = { "count_is=estimate" }), 256 - 16, 256 + 16);
+	assert_in_range(round, 128, 4096);
+	EXPECT_SUM(profile, round, "requests", .labels = { "count_is=estimate" });
 	EXPECT_SUM(profile, 0, "requests", .labels = { "count_is=" });
 	assert_int_equal(host_logged("their counts are now estimates"), 1);
 }
@@ -394,6 +420,7 @@ int main(void)
 		HOST_TEST(two_requests_with_no_event_between_them_part_at_the_first_ones_response),
 		HOST_TEST(a_fiber_in_a_request_and_a_compaction_do_not_split_it),
 		HOST_TEST(a_request_in_a_fiber_of_its_own_begins_in_time_also_if_it_waits_in_another),
+		HOST_TEST(a_pc_that_compiled_code_left_in_the_markers_place_is_no_request),
 		HOST_TEST(a_request_that_is_under_way_at_either_end_is_labelled_and_not_counted),
 		HOST_TEST(a_thread_that_was_idle_at_the_start_loses_no_request),
 		HOST_TEST(a_server_that_is_loaded_later_is_found_before_its_first_request),
