@@ -224,6 +224,11 @@ static void observe(void *adopted, struct rbp_observation *observation)
 	rbp_running_observe(own, observation, is_marked);
 }
 
+static void wake(void *own, const struct rbp_offcpu_record *record)
+{
+	rbp_running_wake(own, record);
+}
+
 static void poll(void *adopted, uint64_t now)
 {
 	struct requests_target *own = adopted;
@@ -318,6 +323,7 @@ const struct rbp_feature rbp_requests_feature = {
 	.close = close_requests,
 	.adopt = adopt,
 	.observe = observe,
+	.wake = wake,
 	.poll = poll,
 	.flush = flush,
 	.checkpoint = checkpoint,

@@ -256,6 +256,8 @@ void rbp_running_observe(struct requests_target *own, struct rbp_observation *ob
 	if (!waits)
 		return;
 	request->wait.start_ns = record->offcpu.start_ns;
+	if (record->requests.start_ns)
+		request->wait.running_ns = record->requests.running_ns;
 	request->wait.stack = observation->stack;
 	request->wait.state = observation->state;
 }
@@ -280,7 +282,7 @@ static enum rbp_state own_state(struct open_request *request, const struct rbp_o
 }
 
 /* Up to Ruby 3.2 a thread that wakes must block again for the GVL. It is then still where it was. */
-static uint32_t stack_of(const struct open_request *request, const struct rbp_wait_record *record, bool was_seen)
+static uint32_t stack_of(const struct open_request *request, const struct rbp_offcpu_record *record, bool was_seen)
 {
 	bool has_not_moved =
 		record->offcpu.group == RBP_GVL_WAIT && record->offcpu.start_ns < request->wait.end_ns + SAME_PLACE_NS;
@@ -288,9 +290,10 @@ static uint32_t stack_of(const struct open_request *request, const struct rbp_wa
 	return was_seen || has_not_moved ? request->wait.stack : 0;
 }
 
-void rbp_running_wait(struct requests_target *own, const struct rbp_wait_record *record)
+/* `running_ns`: how much of the request before it was on a CPU. */
+static void add_wait(struct requests_target *own, struct open_request *request, const struct rbp_offcpu_record *record,
+		     uint64_t running_ns)
 {
-	struct open_request *request = request_at(own, record->header.tid, record->request.start_ns);
 	const struct rbp_offcpu *offcpu = &record->offcpu;
 	/* In a storm, a poll knows only when the batch began. */
 	bool was_seen =
@@ -303,8 +306,7 @@ void rbp_running_wait(struct requests_target *own, const struct rbp_wait_record 
 
 	if (offcpu->group != RBP_RUNNABLE)
 		rbp_story_pause(&request->story,
-				(struct rbp_moment){ (int64_t)(offcpu->start_ns - request->start_ns),
-						     record->request.running_ns },
+				(struct rbp_moment){ (int64_t)(offcpu->start_ns - request->start_ns), running_ns },
 				length_ns);
 	for (size_t i = 0; i < ARRAY_SIZE(states); i++) {
 		piece.ns = (double)rbp_excess(times[i + 1], times[i]);
@@ -321,6 +323,20 @@ void rbp_running_wait(struct requests_target *own, const struct rbp_wait_record 
 	request->wait.start_ns = 0;
 	request->wait.stack = piece.stack;
 	request->wait.end_ns = record->header.time_ns;
+}
+
+void rbp_running_wait(struct requests_target *own, const struct rbp_wait_record *record)
+{
+	add_wait(own, request_at(own, record->wait.header.tid, record->request.start_ns), &record->wait,
+		 record->request.running_ns);
+}
+
+void rbp_running_wake(struct requests_target *own, const struct rbp_offcpu_record *record)
+{
+	struct open_request *request = rbp_table_find(&own->open, &record->header.tid);
+
+	if (request && request->start_ns && request->wait.start_ns == record->offcpu.start_ns)
+		add_wait(own, request, record, request->wait.running_ns);
 }
 
 /* A thread that has just woken may have been in its request all along, unless something shows that it was not. */

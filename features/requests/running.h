@@ -7,6 +7,7 @@ void rbp_running_init(struct requests_target *own);
 void rbp_running_observe(struct requests_target *own, struct rbp_observation *observation, bool is_marked);
 void rbp_running_name(struct requests_target *own, const struct rbp_name_record *record);
 void rbp_running_wait(struct requests_target *own, const struct rbp_wait_record *record);
+void rbp_running_wake(struct requests_target *own, const struct rbp_offcpu_record *record);
 void rbp_running_end(struct requests_target *own, const struct rbp_end_record *record);
 void rbp_running_poll(struct requests_target *own, uint64_t now);
 /* Before kept requests are written: the holders in them that are still running get their names so far. */

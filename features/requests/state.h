@@ -50,6 +50,7 @@ struct open_request {
 	int64_t due_ns; /* of a job, since the Unix epoch; or 0 */
 	struct {
 		uint64_t start_ns; /* 0 if it is in none, or that has no stack */
+		uint64_t running_ns; /* of the request, before it */
 		uint64_t end_ns; /* of the last that ended */
 		uint32_t stack;
 		enum rbp_state state;

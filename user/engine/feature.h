@@ -87,6 +87,8 @@ struct rbp_feature {
 	void *(*adopt)(void *state, const struct rbp_target *target, bool is_fork, void *parent);
 	/* Each observation, before it is accounted. It may add to it. */
 	void (*observe)(void *own, struct rbp_observation *observation);
+	/* The end of an interval off CPU that the kernel walked, after it has been accounted. */
+	void (*wake)(void *own, const struct rbp_offcpu_record *record);
 	/* A walk of one of its own kinds, after every feature has observed it. */
 	void (*walk)(void *own, const struct rbp_observation *observation);
 	/* About every 100 ms, while the process lives. */

@@ -60,6 +60,8 @@ static void take_offcpu_end(struct target *target, const struct rbp_offcpu_recor
 {
 	if (target->base.account)
 		rbp_account_offcpu_end(target->base.account, record);
+	if (record->offcpu.flags & RBP_OFFCPU_WALKED)
+		EACH_FEATURE(target, wake, record);
 }
 
 /* A walk is named even if its feature has no use for it, because the next may share frames with it. */

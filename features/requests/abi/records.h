@@ -14,13 +14,12 @@ enum {
 
 #define RBP_SPARE_HITS 1024
 
-/* A wait in a request is reported if it was walked, or is at least this long. */
+/* The core reports the end of a wait that was walked. In a request, any other that is this long gets a record too. */
 #define RBP_NOTABLE_WAIT_NS 2000000
 
 struct rbp_wait_record {
-	struct rbp_record header; /* with the time of its end */
+	struct rbp_offcpu_record wait;
 	struct rbp_requests_walk request;
-	struct rbp_offcpu offcpu;
 };
 
 struct rbp_end_record {

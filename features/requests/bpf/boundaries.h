@@ -14,6 +14,7 @@
 
 #define KEY_MEMORIES 8192
 #define COUNTING_RUN 64
+#define LEAST_CLAIMING_RUN_NS 200000
 
 enum request_event {
 	EVENT_WALK,
@@ -233,10 +234,13 @@ RBP_INLINE __u64 request_end(const struct rbp_walker *walker, const struct rbp_r
 		       : now;
 }
 
-RBP_INLINE __u64 claim_gc(struct rbp_thread *thread, __u64 now)
+/* Most runs between two waits are too short to be worth a look. They add up until they are. */
+RBP_INLINE __u64 claim_gc(struct rbp_thread *thread, bool at_boundary, __u64 now)
 {
 	__u64 ran_ns = thread->requests.ran_ns;
 
+	if (!at_boundary && ran_ns < LEAST_CLAIMING_RUN_NS)
+		return 0;
 	thread->requests.ran_ns = 0;
 	return rbp_collector_claim(thread->target, ran_ns, now);
 }
@@ -248,7 +252,7 @@ RBP_INLINE void move_on(const struct rbp_walker *walker, rbp_walker_ref ref, str
 	struct rbp_requests_thread *own = &thread->requests;
 	int sight = rbp_request_find(ref, now);
 	bool ends = is_in_request(thread), begins = sight == RBP_THERE;
-	__u64 gc_ns = ends || begins || event == EVENT_BLOCK ? claim_gc(thread, now) : 0;
+	__u64 gc_ns = ends || begins || event == EVENT_BLOCK ? claim_gc(thread, ends || begins, now) : 0;
 	__u64 boundary = begins ? request_start(walker, own, event, now) : request_end(walker, own, now);
 	bool is_next_ones_gc = begins && now - boundary >= gc_ns / 2;
 
@@ -294,7 +298,7 @@ RBP_STEP int rbp_request_event(rbp_walker_ref ref, enum request_event event, __u
 		own->frame = walker->requests.frame; /* only that one has its env */
 	if (is_in_request(thread) && request_goes_on(walker, ref, own, event)) {
 		if (event == EVENT_BLOCK || event == EVENT_RESPONSE)
-			own->gc_ns += claim_gc(thread, now);
+			own->gc_ns += claim_gc(thread, false, now);
 	} else if (is_in_request(thread) || is_worth_a_search(vm, own->turn, event)) {
 		move_on(walker, ref, thread, event, now);
 	} else {

@@ -79,15 +79,15 @@ RBP_STEP int rbp_request_report_wait(__u64 task, __u64 now)
 	struct rbp_requests_thread *own = &thread->requests;
 	bool in_batch = thread->offcpu.flags & RBP_OFFCPU_BATCH;
 
-	struct rbp_wait_record record = { .header = record_header(RBP_RECORD_REQUEST_WAIT, thread, now),
-					  .request = request_so_far(own, now),
-					  .offcpu = thread->offcpu };
+	struct rbp_wait_record record = { .wait = { record_header(RBP_RECORD_REQUEST_WAIT, thread, now),
+						    thread->offcpu },
+					  .request = request_so_far(own, now) };
 
 	if (in_batch)
-		record.offcpu = (struct rbp_offcpu){
+		record.wait.offcpu = (struct rbp_offcpu){
 			.ready_ns = now, .woken_ns = now, .scale = 1, .group = RBP_STORM, .state = RBP_UNKNOWN
 		};
-	record.offcpu.start_ns = own->last_ns;
+	record.wait.offcpu.start_ns = own->last_ns;
 	emit_shared(thread, &record, sizeof(record), false);
 	return 0;
 }
@@ -109,7 +109,7 @@ RBP_INLINE void requests_switch_in(struct rbp_thread *thread, const struct task_
 	now = now ?: bpf_ktime_get_ns();
 	if (is_in_request(thread) && now > own->last_ns) {
 		own->off_ns += now - own->last_ns;
-		if (now - own->last_ns >= RBP_NOTABLE_WAIT_NS || (thread->offcpu.flags & RBP_OFFCPU_WALKED))
+		if (now - own->last_ns >= RBP_NOTABLE_WAIT_NS && !(thread->offcpu.flags & RBP_OFFCPU_WALKED))
 			rbp_request_report_wait(address_of(task), now);
 	} else if (own->place == RBP_PLACE_UNSEEN) {
 		own->place = place_after_switch(thread);
