@@ -37,7 +37,7 @@ class RequestDiagnosesTest < E2E::Test
                    percent: 10
     assert_within request_seconds, summary["threads"]["busy_ns"] / 1e9, "the busy time", percent: 20
     assert_operator summary["threads"]["idle_ns"], :>, summary["threads"]["busy_ns"]
-    assert_equal witnessed_counts, summary["requests"].to_h { |entry| entry.values_at("name", "count") }
+    assert_equal(witnessed_counts, summary["requests"].to_h { |entry| entry.values_at("name", "count") })
     assert_equal "GET /users/:id", summary["requests"].first["name"]
     assert_equal [%w[slow_call Api#profile]], findings_of(summary)
   end

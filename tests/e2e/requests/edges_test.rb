@@ -12,10 +12,11 @@ class RequestEdgesTest < E2E::Test
          **rubies, ci: name == :puma && :newest do
       server = start_server(send(name, "rails.ru"), workers: workers)
       assert_equal [200, 200, 500, 404], visit(ODD_PAGES, 1, clients: 1)
+      warm_up(ODD_PAGES)
       recorder = record_while(server) do
         5.times do
           connect.tap { sleep 0.01 }.close
-          visit(ODD_PAGES, 10)
+          visit(ODD_PAGES, 20)
         end
       end
 
@@ -50,11 +51,12 @@ class RequestEdgesTest < E2E::Test
   test "requests keep their counts and names when the heap is compacted between them", **ON_BOTH, ci: false do
     server = start_server(puma("rails.ru"), MOUNT: "1")
     pages = PAGES.merge("/admin/users/7" => "GET /admin/users/:id", "/api/posts/7" => "GET /api/posts/:id", "/plain/7" => "GET /plain/*")
+    warm_up(pages)
     recorder = record_while(server) do
-      visit(pages, 25)
+      visit(pages, 50)
       server.signal("ALRM")
       server.wait_for(/^compacted$/)
-      visit(pages, 25)
+      visit(pages, 50)
     end
 
     assert_requests_right recorder.profile

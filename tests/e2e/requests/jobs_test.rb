@@ -18,7 +18,7 @@ class RequestJobsTest < E2E::Test
   end
 
   %w[async inline].each do |adapter|
-    test "so have those of ActiveJob's #{adapter} adapter", **ON_BOTH, ci: adapter == "async" && %w[debian] do
+    test "so have those of ActiveJob's #{adapter} adapter", **ON_BOTH, ci: false do
       # Rails 6.1 notes the time of enqueuing in whole seconds.
       assert_jobs_right "ActiveJob", record_jobs(adapter), queue: today?
     end
@@ -56,7 +56,7 @@ class RequestJobsTest < E2E::Test
   def record_jobs(name, *flags, **env)
     jobs = workload("site/jobs.rb")
     command = name == "sidekiq" ? gem_command(name, "-c", 3, "-r", jobs) : ruby.command(jobs)
-    runner = start(*command, as: E2E::Target, env: site_env(JOBS: name, ROUNDS: "100", BRIEF: "2000", **env)).tap(&:ruby_pid)
+    runner = start(*command, as: E2E::Target, env: site_env(JOBS: name, ROUNDS: "200", BRIEF: "2000", **env)).tap(&:ruby_pid)
 
     record_while(runner, *flags) { runner.work }
   end

@@ -44,7 +44,7 @@ class RequestNamesTest < E2E::Test
   private
 
   def assert_named(pages, rackup, **env)
-    recorder = record_visits(start_server(puma(rackup), TOLL: "1", **env), pages, 8)
+    recorder = record_while(start_server(puma(rackup), TOLL: "1", **env)) { visit(pages, 8) }
 
     recorder.profile.tap do |profile|
       assert_counts_right profile

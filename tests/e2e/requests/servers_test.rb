@@ -29,7 +29,7 @@ class RequestServersTest < E2E::Test
   end
 
   test "so they have in a cluster", **ON_BOTH, ci: false do
-    profile = assert_server_right("Puma", start_server(puma("rails.ru", "-w", 2, "--preload"), workers: 2), clients: 4, keep_alive: false)
+    profile = assert_server_right("Puma", start_server(puma("rails.ru", "-w", 2, "--preload"), workers: 2), times: 50, clients: 4, keep_alive: false)
 
     assert_equal witnessed_requests.map { |request| request["pid"] }.tally, profile["requests"].by(:pid)
   end
@@ -37,14 +37,14 @@ class RequestServersTest < E2E::Test
   test "so they have with a fiber for each", **ON_TODAY, ci: false do
     server = start_server(puma("rails.ru"), PUMA_FIBER_PER_REQUEST: "1")
 
-    assert_requests_right record_visits(server, PAGES.merge("/enumerate" => "PagesController#enumerate"), 50).profile
+    assert_requests_right record_visits(server, PAGES.merge("/enumerate" => "PagesController#enumerate"), 100).profile
   end
 
   test "so they have on a saturated Puma, where most of the latency is queueing", **ON_BOTH, ci: false do
     server = start_server(puma("rails.ru", threads: 2))
 
     [{ keep_alive: true }, { keep_alive: false }, { over: :unix, keep_alive: false }].each do |manner|
-      profile = assert_server_right("Puma", server, times: 10, clients: 12, **manner)
+      profile = assert_server_right("Puma", server, times: 20, clients: 12, **manner)
       assert_operator profile["queue_time"].total, :>, 2 * profile["request_time"].total
     end
   end
@@ -71,12 +71,12 @@ class RequestServersTest < E2E::Test
     server = start_server(unicorn("rails.ru"), workers: 2)
 
     assert_server_right "Unicorn", server
-    assert_server_right "Unicorn", server, times: 10, clients: 12
+    assert_server_right "Unicorn", server, times: 20, clients: 12
   end
 
   test "Pitchfork's requests have their counts and times while it reforks", **ON_TODAY, ci: false do
     command = gem_command("pitchfork", "-l", new_address, "-c", workload("blog/pitchfork.rb"), workload("site/rails.ru"))
-    profile = assert_server_right("Pitchfork", start_server(command, workers: 2), times: 100)
+    profile = assert_server_right("Pitchfork", start_server(command, workers: 2))
 
     assert_operator profile["requests"].values_of(:pid).size, :>=, 4
   end
@@ -84,7 +84,7 @@ class RequestServersTest < E2E::Test
   test "Passenger's requests have their counts and times, and no queue time", on: :debian, ci: false do
     start_passenger
     worker = Struct.new(:pid).new(witnessed_requests.first["pid"])
-    profile = record_visits(worker, PAGES, 50).profile
+    profile = record_visits(worker, PAGES, 100).profile
 
     assert_equal "Passenger", profile.process_stat(worker.pid, "server")
     assert_requests_right profile, queue: false
@@ -98,7 +98,7 @@ class RequestServersTest < E2E::Test
 
   private
 
-  def assert_server_right(name, server, times: 50, **manner)
+  def assert_server_right(name, server, times: 100, **manner)
     record_visits(server, PAGES, times, **manner).profile.tap do |profile|
       assert_requests_right profile
       profile["requests"].values_of(:pid).each { |pid| assert_equal name, profile.process_stat(pid, "server") }

@@ -57,9 +57,12 @@ module E2E
 
     def wait_for_requests(count) = E2E.wait_until("the end of #{count} requests") { File.foreach(path("requests.jsonl")).count >= count }
 
+    # YJIT compiles a method at its 30th call. Where that is just outside the server's frame, rbperf takes it for the request's.
+    def warm_up(pages, clients: 2, **manner) = visit(pages, today? ? (200 / clients / pages.size) + 1 : 1, clients: clients, **manner)
+
     # This and the next return the recorder.
     def record_visits(server, pages, times, flags: [], env: {}, **manner)
-      visit(pages, 5, **manner) # the first requests load code, and have YJIT compile the server
+      warm_up(pages, **manner)
       record_while(server, *flags, env: env) { visit(pages, times, **manner) }
     end
 

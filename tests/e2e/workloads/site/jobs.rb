@@ -71,9 +71,12 @@ def run_jobs(enqueuers, rounds)
   sleep 0.1 until RequestWitness.logged == total
 end
 
+# YJIT compiles a method at its 30th call. Where that is just outside a job, rbperf takes it for the job's.
+WARM_UP = defined?(RubyVM::YJIT.enable) ? [40, 100] : [2, 2]
+
 RequestWitness.watch_servers
 driver = Runners.start do
-  Workload.drive_jobs(warm_up: [2, 2], measured: ENV.values_at("ROUNDS", "BRIEF").map(&:to_i)) do |slow, brief|
+  Workload.drive_jobs(warm_up: WARM_UP, measured: ENV.values_at("ROUNDS", "BRIEF").map(&:to_i)) do |slow, brief|
     RequestWitness::LOG.truncate(0)
     run_jobs(SLOW, slow)
     run_jobs(BRIEF, brief)
