@@ -119,11 +119,14 @@ static bool fills_a_core(const struct rbp_workers *workers)
 	       (cores <= MOST_FULL_CORE || percent_busy_in(workers, RBP_GVL_WAIT) >= SOME_GVL_PERCENT);
 }
 
+/* A request waits for the GVL on the thread that takes it in too. */
 static bool waits_much_for_gvl(const struct rbp_workers *workers)
 {
-	return percent_busy_in(workers, RBP_GVL_WAIT) >= GVL_PERCENT &&
-	       rbp_percent(workers->busy.ns[RBP_GVL_WAIT], workers->lifetime_ns / workers->threads) >=
-		       LEAST_CONTENTION_PERCENT;
+	struct rbp_state_times all = workers->busy;
+
+	rbp_state_times_add_all(&all, workers->intake.ns);
+	return rbp_percent(all.ns[RBP_GVL_WAIT], all.total_ns) >= GVL_PERCENT &&
+	       rbp_percent(all.ns[RBP_GVL_WAIT], workers->lifetime_ns / workers->threads) >= LEAST_CONTENTION_PERCENT;
 }
 
 /* A wait for a pooled connection has the state `wait`. */

@@ -56,6 +56,14 @@ class CapacityTest < E2E::Test
     assert_equal %w[queue], kinds(serve(waiting(60), queue: 100))
   end
 
+  test "a request's wait for the GVL on the thread that takes it in asks for processes, and is no queue", on: :debian do
+    file = serve(computing(60), queue: 100) do |builder|
+      spend builder, 3, "Puma::Server#handle_servers@/gems/puma.rb:5", state: "gvl_wait", thread: "puma srv"
+    end
+
+    assert_equal [%w[gvl], "gvl", 8, 2], verdict(file)
+  end
+
   test "a brief queue and a runner's polling are no shortage, and a burst of jobs is", on: :debian do
     assert_equal [[], nil, 3, 1], verdict(serve([[step(4, "sleep", SLEEP)]] * 2000, queue: 2))
     assert_equal [[], nil, 3, 1], verdict(serve(waiting(60), server: SOLID_QUEUE, queue: 500))
