@@ -10,10 +10,11 @@
 #include "bpf/feature.h"
 
 #define ARRIVAL_PLACES 16384
+#define ARRIVAL_WAYS 4 /* the places that one socket may take */
 /* The hook runs after a send, and the server that it wakes can take the sender's CPU for about this long at most. */
 #define LATE_SENDER_NS 20000000
 
-/* Two sockets that hash alike push each other out, and a request then has no queue time. */
+/* A socket that finds its places taken pushes out the oldest, whose request then has no queue time. */
 static struct arrival {
 	__u64 socket;
 	__u64 time_ns; /* 0 after a response */
@@ -23,14 +24,26 @@ static struct arrival {
 	};
 } arrivals[ARRIVAL_PLACES];
 
+RBP_STEP int rbp_arrival_place(__u64 socket)
+{
+	__u64 first = rbp_salted_hash(0, socket), oldest_ns = ~0ULL;
+	__u32 oldest = 0;
+
+	for (__u32 way = 0; way < ARRIVAL_WAYS; way++) {
+		__u32 place = (first + way) & (ARRIVAL_PLACES - 1);
+
+		if (arrivals[place].socket == socket)
+			return place;
+		oldest = arrivals[place].time_ns < oldest_ns ? place : oldest;
+		oldest_ns = arrivals[place].time_ns < oldest_ns ? arrivals[place].time_ns : oldest_ns;
+	}
+	arrivals[oldest & (ARRIVAL_PLACES - 1)] = (struct arrival){ .socket = socket };
+	return oldest;
+}
+
 RBP_INLINE struct arrival *arrival_of(const struct sock *sock)
 {
-	__u64 socket = address_of(sock);
-	struct arrival *arrival = &arrivals[(socket * 0x9e3779b97f4a7c15ULL >> 50) & (ARRIVAL_PLACES - 1)];
-
-	if (arrival->socket != socket)
-		*arrival = (struct arrival){ .socket = socket };
-	return arrival;
+	return &arrivals[rbp_arrival_place(address_of(sock)) & (ARRIVAL_PLACES - 1)];
 }
 
 /* An accepted socket has its listener's address, or for TCP its backlog. */

@@ -233,6 +233,25 @@ TEST(a_unix_socket_has_its_queue_time_also_when_the_server_is_quicker_than_the_s
 	EXPECT_SUM(profile, 30 * MS, "queue_time");
 }
 
+TEST(a_thousand_requests_that_wait_at_once_all_have_their_queue_time)
+{
+	struct puppet *ruby = record_server(PUMA "ENV_ = rack('/')");
+	struct kernel_socket *sockets[1000];
+
+	for (size_t i = 0; i < ARRAY_SIZE(sockets); i++) {
+		kernel_arrive(sockets[i] = kernel_socket(false, true));
+		kernel_read(ruby->main, sockets[i]);
+	}
+	puppet_run(ruby, "1000.times { serve(ENV_.dup) { pause } }");
+	for (size_t i = 0; i < ARRAY_SIZE(sockets); i++) {
+		host_pass(RBP_US);
+		kernel_send(ruby->main, sockets[i]);
+		puppet_resume(ruby);
+	}
+	host_run(ruby->main, 0);
+	EXPECT_SUM(host_finish(), 1000, "requests", .labels = { "queue_is=" });
+}
+
 TEST(each_kernel_counts_what_its_hooks_can_see_and_marks_the_rest)
 {
 	static const struct {
@@ -428,6 +447,7 @@ int main(void)
 		HOST_TEST(unicorn_begins_at_its_read_and_a_silent_connection_is_no_request),
 		HOST_TEST(a_delayed_acknowledgement_does_not_shorten_the_queue_time),
 		HOST_TEST(a_unix_socket_has_its_queue_time_also_when_the_server_is_quicker_than_the_senders_hook),
+		HOST_TEST(a_thousand_requests_that_wait_at_once_all_have_their_queue_time),
 		HOST_TEST(each_kernel_counts_what_its_hooks_can_see_and_marks_the_rest),
 		HOST_TEST(a_collection_is_charged_to_the_request_that_ran_it),
 		HOST_TEST(a_request_whose_record_is_lost_is_counted_as_lost),
