@@ -27,8 +27,10 @@ struct rbp_bpf_hooks {
 	 */
 	void (*switch_out)(struct rbp_thread *thread, bool preempted, __u64 now);
 	void (*switch_in)(struct rbp_thread *thread, const struct task_struct *task, __u64 now);
-	/* The current task is followed no further, and its totals are about to be sent. */
-	void (*end)(struct rbp_thread *thread, __u64 now);
+	/* The current task has made a thread or a process, which is followed from now on. */
+	void (*start)(const struct rbp_thread *parent, const struct task_struct *child);
+	/* The current task is followed no further, and its totals are about to be sent with these flags. */
+	void (*end)(struct rbp_thread *thread, __u32 flags, __u64 now);
 	/* A target has forked, and user space has yet to hear of the new one. */
 	void (*fork)(__u64 parent, __u64 child);
 };

@@ -101,6 +101,7 @@ RBP_INLINE bool add_child(const struct rbp_thread *parent, const struct task_str
 
 	if (thread)
 		thread->reported = parent->reported;
+	EACH_FEATURE(start, parent, child);
 	return true;
 }
 
@@ -128,7 +129,7 @@ RBP_INLINE __u64 estimate_cpu(struct rbp_thread *thread, __u64 cpu_ns, __u64 now
 RBP_INLINE void end_thread(struct rbp_thread *thread, __u64 cpu_ns, __u32 flags, __u64 now)
 {
 	stop_running(thread, cpu_ns, now);
-	EACH_FEATURE(end, thread, now);
+	EACH_FEATURE(end, thread, flags, now);
 	bpf_get_current_comm(thread->comm, sizeof(thread->comm));
 	/* Only the end of a Ruby, or of a process that was asked for, can be the end of the recording. */
 	bool urgent =

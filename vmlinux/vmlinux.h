@@ -162,6 +162,7 @@ struct task_struct___old {
 };
 
 struct sock_common {
+	unsigned int skc_hash;
 	unsigned short skc_family;
 };
 

@@ -53,6 +53,11 @@ uint8_t rbp_entry_point_named(const char *method)
 	return 0;
 }
 
+bool rbp_entry_point_is_action(uint8_t entry_point)
+{
+	return entry_point && frameworks[entry_point - 1].flags == RBP_ENTRY_ACTION;
+}
+
 void rbp_entry_point_set(struct rbp_ruby *ruby, uint8_t index, uint64_t iseq)
 {
 	struct rbp_entry_point *entry_point = &ruby->vm.context.entry_points[index - 1];

@@ -5,6 +5,8 @@
 
 /* Which entry point the method of this name is: its index plus one, or 0. */
 uint8_t rbp_entry_point_named(const char *method);
+/* Does it run a controller's action? */
+bool rbp_entry_point_is_action(uint8_t entry_point);
 /* Has the walker look at the frames of this iseq from now on. Changes the VM's generation if that is news. */
 void rbp_entry_point_set(struct rbp_ruby *ruby, uint8_t entry_point, uint64_t iseq);
 

@@ -52,6 +52,7 @@ static void find_endpoint(struct context_target *own, struct rbp_observation *ob
 		observation->incomplete = true;
 	}
 	observation->context.endpoint = intern_endpoint(own, name);
+	observation->context.endpoint_is_action = name && rbp_entry_point_is_action(frames.entry_points[0]);
 }
 
 static bool has_unseen_frames(const struct rbp_walk_record *record)

@@ -22,11 +22,12 @@ static void split_by_state(const struct open_request *request, const struct rbp_
 	state_ns[RBP_UNKNOWN] = left_ns - state_ns[RBP_RUNNING];
 }
 
-/* Before 3.1 Ruby has no clock for its collector, and the ticks must do. */
-static void split_off_gc(const struct requests_target *own, const struct open_request *request,
+/* Before 3.1, and with GC.measure_total_time off, Ruby has no clock for its collector, and the ticks must do. */
+static void split_off_gc(struct requests_target *own, const struct open_request *request,
 			 const struct rbp_end_record *end, int64_t *state_ns)
 {
-	uint64_t gc_ns = own->target->ruby->vm.gc_time[0] ? end->gc_ns : (uint64_t)request->story.gc_ns;
+	own->has_gc_clock |= end->gc_ns != 0;
+	uint64_t gc_ns = own->has_gc_clock ? end->gc_ns : (uint64_t)request->story.gc_ns;
 
 	state_ns[RBP_GC] = (int64_t)RBP_MIN(gc_ns, (uint64_t)state_ns[RBP_RUNNING]);
 	state_ns[RBP_RUNNING] -= state_ns[RBP_GC];
@@ -117,7 +118,7 @@ void rbp_request_count(struct requests_target *own, struct open_request *request
 		finished.names.own = rbp_profile_string(profile, RBP_OTHER_ENDPOINTS);
 	if (strcmp(rbp_profile_text(profile, finished.names.own), RBP_OTHER_ENDPOINTS) == 0)
 		own->shared->counts.unnamed += finished.weight;
-	if (was_seen_by_chance(own, end, finished.kind))
+	if (was_seen_by_chance(own, end, finished.kind) || request->is_named_by_stack)
 		finished.quality = RBP_COUNT_LOWER_BOUND;
 	finished.queue_ns = queue_time(own, request, end, finished.kind);
 	split_by_state(request, end, &finished);

@@ -80,10 +80,13 @@ static uint8_t tag(void *state, const struct rbp_code *code)
 	return rbp_markers_tag(rbp_engine_needs(((struct requests *)state)->engine), code);
 }
 
-static void attach_hooks(struct requests *requests, const struct rbp_ruby *ruby)
+static void attach_hooks(struct requests_target *own)
 {
-	if (ruby->vm.requests.marker_count && rbp_is_first_time(&requests->has_hooks))
-		requests->view = rbp_socket_hooks_attach(rbp_engine_capture(requests->engine));
+	if (!own->target->ruby->vm.requests.marker_count || own->search.marked_ns)
+		return;
+	own->search.marked_ns = rbp_engine_now(own->engine);
+	if (rbp_is_first_time(&own->shared->has_hooks))
+		own->shared->view = rbp_socket_hooks_attach(rbp_engine_capture(own->engine));
 }
 
 static void update_probe(struct requests_target *own)
@@ -97,7 +100,7 @@ static void tell_kernel(struct requests_target *own)
 	if (own->search.generation == own->target->ruby->vm.generation)
 		return;
 	own->search.generation = own->target->ruby->vm.generation;
-	attach_hooks(own->shared, own->target->ruby);
+	attach_hooks(own);
 	rbp_engine_update_vm(own->engine, own->target);
 	update_probe(own);
 }
@@ -146,9 +149,11 @@ static void take_record(void *state, void *adopted, const struct rbp_record *rec
 
 static void describe(void *state, struct rbp_profile *profile)
 {
-	const struct requests *requests = state;
+	struct requests *requests = state;
 
-	rbp_stat_set(profile, RBP_STAT_LOST_REQUESTS, requests->counts.lost);
+	if (requests->has_hooks)
+		requests->lost = rbp_lost_requests(rbp_engine_capture(requests->engine));
+	rbp_stat_set(profile, RBP_STAT_LOST_REQUESTS, requests->lost - requests->lost_before);
 	rbp_stat_set(profile, RBP_STAT_UNNAMED_REQUESTS, requests->counts.unnamed);
 	rbp_stat_set(profile, RBP_STAT_UNKEPT_REQUESTS, requests->keeper.refused);
 }
@@ -161,6 +166,7 @@ static void report(void *state)
 	rbp_kept_trim(rbp_engine_profile(requests->engine));
 	requests->counts = (struct request_counts){ 0 };
 	requests->keeper.refused = 0;
+	requests->lost_before = requests->lost;
 }
 
 static void renew(void *state, struct rbp_copier *copier)
@@ -198,12 +204,12 @@ static void *adopt(void *state, const struct rbp_target *target, bool is_fork, v
 	};
 	rbp_endpoints_init(own);
 	rbp_running_init(own);
-	/* A program that has only just started has loaded nothing yet. */
-	if (!is_fork && !target->from_exec)
+	/* A program that has only just started has loaded nothing yet. A server forks as soon as it has. */
+	if (is_fork ? !target->ruby->vm.requests.marker_count : !target->from_exec)
 		rbp_markers_seek(&own->markers, target->ruby);
 	own->search.generation = target->ruby->vm.generation;
 	own->search.changed_ns = own->search.last_ns = target->seen_ns;
-	attach_hooks(requests, target->ruby);
+	attach_hooks(own);
 	rbp_job_probe_update(own);
 	return own;
 }

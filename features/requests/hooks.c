@@ -46,3 +46,8 @@ enum rbp_socket_view rbp_socket_hooks_attach(struct rbp_capture *capture)
 		return RBP_SEES_NO_SOCKETS;
 	return bpf->links.on_packet ? RBP_SEES_TCP : RBP_SEES_ALL_SOCKETS;
 }
+
+uint64_t rbp_lost_requests(const struct rbp_capture *capture)
+{
+	return rbp_capture_bpf(capture)->bss->lost_requests;
+}

@@ -1,4 +1,4 @@
-/* The programs on sockets: which of them this kernel can have, and attaching them. */
+/* The feature's dealings with its BPF programs. It chooses those on sockets by what this kernel can have. */
 #pragma once
 #include "capture/capture.h"
 
@@ -12,3 +12,5 @@ enum rbp_socket_view {
 void rbp_socket_hooks_choose(struct rbperf_bpf *bpf, bool wanted);
 /* Every process on the host pays a little for them, so this waits until some target has a marker. Call it once. */
 enum rbp_socket_view rbp_socket_hooks_attach(struct rbp_capture *capture);
+/* So far. */
+uint64_t rbp_lost_requests(const struct rbp_capture *capture);

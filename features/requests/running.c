@@ -70,6 +70,12 @@ static struct open_request *request_at(struct requests_target *own, uint32_t tid
 		request->follows_idle = true;
 		rbp_table_remove(&own->idle, &tid);
 	}
+	/* What a poll saw may have ended since, with no event. The kernel will name this one. */
+	if (start_ns && !request->start_ns && request->is_routed) {
+		settle_name(own, request);
+		request->is_routed = false;
+		request->names = (struct rbp_request_names){ 0 };
+	}
 	request->start_ns = start_ns;
 	request->id = request->id ? request->id : start_ns;
 	return request;
@@ -113,8 +119,9 @@ static void take_name(struct requests_target *own, struct open_request *request,
 {
 	bool is_routed = name->source != RBP_NAME_BY_PATH;
 
-	if (request->is_routed || name->source == RBP_NO_NAME)
+	if (request->is_routed || name->source == RBP_NO_NAME || (request->is_named_by_stack && !is_routed))
 		return;
+	request->is_named_by_stack = false;
 	request->is_routed = is_routed;
 	request->has_path = !is_routed;
 	if (is_routed && name->source != RBP_NAME_BY_JOB)
@@ -203,6 +210,9 @@ static void label(struct requests_target *own, struct open_request *request, str
 	else if (!request->names.root &&
 		 adds_action(rbp_engine_profile(own->engine), request->names.own, context->endpoint))
 		request->names.root = context->endpoint;
+	/* Middleware can pass a copy of the env on. */
+	if (!request->is_routed && context->endpoint_is_action && rbp_is_first_time(&request->is_named_by_stack))
+		request->names.own = context->endpoint;
 	if (own->naming == NAMED_BY_PATHS)
 		name_by_path(own, request);
 	if (request->names.own || request->names.root)
@@ -340,12 +350,16 @@ void rbp_running_wake(struct requests_target *own, const struct rbp_offcpu_recor
 }
 
 /* A thread that has just woken may have been in its request all along, unless something shows that it was not. */
-static bool is_whole(const struct open_request *request, const struct rbp_end_record *record)
+static bool is_whole(const struct requests_target *own, const struct open_request *request,
+		     const struct rbp_end_record *record)
 {
-	if (record->flags & (RBP_REQUEST_UNTIMED | RBP_REQUEST_CUT_OFF))
+	bool has_arrived_since = record->arrival_ns >= own->search.marked_ns && record->arrival_ns <= record->start_ns;
+
+	if ((record->flags & (RBP_REQUEST_UNTIMED | RBP_REQUEST_CUT_OFF)) ||
+	    ((record->flags & RBP_REQUEST_AT_EXIT) && !rbp_marks_job(marker_of(own, record->marker))))
 		return false;
-	return !(record->flags & RBP_REQUEST_AFTER_WAKING) ||
-	       (record->arrival_ns && record->arrival_ns <= record->start_ns) || request->follows_idle;
+	return !(record->flags & RBP_REQUEST_AFTER_WAKING) || (record->arrival_ns && has_arrived_since) ||
+	       request->follows_idle;
 }
 
 void rbp_running_end(struct requests_target *own, const struct rbp_end_record *record)
@@ -362,9 +376,8 @@ void rbp_running_end(struct requests_target *own, const struct rbp_end_record *r
 			own->naming = NAMED_BY_PATHS;
 	}
 	rbp_roots_note(&own->shared->roots, own->target->family, request->names);
-	own->shared->counts.lost += record->lost;
 	own->served |= 1 << record->marker;
-	if (is_whole(request, record) && !is_empty)
+	if (is_whole(own, request, record) && !is_empty)
 		rbp_request_count(own, request, record);
 	forget(own, request);
 }

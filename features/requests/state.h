@@ -14,8 +14,9 @@ struct requests {
 	enum rbp_socket_view view;
 	struct rbp_keeper keeper;
 	struct rbp_table roots;
+	uint64_t lost, lost_before; /* as last read; as this period began */
 	struct request_counts {
-		uint64_t lost, unnamed;
+		uint64_t unnamed;
 		uint32_t endpoints;
 	} counts; /* of this period */
 	struct {
@@ -43,6 +44,7 @@ struct open_request {
 	uint64_t taken_before; /* the keeper's `taken` when it got that */
 	bool is_routed; /* `names.own` will not change */
 	bool has_path; /* `path` is all that is known of it so far */
+	bool is_named_by_stack; /* for its action, which its env does not show */
 	bool follows_idle; /* the last wait that was seen of its thread was outside any request */
 	struct rbp_request_names names;
 	uint32_t thread_name;
@@ -71,6 +73,7 @@ struct requests_target {
 		uint64_t last_ns,
 			changed_ns; /* of the last; of the last that found a table of constants or methods changed */
 		bool has_run; /* the process, since the last */
+		uint64_t marked_ns; /* when the kernel first had a marker of its */
 		uint32_t generation; /* of the VM, when the kernel was last told of its markers */
 	} search;
 
@@ -82,7 +85,7 @@ struct requests_target {
 		NAMED_BY_PATHS, /* requests have ended, and none had a route */
 		NAMED_BY_ROUTES,
 	} naming;
-	bool has_tracer;
+	bool has_tracer, has_gc_clock;
 
 	struct rbp_table open; /* struct open_request */
 	struct rbp_table idle; /* the threads that were last seen to wait outside any request */

@@ -147,6 +147,43 @@ void rbp_story_name_holder(struct rbp_story *story, uint32_t stand_in, uint32_t 
 		holder->endpoint = holder->endpoint == stand_in ? endpoint : holder->endpoint;
 }
 
+static bool is_long_wait(const struct rbp_piece *step)
+{
+	return step->state != RBP_RUNNING && step->state != RBP_GC && step->state != RBP_RUNNABLE &&
+	       step->samples <= 1 && step->ns >= LONG_WAIT_NS;
+}
+
+/* A sampled short wait stands for others, but only for as many as there was time for between two long waits. */
+static void fit_between(rbp_pieces *steps, size_t first, size_t end, double length_ns)
+{
+	double unseen_ns = 0;
+
+	for (size_t i = first; i < end; i++) {
+		length_ns -= steps->items[i].ns;
+		unseen_ns += steps->items[i].unseen_ns;
+	}
+	for (size_t i = first; i < end && unseen_ns > 0; i++)
+		steps->items[i].unseen_ns *= fmin(fmax(length_ns, 0) / unseen_ns, RBP_MAX_SCALE_UP);
+}
+
+static void fit_between_long_waits(rbp_pieces *steps, int64_t duration_ns)
+{
+	double start_ns = 0;
+	size_t first = 0;
+
+	for (size_t i = 0; i < steps->count; i++) {
+		struct rbp_piece *step = &steps->items[i];
+
+		if (!is_long_wait(step))
+			continue;
+		fit_between(steps, first, i, (double)step->start_ns - start_ns);
+		step->unseen_ns = 0;
+		start_ns = (double)step->start_ns + step->ns;
+		first = i + 1;
+	}
+	fit_between(steps, first, steps->count, (double)duration_ns - start_ns);
+}
+
 /* Makes the steps in one state add up to its exact time. */
 static void fit_state(rbp_pieces *steps, enum rbp_state state, double total_ns, int64_t duration_ns)
 {
@@ -159,7 +196,7 @@ static void fit_state(rbp_pieces *steps, enum rbp_state state, double total_ns, 
 	/* Ticks can only estimate how the time on a CPU is split between these two. */
 	double most = state == RBP_RUNNING || state == RBP_GC ? RBP_MAX_SCALE_UP : 1;
 	double scale = known_ns > 0 ? fmin(total_ns / known_ns, most) : 0, left_ns = total_ns - scale * known_ns;
-	double unseen_scale = unseen_ns > 0 ? fmin(fmax(left_ns, 0) / unseen_ns, RBP_MAX_SCALE_UP) : 0;
+	double unseen_scale = unseen_ns > 0 ? fmin(fmax(left_ns, 0) / unseen_ns, 1) : 0;
 
 	RBP_VEC_EACH(step, steps) {
 		if (step->state != state)
@@ -232,6 +269,7 @@ void rbp_story_tell(struct rbp_story *story, const int64_t state_ns[RBP_STATES],
 		    struct rbp_kept_request *request)
 {
 	thin(&story->steps, RBP_MAX_STEPS - RBP_STATES);
+	fit_between_long_waits(&story->steps, request->duration_ns);
 	for (enum rbp_state state = 0; state < RBP_STATES; state++)
 		fit_state(&story->steps, state, (double)state_ns[state], request->duration_ns);
 	write_steps(&story->steps, profile, request);

@@ -101,6 +101,21 @@ TEST(ticks_share_the_time_between_two_long_waits_and_no_other)
 		assert_memory_equal(&request.steps.items[i], &expected[i], offsetof(struct rbp_step, samples) + 4);
 }
 
+TEST(a_sampled_short_wait_stands_only_for_those_that_fit_beside_it)
+{
+	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *profile = rbp_profile_new();
+	struct rbp_story story = { 0 };
+
+	add_wait(&story, (struct rbp_moment){ 0, 0 }, MS, 11, 30);
+	add_wait(&story, (struct rbp_moment){ 3 * MS, 0 }, 50 * MS, 12, 1);
+	RBP_CLEANUP(rbp_kept_request_clear)
+	struct rbp_kept_request request = tell(&story, (int64_t[RBP_STATES]){ [RBP_IO] = 80 * MS }, profile);
+
+	assert_int_equal(request.steps.count, 3);
+	assert_int_equal(request.steps.items[0].ns, 3 * MS);
+	assert_int_equal(request.steps.items[2].ns, 27 * MS);
+}
+
 /* An hour, in which one stack has a third of the ticks. A short wait is sampled every second, and one wait is long. */
 TEST(a_long_story_is_thinned_and_keeps_its_shares_its_sums_and_its_long_wait)
 {
@@ -180,6 +195,7 @@ int main(void)
 		cmocka_unit_test(a_path_keeps_only_its_leading_plain_words),
 		cmocka_unit_test(a_route_has_the_same_mount_point_while_it_runs_and_afterwards),
 		cmocka_unit_test(ticks_share_the_time_between_two_long_waits_and_no_other),
+		cmocka_unit_test(a_sampled_short_wait_stands_only_for_those_that_fit_beside_it),
 		cmocka_unit_test(a_long_story_is_thinned_and_keeps_its_shares_its_sums_and_its_long_wait),
 		cmocka_unit_test(the_slowest_and_those_with_the_lowest_ids_are_kept),
 		cmocka_unit_test(a_bucket_is_within_its_stated_error_of_every_duration),

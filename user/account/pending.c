@@ -82,5 +82,5 @@ void rbp_account_name_request(struct rbp_account *account, uint64_t request, uin
 	resolve_everywhere(account, request);
 	RBP_VEC_EACH(pending, &account->pending)
 		pending->request = pending->request == request ? 0 : pending->request;
-	rbp_account_store_deferred(account, NULL, false);
+	rbp_account_store_deferred(account, NULL, 0);
 }

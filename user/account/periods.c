@@ -98,7 +98,7 @@ struct rbp_account_summary rbp_account_flush(struct rbp_account *account)
 
 struct rbp_account_summary rbp_account_cut(struct rbp_account *account)
 {
-	rbp_account_store_deferred(account, NULL, true);
+	rbp_account_store_deferred(account, NULL, SIZE_MAX);
 	struct rbp_account_summary summary = rbp_account_flush(account);
 
 	rbp_pending_keep(account);

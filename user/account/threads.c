@@ -4,7 +4,7 @@
 
 /* Rows come one at a time, when the caches are cold. They cost less in a batch. */
 #define MAX_QUEUED 2048
-#define MAX_DEFERRED 16384
+#define MAX_DEFERRED 4096 /* past this, the older half take the names that they have so far */
 
 struct thread *rbp_account_thread(struct rbp_account *account, uint32_t tid)
 {
@@ -82,12 +82,12 @@ static bool is_pending(const struct new_row *added)
 	return (added->key.place.context | added->key.victim_context) & CONTEXT_PENDING;
 }
 
-void rbp_account_store_deferred(struct rbp_account *account, const struct thread *thread, bool of_all)
+void rbp_account_store_deferred(struct rbp_account *account, const struct thread *thread, size_t oldest)
 {
 	size_t left = 0;
 
 	RBP_VEC_EACH(added, &account->deferred)
-		if (of_all || added->thread == thread || !is_pending(added))
+		if ((size_t)(added - account->deferred.items) < oldest || added->thread == thread || !is_pending(added))
 			store(account, added);
 		else
 			account->deferred.items[left++] = *added;
@@ -109,7 +109,7 @@ void rbp_account_add_row(struct rbp_account *account, struct thread *thread, str
 	};
 
 	if (account->deferred.count == MAX_DEFERRED)
-		rbp_account_store_deferred(account, NULL, true);
+		rbp_account_store_deferred(account, NULL, MAX_DEFERRED / 2);
 	if (is_pending(&added))
 		RBP_VEC_PUSH(&account->deferred, added);
 	else

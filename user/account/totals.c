@@ -59,7 +59,7 @@ void rbp_account_close_totals(struct rbp_account *account, struct thread *thread
 		strcpy(thread->totals.comm, RBP_TIMER_THREAD);
 	thread->end_wall_ns = end_ns + account->accounting->wall_offset_ns;
 	rbp_offcpu_finish(account, thread, end_ns, last);
-	rbp_account_store_deferred(account, thread, false);
+	rbp_account_store_deferred(account, thread, 0);
 	rbp_thread_label_name_rows(account, thread, thread->thread_label);
 	subtract_last_cut(thread);
 	account->lost_tick_ns += (double)thread->totals.lost_ns[RBP_RUNNING];
@@ -75,7 +75,7 @@ void rbp_account_end_by_rows(struct rbp_account *account, struct thread *thread)
 {
 	struct rbp_thread totals = thread->at_cut;
 
-	rbp_account_store_deferred(account, thread, false);
+	rbp_account_store_deferred(account, thread, 0);
 	rbp_thread_label_name_rows(account, thread, thread->thread_label);
 	for (struct row_cursor at = { .rows = &thread->rows }; rbp_rows_next(&at);) {
 		const struct row *row = &at.row;

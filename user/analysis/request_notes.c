@@ -15,7 +15,7 @@ static const struct {
 	const char *reason, *note;
 } blind_spots[] = {
 	{ "no_probe", "Without probes, jobs that never wait may be missed, so their counts are a lower bound." },
-	{ "probe_paused", "Jobs came too fast for their probe to stay in, so their counts are a lower bound." },
+	{ "probe_paused", "The probe for jobs was hit too often to stay in, so their counts are a lower bound." },
 	{ "no_socket_hook",
 	  "This kernel shows no sockets, so short requests may be missed: counts are a lower bound." },
 	{ "unix_socket",

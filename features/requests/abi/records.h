@@ -26,9 +26,8 @@ struct rbp_end_record {
 	struct rbp_record header;
 	__u64 start_ns, arrival_ns;
 	__u64 off_ns, gc_ns, waits_ns[RBP_REQUEST_WAITS];
-	__u32 lost; /* earlier ones of the thread */
 	__u16 flags, weight; /* it stands for this many */
-	__u32 marker, reserved;
+	__u32 marker;
 };
 
 /* `words` is a key's text, padded with zeros. The salt keeps a client from making up a header with a key's hash. */

@@ -29,8 +29,9 @@ enum {
 	RBP_REQUEST_PROBED = 1 << 3,
 	RBP_REQUEST_HAS_PATH = 1 << 4, /* user space has been sent a name that a route may yet replace */
 	RBP_REQUEST_NAMED = 1 << 5, /* or its last one */
-	RBP_REQUEST_CUT_OFF = 1 << 6, /* its thread ended in it */
+	RBP_REQUEST_CUT_OFF = 1 << 6, /* its process was killed, or ended while it ran on another thread */
 	RBP_REQUEST_WILL_RESPOND = 1 << 7, /* it has yet to, and its thread's responses can be seen */
+	RBP_REQUEST_AT_EXIT = 1 << 8, /* its thread made the process exit with success, before any event outside it */
 };
 
 /* Its part of struct rbp_thread. */
@@ -43,7 +44,6 @@ struct rbp_requests_thread {
 	bool has_served, has_responded; /* ever */
 	__u32 turn; /* counts its responses and its hits of the probe */
 	__u32 spare_hits; /* of the probe, which began no job */
-	__u32 lost; /* requests whose record was lost, since the last that was not */
 
 	/* The rest is of its request, or of its last. */
 	__u16 flags, weight;

@@ -19,7 +19,11 @@ static struct arrival {
 	__u64 socket;
 	__u64 time_ns; /* 0 after a response */
 	union {
-		__u64 reader; /* TCP: the start of the request that read those bytes, or 0 */
+		struct {
+			__u64 reader; /* the start of the request that read those bytes, or 0 */
+			__u64 read_ns; /* when they were read */
+			__u64 waited_ns; /* by the request's earlier bytes, such as those of a TLS handshake */
+		}; /* TCP */
 		__u64 answered_ns; /* unix: when a response came before its sender's hook had run, or 0 */
 	};
 } arrivals[ARRIVAL_PLACES];
@@ -41,9 +45,12 @@ RBP_STEP int rbp_arrival_place(__u64 socket)
 	return oldest;
 }
 
-RBP_INLINE struct arrival *arrival_of(const struct sock *sock)
+/* The next connection may get the same address, but it has another hash. */
+RBP_INLINE struct arrival *arrival_of(const struct sock *sock, bool is_unix)
 {
-	return &arrivals[rbp_arrival_place(address_of(sock)) & (ARRIVAL_PLACES - 1)];
+	__u64 hash = is_unix ? 0 : BPF_CORE_READ(sock, __sk_common.skc_hash);
+
+	return &arrivals[rbp_arrival_place(address_of(sock) ^ hash << 32) & (ARRIVAL_PLACES - 1)];
 }
 
 /* An accepted socket has its listener's address, or for TCP its backlog. */
@@ -70,12 +77,17 @@ RBP_INLINE __u64 tcp_arrival(const struct sock *sock, __u64 now)
  */
 RBP_INLINE void note_tcp_read(const struct sock *sock, __u64 reader, __u64 now)
 {
-	struct arrival *arrival = arrival_of(sock);
+	struct arrival *arrival = arrival_of(sock, false);
 	__u64 time_ns = tcp_arrival(sock, now);
 
 	if (reader && arrival->time_ns && (arrival->reader == reader || !arrival->reader) && time_ns > reader)
 		return;
+	if (!arrival->time_ns)
+		arrival->waited_ns = 0;
+	else if (time_ns > arrival->read_ns && arrival->read_ns > arrival->time_ns)
+		arrival->waited_ns += arrival->read_ns - arrival->time_ns;
 	arrival->time_ns = time_ns;
+	arrival->read_ns = now;
 	arrival->reader = reader;
 }
 
@@ -86,18 +98,21 @@ RBP_INLINE void note_unix_send(const struct sock *sock)
 
 	if (!peer || !was_accepted(peer, true))
 		return;
-	struct arrival *arrival = arrival_of(peer);
+	struct arrival *arrival = arrival_of(peer, true);
 	__u64 now = bpf_ktime_get_ns();
 
 	arrival->time_ns = now - arrival->answered_ns < LATE_SENDER_NS ? 0 : now;
 	arrival->answered_ns = 0;
 }
 
-/* For the first send of the response to a request that began at `start_ns`. 0 if it is not known. */
-RBP_INLINE __u64 take_arrival(const struct sock *sock, bool sender_may_be_late, __u64 start_ns, __u64 now)
+/*
+ * For the first send of the response to a request that began at `start_ns`. It is as much earlier as the request's
+ * first bytes waited; or 0 if it is not known.
+ */
+RBP_INLINE __u64 take_arrival(const struct sock *sock, bool is_unix, bool sender_may_be_late, __u64 start_ns, __u64 now)
 {
-	struct arrival *arrival = arrival_of(sock);
-	__u64 time_ns = arrival->time_ns;
+	struct arrival *arrival = arrival_of(sock, is_unix);
+	__u64 time_ns = arrival->time_ns && !is_unix ? arrival->time_ns - arrival->waited_ns : arrival->time_ns;
 
 	arrival->time_ns = 0;
 	if (time_ns || !sender_may_be_late || now - start_ns >= LATE_SENDER_NS)

@@ -27,6 +27,7 @@ enum request_event {
 };
 
 bool some_marked = false; /* some process has a marker */
+__u64 lost_requests = 0; /* whose record found no room */
 
 static __u64 key_memories[KEY_MEMORIES];
 
@@ -91,14 +92,14 @@ RBP_STEP int rbp_request_end(__u64 end_ns)
 					 .arrival_ns = own->arrival_ns,
 					 .off_ns = own->off_ns,
 					 .gc_ns = own->gc_ns,
-					 .lost = own->lost,
 					 .flags = own->flags,
 					 .weight = own->weight,
 					 .marker = own->frame.marker };
 
 	for (int i = 0; i < RBP_REQUEST_WAITS; i++)
 		record.waits_ns[i] = thread->wall_ns[RBP_RUNNABLE + i] - own->waits_ns[i];
-	own->lost = emit_shared(thread, &record, sizeof(record), false) ? 0 : own->lost + own->weight;
+	if (!emit_shared(thread, &record, sizeof(record), false))
+		__sync_fetch_and_add(&lost_requests, own->weight);
 	own->place = RBP_PLACE_OUTSIDE;
 	return 0;
 }
@@ -162,7 +163,7 @@ RBP_STEP int rbp_request_begin(rbp_walker_ref ref, __u64 start_ns)
 	own->weight = walker->vm.requests.scale ?: 1;
 	own->frame = walker->requests.frame;
 	own->home = own->home ?: own->frame.ec;
-	own->start_ns = start_ns;
+	own->start_ns = start_ns + (start_ns == own->start_ns);
 	own->arrival_ns = own->off_ns = own->gc_ns = 0;
 	for (int i = 0; i < RBP_REQUEST_WAITS; i++)
 		own->waits_ns[i] = thread->wall_ns[RBP_RUNNABLE + i];
@@ -199,16 +200,25 @@ RBP_STEP int rbp_request_find(rbp_walker_ref ref, __u64 now)
 	return sight;
 }
 
-/* Compaction can move a request's identity. But a server does not go on to another before it has answered. */
-RBP_INLINE bool request_goes_on(struct rbp_walker *walker, rbp_walker_ref ref, struct rbp_requests_thread *own,
-				enum request_event event)
+RBP_INLINE __u64 type_at(struct rbp_walker *walker, __u64 object)
 {
-	bool is_same = own->flags & RBP_REQUEST_WILL_RESPOND;
-	/* A switch has no use for the locals of such a request. */
-	bool wants_locals = !is_same || (event != EVENT_BLOCK && event != EVENT_PREEMPTION);
-	int sight = rbp_frames_check(ref, own->frame.ec, own->frame.slot, own->frame.marker, wants_locals);
+	return walker_word(walker, object) & RBP_T_MASK;
+}
 
-	if (sight != RBP_THERE || (!is_same && walker->requests.frame.identity != own->frame.identity))
+/* Compaction can move a request's identity. But then the old object is gone, and the request has yet to respond. */
+RBP_INLINE bool is_same_request(struct rbp_walker *walker, const struct rbp_requests_thread *own)
+{
+	__u64 identity = walker->requests.frame.identity;
+
+	return identity == own->frame.identity || ((own->flags & RBP_REQUEST_WILL_RESPOND) &&
+						   type_at(walker, own->frame.identity) != type_at(walker, identity));
+}
+
+RBP_INLINE bool request_goes_on(struct rbp_walker *walker, rbp_walker_ref ref, struct rbp_requests_thread *own)
+{
+	int sight = rbp_frames_check(ref, own->frame.ec, own->frame.slot, own->frame.marker);
+
+	if (sight != RBP_THERE || !is_same_request(walker, own))
 		return sight == RBP_NO_NEWS;
 	own->frame = walker->requests.frame;
 	return true;
@@ -220,8 +230,12 @@ RBP_INLINE __u64 request_start(const struct rbp_walker *walker, const struct rbp
 {
 	__u32 kind = frames_marker(walker, walker->requests.frame.marker)->kind;
 
+	/* While the probe is in, a job that has yet to hit it has only just begun. */
+	bool is_at_probe = (kind == RBP_MARKS_ACTIVE_JOB || kind == RBP_MARKS_SIDEKIQ) &&
+			   (event == EVENT_PROBE || (own->flags & RBP_REQUEST_PROBED));
+
 	if (!own->last_ns || (event == EVENT_READ && kind == RBP_MARKS_RACK_AND_READ) ||
-	    (event == EVENT_PROBE && (kind == RBP_MARKS_ACTIVE_JOB || own->place == RBP_PLACE_INSIDE)))
+	    (is_at_probe && (kind == RBP_MARKS_ACTIVE_JOB || own->place == RBP_PLACE_INSIDE)))
 		return now;
 	return kind == RBP_MARKS_CALL ? own->last_ns + (now - own->last_ns) / 2 : own->last_ns;
 }
@@ -296,7 +310,7 @@ RBP_STEP int rbp_request_event(rbp_walker_ref ref, enum request_event event, __u
 	if (is_in_request(thread) && frames_marker(walker, own->frame.marker)->kind == RBP_MARKS_RACK_FIBER &&
 	    rbp_request_find(ref, now) == RBP_THERE && walker->requests.frame.ec != own->frame.ec)
 		own->frame = walker->requests.frame; /* only that one has its env */
-	if (is_in_request(thread) && request_goes_on(walker, ref, own, event)) {
+	if (is_in_request(thread) && request_goes_on(walker, ref, own)) {
 		if (event == EVENT_BLOCK || event == EVENT_RESPONSE)
 			own->gc_ns += claim_gc(thread, false, now);
 	} else if (is_in_request(thread) || is_worth_a_search(vm, own->turn, event)) {

@@ -92,14 +92,6 @@ RBP_STEP int rbp_request_report_wait(__u64 task, __u64 now)
 	return 0;
 }
 
-/* For a thread of which nothing is known. A new one has no frames yet, but a fork has its parent's. */
-RBP_INLINE enum rbp_request_place place_after_switch(const struct rbp_thread *thread)
-{
-	if (thread->offcpu.group != RBP_RUNNABLE)
-		return RBP_PLACE_WOKEN;
-	return !thread->cpu_ns && thread->tid != rbp_target_pid(thread->target) ? RBP_PLACE_OUTSIDE : RBP_PLACE_UNSEEN;
-}
-
 RBP_INLINE void requests_switch_in(struct rbp_thread *thread, const struct task_struct *task, __u64 now)
 {
 	struct rbp_requests_thread *own = &thread->requests;
@@ -111,20 +103,39 @@ RBP_INLINE void requests_switch_in(struct rbp_thread *thread, const struct task_
 		own->off_ns += now - own->last_ns;
 		if (now - own->last_ns >= RBP_NOTABLE_WAIT_NS && !(thread->offcpu.flags & RBP_OFFCPU_WALKED))
 			rbp_request_report_wait(address_of(task), now);
-	} else if (own->place == RBP_PLACE_UNSEEN) {
-		own->place = place_after_switch(thread);
+	} else if (own->place == RBP_PLACE_UNSEEN && thread->offcpu.group != RBP_RUNNABLE) {
+		own->place = RBP_PLACE_WOKEN;
 	}
 	own->last_ns = now;
 }
 
-RBP_INLINE void requests_end(struct rbp_thread *thread, __u64 now)
+/* A new thread has no frames yet, but a fork has its parent's. */
+RBP_INLINE void requests_start(const struct rbp_thread *parent, const struct task_struct *child)
+{
+	struct rbp_thread *thread = some_marked ? find_thread(child) : 0;
+
+	if (thread && (thread->target == parent->target || parent->requests.place == RBP_PLACE_OUTSIDE))
+		thread->requests.place = RBP_PLACE_OUTSIDE;
+}
+
+/*
+ * A thread that exits alone has left its frames, as Sidekiq's does after a job that raised. So has a process that runs
+ * a job on its main thread and then exits with success, as a fork for one job does. Any other end cuts a request off.
+ */
+RBP_INLINE void requests_end(struct rbp_thread *thread, __u32 flags, __u64 now)
 {
 	if (!is_in_request(thread))
 		return;
-	thread->requests.flags |= RBP_REQUEST_CUT_OFF;
+	bool is_done = (flags & RBP_THREAD_LAST) && !(flags & RBP_THREAD_EXECS) &&
+		       thread->tid == rbp_target_pid(thread->target) && !BPF_CORE_READ(current_task(), exit_code);
+
+	if (!(thread->flags & RBP_THREAD_EXITING))
+		thread->requests.flags |= is_done ? RBP_REQUEST_AT_EXIT : RBP_REQUEST_CUT_OFF;
 	rbp_request_end(now);
 }
 
-static const struct rbp_bpf_hooks requests_bpf_hooks = {
-	.walk = requests_walk, .switch_out = requests_switch_out, .switch_in = requests_switch_in, .end = requests_end
-};
+static const struct rbp_bpf_hooks requests_bpf_hooks = { .walk = requests_walk,
+							 .switch_out = requests_switch_out,
+							 .switch_in = requests_switch_in,
+							 .start = requests_start,
+							 .end = requests_end };

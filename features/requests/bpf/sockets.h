@@ -53,7 +53,7 @@ RBP_INLINE void take_send(const struct sock *sock, bool is_unix, bool is_after)
 	if (!event_start(thread, ref, is_response ? EVENT_RESPONSE : EVENT_SEND, now))
 		return;
 	if (is_response && is_in_request(thread) && !(own->flags & RBP_REQUEST_RESPONDED)) {
-		own->arrival_ns = take_arrival(sock, is_unix && is_after, own->start_ns, now);
+		own->arrival_ns = take_arrival(sock, is_unix, is_unix && is_after, own->start_ns, now);
 		/* An earlier look at the path can have come while middleware was changing it. */
 		own->flags = (own->flags | RBP_REQUEST_RESPONDED) & ~(RBP_REQUEST_WILL_RESPOND | RBP_REQUEST_HAS_PATH);
 		own->has_responded = true;

@@ -154,11 +154,8 @@ RBP_STEP int rbp_frames_search(rbp_walker_ref ref, __u64 ec, __u64 thread)
 	return RBP_NOT_THERE;
 }
 
-/*
- * Does a frame that was found before still run the same marker? It may be another activation. If it does and its
- * locals are not wanted, that is no news.
- */
-RBP_STEP int rbp_frames_check(rbp_walker_ref ref, __u64 ec, __u64 slot, __u32 index, bool wants_locals)
+/* Does a frame that was found before still run the same marker? It may be another activation. */
+RBP_STEP int rbp_frames_check(rbp_walker_ref ref, __u64 ec, __u64 slot, __u32 index)
 {
 	struct rbp_walker *walker = walker_at(ref);
 	struct rbp_cfp cfp;
@@ -171,5 +168,5 @@ RBP_STEP int rbp_frames_check(rbp_walker_ref ref, __u64 ec, __u64 slot, __u32 in
 		return RBP_NO_NEWS;
 	if (!frames_is_marker(walker, &cfp, slot, index))
 		return RBP_NOT_THERE;
-	return wants_locals ? rbp_frames_read_locals(ref, slot, cfp.ep, index) : RBP_NO_NEWS;
+	return rbp_frames_read_locals(ref, slot, cfp.ep, index);
 }

@@ -135,6 +135,48 @@ TEST(a_job_in_a_request_is_part_of_that_and_one_that_its_thread_dies_in_is_not_c
 	EXPECT_SUM(profile, 200 * MS, "cpu", .labels = { "endpoint=Job" });
 }
 
+TEST(a_job_is_counted_when_its_thread_or_its_fork_exits_straight_after_it)
+{
+	struct puppet *ruby = record_server(ACTIVE_JOB "QUEUE = Queue.new");
+
+	puppet_run(ruby, "WORKER = thread('worker') { QUEUE.pop; active_job('job_class' => 'Raiser') { QUEUE.pop } }");
+	struct kernel_task *worker = puppet_thread(ruby, "worker");
+
+	puppet_run(ruby, "QUEUE << 1; Thread.pass until QUEUE.empty? && WORKER.stop?");
+	host_wake(worker);
+	host_hit(PROBE, 0, worker, NULL);
+	host_pass(2 * MS);
+	kernel_exit(worker);
+	EXPECT_SUM(host_cut(), 1, "requests", .labels = { "endpoint=Raiser", "count_is=" });
+
+	struct puppet *child = puppet_fork(ruby);
+
+	host_wake(child->main);
+	puppet_run(child, "active_job('job_class' => 'Forked') { pause }");
+	host_pass(30 * MS);
+	kernel_exit_group(child->main, 0);
+	EXPECT_SUM(host_finish(), 30 * MS, "request_time", .labels = { "endpoint=Forked" });
+}
+
+TEST(a_job_that_only_a_poll_saw_does_not_name_the_next)
+{
+	struct puppet *ruby = puppet_start(ACTIVE_JOB);
+
+	puppet_run(ruby, "%s", "%w[Slow Fast].each { |name| active_job('job_class' => name) { pause } }");
+	host_record(ruby);
+	host_pass(50 * MS);
+	host_wake(ruby->main);
+	puppet_resume(ruby);
+	host_hit(PROBE, 0, ruby->main, NULL);
+	host_pass(20 * MS);
+	go_on_and_block(ruby);
+	const struct rbp_profile *profile = host_finish();
+
+	EXPECT_SUM(profile, 0, "requests", .labels = { "endpoint=Slow" });
+	EXPECT_SUM(profile, 50 * MS, "wall", .labels = { "endpoint=Slow" });
+	EXPECT_SUM(profile, 20 * MS, "cpu", .labels = { "endpoint=Fast" });
+}
+
 TEST(calls_of_a_chosen_frame_are_told_apart_by_their_callers_values)
 {
 	host.options.context.endpoint_frames = (const char *[]){ "Importer.run" };
@@ -166,6 +208,8 @@ int main(void)
 		HOST_TEST(a_web_server_has_the_probe_only_once_it_has_run_a_job),
 		HOST_TEST(a_probe_that_is_hit_too_often_is_taken_out_for_a_while),
 		HOST_TEST(a_job_in_a_request_is_part_of_that_and_one_that_its_thread_dies_in_is_not_counted),
+		HOST_TEST(a_job_is_counted_when_its_thread_or_its_fork_exits_straight_after_it),
+		HOST_TEST(a_job_that_only_a_poll_saw_does_not_name_the_next),
 		HOST_TEST(calls_of_a_chosen_frame_are_told_apart_by_their_callers_values),
 	};
 

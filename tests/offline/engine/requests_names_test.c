@@ -63,6 +63,20 @@ TEST(samples_in_middleware_get_the_name_that_the_route_gives_later)
 	EXPECT_SUM(profile, 30 * MS, "cpu", .under = "Object#first", .labels = { IN_SHOW });
 }
 
+TEST(an_action_on_the_stack_outranks_the_path_of_an_env_that_was_copied)
+{
+	struct puppet *ruby = record_server(PUMA "Object.send(:remove_const, :OrdersController);" RAILS);
+
+	puppet_run(ruby, "serve(rack('/shop/kim')) { action('index') { pause } }");
+	host_pass(200 * MS);
+	kernel_send(ruby->main, kernel_socket(false, true));
+	go_on_and_block(ruby);
+	const struct rbp_profile *profile = host_finish();
+
+	EXPECT_SUM(profile, 1, "requests", .labels = { "endpoint=OrdersController#index", "count_is=lower_bound" });
+	EXPECT_SUM(profile, 200 * MS, "cpu", .labels = { "endpoint=OrdersController#index" });
+}
+
 TEST(a_request_that_hangs_before_it_is_routed_goes_by_its_path)
 {
 	struct puppet *ruby = record_server(PUMA);
@@ -154,6 +168,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		HOST_TEST(a_request_is_named_for_its_action_its_route_or_the_plain_start_of_its_path),
 		HOST_TEST(samples_in_middleware_get_the_name_that_the_route_gives_later),
+		HOST_TEST(an_action_on_the_stack_outranks_the_path_of_an_env_that_was_copied),
 		HOST_TEST(a_request_that_hangs_before_it_is_routed_goes_by_its_path),
 		HOST_TEST(endless_paths_are_cut_short_and_then_share_one_name),
 		HOST_TEST(a_root_span_outranks_an_action_unless_it_is_only_a_method),

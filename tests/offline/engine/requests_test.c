@@ -59,6 +59,43 @@ TEST(two_requests_with_no_event_between_them_part_at_the_first_ones_response)
 	EXPECT_SUM(profile, 2, "requests", .labels = { "queue_is=unknown" });
 }
 
+TEST(a_request_that_never_responds_does_not_swallow_the_next)
+{
+	struct puppet *ruby = record_server(PUMA);
+
+	serve(ruby, SHOW, MS);
+	puppet_run(ruby, "[rack('/hijack'), rack('/after')].each { |env| serve(env) { pause } }");
+	host_run(ruby->main, 3 * MS);
+	host_wake(ruby->main);
+	puppet_resume(ruby);
+	host_run(ruby->main, 5 * MS);
+	host_wake(ruby->main);
+	kernel_send(ruby->main, kernel_socket(false, true));
+	go_on_and_block(ruby);
+	const struct rbp_profile *profile = host_finish();
+
+	EXPECT_SUM(profile, 3 * MS, "request_time", .labels = { "endpoint=GET /hijack" });
+	EXPECT_SUM(profile, 5 * MS, "request_time", .labels = { "endpoint=GET /after" });
+}
+
+TEST(what_a_handshake_waited_for_the_server_is_queue_time_and_the_clients_part_is_not)
+{
+	struct puppet *ruby = record_server(PUMA);
+	struct kernel_socket *socket = kernel_socket(false, true);
+
+	kernel_arrive(socket);
+	host_pass(200 * MS);
+	kernel_read(ruby->main, socket);
+	kernel_read(ruby->main, socket);
+	host_pass(30 * MS);
+	kernel_arrive(socket);
+	host_pass(4 * MS);
+	serve_on(ruby, socket, SHOW, MS);
+	kernel_arrive(socket);
+	serve_on(ruby, socket, SHOW, MS);
+	EXPECT_SUM(host_finish(), 204 * MS, "queue_time");
+}
+
 TEST(a_fiber_in_a_request_and_a_compaction_do_not_split_it)
 {
 	struct puppet *ruby = record_server(PUMA);
@@ -313,12 +350,12 @@ TEST(a_request_whose_record_is_lost_is_counted_as_lost)
 	kernel_ring_fill(0);
 	serve(ruby, SHOW, MS);
 	host.stalled = false;
-	host_pass(200 * MS);
+	assert_int_equal(rbp_stat_number(host_cut(), RBP_STAT_LOST_REQUESTS), 1);
 	serve(ruby, SHOW, MS);
 	const struct rbp_profile *profile = host_finish();
 
 	EXPECT_SUM(profile, 1, "requests");
-	assert_int_equal(rbp_stat_number(profile, RBP_STAT_LOST_REQUESTS), 1);
+	assert_int_equal(rbp_stat_number(profile, RBP_STAT_LOST_REQUESTS), 0);
 }
 
 TEST(a_request_that_spans_periods_is_counted_in_the_last_with_all_its_steps)
@@ -437,6 +474,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		HOST_TEST(a_request_lasts_from_its_read_to_the_next_event_outside_and_has_its_states),
 		HOST_TEST(two_requests_with_no_event_between_them_part_at_the_first_ones_response),
+		HOST_TEST(a_request_that_never_responds_does_not_swallow_the_next),
+		HOST_TEST(what_a_handshake_waited_for_the_server_is_queue_time_and_the_clients_part_is_not),
 		HOST_TEST(a_fiber_in_a_request_and_a_compaction_do_not_split_it),
 		HOST_TEST(a_request_in_a_fiber_of_its_own_begins_in_time_also_if_it_waits_in_another),
 		HOST_TEST(a_pc_that_compiled_code_left_in_the_markers_place_is_no_request),
