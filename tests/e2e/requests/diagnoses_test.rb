@@ -6,9 +6,10 @@ class RequestDiagnosesTest < E2E::Test
   include E2E::Site
 
   HOME = { "/" => "HomeController#index" }.freeze
+  SERVICE_S = 0.2
 
   test "a middleware's wait for a service is its request's time, and never idle", **ON_BOTH, ci: %w[debian] do
-    server = start_server(puma("middleware_call.ru"), SERVICE_PORT: start_service(0.2))
+    server = start_server(puma("middleware_call.ru"), SERVICE_PORT: start_service(SERVICE_S))
     visit(HOME, 1)
     recorder = record_while(server) { visit(HOME, 5, clients: 3, keep_alive: false) }
     profile = recorder.profile
@@ -19,7 +20,7 @@ class RequestDiagnosesTest < E2E::Test
     assert_requests_right profile
     assert_seconds verify_s, waiting, percent: 10
     assert_share verify_s / request_seconds, waiting, of: profile["request_time"], points: 5
-    assert_over 80, profile["request_time"].state("io"), of: profile["request_time"]
+    assert_operator (0.97 * SERVICE_S * witnessed_requests.size)..verify_s, :cover?, profile["request_time"].state("io").seconds
     assert_within request_seconds, summary["threads"]["busy_ns"] / 1e9, "the busy time", percent: 10
     assert_equal %w[slow_call TokenCheck#verify], findings_of(summary).first
   end

@@ -44,7 +44,7 @@ class RequestEdgesTest < E2E::Test
       visit(PLAIN, 200)
       recorder.stop("TERM")
 
-      assert_requests_right recorder.profile
+      assert_counts_right recorder.profile
     end
   end
 

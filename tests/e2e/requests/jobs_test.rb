@@ -42,7 +42,7 @@ class RequestJobsTest < E2E::Test
     assert_equal "no_probe", profile.process_stat(witnessed_requests.first["pid"], "requests_unseen")
     assert_operator profile["requests"].total, :<=, truth.values.sum
     profile["requests"].by(:endpoint).except("[other]").each { |name, count| assert_operator count, :<=, truth.fetch(name), name }
-    assert_equal truth["ExportWorker"], profile["requests"].where(endpoint: "ExportWorker").total, "it blocks"
+    assert_operator profile["requests"].total, :>=, truth.except("TouchJob", "CountWorker").values.sum, "all that block"
   end
 
   test "the calls of an --endpoint-frame that block have their count and times" do

@@ -75,7 +75,8 @@ class RequestServersTest < E2E::Test
   end
 
   test "Pitchfork's requests have their counts and times while it reforks", **ON_TODAY, ci: false do
-    command = gem_command("pitchfork", "-l", new_address, "-c", workload("blog/pitchfork.rb"), workload("site/rails.ru"))
+    File.write(path("pitchfork.rb"), "#{File.read(workload("blog/pitchfork.rb"))}refork_after [220, 60, 60, false]\n") # after the warm-up
+    command = gem_command("pitchfork", "-l", new_address, "-c", path("pitchfork.rb"), workload("site/rails.ru"))
     profile = assert_server_right("Pitchfork", start_server(command, workers: 2))
 
     assert_operator profile["requests"].values_of(:pid).size, :>=, 4

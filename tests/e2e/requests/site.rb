@@ -41,7 +41,7 @@ module E2E
       case over
       when :tcp then tcp_socket(@port)
       when :unix then UNIXSocket.new(path("puma.sock"))
-      when :tls then OpenSSL::SSL::SSLSocket.new(tcp_socket(@tls_port)).tap { _1.sync_close = true }.connect
+      when :tls then tls_socket
       end
     end
 
@@ -79,6 +79,13 @@ module E2E
 
     # Nagle's algorithm would hold back the request that follows a TLS handshake, after the client has read its clock.
     def tcp_socket(port) = TCPSocket.new("127.0.0.1", port).tap { |socket| socket.setsockopt(:TCP, :NODELAY, true) }
+
+    def tls_socket
+      socket = OpenSSL::SSL::SSLSocket.new(tcp_socket(@tls_port)).tap { _1.sync_close = true }
+      start = E2E.now
+      socket.connect.tap { handshakes << (E2E.now - start) }
+    end
+
     def new_address = "127.0.0.1:#{@port = free_port}"
   end
 end

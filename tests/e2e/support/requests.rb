@@ -21,7 +21,14 @@ module E2E
 
     def witnessed_requests = logged("requests.jsonl")
     def witnessed_counts = witnessed_requests.map { |request| request["name"] }.tally
-    def forget_requests = File.truncate(path("requests.jsonl"), 0)
+
+    # The lengths of the clients' TLS handshakes. What those waited for the server is queue time too.
+    def handshakes = @handshakes ||= []
+
+    def forget_requests
+      File.truncate(path("requests.jsonl"), 0)
+      handshakes.clear
+    end
 
     # `queue: false` is for where the time in a queue cannot be seen, and must be marked so.
     def assert_requests_right(profile, kind: "[request]", queue: true, count_is: nil)
@@ -89,11 +96,12 @@ module E2E
     def means(profile, name, requests, queue)
       truth = ->(key) { requests.sum { |request| request[key] } / requests.size }
       recorded = ->(type, **labels) { profile[type].where(endpoint: name, **labels).seconds / requests.size }
+      handshake_s = handshakes.empty? ? 0 : handshakes.sum / witnessed_requests.size
 
       [Figure.new("mean", truth["wall_s"], recorded["request_time"], DURATION),
        Figure.new("cpu", truth["cpu_s"], recorded["request_time", state: /\A(running|gc)\z/], DURATION),
        Figure.new("sleep", truth["asked_s"]..truth["slept_s"], recorded["request_time", state: "sleep"], DURATION),
-       Figure.new("queue", queue ? truth["queue_s"] : 0, recorded["queue_time"], QUEUE)]
+       Figure.new("queue", queue ? truth["queue_s"]..(truth["queue_s"] + handshake_s) : 0, recorded["queue_time"], QUEUE)]
     end
   end
 end
