@@ -174,6 +174,18 @@ static bool is_only_method(const char *resource)
 	return rbp_is_http_method(method, length) && !method[length + strspn(method + length, " 0123456789")];
 }
 
+/* Until a span of Datadog's has a resource, the name of its operation stands in. */
+static bool is_operation(const char *resource)
+{
+	static const char *const operations[] = { "rack.request", "http.proxy.request", "http_server.queue",
+						  "active_job.perform" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(operations); i++)
+		if (strcmp(resource, operations[i]) == 0)
+			return true;
+	return false;
+}
+
 /* Datadog gives the type `worker` to a job runner's own polling and upkeep too. A job's span has its class's name. */
 static bool is_upkeep(const char *resource)
 {
@@ -196,7 +208,7 @@ char *rbp_tracers_resource(struct rbp_tracer_search *state, const struct rbp_rub
 	RBP_CLEANUP(rbp_free) char *kept = rbp_redact_request(name);
 
 	/* A consumer is usually named for its queue. */
-	*is_vague = consumes || is_only_method(name) || rbp_is_mail_job(name);
+	*is_vague = consumes || is_only_method(name) || is_operation(name) || rbp_is_mail_job(name);
 	/* Else it would outrank the action or job on the stack, which says more. */
 	return strcmp(kept, "*") == 0 || is_upkeep(name) ? NULL : RBP_TAKE(kept);
 }

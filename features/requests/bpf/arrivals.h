@@ -13,6 +13,8 @@
 #define ARRIVAL_WAYS 4 /* the places that one socket may take */
 /* The hook runs after a send, and the server that it wakes can take the sender's CPU for about this long at most. */
 #define LATE_SENDER_NS 20000000
+/* A shorter wait is part of any handshake, as the server passes it between its threads. */
+#define LEAST_HANDSHAKE_WAIT_NS 5000000
 
 /* A socket that finds its places taken pushes out the oldest, whose request then has no queue time. */
 static struct arrival {
@@ -84,7 +86,7 @@ RBP_INLINE void note_tcp_read(const struct sock *sock, __u64 reader, __u64 now)
 		return;
 	if (!arrival->time_ns)
 		arrival->waited_ns = 0;
-	else if (time_ns > arrival->read_ns && arrival->read_ns > arrival->time_ns)
+	else if (time_ns > arrival->read_ns && arrival->read_ns > arrival->time_ns + LEAST_HANDSHAKE_WAIT_NS)
 		arrival->waited_ns += arrival->read_ns - arrival->time_ns;
 	arrival->time_ns = time_ns;
 	arrival->read_ns = now;

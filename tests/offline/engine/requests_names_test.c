@@ -126,6 +126,7 @@ TEST(a_root_span_outranks_an_action_unless_it_is_only_a_method)
 	serve_traced(ruby, "show", "GET /orders/:id", MS);
 	serve_traced(ruby, "show", "GET /orders/:id", 500 * MS);
 	serve_traced(ruby, "index", "GET", 500 * MS);
+	serve_traced(ruby, "index", "rack.request", 500 * MS);
 	serve_traced(ruby, "graphql", "query Orders", 500 * MS);
 	serve_traced(ruby, "graphql", "query Users", 500 * MS);
 	serve_traced(ruby, "graphql", "query Users", MS);
@@ -133,12 +134,12 @@ TEST(a_root_span_outranks_an_action_unless_it_is_only_a_method)
 
 	EXPECT_SUM(profile, 2, "requests", .labels = { "endpoint=GET /orders/:id", "count_is=" });
 	EXPECT_SUM(profile, 2, "kept_requests", .labels = { "endpoint=GET /orders/:id" });
-	EXPECT_SUM(profile, 1, "requests", .labels = { "endpoint=OrdersController#index" });
+	EXPECT_SUM(profile, 2, "requests", .labels = { "endpoint=OrdersController#index" });
 	EXPECT_SUM(profile, 0, "wall", .labels = { "endpoint=GET" });
 	EXPECT_SUM(profile, 0, "wall", .labels = { IN_SHOW });
 	EXPECT_SUM(profile, 1, "requests", .labels = { "endpoint=query Users", "count_is=lower_bound" });
 	EXPECT_SUM(profile, 1, "requests", .labels = { "endpoint=OrdersController#graphql" });
-	EXPECT_SUM(profile, 4, "kept_requests", .labels = { "trace_id=00000000000000000000000000000002" });
+	EXPECT_SUM(profile, 5, "kept_requests", .labels = { "trace_id=00000000000000000000000000000002" });
 }
 
 TEST(a_consumer_span_names_its_samples_unless_a_job_does)
