@@ -9,7 +9,7 @@ class RequestEdgesTest < E2E::Test
 
   { puma: [1, ON_BOTH], unicorn: [2, WITH_UNICORN] }.each do |name, (workers, rubies)|
     test "#{name}: a fiber, a streamed body, an exception and a 404 are one request each, and a silent connection none",
-         **rubies, ci: name == :puma && :newest do
+         **rubies, ci: name == :puma && %w[debian] do
       server = start_server(send(name, "rails.ru"), workers: workers)
       assert_equal [200, 200, 500, 404], visit(ODD_PAGES, 1, clients: 1)
       warm_up(ODD_PAGES)

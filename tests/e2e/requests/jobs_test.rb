@@ -5,7 +5,8 @@ require_relative "site"
 class RequestJobsTest < E2E::Test
   include E2E::Site
 
-  test "Sidekiq's jobs have their counts and times: plain, ActiveJob and mail, and thousands that never block", **ON_BOTH do
+  test "Sidekiq's jobs have their counts and times: plain, ActiveJob and mail, and thousands that never block", **ON_BOTH,
+       ci: %w[debian] do
     assert_jobs_right "Sidekiq", record_jobs("sidekiq", REDIS_URL: start_redis)
   end
 

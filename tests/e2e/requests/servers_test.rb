@@ -7,7 +7,7 @@ class RequestServersTest < E2E::Test
 
   OLDER_KERNEL = { "RBPERF_KERNEL_LACKS" => "socket_tracepoints" }.freeze
 
-  test "Puma's requests have their counts and times, over TCP with keep-alive", **ON_BOTH, ci: %w[debian 4.0] do
+  test "Puma's requests have their counts and times, over TCP with keep-alive", **ON_BOTH, ci: %w[debian] do
     assert_server_right "Puma", start_server(puma("rails.ru"))
   end
 
@@ -55,7 +55,7 @@ class RequestServersTest < E2E::Test
     %i[tcp unix].each { |over| assert_requests_right record_visits(server, PLAIN, 1000, over: over).profile }
   end
 
-  test "with the hooks of an older kernel TCP is exact, and a unix socket is exact or marked", **ON_BOTH do
+  test "with the hooks of an older kernel TCP is exact, and a unix socket is exact or marked", **ON_BOTH, ci: %w[debian] do
     server = start_server(puma("rack.ru"), APP: "plain")
     assert_requests_right record_visits(server, PLAIN, 500, env: OLDER_KERNEL).profile
     recorder = record_visits(server, PLAIN, 500, over: :unix, env: OLDER_KERNEL, flags: ["--verbose"])
