@@ -17,7 +17,8 @@ class EndpointsTest < E2E::Test
     assert_endpoints_right profile, inside: "ActionController::Metal#dispatch"
     assert_operator busy.size, :>=, 2
     assert_endpoint_times profile, *busy
-    assert_seconds witnessed_times["InventoryController#stock"]["wall_s"], profile.wall.where(endpoint: "InventoryController#stock"), percent: 10
+    assert_seconds witnessed_times["InventoryController#stock"]["wall_s"],
+                   profile.wall.under(WITNESS).where(endpoint: "InventoryController#stock"), percent: 10
     assert_all(profile.cpu.under(/\A_app_views_products/), "its action") { |sample| sample.labels[:endpoint] == "ProductsController#index" }
     assert_blame_names_both_sides profile
   end
