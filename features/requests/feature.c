@@ -105,7 +105,8 @@ static void tell_kernel(struct requests_target *own)
 	update_probe(own);
 }
 
-/* A server must be found between its loading and its first request. One that has served, or defines nothing, can wait.
+/*
+ * A server must be found between its loading and its first request. One that has served, or defines nothing, can wait.
  */
 static void search(struct requests_target *own, uint64_t now)
 {

@@ -19,7 +19,8 @@
 #define REVIEW_NS (10 * RBP_SECOND)
 #define MOST_SCALE 64
 
-/* The address comes from the process's memory, and a breakpoint in the middle of an instruction would break its code.
+/*
+ * The address comes from the process's memory, and a breakpoint in the middle of an instruction would break its code.
  */
 static bool starts_function(const struct rbp_elf *elf, uint64_t address)
 {

@@ -59,7 +59,8 @@ static size_t find_first_segment(const char *route, const char *path)
 	return 0;
 }
 
-/* Rack::URLMap puts the whole path back before the response is sent. What the route did not match is the mount point.
+/*
+ * Rack::URLMap puts the whole path back before the response is sent. What the route did not match is the mount point.
  */
 static size_t mount_length(const char *route, const char *path)
 {

@@ -16,7 +16,8 @@ struct rbp_table rbp_roots_new(void);
 void rbp_roots_note(struct rbp_table *roots, uint32_t family, struct rbp_request_names names);
 /* The endpoint of a request with these names, by what is known so far. */
 uint32_t rbp_roots_endpoint(const struct rbp_table *roots, uint32_t family, struct rbp_request_names names);
-/* Have requests with this name of their own had several root names? Then each of those has only some of its requests.
+/*
+ * Have requests with this name of their own had several root names? Then each of those has only some of its requests.
  */
 bool rbp_roots_differ(const struct rbp_table *roots, uint32_t family, uint32_t own);
 /* Moves to the copier's new profile. */

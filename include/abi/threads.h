@@ -40,7 +40,8 @@ enum rbp_state {
 	RBP_GROUPS,
 };
 
-/* An interval off CPU. It is in `state` until ready_ns, then waits for the GVL until woken_ns, then for a core.
+/*
+ * An interval off CPU. It is in `state` until ready_ns, then waits for the GVL until woken_ns, then for a core.
  */
 struct rbp_offcpu {
 	__u64 start_ns; /* 0: the thread is on CPU */

@@ -70,7 +70,8 @@ RBP_INLINE enum rbp_state view_classify(const struct rbp_walker *walker, struct 
 	__u64 next = walker_field(walker, layout->thread_gvl_node);
 	bool queued = next && next != view->thread + layout->thread_gvl_node;
 
-	/* A thread that can be interrupted is in the list of those, and so cannot be in the queue with the same node.
+	/*
+	 * A thread that can be interrupted is in the list of those, and so cannot be in the queue with the same node.
 	 */
 	if (queued && (!layout->gvl_node_is_shared || !walker_field(walker, layout->thread_unblock))) {
 		view->flags |= RBP_VIEW_QUEUED;
@@ -146,7 +147,8 @@ RBP_INLINE bool view_has_pthread(struct rbp_walker *walker, __u64 pthread)
 		walker_word(walker, walker->thread.pthread + layout->thread_pthread) == pthread);
 }
 
-/* What the kernel thread with this thread pointer takes itself to run: by the trait current_thread, an ec or a thread.
+/*
+ * What the kernel thread with this thread pointer takes itself to run: by the trait current_thread, an ec or a thread.
  */
 RBP_INLINE __u64 rbp_view_current_word(struct rbp_walker *walker, __u64 pointer)
 {

@@ -79,12 +79,12 @@ class KernelTest < E2E::Test
   guest_test "the verifier's work stays near what is on record", "heap" do
     counts = guest.recording("heap").stderr.scan(/prog '(\w+)': -- BEGIN.*?processed (\d+) insns/m).to_h.transform_values(&:to_i)
     header, *rows = File.readlines("#{__dir__}/verifier.txt").grep_v(/\A#/).map(&:split)
-    recorded = rows.to_h { |row| [row.first, Integer(row[header.index(KERNEL)])] }
+    recorded = rows.to_h { |row| [row.first, row[header.index(KERNEL)]] }.reject { |_, count| count == "-" }
     puts "      #{counts.map { |program, count| "#{program} #{count}" }.join(", ")}"
 
     assert_match(/\A#{Regexp.escape(KERNEL[/[\d.]+/])}\..* #{E2E::Guest::ARM64 ? "aarch64" : "x86_64"}$/, guest.release)
     assert_equal recorded.keys.sort, counts.keys.sort
-    counts.each { |program, count| assert_operator count, :<=, 1.5 * recorded[program], program }
+    counts.each { |program, count| assert_operator count, :<=, 1.5 * Integer(recorded[program]), program }
   end
 
   guest_test "uprobe links are used where their PID filter is whole", "heap" do

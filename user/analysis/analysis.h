@@ -9,7 +9,8 @@
 struct rbp_analysis {
 	const struct rbp_profile *profile; /* borrowed */
 	bool by_rbperf; /* rather than by another tool */
-	/* The filters as they were typed, or NULL. Statistics are of the whole recording, whatever a filter left of it.
+	/*
+	 * The filters as they were typed, or NULL. Statistics are of the whole recording, whatever a filter left of it.
 	 */
 	const char *filter;
 	struct rbp_responsible responsible;

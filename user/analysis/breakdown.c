@@ -128,7 +128,7 @@ struct rbp_breakdown rbp_breakdown_new(const struct rbp_responsible *responsible
 			.activity = activities[i],
 		};
 		add_sample(&breakdown, &threads, sample, breakdown.samples[i]);
-		if (rbp_landmark_of(responsible, sample->key.stack)->role == RBP_INTAKE_LOOP)
+		if (rbp_server_frame_of(responsible, sample->key.stack)->role == RBP_INTAKE_LOOP)
 			((struct rbp_group *)rbp_table_at(&breakdown.groups, breakdown.samples[i].group))
 				->takes_requests_in = true;
 	}

@@ -67,7 +67,7 @@ void rbp_habits_learn(struct rbp_habits *habits, const struct rbp_profile *profi
 		uint32_t labels = sample->key.labels;
 		enum rbp_state state = rbp_state_of(&keys, labels);
 		bool in_endpoint = rbp_profile_label(profile, labels, keys.endpoint).text;
-		const struct rbp_landmark *landmark = rbp_landmark_of(&responsible, sample->key.stack);
+		const struct rbp_server_frame *server_frame = rbp_server_frame_of(&responsible, sample->key.stack);
 
 		if (sample->values[keys.wall] <= 0 || state == RBP_STOPPED)
 			continue;
@@ -75,10 +75,10 @@ void rbp_habits_learn(struct rbp_habits *habits, const struct rbp_profile *profi
 		struct rbp_thread_habit *thread = rbp_table_get(&habits->threads, &key, NULL);
 
 		rbp_value_add(&thread->wall_ns, sample->values[keys.wall]);
-		if (in_endpoint || rbp_landmark_is_in_request(landmark) || shows_work(state))
+		if (in_endpoint || rbp_server_frame_is_in_request(server_frame) || shows_work(state))
 			rbp_value_add(&thread->working_ns, sample->values[keys.wall]);
 		endpoint_stacks[sample->key.stack] |= in_endpoint;
-		if (!in_endpoint && !rbp_landmark_is_of_worker(landmark))
+		if (!in_endpoint && !rbp_server_frame_is_of_worker(server_frame))
 			continue;
 		struct rbp_thread_key named = rbp_named_key_of(&keys, labels, keys.thread_name);
 

@@ -181,7 +181,8 @@ static bool is_idle(const struct judge *judge, const struct rbp_sample *sample, 
 		return quiet || library_awaits_work(judge, stack, state, serves);
 	if (application_awaits_work(judge, stack, state, serves))
 		return true;
-	/* A thread that hangs in one slow call is quiet too. So being quiet does not make a request or a client idle.
+	/*
+	 * A thread that hangs in one slow call is quiet too. So being quiet does not make a request or a client idle.
 	 */
 	if (state == RBP_IO && (judge->routes[stack] == ROUTE_DISPATCHED || calls_client(judge, stack)))
 		return false;
@@ -191,7 +192,7 @@ static bool is_idle(const struct judge *judge, const struct rbp_sample *sample, 
 
 static bool is_in_server_loop(const struct rbp_responsible *responsible, uint32_t stack)
 {
-	return rbp_landmark_is_loop(rbp_landmark_of(responsible, stack)) &&
+	return rbp_server_frame_is_loop(rbp_server_frame_of(responsible, stack)) &&
 	       rbp_leaf_rank(responsible, responsible->frames[stack]) != RBP_RANK_APP;
 }
 
@@ -200,7 +201,7 @@ static bool is_wait_outside_request(const struct rbp_label_keys *keys, const str
 				    const struct rbp_sample *sample)
 {
 	if (sample->values[keys->wall] <= 0 || rbp_state_is_active(rbp_state_of(keys, sample->key.labels)) ||
-	    rbp_landmark_is_in_request(rbp_landmark_of(responsible, sample->key.stack)))
+	    rbp_server_frame_is_in_request(rbp_server_frame_of(responsible, sample->key.stack)))
 		return false;
 	return !rbp_profile_label(keys->profile, sample->key.labels, keys->endpoint).text ||
 	       is_in_server_loop(responsible, sample->key.stack);

@@ -32,10 +32,10 @@ static bool has_blind_spot(const struct rbp_profile *profile, const char *reason
 	return false;
 }
 
-static bool has_role(const struct rbp_responsible *responsible, enum rbp_landmark_role role)
+static bool has_role(const struct rbp_responsible *responsible, enum rbp_server_frame_role role)
 {
 	for (uint32_t stack = 1; stack < responsible->profile->stacks.count; stack++)
-		if (rbp_landmark_of(responsible, stack)->role == role)
+		if (rbp_server_frame_of(responsible, stack)->role == role)
 			return true;
 	return false;
 }

@@ -37,19 +37,19 @@ struct rbp_responsible rbp_responsible_find(const struct rbp_profile *profile)
 		.profile = profile,
 		.ranks = rbp_alloc(profile->locations.count, sizeof(*found.ranks)),
 		.frames = rbp_alloc(profile->stacks.count, sizeof(*found.frames)),
-		.landmarks = rbp_alloc(profile->stacks.count, sizeof(*found.landmarks)),
+		.server_frames = rbp_alloc(profile->stacks.count, sizeof(*found.server_frames)),
 	};
-	RBP_CLEANUP(rbp_free) uint8_t *landmarks = rbp_landmarks_find(profile);
+	RBP_CLEANUP(rbp_free) uint8_t *server_frames = rbp_server_frames_find(profile);
 
 	for (uint32_t id = 1; id < profile->locations.count; id++)
 		found.ranks[id] = rank_location(profile, id);
 	for (uint32_t id = 1; id < profile->stacks.count; id++) {
 		uint32_t parent = rbp_profile_stack_at(profile, id)->parent;
-		uint8_t landmark = landmarks[rbp_profile_leaf(profile, id)];
-		uint32_t outer = landmark ? 0 : found.frames[parent];
-		bool is_in_request = rbp_landmark_of(&found, parent)->role == RBP_ONE_REQUEST;
+		uint8_t server_frame = server_frames[rbp_profile_leaf(profile, id)];
+		uint32_t outer = server_frame ? 0 : found.frames[parent];
+		bool is_in_request = rbp_server_frame_of(&found, parent)->role == RBP_ONE_REQUEST;
 
-		found.landmarks[id] = landmark && !is_in_request ? landmark : found.landmarks[parent];
+		found.server_frames[id] = server_frame && !is_in_request ? server_frame : found.server_frames[parent];
 		found.frames[id] = rbp_leaf_rank(&found, id) >= rbp_leaf_rank(&found, outer) ? id : outer;
 	}
 	return found;
@@ -59,13 +59,13 @@ void rbp_responsible_clear(struct rbp_responsible *responsible)
 {
 	rbp_free(&responsible->ranks);
 	rbp_free(&responsible->frames);
-	rbp_free(&responsible->landmarks);
+	rbp_free(&responsible->server_frames);
 }
 
 bool rbp_responsible_has_server(const struct rbp_responsible *responsible, enum rbp_request_kind kind)
 {
 	for (uint32_t stack = 1; stack < responsible->profile->stacks.count; stack++) {
-		const struct rbp_server *server = rbp_landmark_of(responsible, stack)->server;
+		const struct rbp_server *server = rbp_server_frame_of(responsible, stack)->server;
 
 		if (server && server->kind == kind)
 			return true;

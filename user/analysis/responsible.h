@@ -1,9 +1,9 @@
 /*
  * The frame of each stack to hold responsible: the innermost of those that the user is likeliest to own. Frames outside
- * a landmark do not count, as they only started the server or passed a request on.
+ * a server's frame do not count, as they only started the server or passed a request on.
  */
 #pragma once
-#include "analysis/landmarks.h"
+#include "analysis/server_frames.h"
 
 /* How likely the user is to be able to change a frame's code. */
 enum rbp_rank {
@@ -17,8 +17,8 @@ struct rbp_responsible {
 	const struct rbp_profile *profile;
 	uint8_t *ranks; /* for each location */
 	uint32_t *frames; /* for each stack, the part of it that ends in that frame */
-	uint8_t *landmarks; /* for each stack, the number of its outermost frame of a request, or else of its innermost
-			     */
+	/* For each stack, the number of its outermost frame of a request, or else of its innermost server's frame. */
+	uint8_t *server_frames;
 };
 
 struct rbp_responsible rbp_responsible_find(const struct rbp_profile *profile);
@@ -31,8 +31,9 @@ static inline enum rbp_rank rbp_leaf_rank(const struct rbp_responsible *responsi
 	return responsible->ranks[rbp_profile_stack_at(responsible->profile, stack)->location];
 }
 
-/* The landmark that says what a thread with this stack is doing. */
-static inline const struct rbp_landmark *rbp_landmark_of(const struct rbp_responsible *responsible, uint32_t stack)
+/* The server's frame that says what a thread with this stack is doing. */
+static inline const struct rbp_server_frame *rbp_server_frame_of(const struct rbp_responsible *responsible,
+								 uint32_t stack)
 {
-	return &rbp_landmarks[responsible->landmarks[stack]];
+	return &rbp_server_frames[responsible->server_frames[stack]];
 }

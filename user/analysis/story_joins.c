@@ -4,7 +4,7 @@
  * The first finds loops. Straight code passes each of its lines once, so a frame that is left and then seen again,
  * under the same callers, is in a loop, and its visits are joined with what lies between them. But a loop's rounds can
  * differ: one may hold a long call that no other has. Code that is seen in only one visit, or only between two, and
- * takes much of the loop's time, is a landmark. Nothing is joined across it.
+ * takes much of the loop's time, is an outlier. Nothing is joined across it.
  *
  * The second joins neighbouring phases, the cheapest pair first: those at one line and in one state, those that too few
  * ticks tell apart, those too brief to matter, and then any until few enough are left. A pair is cheap if it is short
@@ -17,7 +17,7 @@
 
 /* Both passes take quadratic time. rbperf records far fewer steps; more are joined evenly. */
 #define MAX_STEPS 512
-#define LANDMARK_PARTS 20 /* a landmark has at least one in so many of its loop's time */
+#define OUTLIER_PARTS 20 /* an outlier has at least one in so many of its loop's time */
 #define FEW_TICKS 2
 /* A phase is brief if it is under both. */
 #define BRIEF_NS (2 * (int64_t)RBP_MS)
@@ -135,8 +135,8 @@ static int64_t length_of(const struct joiner *joiner, struct span span)
 	return ns;
 }
 
-/* For each step, the earliest end of a possible landmark that begins there; or SIZE_MAX. The caller frees them. */
-static size_t *find_landmarks(const struct joiner *joiner, int64_t least_ns)
+/* For each step, the earliest end of a possible outlier that begins there; or SIZE_MAX. The caller frees them. */
+static size_t *find_outliers(const struct joiner *joiner, int64_t least_ns)
 {
 	size_t *ends = rbp_alloc(joiner->all.count, sizeof(*ends));
 
@@ -151,7 +151,7 @@ static size_t *find_landmarks(const struct joiner *joiner, int64_t least_ns)
 	return ends;
 }
 
-static bool has_landmark(const size_t *ends, struct span span)
+static bool has_outlier(const size_t *ends, struct span span)
 {
 	for (size_t i = span.first; i <= span.last; i++)
 		if (ends[i] <= span.last)
@@ -161,13 +161,13 @@ static bool has_landmark(const size_t *ends, struct span span)
 
 static void join_visits(struct joiner *joiner, const struct site *site)
 {
-	RBP_CLEANUP(rbp_free) size_t *ends = find_landmarks(joiner, length_of(joiner, span_of(site)) / LANDMARK_PARTS);
+	RBP_CLEANUP(rbp_free) size_t *ends = find_outliers(joiner, length_of(joiner, span_of(site)) / OUTLIER_PARTS);
 
 	for (const struct span *next = site->visits.items + 1; next < site->visits.items + site->visits.count; next++) {
 		const struct span *before = next - 1;
 
-		if (has_landmark(ends, *before) || has_landmark(ends, *next) ||
-		    has_landmark(ends, (struct span){ before->last + 1, next->first - 1 }))
+		if (has_outlier(ends, *before) || has_outlier(ends, *next) ||
+		    has_outlier(ends, (struct span){ before->last + 1, next->first - 1 }))
 			continue;
 		for (size_t i = before->first + 1; i <= next->last; i++)
 			joiner->follows[i] = true;

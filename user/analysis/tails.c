@@ -255,7 +255,8 @@ static struct rbp_app_line line_in(const struct rbp_responsible *responsible, ui
 	return (struct rbp_app_line){ 0 };
 }
 
-/* Adds the request's time in the seed's cause, times `weight`. For holders, the group and the victim are their names.
+/*
+ * Adds the request's time in the seed's cause, times `weight`. For holders, the group and the victim are their names.
  */
 static void add_lines(struct rbp_tally *lines, const struct comparison *comparison, const struct slow *seed,
 		      const struct rbp_kept_request *request, double weight)

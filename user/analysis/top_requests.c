@@ -29,12 +29,6 @@ static bool has_uncounted_threads(const struct rbp_profile *profile)
 	return false;
 }
 
-static int by_latency(const void *a, const void *b)
-{
-	return RBP_COMPARE(((const struct rbp_latencies *)a)->latency_ns,
-			   ((const struct rbp_latencies *)b)->latency_ns);
-}
-
 /* Kinds are kept apart, since a percentile of requests and jobs together would describe neither. */
 static void add_total(rbp_top_latencies *rows, const rbp_requests *all, enum rbp_request_kind kind, bool misses_some)
 {
@@ -54,7 +48,7 @@ static void add_total(rbp_top_latencies *rows, const rbp_requests *all, enum rbp
 			RBP_VEC_PUSH(&total.buckets, *bucket);
 	}
 	if (total.count) {
-		RBP_VEC_SORT(&total.buckets, by_latency);
+		RBP_VEC_SORT(&total.buckets, rbp_latencies_compare);
 		RBP_VEC_PUSH(rows, row_of(&total));
 		rows->items[rows->count - 1].is_total = true;
 	}

@@ -48,8 +48,8 @@ static void census_clear(struct census *census)
 static void add_sample(struct census *census, const struct rbp_sample *sample, struct rbp_attribution attribution)
 {
 	const struct rbp_breakdown *breakdown = census->breakdown;
-	const struct rbp_landmark *landmark = rbp_landmark_of(census->responsible, sample->key.stack);
-	bool is_of_kind = landmark->server && landmark->server->kind == census->kind;
+	const struct rbp_server_frame *server_frame = rbp_server_frame_of(census->responsible, sample->key.stack);
+	bool is_of_kind = server_frame->server && server_frame->server->kind == census->kind;
 	struct rbp_thread_key key = rbp_thread_key_of(&breakdown->keys, sample->key.labels);
 	bool is_launched = rbp_table_find(&breakdown->habits.launched, &key.process);
 	int64_t ns = sample->values[breakdown->keys.wall];
@@ -63,15 +63,15 @@ static void add_sample(struct census *census, const struct rbp_sample *sample, s
 	if (!thread->server)
 		thread->name =
 			rbp_profile_label(breakdown->profile, sample->key.labels, breakdown->keys.thread_name).text;
-	if (is_of_kind && rbp_landmark_is_of_worker(landmark))
-		thread->server = landmark->server;
+	if (is_of_kind && rbp_server_frame_is_of_worker(server_frame))
+		thread->server = server_frame->server;
 	if (attribution.activity != RBP_BUSY)
 		return;
 	rbp_state_times_add(&thread->busy, attribution.state, ns);
-	if (!rbp_landmark_is_in_request(landmark) &&
+	if (!rbp_server_frame_is_in_request(server_frame) &&
 	    rbp_group_at(breakdown, attribution.group)->key.kind != RBP_GROUP_ENDPOINT)
 		rbp_state_times_add(&thread->between, attribution.state, ns);
-	if (is_of_kind && landmark->role == RBP_INTAKE_LOOP)
+	if (is_of_kind && server_frame->role == RBP_INTAKE_LOOP)
 		rbp_state_times_add(&census->intake, attribution.state, ns);
 }
 
@@ -145,7 +145,8 @@ static struct rbp_table processes_of(const struct rbp_table *threads)
 	return processes;
 }
 
-/* A pool may start its threads as it needs them. Far more threads than were alive on average have replaced each other.
+/*
+ * A pool may start its threads as it needs them. Far more threads than were alive on average have replaced each other.
  */
 static double pool_size(const struct process *process)
 {

@@ -37,8 +37,10 @@ static bool has_uprobe_links(void)
 	       rbp_uprobe_link(program, -1, "/", &site) == -EINVAL;
 }
 
-/* This program reads more arguments than the tracepoint has. So nothing is attached, and the error tells if it is
- * there. */
+/*
+ * This program reads more arguments than the tracepoint has. So nothing is attached, and the error tells if it is
+ * there.
+ */
 static bool has_socket_tracepoints(void)
 {
 	static const struct bpf_insn read_tenth[] = {

@@ -68,8 +68,10 @@ struct rbp_feature {
 	void *(*open)(struct rbp_engine *engine);
 	/* Asked when code is first named. With any answer but 0, its frames are in each observation's `tagged`. */
 	uint8_t (*tag)(void *state, const struct rbp_code *code);
-	/* A checked record of one of its own kinds that is no walk. `own` is NULL if it has not adopted the record's
-	 * target. */
+	/*
+	 * A checked record of one of its own kinds that is no walk. `own` is NULL if it has not adopted the record's
+	 * target.
+	 */
 	void (*record)(void *state, void *own, const struct rbp_record *record);
 	/* Adds its statistics to a period's profile, or to a checkpoint's sheet. */
 	void (*describe)(void *state, struct rbp_profile *profile);

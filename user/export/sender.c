@@ -170,7 +170,8 @@ static int decode(const struct rbp_sender *sender, const struct rbp_bytes *file,
 	return ret;
 }
 
-/* Returns whether the server takes a request of a later period. That may be at fault too, so each `turn` has another.
+/*
+ * Returns whether the server takes a request of a later period. That may be at fault too, so each `turn` has another.
  */
 static bool send_ahead(struct rbp_sender *sender, unsigned int turn)
 {

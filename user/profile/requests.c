@@ -120,7 +120,7 @@ static void add_sample(struct rbp_endpoint_requests *to, const struct rbp_profil
 		to->max_ns = RBP_MAX(to->max_ns, rbp_label_number(profile, labels, RBP_LABEL_LATENCY_NS));
 }
 
-static int by_latency(const void *a, const void *b)
+int rbp_latencies_compare(const void *a, const void *b)
 {
 	return RBP_COMPARE(((const struct rbp_latencies *)a)->latency_ns,
 			   ((const struct rbp_latencies *)b)->latency_ns);
@@ -131,7 +131,7 @@ static void sort_buckets(struct rbp_endpoint_requests *requests)
 {
 	struct rbp_latencies *buckets = requests->buckets.items, *last = buckets;
 
-	qsort(buckets, requests->buckets.count, sizeof(*buckets), by_latency);
+	qsort(buckets, requests->buckets.count, sizeof(*buckets), rbp_latencies_compare);
 	for (size_t i = 1; i < requests->buckets.count; i++)
 		if (buckets[i].latency_ns == last->latency_ns)
 			rbp_value_add(&last->count, buckets[i].count);

@@ -52,6 +52,9 @@ struct rbp_latencies {
 	int64_t latency_ns, count;
 };
 
+/* For qsort(): the shortest first. */
+int rbp_latencies_compare(const void *a, const void *b);
+
 /* All the requests of one name. */
 struct rbp_endpoint_requests {
 	uint32_t name; /* a string of the profile */

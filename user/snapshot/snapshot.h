@@ -8,7 +8,8 @@
 #include "snapshot/result.h"
 #include "snapshot/steady.h"
 
-/* Fills a zeroed snapshot, which needs freeing also after a failure. Without `endpoint_of`, no thread has an endpoint.
+/*
+ * Fills a zeroed snapshot, which needs freeing also after a failure. Without `endpoint_of`, no thread has an endpoint.
  */
 int rbp_snapshot_take(struct rbp_ruby *ruby, rbp_endpoint_reader *endpoint_of, struct rbp_snapshot *snapshot,
 		      struct rbp_error *err);

@@ -14,7 +14,8 @@
 
 #define ROW "%8s %8s  %-8s  "
 #define HOLDER_NAME_WIDTH 40
-/* So that a story fits on a screen, a phase gets rows by its share of the request: one, and one more for each of these.
+/*
+ * So that a story fits on a screen, a phase gets rows by its share of the request: one, and one more for each of these.
  */
 #define PERCENT_FOR_A_PART 10
 #define PERCENT_FOR_A_HOLDER 25

@@ -16,14 +16,17 @@ enum rbp_marker_kind {
 	RBP_MARKS_CALL, /* of an --endpoint-frame */
 };
 
-/* A marker is a method that runs once for each request. It is known by its body and its instructions, which compaction
+/*
+ * A marker is a method that runs once for each request. It is known by its body and its instructions, which compaction
  * never moves.
  */
 struct rbp_marker {
 	__u64 body, code; /* of its iseq */
 	__u32 code_bytes;
-	/* Two of its locals, in bytes below the environment pointer; 0 for a call. The first differs between two
-	 * requests. */
+	/*
+	 * Two of its locals, in bytes below the environment pointer; 0 for a call. The first differs between two
+	 * requests.
+	 */
 	__u16 identity, subject;
 	__u32 kind;
 	__u32 method; /* for user space */

@@ -136,7 +136,8 @@ RBP_STEP int rbp_request_is_own(rbp_walker_ref ref, __u64 now)
 			thread->requests.has_served = emit_header(thread, RBP_RECORD_MN_REQUEST, now);
 		return false;
 	}
-	/* A kernel thread that waits to be used again still names its last Ruby thread, whose memory may be another's.
+	/*
+	 * A kernel thread that waits to be used again still names its last Ruby thread, whose memory may be another's.
 	 */
 	if (!layout->reuses_kernel_threads)
 		return true;
@@ -285,8 +286,10 @@ RBP_INLINE void move_on(const struct rbp_walker *walker, rbp_walker_ref ref, str
 	}
 }
 
-/* A walk needs its request's name even if that is not counted; and the request before a run shows where the first
- * begins. */
+/*
+ * A walk needs its request's name even if that is not counted; and the request before a run shows where the first
+ * begins.
+ */
 RBP_INLINE bool is_worth_a_search(const struct rbp_requests_vm *vm, __u32 turn, enum request_event event)
 {
 	return vm->marker_count &&

@@ -24,7 +24,8 @@ RBP_INLINE bool frames_runs(const struct rbp_marker *marker, __u64 pc)
 	return pc - marker->code < marker->code_bytes;
 }
 
-/* YJIT stores no pc for a C method, and none for Ruby code until that makes a call. So a pc may be an earlier frame's.
+/*
+ * YJIT stores no pc for a C method, and none for Ruby code until that makes a call. So a pc may be an earlier frame's.
  */
 RBP_INLINE bool frames_is_marker(struct rbp_walker *walker, const struct rbp_cfp *cfp, __u64 slot, __u32 index)
 {
@@ -131,7 +132,8 @@ RBP_STEP int rbp_frames_search_chunk(rbp_walker_ref ref, __u64 top)
 	return RBP_NOT_THERE;
 }
 
-/* Looks for the outermost frame of any marker in the fiber with this ec. Unless `thread` is 0, it must be that one's.
+/*
+ * Looks for the outermost frame of any marker in the fiber with this ec. Unless `thread` is 0, it must be that one's.
  */
 RBP_STEP int rbp_frames_search(rbp_walker_ref ref, __u64 ec, __u64 thread)
 {

@@ -51,7 +51,8 @@ extern struct host {
 	int load_error, clock_error, uprobe_error, watchpoint_error,
 		hook_error; /* an errno with which these fail, or 0 */
 
-	/* Called before rbperf's main thread reads a process's memory, to stage a race. It is not called from within.
+	/*
+	 * Called before rbperf's main thread reads a process's memory, to stage a race. It is not called from within.
 	 */
 	void (*on_read)(uint64_t address, size_t size);
 } host;

@@ -19,7 +19,8 @@ static const char *activity_word(enum rbp_state state)
 	return state == RBP_LOCK ? "waiting for another lock" : rbp_state_activity(state);
 }
 
-/* Says what the method was doing for most of its share, if there is one such thing: ", mostly asleep in Kernel#sleep".
+/*
+ * Says what the method was doing for most of its share, if there is one such thing: ", mostly asleep in Kernel#sleep".
  */
 static void say_activity(char **text, const struct rbp_profile *profile, const struct rbp_tally *own,
 			 struct rbp_share method)

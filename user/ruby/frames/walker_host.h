@@ -1,5 +1,7 @@
-/* What the walker needs to run in user space, as bpf/walker_host.h is for the kernel. Include it before any other
- * header. */
+/*
+ * What the walker needs to run in user space, as bpf/walker_host.h is for the kernel. Include it before any other
+ * header.
+ */
 #pragma once
 #define RBP_WALKER_HOST
 #include "ruby/objects/ivars.h"

@@ -1,4 +1,4 @@
-#include "analysis/landmarks.h"
+#include "analysis/server_frames.h"
 
 #include <string.h>
 
@@ -11,8 +11,8 @@ static const struct rbp_server solid_queue = { .name = "Solid Queue", .kind = RB
 static const struct rbp_server good_job = { .name = "GoodJob", .kind = RBP_JOB };
 static const struct rbp_server active_job = { .name = "ActiveJob", .kind = RBP_JOB };
 
-const struct rbp_landmark rbp_landmarks[] = {
-	{ "", RBP_NO_LANDMARK, NULL },
+const struct rbp_server_frame rbp_server_frames[] = {
+	{ "", RBP_NO_SERVER_FRAME, NULL },
 
 	{ "Puma::Single#run", RBP_HOUSEKEEPING_LOOP, &puma },
 	{ "Puma::Cluster#run", RBP_HOUSEKEEPING_LOOP, &puma },
@@ -60,15 +60,15 @@ const struct rbp_landmark rbp_landmarks[] = {
 	{ "Grape::Endpoint#call", RBP_DISPATCH, NULL },
 };
 
-uint8_t *rbp_landmarks_find(const struct rbp_profile *profile)
+uint8_t *rbp_server_frames_find(const struct rbp_profile *profile)
 {
 	uint8_t *numbers = rbp_alloc(profile->functions.count, sizeof(*numbers));
 
 	for (uint32_t id = 1; id < profile->functions.count; id++) {
 		const char *name = rbp_profile_text(profile, rbp_profile_function_at(profile, id)->name);
 
-		for (size_t number = 1; number < ARRAY_SIZE(rbp_landmarks) && !numbers[id]; number++)
-			if (strcmp(name, rbp_landmarks[number].frame) == 0)
+		for (size_t number = 1; number < ARRAY_SIZE(rbp_server_frames) && !numbers[id]; number++)
+			if (strcmp(name, rbp_server_frames[number].frame) == 0)
 				numbers[id] = number;
 	}
 	return numbers;

@@ -2,8 +2,8 @@
 #pragma once
 #include "profile/requests.h"
 
-enum rbp_landmark_role {
-	RBP_NO_LANDMARK,
+enum rbp_server_frame_role {
+	RBP_NO_SERVER_FRAME,
 	RBP_HOUSEKEEPING_LOOP, /* a master's, a supervisor's or a poller's: no request passes through it */
 	RBP_INTAKE_LOOP, /* takes requests in, and hands them to workers */
 	RBP_WORKER_LOOP, /* waits for a request, and runs it */
@@ -17,30 +17,30 @@ struct rbp_server {
 	bool has_one_thread; /* for requests, in each of its processes */
 };
 
-struct rbp_landmark {
+struct rbp_server_frame {
 	const char *frame;
-	enum rbp_landmark_role role;
+	enum rbp_server_frame_role role;
 	const struct rbp_server *server; /* NULL for a framework's */
 };
 
 /* By number. The first, 0, stands for any other frame. */
-extern const struct rbp_landmark rbp_landmarks[];
+extern const struct rbp_server_frame rbp_server_frames[];
 
 /* The number of each function of the profile, for the caller to free. */
-uint8_t *rbp_landmarks_find(const struct rbp_profile *profile);
+uint8_t *rbp_server_frames_find(const struct rbp_profile *profile);
 
-static inline bool rbp_landmark_is_loop(const struct rbp_landmark *landmark)
+static inline bool rbp_server_frame_is_loop(const struct rbp_server_frame *server_frame)
 {
-	return landmark->role != RBP_NO_LANDMARK && landmark->role <= RBP_WORKER_LOOP;
+	return server_frame->role != RBP_NO_SERVER_FRAME && server_frame->role <= RBP_WORKER_LOOP;
 }
 
-static inline bool rbp_landmark_is_in_request(const struct rbp_landmark *landmark)
+static inline bool rbp_server_frame_is_in_request(const struct rbp_server_frame *server_frame)
 {
-	return landmark->role >= RBP_DISPATCH;
+	return server_frame->role >= RBP_DISPATCH;
 }
 
 /* Whether a thread that is there is one of those that a server has for requests. */
-static inline bool rbp_landmark_is_of_worker(const struct rbp_landmark *landmark)
+static inline bool rbp_server_frame_is_of_worker(const struct rbp_server_frame *server_frame)
 {
-	return landmark->role == RBP_WORKER_LOOP || landmark->role == RBP_ONE_REQUEST;
+	return server_frame->role == RBP_WORKER_LOOP || server_frame->role == RBP_ONE_REQUEST;
 }
