@@ -5,6 +5,7 @@ module Bench
   # a second goes on. The default cost limit thins out a bare application's stacks, so a second pair records without it.
   module Growth
     LIMITS = { "default" => [], "none" => ["--overhead", 100] }.freeze
+    SAVING_SECONDS = 10 # memory rises and falls between two saves, so it is the peak of that time that is compared
     MOST_MEMORY_MB = 1
     MOST_FILE_KB = 100 # under a bit for each further request
     MOST_COUNT_ERROR = 0.001
@@ -28,12 +29,16 @@ module Bench
     def record_requests(server, count)
       before = bare_count
       recorders = LIMITS.transform_values { |flags| start_rbperf("-p", server.pid, *flags).wait_until_live }
-      load_bare(1) while bare_count - before < count
+      readings = []
+      while bare_count - before < count
+        load_bare(1)
+        readings << recorders.transform_values { |recorder| Usage.rss_bytes(recorder.pid) + Usage.map_bytes(recorder.pid) }
+      end
       served = bare_count - before
-      memory = recorders.transform_values { |recorder| Usage.rss_bytes(recorder.pid) + Usage.map_bytes(recorder.pid) }
       recorders.to_h do |limit, recorder|
         assert_success(recorder.stop)
-        [limit, Result.new(served, memory[limit], File.size(recorder.output), recorder.profile["requests"])]
+        memory = readings.last(SAVING_SECONDS).map { |reading| reading[limit] }.max
+        [limit, Result.new(served, memory, File.size(recorder.output), recorder.profile["requests"])]
       end
     end
 
