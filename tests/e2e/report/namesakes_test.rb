@@ -44,7 +44,7 @@ class NamesakesTest < E2E::Test
     long = "block in #{"Long::" * 12}Name#boot"
     file = release("a", "/srv", { "#{long}@/srv/boot.rb:0+2" => 2, "#{long}@/srv/boot.rb:0+3" => 1 })
 
-    assert_equal %w[boot.rb:2 boot.rb:3], report(file, env: { "COLUMNS" => "50" }).scan(/boot\.rb\S*/)
+    assert_equal %w[boot.rb:2 boot.rb:3], report(file, env: { "COLUMNS" => "50" }).scan(/(?<= )boot\.rb\S*$/)
   end
 
   test "diff keeps namesakes apart, though their paths and lines moved", on: :debian do
