@@ -42,6 +42,7 @@ enum cgroup_subsys_id {
 };
 
 #define PF_EXITING 0x4
+#define PF_SIGNALED 0x400
 #define PF_FROZEN 0x10000 /* before Linux 6.1 */
 #define TASK_STOPPED_OR_TRACED 0xc
 #define TASK_FROZEN 0x8000 /* from Linux 6.1 */

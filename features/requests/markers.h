@@ -29,8 +29,8 @@ bool rbp_markers_have(const struct rbp_ruby *ruby, enum rbp_marker_kind kind);
 struct rbp_marked_method {
 	const char *name;
 	const char *server; /* NULL for a wrapper, and for one that the user chose */
-	enum rbp_marker_kind kind;
 	const char *identity, *subject; /* names of its locals; NULL stands for the first */
+	enum rbp_marker_kind kind;
 	bool hides_queue; /* requests wait in another process, before they reach this one's socket */
 };
 

@@ -87,7 +87,8 @@ void rbp_account_store_deferred(struct rbp_account *account, const struct thread
 	size_t left = 0;
 
 	RBP_VEC_EACH(added, &account->deferred)
-		if ((size_t)(added - account->deferred.items) < oldest || added->thread == thread || !is_pending(added))
+		if ((size_t)(added - account->deferred.items) < oldest || (thread && added->thread == thread) ||
+		    !is_pending(added))
 			store(account, added);
 		else
 			account->deferred.items[left++] = *added;

@@ -120,14 +120,16 @@ RBP_INLINE void requests_start(const struct rbp_thread *parent, const struct tas
 
 /*
  * A thread that exits alone has left its frames, as Sidekiq's does after a job that raised. So has a process that runs
- * a job on its main thread and then exits with success, as a fork for one job does. Any other end cuts a request off.
+ * a job on its main thread and then exits with success from there, as a fork for one job does. Any other end cuts a
+ * request off.
  */
 RBP_INLINE void requests_end(struct rbp_thread *thread, __u32 flags, __u64 now)
 {
 	if (!is_in_request(thread))
 		return;
-	bool is_done = (flags & RBP_THREAD_LAST) && !(flags & RBP_THREAD_EXECS) &&
-		       thread->tid == rbp_target_pid(thread->target) && !BPF_CORE_READ(current_task(), exit_code);
+	const struct task_struct *task = current_task();
+	bool is_done = thread->tid == rbp_target_pid(thread->target) && !(flags & RBP_THREAD_EXECS) &&
+		       !(BPF_CORE_READ(task, flags) & PF_SIGNALED) && !BPF_CORE_READ(task, exit_code);
 
 	if (!(thread->flags & RBP_THREAD_EXITING))
 		thread->requests.flags |= is_done ? RBP_REQUEST_AT_EXIT : RBP_REQUEST_CUT_OFF;

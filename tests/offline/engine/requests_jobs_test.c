@@ -152,10 +152,25 @@ TEST(a_job_is_counted_when_its_thread_or_its_fork_exits_straight_after_it)
 	struct puppet *child = puppet_fork(ruby);
 
 	host_wake(child->main);
+	puppet_run(child, "thread('spare') { sleep }");
 	puppet_run(child, "active_job('job_class' => 'Forked') { pause }");
 	host_pass(30 * MS);
 	kernel_exit_group(child->main, 0);
 	EXPECT_SUM(host_finish(), 30 * MS, "request_time", .labels = { "endpoint=Forked" });
+}
+
+TEST(a_job_is_not_counted_when_another_thread_ends_the_process)
+{
+	struct puppet *ruby = record_server(ACTIVE_JOB);
+
+	run_job(ruby, MS);
+	puppet_run(ruby, "thread('quitter') { sleep }");
+	struct kernel_task *quitter = puppet_thread(ruby, "quitter");
+
+	puppet_run(ruby, "active_job('job_class' => 'Job') { pause }");
+	host_pass(200 * MS);
+	kernel_exit_group(quitter, 0);
+	EXPECT_SUM(host_finish(), MS, "request_time");
 }
 
 TEST(a_job_that_only_a_poll_saw_does_not_name_the_next)
@@ -209,6 +224,7 @@ int main(void)
 		HOST_TEST(a_probe_that_is_hit_too_often_is_taken_out_for_a_while),
 		HOST_TEST(a_job_in_a_request_is_part_of_that_and_one_that_its_thread_dies_in_is_not_counted),
 		HOST_TEST(a_job_is_counted_when_its_thread_or_its_fork_exits_straight_after_it),
+		HOST_TEST(a_job_is_not_counted_when_another_thread_ends_the_process),
 		HOST_TEST(a_job_that_only_a_poll_saw_does_not_name_the_next),
 		HOST_TEST(calls_of_a_chosen_frame_are_told_apart_by_their_callers_values),
 	};

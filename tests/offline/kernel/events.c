@@ -175,8 +175,10 @@ static void exit_others(const struct kernel_task *task, int status)
 	for (size_t i = 0; i < kernel_tasks.count; i++) {
 		struct kernel_task *other = kernel_tasks.items[i];
 
-		if (other != task && other->process == task->process && other->state != KERNEL_DEAD)
-			exit_with(other, status);
+		if (other == task || other->process != task->process || other->state == KERNEL_DEAD)
+			continue;
+		other->killed = true;
+		exit_with(other, status);
 	}
 }
 

@@ -139,7 +139,7 @@ struct kernel_task {
 	/* The simulator keeps these. */
 	int tid;
 	int cpu; /* -1: on none */
-	bool exiting;
+	bool exiting, killed; /* the second: by another thread's exit or exec */
 	uint64_t key; /* the address of its task_struct */
 	uint64_t start_ns;
 	struct kernel_process *process;

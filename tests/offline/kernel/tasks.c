@@ -185,7 +185,8 @@ static void update_task(struct task *task)
 	task->pid.numbers[0] = (struct upid){ shown->tid, (void *)&host.sets[group->hidden] };
 	*real = (struct task_struct){
 		.__state = states[shown->state],
-		.flags = (shown->exiting ? PF_EXITING : 0) | (shown->state == KERNEL_FROZEN_V1_OLD ? PF_FROZEN : 0),
+		.flags = (shown->exiting ? PF_EXITING : 0) | (shown->killed ? PF_SIGNALED : 0) |
+			 (shown->state == KERNEL_FROZEN_V1_OLD ? PF_FROZEN : 0),
 		.tgid = group->pid,
 		.on_cpu = shown->cpu >= 0,
 		.exit_code = real->exit_code,
