@@ -1,8 +1,9 @@
 # frozen_string_literal: true
 
 module Bench
-  # What the socket hooks cost a process that is not recorded, by the best of the rounds. A second set of runs without any
-  # hook shows the noise, and empty programs show how much is the kernel's call into BPF.
+  # What the socket hooks cost a process that is not recorded, by the median of the turns. The best would not do, as the
+  # machine now and then has a far faster second. A second set of runs without any hook shows the noise, and empty programs
+  # show how much is the kernel's call into BPF.
   module OtherProcesses
     SOCKETS = { "tcp" => "TCP", "unix" => "unix" }.freeze
     TRACEPOINTS = %w[tcp_rcv_space_adjust sock_send_length].freeze # those of features/requests/bpf/sockets.h
@@ -24,16 +25,16 @@ module Bench
     def measure_other_processes(server)
       contenders = { "empty programs" => empty_hooks, "rbperf" => rbperf_hooks(server),
                      "rbperf, as on older kernels" => rbperf_hooks(server, "RBPERF_KERNEL_LACKS" => "socket_tracepoints") }
-      best = best_pairs_ns(none: NO_HOOKS, again: NO_HOOKS, **contenders)
+      medians = median_pairs_ns(none: NO_HOOKS, again: NO_HOOKS, **contenders)
       runs = contenders.transform_values { |hooks| runs_a_pair(hooks) }
       table = Table.new("another process's send and receive", "socket", "programs run", "none", "noise", "added", "target")
       contenders.to_a.product(SOCKETS.to_a) do |(name, hooks), (socket, socket_name)|
-        none, noise, added = differences_ns(best, name, socket)
+        none, noise, added = differences_ns(medians, name, socket)
         table.row(name, socket_name, runs[name][socket], *[none, noise, added].map { |ns| "#{ns.round} ns" },
                   (verdict("at most #{MOST_ADDED_NS} ns", added <= MOST_ADDED_NS) if hooks.has_goal))
       end
       puts table
-      [differences_ns(best, "empty programs", "tcp").last, 0].max / runs["empty programs"]["tcp"]
+      [differences_ns(medians, "empty programs", "tcp").last, 0].max / runs["empty programs"]["tcp"]
     end
 
     def empty_hooks = Hooks.new(-> { start_tool("empty_hooks", *TRACEPOINTS) }, ->(tool) { assert_success(tool.release) })
@@ -45,16 +46,16 @@ module Bench
     def each_socket = SOCKETS.keys.to_h { |socket| [socket, yield(socket)] }
     def socket_cost(socket) = execute(tool("socket_cost"), socket).truth
 
-    def best_pairs_ns(contenders)
+    def median_pairs_ns(contenders)
       results = interleave(contenders, TURNS_A_ROUND * rounds) do |hooks|
         hooks.while_attached { each_socket { |socket| socket_cost(socket).fetch("ns") } }
       end
-      results.transform_values { |turns| each_socket { |socket| turns.map { _1[socket] }.min } }
+      results.transform_values { |turns| each_socket { |socket| turns.map { _1[socket] }.sort[turns.size / 2] } }
     end
 
-    def differences_ns(best, name, socket)
-      none, noisier = best.values_at(:none, :again).map { _1[socket] }.minmax
-      [none, noisier - none, best[name][socket] - none]
+    def differences_ns(medians, name, socket)
+      none, noisier = medians.values_at(:none, :again).map { _1[socket] }.minmax
+      [none, noisier - none, medians[name][socket] - none]
     end
 
     # rbperf's other programs run too seldom to count.
