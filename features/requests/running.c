@@ -230,7 +230,7 @@ static void note_idle(struct requests_target *own, uint32_t tid, bool is_idle)
 		rbp_table_clear(&own->idle);
 	if (is_idle)
 		rbp_table_get(&own->idle, &tid, NULL);
-	else if (rbp_table_find(&own->idle, &tid))
+	else
 		rbp_table_remove(&own->idle, &tid);
 }
 

@@ -57,8 +57,8 @@ struct open_request {
 		uint32_t stack;
 		enum rbp_state state;
 	} wait;
-	int64_t moved_ns[RBP_STATES]; /* where a wait's stack has shown it to be in another state than the kernel said
-				       */
+	/* Where a wait's stack has shown it to be in another state than the kernel said. */
+	int64_t moved_ns[RBP_STATES];
 	struct rbp_story story;
 	struct rbp_request_name path;
 };
@@ -70,8 +70,8 @@ struct requests_target {
 
 	struct rbp_markers markers;
 	struct {
-		uint64_t last_ns,
-			changed_ns; /* of the last; of the last that found a table of constants or methods changed */
+		uint64_t last_ns;
+		uint64_t changed_ns; /* of the last that found a table of constants or methods changed */
 		bool has_run; /* the process, since the last */
 		uint64_t marked_ns; /* when the kernel first had a marker of its */
 		uint32_t generation; /* of the VM, when the kernel was last told of its markers */

@@ -115,7 +115,7 @@ struct rbp_breakdown rbp_breakdown_new(const struct rbp_responsible *responsible
 
 	if (!rbp_breakdown_has_states(&breakdown))
 		return breakdown;
-	rbp_habits_learn(&breakdown.habits, profile);
+	rbp_habits_learn(&breakdown.habits, responsible);
 	RBP_CLEANUP(rbp_free) uint8_t *activities = rbp_activities_judge(&breakdown.habits, responsible);
 
 	breakdown.samples = rbp_alloc(profile->samples.count, sizeof(*breakdown.samples));

@@ -1,6 +1,5 @@
 #include "analysis/habits.h"
 
-#include "analysis/responsible.h"
 #include "profile/statistics.h"
 
 /* A thread is quiet if it works for less than one part in this many of its time. */
@@ -53,13 +52,13 @@ static void learn_endpoint_callers(struct rbp_habits *habits, const struct rbp_p
 	}
 }
 
-void rbp_habits_learn(struct rbp_habits *habits, const struct rbp_profile *profile)
+void rbp_habits_learn(struct rbp_habits *habits, const struct rbp_responsible *responsible)
 {
+	const struct rbp_profile *profile = responsible->profile;
 	struct rbp_label_keys keys = rbp_label_keys_of(profile);
 
 	if (keys.wall < 0)
 		return;
-	RBP_CLEANUP(rbp_responsible_clear) struct rbp_responsible responsible = rbp_responsible_find(profile);
 	RBP_CLEANUP(rbp_free) bool *endpoint_stacks = rbp_alloc(profile->stacks.count, sizeof(*endpoint_stacks));
 
 	for (uint32_t i = 0; i < profile->samples.count; i++) {
@@ -67,7 +66,7 @@ void rbp_habits_learn(struct rbp_habits *habits, const struct rbp_profile *profi
 		uint32_t labels = sample->key.labels;
 		enum rbp_state state = rbp_state_of(&keys, labels);
 		bool in_endpoint = rbp_profile_label(profile, labels, keys.endpoint).text;
-		const struct rbp_server_frame *server_frame = rbp_server_frame_of(&responsible, sample->key.stack);
+		const struct rbp_server_frame *server_frame = rbp_server_frame_of(responsible, sample->key.stack);
 
 		if (sample->values[keys.wall] <= 0 || state == RBP_STOPPED)
 			continue;

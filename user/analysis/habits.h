@@ -4,6 +4,7 @@
  */
 #pragma once
 #include "analysis/labels.h"
+#include "analysis/responsible.h"
 
 struct rbp_thread_habit {
 	struct rbp_thread_key key;
@@ -20,7 +21,7 @@ struct rbp_habits {
 struct rbp_habits rbp_habits_new(void);
 void rbp_habits_clear(struct rbp_habits *habits);
 /* Adds to what earlier profiles showed. */
-void rbp_habits_learn(struct rbp_habits *habits, const struct rbp_profile *profile);
+void rbp_habits_learn(struct rbp_habits *habits, const struct rbp_responsible *responsible);
 
 /* Whether it does next to nothing. It may be NULL. */
 bool rbp_thread_is_quiet(const struct rbp_thread_habit *thread);

@@ -24,14 +24,6 @@ static const struct {
 	  "Requests and jobs on M:N threads are not counted; run Ruby without RUBY_MN_THREADS to count them." },
 };
 
-static bool has_blind_spot(const struct rbp_profile *profile, const char *reason)
-{
-	RBP_STAT_EACH(stat, profile, RBP_STAT_PROCESS_REQUESTS_UNSEEN)
-		if (strcmp(stat->text, reason) == 0)
-			return true;
-	return false;
-}
-
 static bool has_role(const struct rbp_responsible *responsible, enum rbp_server_frame_role role)
 {
 	for (uint32_t stack = 1; stack < responsible->profile->stacks.count; stack++)
@@ -99,7 +91,7 @@ void rbp_request_notes_add(rbp_notes *notes, const struct rbp_analysis *analysis
 		rbp_note_add(notes, "Requests and jobs are not counted: this was recorded with --no-requests, or by an "
 				    "older rbperf.");
 	for (size_t i = 0; i < ARRAY_SIZE(blind_spots); i++)
-		if (has_blind_spot(profile, blind_spots[i].reason))
+		if (rbp_requests_are_hidden_by(profile, blind_spots[i].reason))
 			rbp_note_add(notes, "%s", blind_spots[i].note);
 	add_qualities(notes, analysis);
 	add_unknown_queues(notes, analysis);
@@ -108,6 +100,6 @@ void rbp_request_notes_add(rbp_notes *notes, const struct rbp_analysis *analysis
 	if (has_framework && !rbp_responsible_has_server(responsible, RBP_WEB_REQUEST))
 		rbp_note_add(notes, "Requests are not counted or timed, as the server is not Puma, Unicorn, Pitchfork "
 				    "or Passenger.");
-	else if (!has_blind_spot(profile, "mn_threads"))
+	else if (!rbp_requests_are_hidden_by(profile, "mn_threads"))
 		add_uncounted_time(notes, analysis);
 }

@@ -20,15 +20,6 @@ static struct rbp_top_latency row_of(const struct rbp_endpoint_requests *request
 	};
 }
 
-/* Those on M:N threads are in no endpoint's count, so only a total can say that they are missing. */
-static bool has_uncounted_threads(const struct rbp_profile *profile)
-{
-	RBP_STAT_EACH(stat, profile, RBP_STAT_PROCESS_REQUESTS_UNSEEN)
-		if (strstr(stat->text, "mn_threads"))
-			return true;
-	return false;
-}
-
 /* Kinds are kept apart, since a percentile of requests and jobs together would describe neither. */
 static void add_total(rbp_top_latencies *rows, const rbp_requests *all, enum rbp_request_kind kind, bool misses_some)
 {
@@ -83,8 +74,9 @@ void rbp_top_requests_build(rbp_top_latencies *rows, const struct rbp_profile *p
 			requests->quality = RBP_COUNT_LOWER_BOUND;
 		RBP_VEC_PUSH(rows, row_of(requests));
 	}
+	/* Those on M:N threads are in no endpoint's count, so only a total can say that they are missing. */
 	for (enum rbp_request_kind kind = 0; kind < RBP_REQUEST_KINDS; kind++)
-		add_total(rows, &all, kind, has_uncounted_threads(profile));
+		add_total(rows, &all, kind, rbp_requests_are_hidden_by(profile, "mn_threads"));
 	if (rows->count)
 		qsort_r(rows->items, rows->count, sizeof(*rows->items), compare,
 			&(struct ordering){ .profile = profile, .figure = order });

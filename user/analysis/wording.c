@@ -44,14 +44,3 @@ const char *rbp_state_activity(enum rbp_state state)
 
 	return activities[state];
 }
-
-const char *rbp_request_noun(enum rbp_request_kind kind)
-{
-	static const char *const nouns[RBP_REQUEST_KINDS] = {
-		[RBP_WEB_REQUEST] = "request",
-		[RBP_JOB] = "job",
-		[RBP_CALL] = "call",
-	};
-
-	return nouns[kind];
-}

@@ -13,8 +13,6 @@ char *rbp_name_text(const char *name);
 
 /* What a thread in this state is doing, such as "blocked on I/O". */
 const char *rbp_state_activity(enum rbp_state state);
-/* "request", "job" or "call". */
-const char *rbp_request_noun(enum rbp_request_kind kind);
 
 /* The ending of a noun that follows this count. */
 static inline const char *rbp_plural(uint64_t count)

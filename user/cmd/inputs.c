@@ -154,8 +154,11 @@ static int merge_input(struct loader *loader, const struct input *input, struct 
 		rbp_stat_add(profile, RBP_STAT_OUT_OF_RANGE_NS, rbp_excess(profile->duration_ns, within_ns));
 	}
 	rbp_no_match_note(&loader->examples, &filter, profile);
-	if (loader->selection->words)
-		rbp_habits_learn(&loader->habits, profile);
+	if (loader->selection->words) {
+		RBP_CLEANUP(rbp_responsible_clear) struct rbp_responsible responsible = rbp_responsible_find(profile);
+
+		rbp_habits_learn(&loader->habits, &responsible);
+	}
 	loader->merged++;
 	return rbp_merge_add(loader->merge, &profile, loader->selection->words ? &filter : NULL,
 			     rbp_input_name(input->path), err);

@@ -11,12 +11,6 @@
 /* In seconds. They are Prometheus's usual ones, with more for quick requests and for jobs. */
 static const double bounds[] = { 0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300 };
 
-static const char *const kind_names[RBP_REQUEST_KINDS] = {
-	[RBP_WEB_REQUEST] = "request",
-	[RBP_JOB] = "job",
-	[RBP_CALL] = "call",
-};
-
 struct sums {
 	uint64_t count, total_ns, queue_count, queue_ns, state_ns[RBP_STATES];
 	uint64_t within[ARRAY_SIZE(bounds)]; /* the requests that took no longer than each bound */
@@ -198,9 +192,9 @@ static void write_endpoint(const struct family *family, const struct endpoint *e
 		if (!endpoint->sums[quality].count)
 			continue;
 		RBP_CLEANUP(rbp_free)
-		char *labels =
-			rbp_format("%s,%s,kind=\"%s\",count_is=\"%s\"", service, name, kind_names[endpoint->key.kind],
-				   quality == RBP_COUNT_EXACT ? "exact" : rbp_count_quality_names[quality]);
+		char *labels = rbp_format("%s,%s,kind=\"%s\",count_is=\"%s\"", service, name,
+					  rbp_request_noun(endpoint->key.kind),
+					  quality == RBP_COUNT_EXACT ? "exact" : rbp_count_quality_names[quality]);
 
 		family->write(family->name, labels, &endpoint->sums[quality], out);
 	}

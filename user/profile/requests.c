@@ -63,6 +63,25 @@ bool rbp_counts_are_partial(const struct rbp_profile *profile)
 	return rbp_stat_number(profile, RBP_STAT_UNCOUNTED_INPUTS);
 }
 
+bool rbp_requests_are_hidden_by(const struct rbp_profile *profile, const char *reason)
+{
+	RBP_STAT_EACH(stat, profile, RBP_STAT_PROCESS_REQUESTS_UNSEEN)
+		if (strcmp(stat->text, reason) == 0)
+			return true;
+	return false;
+}
+
+const char *rbp_request_noun(enum rbp_request_kind kind)
+{
+	static const char *const nouns[RBP_REQUEST_KINDS] = {
+		[RBP_WEB_REQUEST] = "request",
+		[RBP_JOB] = "job",
+		[RBP_CALL] = "call",
+	};
+
+	return nouns[kind];
+}
+
 uint32_t rbp_request_stack(struct rbp_profile *profile, enum rbp_request_kind kind)
 {
 	return rbp_profile_push_name(profile, 0, frames[kind]);

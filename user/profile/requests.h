@@ -39,7 +39,11 @@ uint32_t rbp_count_types(const struct rbp_profile *profile);
 uint32_t rbp_kept_types(const struct rbp_profile *profile);
 /* Whether the counts cover only some of the profile's time: some of its inputs had none, or lost them to a filter. */
 bool rbp_counts_are_partial(const struct rbp_profile *profile);
+/* Whether any process has this value of RBP_STAT_PROCESS_REQUESTS_UNSEEN. */
+bool rbp_requests_are_hidden_by(const struct rbp_profile *profile, const char *reason);
 
+/* "request", "job" or "call". */
+const char *rbp_request_noun(enum rbp_request_kind kind);
 /* The stack of the samples that count this kind, and the kind that such a stack stands for. */
 uint32_t rbp_request_stack(struct rbp_profile *profile, enum rbp_request_kind kind);
 enum rbp_request_kind rbp_request_kind_of(const struct rbp_profile *profile, uint32_t stack);
