@@ -257,7 +257,7 @@ void rbp_running_observe(struct requests_target *own, struct rbp_observation *ob
 
 	if (waits)
 		note_idle(own, record->header.tid, !request && !is_marked && observation->whole);
-	if (!request)
+	if (!request || record->requests.has_left)
 		return;
 	label(own, request, observation);
 	request->thread_name = observation->name ? observation->name : request->thread_name;

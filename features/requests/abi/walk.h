@@ -125,7 +125,8 @@ struct rbp_name_record {
 struct rbp_requests_walk {
 	__u64 start_ns;
 	__u64 running_ns; /* how much of the request so far was on a CPU */
-	__u32 marker, reserved;
+	__u32 marker;
+	__u32 has_left; /* it is over, but the walk interrupted the event that is about to say so */
 };
 
 /* Its part of struct rbp_walker. */

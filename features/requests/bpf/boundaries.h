@@ -215,14 +215,22 @@ RBP_INLINE bool is_same_request(struct rbp_walker *walker, const struct rbp_requ
 						   type_at(walker, own->frame.identity) != type_at(walker, identity));
 }
 
+/* Is the thread's request still on its stack? */
+RBP_INLINE enum rbp_sight request_sight(struct rbp_walker *walker, rbp_walker_ref ref,
+					const struct rbp_requests_thread *own)
+{
+	enum rbp_sight sight = rbp_frames_check(ref, own->frame.ec, own->frame.slot, own->frame.marker);
+
+	return sight == RBP_THERE && !is_same_request(walker, own) ? RBP_NOT_THERE : sight;
+}
+
 RBP_INLINE bool request_goes_on(struct rbp_walker *walker, rbp_walker_ref ref, struct rbp_requests_thread *own)
 {
-	int sight = rbp_frames_check(ref, own->frame.ec, own->frame.slot, own->frame.marker);
+	enum rbp_sight sight = request_sight(walker, ref, own);
 
-	if (sight != RBP_THERE || !is_same_request(walker, own))
-		return sight == RBP_NO_NEWS;
-	own->frame = walker->requests.frame;
-	return true;
+	if (sight == RBP_THERE)
+		own->frame = walker->requests.frame;
+	return sight != RBP_NOT_THERE;
 }
 
 /* The best guess at when the request in walker->requests.frame began, between the last event and this one. */

@@ -6,8 +6,6 @@ module E2E
     WITNESS = /\AWitness\.in_/
     # An endpoint covers the whole of such a frame, and a witness often only the action or the job in it.
     REQUEST = /\A(Puma::\w+#handle_request|\w+::HttpServer#process_client|Sidekiq::Processor#process|ActiveJob::Execution::ClassMethods#execute)\z/
-    # A request ends at its thread's next send or read, and a tick can interrupt that very call.
-    SOCKET_CALL = /(read|write)_nonblock\z/
 
     def witnessed(sample) = sample.frame(WITNESS)&.then { |frame| [frame.name.delete_prefix("Witness.in_")].pack("H*") }
 
@@ -27,7 +25,7 @@ module E2E
       [profile.cpu, profile.wall].each do |samples|
         known = samples.not_under("[unknown]")
         assert_all(known.where(endpoint: String), "the witness's endpoint, or the rest of a request") do |sample|
-          witnessed(sample) ? sample.labels[:endpoint] == witnessed(sample) : sample.under?(REQUEST) || SOCKET_CALL.match?(sample.leaf.name)
+          witnessed(sample) ? sample.labels[:endpoint] == witnessed(sample) : sample.under?(REQUEST)
         end
         working = samples.under(during).under(inside)
         assert_over percent, working.where(endpoint: String), of: working

@@ -72,6 +72,55 @@ static void run_job(struct puppet *ruby, uint64_t ns)
 	go_on_and_block(ruby);
 }
 
+static struct {
+	struct kernel_task *task;
+	int reads_left;
+	bool (*read_user)(const struct kernel_task *task, void *to, size_t size, uint64_t from);
+} interrupt;
+
+static bool read_and_tick(const struct kernel_task *task, void *to, size_t size, uint64_t from)
+{
+	if (!interrupt.reads_left--)
+		kernel_tick(interrupt.task);
+	return interrupt.read_user(task, to, size, from);
+}
+
+/* Returns false if the probe's program made no more than so many reads, so that no tick came. */
+static bool hit_with_a_tick_after(struct kernel_task *task, int reads)
+{
+	interrupt.task = task;
+	interrupt.reads_left = reads;
+	interrupt.read_user = kernel.read_user;
+	kernel.read_user = read_and_tick;
+	assert_true(host_hit(PROBE, 0, task, NULL));
+	kernel.read_user = interrupt.read_user;
+	return interrupt.reads_left < 0;
+}
+
+TEST(a_tick_that_interrupts_the_probe_is_in_a_job_only_if_its_stack_is)
+{
+	struct puppet *ruby = record_server(ACTIVE_JOB "def inside = pause; def outside = pause;");
+	int jobs = 0, inside = 0, outside = 0;
+
+	host.no_ticks = true;
+	for (int ticks = 1; ticks; jobs++) {
+		puppet_run(ruby, "active_job('job_class' => 'Job') { inside }; outside");
+		host_hit(PROBE, 0, ruby->main, NULL);
+		inside += hit_with_a_tick_after(ruby->main, jobs);
+		host_pass(MS);
+		puppet_resume(ruby);
+		outside += ticks = hit_with_a_tick_after(ruby->main, jobs);
+		host_pass(MS);
+		go_on_and_block(ruby);
+	}
+	const struct rbp_profile *profile = host_finish();
+
+	assert_true(inside > 1 && outside > 1);
+	EXPECT_SUM(profile, inside, "samples", .under = "Object#inside", .labels = { "endpoint=Job" });
+	EXPECT_SUM(profile, outside, "samples", .under = "Object#outside", .labels = { "endpoint=" });
+	EXPECT_SUM(profile, jobs, "requests", .labels = { "endpoint=Job", "count_is=" });
+}
+
 TEST(without_the_probe_a_count_of_jobs_is_a_lower_bound)
 {
 	host.options.probes = false;
@@ -219,6 +268,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		HOST_TEST(a_job_has_its_name_and_the_time_since_it_was_due),
+		HOST_TEST(a_tick_that_interrupts_the_probe_is_in_a_job_only_if_its_stack_is),
 		HOST_TEST(without_the_probe_a_count_of_jobs_is_a_lower_bound),
 		HOST_TEST(a_web_server_has_the_probe_only_once_it_has_run_a_job),
 		HOST_TEST(a_probe_that_is_hit_too_often_is_taken_out_for_a_while),
