@@ -29,6 +29,28 @@ TEST(a_line_needs_its_name_and_start_time)
 	assert_int_equal(stat.stack_start, 0);
 }
 
+TEST(a_thread_is_killed_from_when_the_signal_is_sent)
+{
+	static const struct {
+		const char *flags, *pending;
+		bool is_killed;
+	} cases[] = { { "4194368", "0", false },
+		      { "4194368", "16384", false },
+		      { "4194368", "256", true },
+		      { "4195392", "0", true } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		RBP_CLEANUP(rbp_free)
+		char *text = rbp_format(
+			"1 (a) R 4 5 6 7 -1 %s 10 11 12 13 14 15 16 17 18 -19 20 21 22 23 24 25 26 27 28 29 30 %s 32\n",
+			cases[i].flags, cases[i].pending);
+		struct rbp_proc_stat stat;
+
+		assert_true(rbp_proc_stat_parse(text, &stat));
+		assert_int_equal(stat.is_killed, cases[i].is_killed);
+	}
+}
+
 TEST(it_knows_this_process_and_none_that_is_gone)
 {
 	char link[64] = "";
@@ -50,6 +72,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_name_cannot_forge_the_fields_after_it),
 		cmocka_unit_test(a_line_needs_its_name_and_start_time),
+		cmocka_unit_test(a_thread_is_killed_from_when_the_signal_is_sent),
 		cmocka_unit_test(it_knows_this_process_and_none_that_is_gone),
 	};
 

@@ -5,7 +5,6 @@
 
 #include "engine/shares.h"
 #include "ruby/vm/sites.h"
-#include "ruby/vm/threads.h"
 
 /* What a trap costs the target, which no program can time; and how much of the overhead limit traps may take. */
 #define TRAP_NS 1500
@@ -103,7 +102,7 @@ static void request(struct rbp_engine *engine, struct target *target, struct pro
 
 	if (rbp_process_is_leaderless(&ruby->process)) {
 		/* The kernel would accept the probe, and never set it. */
-		give_up(engine, target, slot, rbp_threads_main(ruby) ? "its first thread has ended" : NULL);
+		give_up(engine, target, slot, "its first thread has ended");
 	} else if (ruby->gc_is_loaded && slot->type->in_collector) {
 		give_up(engine, target, slot, "its collector is a library of its own");
 	} else if (!plan.sites.count) {

@@ -1,18 +1,22 @@
 #include "proc/by_pid.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #define MAX_FILE_BYTES (8 << 20)
+#define PF_SIGNALED 0x400 /* the thread has taken a fatal signal */
 
 /* As proc(5) numbers them. */
 enum stat_field {
 	NAME = 2,
 	PARENT = 4,
+	FLAGS = 9,
 	START_TIME = 22,
 	CODE_END = 27,
 	STACK_START = 28,
+	PENDING_SIGNALS = 31,
 };
 
 int rbp_proc_read(int pid, const char *name, struct rbp_bytes *out)
@@ -27,15 +31,16 @@ int rbp_proc_read(int pid, const char *name, struct rbp_bytes *out)
 bool rbp_proc_stat_parse(const char *text, struct rbp_proc_stat *stat)
 {
 	const char *open = strchr(text, '('), *close = open ? strrchr(open, ')') : NULL;
-	uint64_t fields[STACK_START + 1] = { 0 };
+	uint64_t fields[PENDING_SIGNALS + 1] = { 0 };
 	int last = NAME;
 
-	for (const char *at = close; at && last < STACK_START && (at = strchr(at + 1, ' '));)
+	for (const char *at = close; at && last < PENDING_SIGNALS && (at = strchr(at + 1, ' '));)
 		fields[++last] = strtoull(at, NULL, 10);
 	*stat = (struct rbp_proc_stat){ .parent = (int)fields[PARENT],
 					.start_ticks = fields[START_TIME],
 					.code_end = fields[CODE_END],
 					.stack_start = fields[STACK_START] };
+	stat->is_killed = (fields[FLAGS] & PF_SIGNALED) || (fields[PENDING_SIGNALS] & 1 << (SIGKILL - 1));
 	if (close)
 		snprintf(stat->name, sizeof(stat->name), "%.*s", (int)(close - open - 1), open + 1);
 	return last >= START_TIME;

@@ -13,6 +13,7 @@ struct rbp_proc_stat {
 	int parent;
 	uint64_t start_ticks; /* since the boot */
 	uint64_t code_end, stack_start; /* addresses */
+	bool is_killed; /* this thread was or is being killed: by a signal, or by another's exit or exec */
 };
 
 /* One of its files, such as "cmdline". On failure *out is left alone. */

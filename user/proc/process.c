@@ -49,11 +49,6 @@ bool rbp_process_is_gone(int pid)
 	return getpgid(pid) < 0 && errno == ESRCH;
 }
 
-bool rbp_process_is_leaderless(const struct rbp_process *process)
-{
-	return lacks_memory(process->directory);
-}
-
 int rbp_process_live_directory(const struct rbp_process *process)
 {
 	rbp_pids tids = { 0 };
@@ -135,7 +130,7 @@ int rbp_process_file(const struct rbp_process *process, const char *name, struct
 {
 	int ret = read_file(process->directory, name, out);
 
-	if ((!ret && out->size) || !rbp_process_is_leaderless(process))
+	if ((!ret && out->size) || !lacks_memory(process->directory))
 		return ret;
 	RBP_CLEANUP(rbp_close) int live = rbp_process_live_directory(process);
 
@@ -143,6 +138,29 @@ int rbp_process_file(const struct rbp_process *process, const char *name, struct
 		return ret;
 	rbp_bytes_free(out);
 	return read_file(live, name, out);
+}
+
+static bool is_killed_or_gone(int directory)
+{
+	RBP_CLEANUP(rbp_bytes_free) struct rbp_bytes text = { 0 };
+	struct rbp_proc_stat stat;
+
+	return read_file(directory, "stat", &text) || !text.size || !rbp_proc_stat_parse(text.data, &stat) ||
+	       stat.is_killed;
+}
+
+bool rbp_process_is_leaderless(const struct rbp_process *process)
+{
+	if (!lacks_memory(process->directory) || is_killed_or_gone(process->directory))
+		return false;
+	RBP_CLEANUP(rbp_close) int live = rbp_process_live_directory(process);
+
+	/* A thread can take its SIGKILL just as its file is being made, which then shows it neither pending nor taken.
+	 */
+	for (int look = 0; look < 2; look++)
+		if (is_killed_or_gone(live))
+			return false;
+	return true;
 }
 
 static int parse_stat(const char *text, struct rbp_process_status *status)

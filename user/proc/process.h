@@ -16,7 +16,7 @@ void rbp_process_close(struct rbp_process *process);
 
 /* A zombie has not gone yet. */
 bool rbp_process_is_gone(int pid);
-/* Has its first thread ended? The others can go on. */
+/* Has its first thread ended while others go on? They also outlast it for a moment in an exit or an exec. */
 bool rbp_process_is_leaderless(const struct rbp_process *process);
 /* A new descriptor of a folder in /proc that shows its memory and files: its own, or a living thread's. Or -1. */
 int rbp_process_live_directory(const struct rbp_process *process);
