@@ -55,7 +55,7 @@ const struct rbp_server_frame rbp_server_frames[] = {
 	{ "ActiveJob::Execution::ClassMethods#execute", RBP_ONE_REQUEST, &active_job },
 
 	{ "ActionDispatch::Routing::RouteSet#call", RBP_DISPATCH, NULL },
-	{ "AbstractController::Base#process_action", RBP_DISPATCH, NULL }, /* inside the `around` callbacks */
+	{ "AbstractController::Base#process_action", RBP_ACTION, NULL }, /* inside the `around` callbacks */
 	{ "Sinatra::Base#call", RBP_DISPATCH, NULL },
 	{ "Grape::Endpoint#call", RBP_DISPATCH, NULL },
 };

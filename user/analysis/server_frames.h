@@ -8,6 +8,7 @@ enum rbp_server_frame_role {
 	RBP_INTAKE_LOOP, /* takes requests in, and hands them to workers */
 	RBP_WORKER_LOOP, /* waits for a request, and runs it */
 	RBP_DISPATCH, /* a framework has a request: what called it only passes the time on */
+	RBP_ACTION, /* the same, but a mailer runs it too, with no request */
 	RBP_ONE_REQUEST, /* a server's frame that lasts for one request or job */
 };
 

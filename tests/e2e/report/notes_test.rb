@@ -16,14 +16,16 @@ class NotesTest < E2E::Test
 
   test "a note says why there are no counts, only if there were requests", on: :debian do
     dispatch = "Sinatra::Base#call@/gems/sinatra.rb:1"
-    notes = [[E2E::RequestBuilder::TYPES, dispatch], [E2E::PprofBuilder::RBPERF_TYPES, dispatch], [E2E::PprofBuilder::RBPERF_TYPES, "work@app.rb:1"]]
+    mailer = "AbstractController::Base#process_action@/gems/actionpack.rb:1"
+    notes = [[E2E::RequestBuilder::TYPES, dispatch], [E2E::PprofBuilder::RBPERF_TYPES, dispatch],
+             [E2E::PprofBuilder::RBPERF_TYPES, "work@app.rb:1"], [E2E::RequestBuilder::TYPES, mailer]]
     notes.map! do |types, frame|
       summary_of(build(types: types, comments: ["#rbperf.format=1"]) { spend _1, 1, frame })["notes"].grep(/not counted/).join
     end
 
     assert_match(/the server is not Puma/, notes[0])
     assert_match(/--no-requests/, notes[1])
-    assert_empty notes[2]
+    assert_equal ["", ""], notes[2..]
   end
 
   private
