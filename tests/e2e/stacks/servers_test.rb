@@ -33,6 +33,10 @@ class ServersTest < E2E::Test
     assert_own_times profile, "PostsController#index", "LabsController#score", "LabsController#search"
     assert_cpu_seconds witnessed_times["sqlite3"]["cpu_s"], profile.cpu.under("LabsController#search").leaf("SQLite3::Statement#step"), profile
     assert_stacks_known profile
-    refute_match(/lower bound/, recorder.stderr)
+    refute_match(/counts?\b.*lower bound|lower bound.*count/i, recorder.stderr)
+    # Every process starts without its GVL probe, and the recording can end just after a fork.
+    lasting = profile.wall.by { |sample| sample.labels.values_at(:pid, :thread_id) }.filter_map { |(pid, _), ns| pid if ns > 5e8 }.uniq
+    assert_operator generations.values_at(*lasting).compact.uniq.size, :>=, 2
+    assert_equal ["scheduler+uprobe"], lasting.map { |pid| profile.process_stat(pid, "gvl_method") }.uniq
   end
 end
