@@ -37,7 +37,7 @@ enum {
 /* Its part of struct rbp_thread. */
 struct rbp_requests_thread {
 	__u64 last_ns; /* of its last event or switch. It has been on or off a CPU ever since */
-	__u64 ran_ns; /* since it last looked at the collector's clock */
+	__u64 looked_ns, ran_ns; /* when it last looked at the collector's clock, and its time on a CPU since */
 	__u64 home; /* the ec of the fiber that it runs between requests */
 	__u8 place;
 	bool is_busy; /* in a program that another can interrupt */

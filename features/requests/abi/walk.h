@@ -73,6 +73,17 @@ enum rbp_hash_key {
 
 #define RBP_HASH_KEY_WORDS 5 /* hold the longest */
 
+#define RBP_LEFT_GAINS 4
+
+/* The kernel's own notes of GC.total_time. bpf/collector.h has the method. */
+struct rbp_gc_gains {
+	__u64 seen_ns; /* one more than its last reading, so that 0 can say that there has been none */
+	__u64 left_count; /* ever */
+	struct rbp_gc_gain {
+		__u64 ns, found_ns;
+	} left[RBP_LEFT_GAINS]; /* a ring of those that their finders could not claim */
+};
+
 /* Its part of struct rbp_vm. */
 struct rbp_requests_vm {
 	__u32 marker_count;
@@ -80,8 +91,7 @@ struct rbp_requests_vm {
 	struct rbp_marker markers[RBP_MARKERS];
 	__u64 keys[RBP_OTHER_KEY]; /* rbp_key_hash() of each */
 	__u64 symbol_ids, nil; /* where the VM has its Array of the names of IDs; Qnil */
-	/* The kernel's own. GC.total_time as far as a thread has claimed it, and since when it has been more. */
-	__u64 claimed_gc_ns, unclaimed_since_ns;
+	struct rbp_gc_gains gc;
 };
 
 /* What the texts of a name are. */

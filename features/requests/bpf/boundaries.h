@@ -260,12 +260,13 @@ RBP_INLINE __u64 request_end(const struct rbp_walker *walker, const struct rbp_r
 /* Most runs between two waits are too short to be worth a look. They add up until they are. */
 RBP_INLINE __u64 claim_gc(struct rbp_thread *thread, bool at_boundary, __u64 now)
 {
-	__u64 ran_ns = thread->requests.ran_ns;
+	__u64 ran_ns = thread->requests.ran_ns, looked_ns = thread->requests.looked_ns;
 
 	if (!at_boundary && ran_ns < LEAST_CLAIMING_RUN_NS)
 		return 0;
 	thread->requests.ran_ns = 0;
-	return rbp_collector_claim(thread->target, ran_ns, now);
+	thread->requests.looked_ns = now;
+	return rbp_collector_claim(thread->target, ran_ns, looked_ns, now);
 }
 
 /* The current task is in no request, or has left the one that it was in. */

@@ -342,6 +342,56 @@ TEST(a_collection_is_charged_to_the_request_that_ran_it)
 	EXPECT_SUM(profile, 2700 * MS, "request_time");
 }
 
+#define COLLECT(times) "before = GC.total_time; " #times ".times { GC.start }; say GC.total_time - before"
+
+/* Serves a request that runs for so many times as long as its one collection. Returns the collection's time. */
+static uint64_t serve_collecting(struct puppet *ruby, const char *path, uint64_t times)
+{
+	kernel_read(ruby->main, kernel_socket(false, true));
+	uint64_t gc_ns = strtoull(puppet_run(ruby, "serve(rack('%s')) { " COLLECT(1) "; pause }", path), NULL, 10);
+
+	host_pass(times * gc_ns);
+	kernel_send(ruby->main, kernel_socket(false, true));
+	go_on_and_block(ruby);
+	return gc_ns;
+}
+
+TEST(a_collection_that_no_thread_claims_neither_hides_later_ones_nor_joins_them)
+{
+	struct puppet *ruby = record_server(PUMA "GC.disable");
+
+	serve(ruby, "rack('/first')", MS);
+	puppet_run(ruby, COLLECT(20));
+	serve(ruby, "rack('/brief')", RBP_US);
+	uint64_t short_ns = serve_collecting(ruby, "/short", 1), long_ns = serve_collecting(ruby, "/long", 100);
+	const struct rbp_profile *profile = host_finish();
+
+	EXPECT_SUM(profile, short_ns, "request_time", .state = "gc", .labels = { "endpoint=GET /short" });
+	EXPECT_SUM(profile, long_ns, "request_time", .state = "gc", .labels = { "endpoint=GET /long" });
+	EXPECT_SUM(profile, short_ns + long_ns, "request_time", .state = "gc");
+}
+
+TEST(collections_that_another_thread_sees_first_are_still_their_requests)
+{
+	struct puppet *ruby = record_server(PUMA "GC.disable; thread('other') { sleep }");
+	struct kernel_task *other = puppet_thread(ruby, "other");
+
+	serve(ruby, "rack('/first')", MS);
+	kernel_read(ruby->main, kernel_socket(false, true));
+	const char *said = puppet_run(ruby, "serve(rack('/gc')) { 3.times { " COLLECT(20) "; pause } }");
+	uint64_t gc_ns = 0;
+
+	for (int i = 0; i < 3; i++) {
+		gc_ns += strtoull(i ? puppet_resume(ruby) : said, NULL, 10);
+		host_pass(gc_ns);
+		host_run(other, 200 * RBP_US);
+	}
+	kernel_send(ruby->main, kernel_socket(false, true));
+	go_on_and_block(ruby);
+
+	EXPECT_SUM(host_finish(), gc_ns, "request_time", .state = "gc", .labels = { "endpoint=GET /gc" });
+}
+
 TEST(a_request_whose_record_is_lost_is_counted_as_lost)
 {
 	struct puppet *ruby = record_server(PUMA);
@@ -489,6 +539,8 @@ int main(void)
 		HOST_TEST(a_thousand_requests_that_wait_at_once_all_have_their_queue_time),
 		HOST_TEST(each_kernel_counts_what_its_hooks_can_see_and_marks_the_rest),
 		HOST_TEST(a_collection_is_charged_to_the_request_that_ran_it),
+		HOST_TEST(a_collection_that_no_thread_claims_neither_hides_later_ones_nor_joins_them),
+		HOST_TEST(collections_that_another_thread_sees_first_are_still_their_requests),
 		HOST_TEST(a_request_whose_record_is_lost_is_counted_as_lost),
 		HOST_TEST(a_request_that_spans_periods_is_counted_in_the_last_with_all_its_steps),
 		HOST_TEST(a_checkpoint_has_each_request_once_and_takes_no_label_from_the_recording),
