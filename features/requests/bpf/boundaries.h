@@ -15,6 +15,7 @@
 #define KEY_MEMORIES 8192
 #define COUNTING_RUN 64
 #define LEAST_CLAIMING_RUN_NS 200000
+#define RUNNER_NS 100000
 
 enum request_event {
 	EVENT_WALK,
@@ -233,11 +234,24 @@ RBP_INLINE bool request_goes_on(struct rbp_walker *walker, rbp_walker_ref ref, s
 	return sight != RBP_NOT_THERE;
 }
 
+/*
+ * How much of the time between two events, one on each side of a marker's frame, is taken to be outside it. A web
+ * server does little there. A job runner decodes a reply, or builds its next query, for about RUNNER_NS. Of a call
+ * nothing is known.
+ */
+RBP_INLINE __u64 time_outside(const struct rbp_marker *marker, __u64 between_ns)
+{
+	if (rbp_marks_rack(marker))
+		return 0;
+	return rbp_marks_job(marker) && between_ns / 2 > RUNNER_NS ? RUNNER_NS : between_ns / 2;
+}
+
 /* The best guess at when the request in walker->requests.frame began, between the last event and this one. */
 RBP_INLINE __u64 request_start(const struct rbp_walker *walker, const struct rbp_requests_thread *own,
 			       enum request_event event, __u64 now)
 {
-	__u32 kind = frames_marker(walker, walker->requests.frame.marker)->kind;
+	const struct rbp_marker *marker = frames_marker(walker, walker->requests.frame.marker);
+	__u32 kind = marker->kind;
 
 	/* While the probe is in, a job that has yet to hit it has only just begun. */
 	bool is_at_probe = (kind == RBP_MARKS_ACTIVE_JOB || kind == RBP_MARKS_SIDEKIQ) &&
@@ -246,15 +260,13 @@ RBP_INLINE __u64 request_start(const struct rbp_walker *walker, const struct rbp
 	if (!own->last_ns || (event == EVENT_READ && kind == RBP_MARKS_RACK_AND_READ) ||
 	    (is_at_probe && (kind == RBP_MARKS_ACTIVE_JOB || own->place == RBP_PLACE_INSIDE)))
 		return now;
-	return kind == RBP_MARKS_CALL ? own->last_ns + (now - own->last_ns) / 2 : own->last_ns;
+	return own->last_ns + time_outside(marker, now - own->last_ns);
 }
 
 /* Likewise for the end of one that no other follows. */
 RBP_INLINE __u64 request_end(const struct rbp_walker *walker, const struct rbp_requests_thread *own, __u64 now)
 {
-	return frames_marker(walker, own->frame.marker)->kind == RBP_MARKS_CALL
-		       ? own->last_ns + (now - own->last_ns) / 2
-		       : now;
+	return now - time_outside(frames_marker(walker, own->frame.marker), now - own->last_ns);
 }
 
 /* Most runs between two waits are too short to be worth a look. They add up until they are. */

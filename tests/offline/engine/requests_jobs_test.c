@@ -3,6 +3,7 @@
 #include "servers.h"
 
 #define PROBE "on_constant"
+#define RUNNER_NS (100 * RBP_US) /* of the time beside a job, what is taken for its runner's */
 #define MAIL "'job_class' => 'ActionMailer::MailDeliveryJob', 'arguments' => %w[UserMailer welcome deliver_now kim]"
 
 /* It begins 2 s after HOST_EPOCH_NS, which is 22:13:20, and runs for 3 ms. */
@@ -57,9 +58,30 @@ TEST(a_job_has_its_name_and_the_time_since_it_was_due)
 		EXPECT_SUM(profile, 1, "requests", .leaf = "[job]",
 			   .labels = { cases[i].label,
 				       "count_is=", cases[i].queue_ms < 0 ? "queue_is=unknown" : "queue_is=" });
-		EXPECT_SUM(profile, 3 * MS, "request_time");
+		EXPECT_SUM(profile, 3 * MS - RUNNER_NS, "request_time");
 		/* A Float has the time to a quarter of a microsecond. */
 		assert_int_equal((SUM(profile, "queue_time") + RBP_US) / MS, RBP_MAX(cases[i].queue_ms, 0));
+	}
+}
+
+TEST(a_runner_gets_half_of_the_time_at_each_end_of_a_job_up_to_a_limit)
+{
+	static const struct {
+		int64_t before_us, after_us, job_us;
+	} cases[] = { { 40, 120, 80 }, { 5000, 120, 4960 }, { 40, 5000, 4920 } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		host_reset();
+		struct puppet *ruby = record_server(SIDEKIQ);
+
+		host.no_ticks = true;
+		kernel_read(ruby->main, kernel_socket(false, false));
+		puppet_run(ruby, "sidekiq('class' => 'Job') { pause }");
+		host_pass(cases[i].before_us * RBP_US);
+		assert_true(host_hit(PROBE, 0, ruby->main, NULL));
+		host_pass(cases[i].after_us * RBP_US);
+		go_on_and_block(ruby);
+		EXPECT_SUM(host_finish(), cases[i].job_us * RBP_US, "request_time", .state = "running");
 	}
 }
 
@@ -205,7 +227,7 @@ TEST(a_job_is_counted_when_its_thread_or_its_fork_exits_straight_after_it)
 	puppet_run(child, "active_job('job_class' => 'Forked') { pause }");
 	host_pass(30 * MS);
 	kernel_exit_group(child->main, 0);
-	EXPECT_SUM(host_finish(), 30 * MS, "request_time", .labels = { "endpoint=Forked" });
+	EXPECT_SUM(host_finish(), 30 * MS - RUNNER_NS, "request_time", .labels = { "endpoint=Forked" });
 }
 
 TEST(a_job_is_not_counted_when_another_thread_ends_the_process)
@@ -219,7 +241,7 @@ TEST(a_job_is_not_counted_when_another_thread_ends_the_process)
 	puppet_run(ruby, "active_job('job_class' => 'Job') { pause }");
 	host_pass(200 * MS);
 	kernel_exit_group(quitter, 0);
-	EXPECT_SUM(host_finish(), MS, "request_time");
+	EXPECT_SUM(host_finish(), MS - RUNNER_NS, "request_time");
 }
 
 TEST(a_job_that_only_a_poll_saw_does_not_name_the_next)
@@ -268,6 +290,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		HOST_TEST(a_job_has_its_name_and_the_time_since_it_was_due),
+		HOST_TEST(a_runner_gets_half_of_the_time_at_each_end_of_a_job_up_to_a_limit),
 		HOST_TEST(a_tick_that_interrupts_the_probe_is_in_a_job_only_if_its_stack_is),
 		HOST_TEST(without_the_probe_a_count_of_jobs_is_a_lower_bound),
 		HOST_TEST(a_web_server_has_the_probe_only_once_it_has_run_a_job),
