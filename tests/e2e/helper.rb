@@ -24,6 +24,6 @@ module E2E
   def self.remove_stage = @stage && FileUtils.rm_rf(@stage)
 end
 
-%w[pprof profile child test_ruby processes assertions backtrace stacks shop endpoints requests test runner].each do |name|
+%w[pprof profile child test_ruby processes assertions backtrace stacks shop endpoints steal requests test runner].each do |name|
   require_relative "support/#{name}"
 end

@@ -16,7 +16,7 @@ class RequestEdgesTest < E2E::Test
       recorder = record_while(server) do
         5.times do
           connect.tap { sleep 0.01 }.close
-          visit(ODD_PAGES, 20)
+          visit(ODD_PAGES, 80)
         end
       end
 

@@ -57,7 +57,7 @@ class RequestJobsTest < E2E::Test
   def record_jobs(name, *flags, **env)
     jobs = workload("site/jobs.rb")
     command = name == "sidekiq" ? gem_command(name, "-c", 3, "-r", jobs) : ruby.command(jobs)
-    runner = start(*command, as: E2E::Target, env: site_env(JOBS: name, ROUNDS: "200", BRIEF: "2000", **env)).tap(&:ruby_pid)
+    runner = start(*command, as: E2E::Target, env: site_env(JOBS: name, ROUNDS: "500", BRIEF: "2000", **env)).tap(&:ruby_pid)
 
     record_while(runner, *flags) { runner.work }
   end

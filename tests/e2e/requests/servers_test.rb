@@ -29,7 +29,7 @@ class RequestServersTest < E2E::Test
   end
 
   test "so they have in a cluster", **ON_BOTH, ci: false do
-    profile = assert_server_right("Puma", start_server(puma("rails.ru", "-w", 2, "--preload"), workers: 2), times: 50, clients: 4, keep_alive: false)
+    profile = assert_server_right("Puma", start_server(puma("rails.ru", "-w", 2, "--preload"), workers: 2), times: 200, clients: 4, keep_alive: false)
 
     assert_equal witnessed_requests.map { |request| request["pid"] }.tally, profile["requests"].by(:pid)
   end
@@ -37,7 +37,7 @@ class RequestServersTest < E2E::Test
   test "so they have with a fiber for each", **ON_TODAY, ci: false do
     server = start_server(puma("rails.ru"), PUMA_FIBER_PER_REQUEST: "1")
 
-    assert_requests_right record_visits(server, PAGES.merge("/enumerate" => "PagesController#enumerate"), 100).profile
+    assert_requests_right record_visits(server, PAGES.merge("/enumerate" => "PagesController#enumerate"), 400).profile
   end
 
   test "so they have on a saturated Puma, where most of the latency is queueing", **ON_BOTH, ci: false do
@@ -52,12 +52,12 @@ class RequestServersTest < E2E::Test
   test "thousands of requests that never block are all counted, over TCP and a unix socket", **ON_BOTH do
     server = start_server(puma("rack.ru"), APP: "plain")
 
-    %i[tcp unix].each { |over| assert_requests_right record_visits(server, PLAIN, 1000, over: over).profile }
+    %i[tcp unix].each { |over| assert_requests_right record_visits(server, PLAIN, 4000, over: over).profile }
   end
 
   test "with the hooks of an older kernel TCP is exact, and a unix socket is exact or marked", **ON_BOTH, ci: %w[debian] do
     server = start_server(puma("rack.ru"), APP: "plain")
-    assert_requests_right record_visits(server, PLAIN, 500, env: OLDER_KERNEL).profile
+    assert_requests_right record_visits(server, PLAIN, 4000, env: OLDER_KERNEL).profile
     recorder = record_visits(server, PLAIN, 500, over: :unix, env: OLDER_KERNEL, flags: ["--verbose"])
     requests = recorder.profile["requests"]
     next assert_counts_right(recorder.profile) if recorder.stderr.include?("The kernel has socket_fentry")
@@ -77,7 +77,7 @@ class RequestServersTest < E2E::Test
   test "Pitchfork's requests have their counts and times while it reforks", **ON_TODAY, ci: false do
     File.write(path("pitchfork.rb"), "#{File.read(workload("blog/pitchfork.rb"))}refork_after [220, 60, 60, false]\n") # after the warm-up
     command = gem_command("pitchfork", "-l", new_address, "-c", path("pitchfork.rb"), workload("site/rails.ru"))
-    profile = assert_server_right("Pitchfork", start_server(command, workers: 2))
+    profile = assert_server_right("Pitchfork", start_server(command, workers: 2), times: 100)
 
     assert_operator profile["requests"].values_of(:pid).size, :>=, 4
   end
@@ -99,7 +99,7 @@ class RequestServersTest < E2E::Test
 
   private
 
-  def assert_server_right(name, server, times: 100, **manner)
+  def assert_server_right(name, server, times: 400, **manner)
     record_visits(server, PAGES, times, **manner).profile.tap do |profile|
       assert_requests_right profile
       profile["requests"].values_of(:pid).each { |pid| assert_equal name, profile.process_stat(pid, "server") }

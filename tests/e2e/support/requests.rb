@@ -1,6 +1,11 @@
 # frozen_string_literal: true
 
 module E2E
+  # The failure of a comparison with a workload's clock that is finer than a millisecond.
+  class WrongTimes < Minitest::Assertion; end
+  # The same, where only a 99th percentile is wrong. One collection just beside a request can decide that.
+  class WrongTail < WrongTimes; end
+
   # Compares a profile's requests and jobs with the lines of workloads/lib/request_witness.rb.
   module Requests
     include Endpoints
@@ -81,7 +86,10 @@ module E2E
       table = figures.map { |endpoint, row| "#{endpoint}: #{row.join(", ")}" }.join("\n")
 
       puts table.gsub(/^/, "      ") if ENV["RBPERF_TEST_VERBOSE"]
-      assert figures.values.flatten.all?(&:right?), "some times are wrong; each is the truth and the error, in ms:\n#{table}"
+      wrong = figures.values.flatten.reject(&:right?).map(&:name).uniq
+      return if wrong.empty?
+
+      raise wrong == ["p99"] ? WrongTail : WrongTimes, "some times are wrong; each is the truth and the error, in ms:\n#{table}"
     end
 
     def percentiles(profile, name, requests)

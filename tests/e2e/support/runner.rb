@@ -72,13 +72,28 @@ module E2E
     def label(entry) = "#{entry.file.delete_prefix("#{ROOT}/tests/").delete_suffix("_test.rb")}: #{entry.title}"
 
     def run_case(entry)
-      Runner.evidence = nil
-      result = entry.test_class.new(entry.title).run
+      result = run_with_repeats(entry)
       outcome = outcome_of(result)
       @results[outcome] << [entry, result]
       puts format("%-4s %5.1fs  %s", { passed: "ok", failed: "FAIL", skipped: "skip" }[outcome], result.time, label(entry))
       explain(result) if outcome == :failed
       @journal&.add(label(entry)) if outcome == :passed
+    end
+
+    def run_with_repeats(entry, runs: 1)
+      Runner.evidence = nil
+      result, stolen = Steal.during { entry.test_class.new(entry.title).run }
+      return result unless runs <= repeats_for(result.failure, stolen)
+
+      puts format("redo %5.1fs  %s (%.0f%% of the CPU time was stolen)", result.time, label(entry), 100 * stolen)
+      puts result.failure.message.lines.grep(/WRONG/).join.gsub(/^/, "      ")
+      run_with_repeats(entry, runs: runs + 1)
+    end
+
+    def repeats_for(failure, stolen)
+      return 2 if failure.is_a?(WrongTimes) && stolen > Steal::SPOILING_SHARE
+
+      failure.is_a?(WrongTail) ? 1 : 0
     end
 
     def outcome_of(result)

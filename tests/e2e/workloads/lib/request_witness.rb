@@ -53,7 +53,13 @@ module RequestWitness
       current ? yield : time_outermost(Request.new(nil, nil, 0, 0), &block)
     end
 
-    def logged; File.foreach(LOG.path).count; end
+    # From now on, only `logged` writes the lines. A write just after a request is not on this clock, but is on rbperf's.
+    def hold_lines; @held = []; end
+
+    def logged
+      write(*@held.shift) while @held&.any?
+      File.foreach(LOG.path).count
+    end
 
     private
 
@@ -70,7 +76,9 @@ module RequestWitness
       Thread.current.thread_variable_set(:request, nil)
     end
 
-    def log(request, wall_s, cpu_s, queue_s)
+    def log(*line); @held ? @held << line : write(*line); end
+
+    def write(request, wall_s, cpu_s, queue_s)
       LOG.write_nonblock(format(LINE, request.name, Process.pid, wall_s, cpu_s, queue_s, request.asked_s, request.slept_s))
     end
   end

@@ -75,6 +75,7 @@ end
 WARM_UP = defined?(RubyVM::YJIT.enable) ? [40, 100] : [2, 2]
 
 RequestWitness.watch_servers
+RequestWitness.hold_lines
 driver = Runners.start do
   Workload.drive_jobs(warm_up: WARM_UP, measured: ENV.values_at("ROUNDS", "BRIEF").map(&:to_i)) do |slow, brief|
     RequestWitness::LOG.truncate(0)
