@@ -71,11 +71,24 @@ module E2E
       forget_witnessed
       start_recording("-p", server.pid, *Processes::DEFAULTS, *flags, env: env).tap do |recorder|
         yield
+        wait_for_rest
         assert_success recorder.stop
       end
     end
 
     private
+
+    # rbperf sees the end of the last request only at its thread's next event, which can come well after the witness's line.
+    def wait_for_rest
+      pids = witnessed_requests.map { |request| request["pid"] }.uniq
+      E2E.wait_until("the server to rest") { Dir["/proc/{#{pids.join(",")}}/task/*/status"].none? { |status| runnable?(status) } }
+    end
+
+    def runnable?(status)
+      File.read(status).match?(/^State:\tR/)
+    rescue Errno::ENOENT, Errno::ESRCH
+      false
+    end
 
     # Nagle's algorithm would hold back the request that follows a TLS handshake, after the client has read its clock.
     def tcp_socket(port) = TCPSocket.new("127.0.0.1", port).tap { |socket| socket.setsockopt(:TCP, :NODELAY, true) }
