@@ -302,6 +302,8 @@ RBP_INLINE void move_on(const struct rbp_walker *walker, rbp_walker_ref ref, str
 	if (begins) {
 		rbp_request_begin(ref, boundary);
 		own->gc_ns = is_next_ones_gc ? gc_ns : 0;
+		/* This event can be in the middle of a collection, which the counter shows only at its end. */
+		own->ran_ns = now - boundary > own->gc_ns ? now - boundary - own->gc_ns : 0;
 	} else if (sight == RBP_NOT_THERE) {
 		own->place = RBP_PLACE_OUTSIDE;
 	}

@@ -360,6 +360,7 @@ TEST(a_collection_that_no_thread_claims_neither_hides_later_ones_nor_joins_them)
 {
 	struct puppet *ruby = record_server(PUMA "GC.disable");
 
+	host.no_ticks = true;
 	serve(ruby, "rack('/first')", MS);
 	puppet_run(ruby, COLLECT(20));
 	serve(ruby, "rack('/brief')", RBP_US);
@@ -376,6 +377,7 @@ TEST(collections_that_another_thread_sees_first_are_still_their_requests)
 	struct puppet *ruby = record_server(PUMA "GC.disable; thread('other') { sleep }");
 	struct kernel_task *other = puppet_thread(ruby, "other");
 
+	host.no_ticks = true;
 	serve(ruby, "rack('/first')", MS);
 	kernel_read(ruby->main, kernel_socket(false, true));
 	const char *said = puppet_run(ruby, "serve(rack('/gc')) { 3.times { " COLLECT(20) "; pause } }");
@@ -390,6 +392,25 @@ TEST(collections_that_another_thread_sees_first_are_still_their_requests)
 	go_on_and_block(ruby);
 
 	EXPECT_SUM(host_finish(), gc_ns, "request_time", .state = "gc", .labels = { "endpoint=GET /gc" });
+}
+
+TEST(a_request_that_is_first_seen_late_in_a_collection_has_all_of_that)
+{
+	struct puppet *ruby = record_server(PUMA "GC.disable");
+
+	host.no_ticks = true;
+	serve(ruby, "rack('/first')", MS);
+	kernel_read(ruby->main, kernel_socket(false, true));
+	puppet_run(ruby, "serve(rack('/gc')) { pause; " COLLECT(1) "; pause }");
+	host_pass(900 * MS);
+	kernel_tick(ruby->main);
+	uint64_t gc_ns = strtoull(puppet_resume(ruby), NULL, 10);
+
+	kernel_send(ruby->main, kernel_socket(false, true));
+	go_on_and_block(ruby);
+
+	assert_true(gc_ns > 0);
+	EXPECT_SUM(host_finish(), gc_ns, "request_time", .state = "gc");
 }
 
 TEST(a_request_whose_record_is_lost_is_counted_as_lost)
@@ -541,6 +562,7 @@ int main(void)
 		HOST_TEST(a_collection_is_charged_to_the_request_that_ran_it),
 		HOST_TEST(a_collection_that_no_thread_claims_neither_hides_later_ones_nor_joins_them),
 		HOST_TEST(collections_that_another_thread_sees_first_are_still_their_requests),
+		HOST_TEST(a_request_that_is_first_seen_late_in_a_collection_has_all_of_that),
 		HOST_TEST(a_request_whose_record_is_lost_is_counted_as_lost),
 		HOST_TEST(a_request_that_spans_periods_is_counted_in_the_last_with_all_its_steps),
 		HOST_TEST(a_checkpoint_has_each_request_once_and_takes_no_label_from_the_recording),
