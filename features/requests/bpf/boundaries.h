@@ -254,8 +254,7 @@ RBP_INLINE __u64 request_start(const struct rbp_walker *walker, const struct rbp
 	__u32 kind = marker->kind;
 
 	/* While the probe is in, a job that has yet to hit it has only just begun. */
-	bool is_at_probe = (kind == RBP_MARKS_ACTIVE_JOB || kind == RBP_MARKS_SIDEKIQ) &&
-			   (event == EVENT_PROBE || (own->flags & RBP_REQUEST_PROBED));
+	bool is_at_probe = rbp_marks_job(marker) && (event == EVENT_PROBE || (own->flags & RBP_REQUEST_PROBED));
 
 	if (!own->last_ns || (event == EVENT_READ && kind == RBP_MARKS_RACK_AND_READ) ||
 	    (is_at_probe && (kind == RBP_MARKS_ACTIVE_JOB || own->place == RBP_PLACE_INSIDE)))

@@ -71,18 +71,17 @@ module E2E
       forget_witnessed
       start_recording("-p", server.pid, *Processes::DEFAULTS, *flags, env: env).tap do |recorder|
         yield
-        wait_for_rest
+        wait_for_rest(*witnessed_requests.map { |request| request["pid"] }.uniq)
         assert_success recorder.stop
       end
     end
 
-    private
-
-    # rbperf sees the end of the last request only at its thread's next event, which can come well after the witness's line.
-    def wait_for_rest
-      pids = witnessed_requests.map { |request| request["pid"] }.uniq
+    # rbperf sees the end of the last request only at its thread's next event, which can come well after the response.
+    def wait_for_rest(*pids)
       E2E.wait_until("the server to rest") { Dir["/proc/{#{pids.join(",")}}/task/*/status"].none? { |status| runnable?(status) } }
     end
+
+    private
 
     def runnable?(status)
       File.read(status).match?(/^State:\tR/)

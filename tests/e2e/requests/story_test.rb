@@ -11,8 +11,7 @@ class StoryTest < E2E::Test
     recorder = start_recording("-p", server.pid, *E2E::Processes::DEFAULTS)
     truth = visit_planted
     dozed = beside("/spin") { JSON.parse(get("/doze")) }
-    # Puma leaves a request after it has answered.
-    E2E.wait_until("Puma's threads to rest") { Dir["/proc/#{server.pid}/task/*/stat"].none? { File.read(_1).match?(/\) R /) } }
+    wait_for_rest(server.pid)
     assert_success recorder.stop
 
     phases = assert_phases(truth, story_of(recorder, "GET /planted"))
