@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "profile/coverage.h"
 #include "profile/heaps.h"
+#include "profile/names.h"
 #include "profile/processes.h"
 #include "profile/statistics.h"
 
@@ -217,6 +218,27 @@ static void add_first_pages(rbp_notes *notes, const struct rbp_profile *profile)
 			     rbp_count_text((uint64_t)unseen).text);
 }
 
+/* Only a sampled object can be seen to live, so the live objects have no [unsampled] of their own. */
+static void add_unwatched_objects(rbp_notes *notes, const struct rbp_profile *profile)
+{
+	int type = rbp_type_index(profile, RBP_TYPE_ALLOC_OBJECTS);
+	int64_t unwatched = 0;
+
+	if (type < 0 || rbp_type_index(profile, RBP_TYPE_INUSE_OBJECTS) < 0)
+		return;
+	for (uint32_t i = 0; i < profile->samples.count; i++) {
+		const struct rbp_sample *sample = rbp_profile_sample_at(profile, i);
+
+		if (sample->values[type] && sample->key.stack &&
+		    strcmp(rbp_profile_leaf_name(profile, sample->key.stack), RBP_FRAME_UNSAMPLED) == 0)
+			rbp_value_add(&unwatched, sample->values[type]);
+	}
+	if (unwatched >= NOTABLE_OBJECTS &&
+	    (double)unwatched >= NOTABLE_SHARE * (double)rbp_profile_sum(profile, type, NULL, NULL))
+		rbp_note_add(notes, "Objects made where no sample fell, so that live memory may be too low: %s.",
+			     rbp_count_text((uint64_t)unwatched).text);
+}
+
 /* The time of all of a process's threads. */
 struct lived {
 	struct rbp_process_name process;
@@ -304,6 +326,7 @@ rbp_notes rbp_notes_of(const struct rbp_profile *profile)
 	add_lack(&notes, profile, RBP_STAT_PROCESS_WATCH_WITHOUT_ROOM, "No room to count live objects", false);
 	add_gvl_methods(&notes, profile);
 	add_first_pages(&notes, profile);
+	add_unwatched_objects(&notes, profile);
 	add_heaps(&notes, profile);
 	add_types(&notes, profile);
 	return notes;

@@ -1,6 +1,7 @@
 /* With --heap: which objects a profile has as alive, and what it says of them. See docs/heap.md. */
 #include <stdlib.h>
 
+#include "analysis/notes.h"
 #include "features/memory/abi/tracker.h"
 #include "offline/engine/filler.h"
 
@@ -232,6 +233,27 @@ TEST(live_objects_add_up_whether_or_not_the_probe_is_in_for_windows_only)
 	}
 }
 
+TEST(a_note_says_when_many_objects_were_made_where_no_sample_fell)
+{
+	for (int is_many = 0; is_many <= 1; is_many++) {
+		int noted = 0;
+
+		host_reset();
+		struct filler ruby = filler_record(SITES);
+
+		filler_make(&ruby, "keep(2)");
+		ruby.count += is_many ? 1000000 : 9000;
+		filler_make(&ruby, "keep(2)");
+		filler_collect(&ruby, FILLER_MINOR);
+		RBP_CLEANUP(rbp_notes_free) rbp_notes notes = rbp_notes_of(host_finish());
+
+		RBP_VEC_EACH(note, &notes)
+			noted += strstr(note->text, "no sample fell, so that live memory may be too low: 99") != NULL;
+		assert_int_equal(notes.count, is_many);
+		assert_int_equal(noted, is_many);
+	}
+}
+
 /* A hit costs 8 us. */
 TEST(the_probe_at_each_collection_stays_and_says_when_it_is_over_the_limit)
 {
@@ -296,6 +318,7 @@ int main(void)
 		HOST_TEST(a_sample_whose_object_has_moved_is_measured_at_its_new_place),
 		HOST_TEST(dropped_samples_that_had_met_no_collection_bring_a_warning_if_there_are_over_32),
 		HOST_TEST(live_objects_add_up_whether_or_not_the_probe_is_in_for_windows_only),
+		HOST_TEST(a_note_says_when_many_objects_were_made_where_no_sample_fell),
 		HOST_TEST(the_probe_at_each_collection_stays_and_says_when_it_is_over_the_limit),
 		HOST_TEST(a_checkpoint_has_the_live_objects_and_leaves_the_recording_as_it_was),
 		HOST_TEST(live_objects_keep_their_names_when_a_period_discards_the_unused_ones),
