@@ -21,10 +21,10 @@ class LiveHeapTest < E2E::Test
     assert_growth run.truth["kept"], "Item", run.stat("heap_growth.0")
   end
 
-  # The probe stays in while its hits a second fit the limit, as they do in a process that gets little CPU. At this limit
-  # the workload's 9,000 refills would have to take over 20 s, not the usual 2.
+  # The probe stays in while its hits a second fit the limit: the workload's 9,000 refills would have to take over 20 s.
+  # But they must not come in one burst. Windows are up to 2 s apart here, and one that falls in a collection sees nothing.
   test "live objects add up under an overhead limit, with the probe in for windows only", on: :debian do
-    run = attach("heap_many.rb", flags: [*FLAGS, "--overhead", 0.3])
+    run = attach("heap_many.rb", 6, flags: [*FLAGS, "--overhead", 0.3])
 
     assert_operator run.profile.stat("alloc_objects.in_windows"), :>, 0
     assert_within run.truth["kept"].values.sum, run.profile["inuse_objects"].total, run.profile["inuse_objects"], percent: 5
