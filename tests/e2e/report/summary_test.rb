@@ -102,6 +102,19 @@ class SummaryTest < E2E::Test
     assert_equal [%w[cpu lock gc], %w[gc cpu], []], kinds
   end
 
+  test "a few collections that fall on one endpoint are no finding, unless they are much of all the work", on: :debian do
+    kinds = [[0.28, 6], [0.28, 100], [0.28, 0], [1, 2]].map do |seconds, collections|
+      file = build do |builder|
+        spend builder, 2, *HOG, endpoint: "Hog#score"
+        spend builder, 1, *PING, endpoint: "Ping#show"
+        spend builder, seconds, *PING, "[GC]", state: "gc", endpoint: "Ping#show", gc_count: collections
+      end
+      summary_of(file)["findings"].map { |finding| finding["kind"] }
+    end
+
+    assert_equal [[], %w[gc], %w[gc], %w[gc]], kinds
+  end
+
   test "the GVL waits that any threaded server has are no finding", on: :debian do
     assert_equal([[], %w[gvl]], [1.5, 3].map { |waited| kinds_for_gvl_wait("running" => waited) })
   end

@@ -1,23 +1,34 @@
 /* Findings on memory: time spent collecting garbage, and leaks. */
+#include <math.h>
+
 #include "analysis/findings/finder.h"
 
 #define MAX_LEAKS 3
 
-static const struct rbp_threshold gc_threshold = {
-	.of_duration = 2,
-	.of_all_work = 15,
-	.of_endpoint = 15,
-	.against_cpu = true,
-};
+/*
+ * A collection falls on whichever endpoint takes the last free slot, so a few can all fall on an ordinary one. What an
+ * endpoint lost is therefore taken one standard error lower. A profile that counts no collections has no such measure.
+ */
+static struct rbp_threshold gc_threshold(int64_t collections)
+{
+	return (struct rbp_threshold){
+		.of_duration = 2,
+		.of_all_work = 15,
+		.of_endpoint = 15,
+		.against_cpu = true,
+		.chance = collections > 0 ? 1 / sqrt((double)collections) : 0,
+	};
+}
 
 void rbp_find_gc_time(const struct rbp_analysis *analysis, rbp_findings *findings)
 {
 	const struct rbp_tally *losses = &analysis->evidence.of[RBP_GC_TIME];
+	int64_t collections = rbp_tally_total(&analysis->evidence.of[RBP_COLLECTION_COUNT]);
+	struct rbp_threshold threshold = gc_threshold(collections);
 
-	if (!rbp_losses_are_notable(analysis, losses, 1, &gc_threshold))
+	if (!rbp_losses_are_notable(analysis, losses, 1, &threshold))
 		return;
 	int64_t lost_ns = rbp_tally_total(losses);
-	int64_t collections = rbp_tally_total(&analysis->evidence.of[RBP_COLLECTION_COUNT]);
 	uint64_t major = rbp_analysis_process_sum(analysis, RBP_STAT_PROCESS_GC_MAJOR);
 	struct rbp_finding *finding = rbp_finding_add(findings, RBP_FINDING_GC, lost_ns, "--state gc",
 						      "%s collecting garbage", rbp_duration_text(lost_ns).text);

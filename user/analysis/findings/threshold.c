@@ -18,7 +18,7 @@ static bool hurt_an_endpoint(const struct rbp_analysis *analysis, const struct r
 	RBP_VEC_EACH(victim, &victims) {
 		const struct rbp_group *group = rbp_group_at(&analysis->breakdown, victim->key);
 		int64_t work_ns = threshold->against_cpu ? rbp_cpu_time(&group->busy) : group->busy.total_ns;
-		double lost_ns = share * (double)victim->value;
+		double lost_ns = share * (1 - threshold->chance) * (double)victim->value;
 
 		if (group->key.kind != RBP_GROUP_ENDPOINT)
 			continue;

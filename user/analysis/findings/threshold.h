@@ -9,6 +9,7 @@
 struct rbp_threshold {
 	double of_duration, of_all_work, of_endpoint;
 	bool against_cpu; /* work is time on a CPU, rather than busy time */
+	double chance; /* the part of a loss, from 0 to 1, that may have fallen on one endpoint by chance */
 };
 
 /* Only `share` of each loss counts, from 0 to 1. */
