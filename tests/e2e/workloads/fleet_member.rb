@@ -28,7 +28,10 @@ leave(name, 0) if mode == "worker"
 
 Thread.current.name = "parent"
 Process.wait(fork do
-  exec({ "DD_VERSION" => "after-exec" }, File.readlink("/proc/self/exe"), "--disable-gems", __FILE__, "#{name}-worker", "worker") if mode == "exec"
+  if mode == "exec"
+    work("before-exec") # a fork that only starts a program is left out, but its time stays on the process's clock
+    exec({ "DD_VERSION" => "after-exec" }, File.readlink("/proc/self/exe"), "--disable-gems", __FILE__, "#{name}-worker", "worker")
+  end
   work("#{name}-worker")
   leave("#{name}-worker", 0)
 end)
