@@ -125,6 +125,23 @@ class SummaryTest < E2E::Test
     assert_equal [[], %w[gvl]], kinds
   end
 
+  test "a glimpse of a holder that waits for a core does not hide long waits for the GVL", on: :debian do
+    assert_equal %w[gvl], kinds_for_gvl_wait("runnable" => 0.001, "unknown" => 5)
+  end
+
+  test "holders that wait for a core say nothing of a lock whose holder cannot be seen", on: :debian do
+    kinds = ["[unsampled]", "[unseen holder]"].map do |holder|
+      file = build do |builder|
+        spend builder, 5.2, *PING, "Thread::Mutex#sleep@<cfunc>:0", state: "lock"
+        builder.add(*HOG, lock_blame: 0.2 * SECOND, pid: 10, state: "runnable", victim_thread_name: "main")
+        builder.add(holder, lock_blame: 5 * SECOND, pid: 10, state: "unknown", victim_thread_name: "main")
+      end
+      summary_of(file)["findings"].map { |finding| finding["kind"] }
+    end
+
+    assert_equal [[], %w[lock]], kinds
+  end
+
   test "it fits the terminal, and has colour only there and without NO_COLOR", on: :debian do
     [50, 80, 132].each do |width|
       lines = on_terminal(width).gsub(/\e\[[\d;]*m/, "").lines(chomp: true).take_while { !_1.start_with?("Next:") }

@@ -9,6 +9,7 @@
 
 #define MAX_LOCKS 3
 #define SOLE_LINE_PERCENT 95 /* of the waits, for them to be called those for one lock */
+#define LEAST_SEEN_NS (100 * (int64_t)RBP_MS) /* of the waits, for their holders to stand for all others */
 /* Blame sums to the waits, unless a filter has taken more of one than of the other. */
 #define BLAME_SLACK_PERCENT 10
 #define CUT_BLAME_SLACK_PERCENT 50 /* blame is placed in time only roughly */
@@ -16,15 +17,32 @@
 static const struct rbp_threshold gvl_threshold = { .of_duration = 10, .of_all_work = 20, .of_endpoint = 25 };
 static const struct rbp_threshold lock_threshold = { .of_duration = 10, .of_all_work = 10, .of_endpoint = 25 };
 
+/* The waits for locks that have a holder to see. */
+static int64_t knowable_blame(const struct rbp_profile *profile, const struct rbp_tally *blame)
+{
+	int64_t sum = 0;
+
+	RBP_TABLE_EACH(struct rbp_tally_entry, entry, &blame->entries) {
+		uint32_t name = rbp_profile_function_at(profile, entry->key[RBP_BY_LEAF])->name;
+
+		if (strcmp(rbp_profile_text(profile, name), RBP_FRAME_UNSEEN_HOLDER) != 0)
+			rbp_value_add(&sum, entry->value);
+	}
+	return sum;
+}
+
 /*
  * The share of the waits that their holders caused. A holder that is itself waiting for a core is not the cause. The
- * holders that were seen stand for the rest.
+ * holders that were seen stand for those that were not sampled, but a glimpse of one does so only in part.
  */
-static double holders_share(const struct rbp_tally *blame)
+static double holders_share(const struct rbp_analysis *analysis, const struct rbp_tally *blame)
 {
-	int64_t seen = rbp_tally_total(blame) - rbp_tally_sum(blame, RBP_BY_STATE, RBP_UNKNOWN);
+	int64_t all = rbp_tally_total(blame), knowable = knowable_blame(analysis->profile, blame);
+	int64_t seen = all - rbp_tally_sum(blame, RBP_BY_STATE, RBP_UNKNOWN);
+	int64_t basis = RBP_MAX(seen, RBP_MIN(knowable, LEAST_SEEN_NS));
+	double starved = rbp_percent(rbp_tally_sum(blame, RBP_BY_STATE, RBP_RUNNABLE), basis) / 100;
 
-	return 1 - rbp_percent(rbp_tally_sum(blame, RBP_BY_STATE, RBP_RUNNABLE), seen) / 100;
+	return 1 - starved * rbp_percent(knowable, all) / 100;
 }
 
 static bool blame_explains(const struct rbp_analysis *analysis, const struct rbp_tally *blame,
@@ -64,7 +82,7 @@ void rbp_find_gvl_waits(const struct rbp_analysis *analysis, rbp_findings *findi
 	const struct rbp_tally *waits = &analysis->evidence.of[RBP_GVL_WAIT_TIME];
 	const struct rbp_tally *blame = &analysis->evidence.of[RBP_GVL_BLAME_TIME];
 
-	if (!rbp_losses_are_notable(analysis, waits, holders_share(blame), &gvl_threshold))
+	if (!rbp_losses_are_notable(analysis, waits, holders_share(analysis, blame), &gvl_threshold))
 		return;
 	int64_t lost_ns = rbp_tally_total(waits);
 	uint64_t long_waits = analysis->filter ? 0 : count_long_gvl_waits(analysis->profile);
@@ -122,7 +140,7 @@ static void judge_lock(const struct rbp_analysis *analysis, rbp_findings *findin
 	RBP_CLEANUP(rbp_tally_clear)
 	struct rbp_tally blame = victims_at(&evidence->of[RBP_LOCK_BLAME_TIME], line_of, line);
 
-	if (!rbp_losses_are_notable(analysis, &waits, holders_share(&blame), &lock_threshold))
+	if (!rbp_losses_are_notable(analysis, &waits, holders_share(analysis, &blame), &lock_threshold))
 		return;
 	int64_t lost_ns = rbp_tally_total(&waits);
 	const struct rbp_group *victim =
