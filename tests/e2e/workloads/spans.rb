@@ -30,8 +30,11 @@ class Request
     end
   end
 
-  def heavy; Workload.burn(Workload.about(0.0075)); end
-  def light; Workload.burn(Workload.about(0.0025)); end
+  def heavy; work(Workload.about(0.0075)); end
+  def light; work(Workload.about(0.0025)); end
+
+  # A hypervisor can pause the machine without saying so. The CPU clock then jumps, though no code ran and no tick came.
+  def work(seconds); [Workload.burn(seconds), seconds + 0.001].min; end
 end
 
 $with_generic_ivars = Array.new(1000) { [].tap { |array| array.instance_variable_set(:@generic, 1) } }
