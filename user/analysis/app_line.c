@@ -50,7 +50,7 @@ struct rbp_app_line rbp_app_line_of(const struct rbp_responsible *responsible, u
 
 const char *rbp_app_line_call(const struct rbp_profile *profile, struct rbp_app_line line)
 {
-	return line.call ? rbp_profile_text(profile, rbp_profile_function_at(profile, line.call)->name) : NULL;
+	return line.call ? rbp_profile_function_name(profile, line.call) : NULL;
 }
 
 char *rbp_app_line_text(const struct rbp_profile *profile, struct rbp_app_line line)

@@ -204,13 +204,20 @@ static void add_heaps(rbp_notes *notes, const struct rbp_profile *profile)
 		rbp_note_add(notes, "Old objects gained are a lower bound: the classes of some losses are not known.");
 }
 
-static void add_first_pages(rbp_notes *notes, const struct rbp_profile *profile)
+/* Whether so many of the allocated objects are worth a note. */
+static bool are_notable(const struct rbp_profile *profile, double objects)
 {
 	int type = rbp_type_index(profile, RBP_TYPE_ALLOC_OBJECTS);
-	double unseen = (double)rbp_stat_number(profile, RBP_STAT_ALLOC_OBJECTS_FIRST_PAGES);
-	double all = type >= 0 && unseen >= NOTABLE_OBJECTS ? (double)rbp_profile_sum(profile, type, NULL, NULL) : 0;
+	double all = type >= 0 && objects >= NOTABLE_OBJECTS ? (double)rbp_profile_sum(profile, type, NULL, NULL) : 0;
 
-	if (all > 0 && unseen >= NOTABLE_SHARE * all)
+	return all > 0 && objects >= NOTABLE_SHARE * all;
+}
+
+static void add_first_pages(rbp_notes *notes, const struct rbp_profile *profile)
+{
+	double unseen = (double)rbp_stat_number(profile, RBP_STAT_ALLOC_OBJECTS_FIRST_PAGES);
+
+	if (are_notable(profile, unseen))
 		rbp_note_add(notes,
 			     "Objects made just after a forced collection, whose sites are not known: %s. "
 			     "They count for the later sites of their class, so a site that runs first is too low, "
@@ -233,8 +240,7 @@ static void add_unwatched_objects(rbp_notes *notes, const struct rbp_profile *pr
 		    strcmp(rbp_profile_leaf_name(profile, sample->key.stack), RBP_FRAME_UNSAMPLED) == 0)
 			rbp_value_add(&unwatched, sample->values[type]);
 	}
-	if (unwatched >= NOTABLE_OBJECTS &&
-	    (double)unwatched >= NOTABLE_SHARE * (double)rbp_profile_sum(profile, type, NULL, NULL))
+	if (are_notable(profile, (double)unwatched))
 		rbp_note_add(notes, "Objects made where no sample fell, so that live memory may be too low: %s.",
 			     rbp_count_text((uint64_t)unwatched).text);
 }

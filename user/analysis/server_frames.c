@@ -65,7 +65,7 @@ uint8_t *rbp_server_frames_find(const struct rbp_profile *profile)
 	uint8_t *numbers = rbp_alloc(profile->functions.count, sizeof(*numbers));
 
 	for (uint32_t id = 1; id < profile->functions.count; id++) {
-		const char *name = rbp_profile_text(profile, rbp_profile_function_at(profile, id)->name);
+		const char *name = rbp_profile_function_name(profile, id);
 
 		for (size_t number = 1; number < ARRAY_SIZE(rbp_server_frames) && !numbers[id]; number++)
 			if (strcmp(name, rbp_server_frames[number].frame) == 0)

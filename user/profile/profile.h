@@ -144,6 +144,11 @@ static inline const struct rbp_function *rbp_profile_function_at(const struct rb
 	return rbp_table_at(&profile->functions, id);
 }
 
+static inline const char *rbp_profile_function_name(const struct rbp_profile *profile, uint32_t id)
+{
+	return rbp_profile_text(profile, rbp_profile_function_at(profile, id)->name);
+}
+
 static inline const struct rbp_profile_mapping *rbp_profile_mapping_at(const struct rbp_profile *profile, uint32_t id)
 {
 	return rbp_table_at(&profile->mappings, id);
@@ -188,5 +193,5 @@ static inline uint32_t rbp_profile_leaf(const struct rbp_profile *profile, uint3
 
 static inline const char *rbp_profile_leaf_name(const struct rbp_profile *profile, uint32_t stack)
 {
-	return rbp_profile_text(profile, rbp_profile_function_at(profile, rbp_profile_leaf(profile, stack))->name);
+	return rbp_profile_function_name(profile, rbp_profile_leaf(profile, stack));
 }

@@ -22,12 +22,9 @@ static int64_t knowable_blame(const struct rbp_profile *profile, const struct rb
 {
 	int64_t sum = 0;
 
-	RBP_TABLE_EACH(struct rbp_tally_entry, entry, &blame->entries) {
-		uint32_t name = rbp_profile_function_at(profile, entry->key[RBP_BY_LEAF])->name;
-
-		if (strcmp(rbp_profile_text(profile, name), RBP_FRAME_UNSEEN_HOLDER) != 0)
+	RBP_TABLE_EACH(struct rbp_tally_entry, entry, &blame->entries)
+		if (strcmp(rbp_profile_function_name(profile, entry->key[RBP_BY_LEAF]), RBP_FRAME_UNSEEN_HOLDER) != 0)
 			rbp_value_add(&sum, entry->value);
-	}
 	return sum;
 }
 
@@ -99,7 +96,7 @@ void rbp_find_gvl_waits(const struct rbp_analysis *analysis, rbp_findings *findi
 static const char *special_lock(const struct rbp_profile *profile, const struct rbp_tally *waits)
 {
 	struct rbp_share leaf = rbp_tally_heaviest(waits, RBP_BY_LEAF);
-	const char *name = rbp_profile_text(profile, rbp_profile_function_at(profile, leaf.key)->name);
+	const char *name = rbp_profile_function_name(profile, leaf.key);
 
 	if (leaf.value <= rbp_tally_total(waits) / 2)
 		return NULL;
