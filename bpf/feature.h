@@ -23,7 +23,8 @@ struct rbp_bpf_hooks {
 	void (*walk)(struct rbp_walker *walker, rbp_walker_ref ref, struct rbp_thread *thread);
 	/*
 	 * Every switch of a followed thread: before its interval off CPU is opened, and after that is closed. `now` is
-	 * 0 for a switch that is only counted, in a storm. The thread that leaves is the current task.
+	 * 0 for a switch that is only counted, in a storm. The thread that leaves is the current task. A switch-in that
+	 * the kernel did not report comes late, with its likely time: at the next tick, switch or walker_acquire().
 	 */
 	void (*switch_out)(struct rbp_thread *thread, bool preempted, __u64 now);
 	void (*switch_in)(struct rbp_thread *thread, const struct task_struct *task, __u64 now);

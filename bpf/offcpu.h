@@ -161,11 +161,38 @@ RBP_INLINE void wake_offcpu(struct rbp_thread *thread, const struct task_struct 
 		thread->offcpu.flags |= RBP_OFFCPU_NO_TURN;
 }
 
-/* The thread is running, so an open interval means that its switch-in was missed. Its CPU clock says about when. */
+/* The thread is running, but has an open interval. Its CPU clock says about when that ended. */
 RBP_INLINE void close_unseen_offcpu(struct rbp_thread *thread, __u64 cpu_ns, __u64 now)
 {
 	if (thread->offcpu.start_ns)
 		close_offcpu(thread, now - (cpu_ns - thread->cpu_ns));
+}
+
+/*
+ * Some kernels do not report every switch. The current task's CPU clock says when it got its CPU, but that clock can be
+ * `lag_ns` behind. Most waits for a CPU are short, so the time taken is the earliest that fits the task's waking.
+ */
+RBP_STEP int rbp_replay_switch_in(__u64 lag_ns, __u64 now)
+{
+	const struct task_struct *task = current_task();
+	struct rbp_thread *thread = find_thread(task);
+
+	if (!thread)
+		return 0;
+	__u64 end = now - (BPF_CORE_READ(task, se.sum_exec_runtime) - thread->cpu_ns), woken_ns = thread->woken_ns;
+
+	if (woken_ns && woken_ns < end)
+		end = end - woken_ns > lag_ns ? end - lag_ns : woken_ns;
+	close_offcpu(thread, end);
+	EACH_FEATURE(switch_in, thread, task, thread->since_ns);
+	return 0;
+}
+
+/* The thread is the current task. If it has an open interval, and is in no batch, its switch-in was missed. */
+RBP_INLINE void notice_switch_in(const struct rbp_thread *thread, __u64 lag_ns, __u64 now)
+{
+	if (thread->offcpu.start_ns && !in_batch(thread))
+		rbp_replay_switch_in(lag_ns, now);
 }
 
 /* Brings the totals of a running thread up to date. */

@@ -23,7 +23,8 @@ int on_tick(struct bpf_perf_event_data *ctx)
 	rbp_walker_ref ref = walker_for(false);
 	struct rbp_walker *walker = walker_at(ref);
 
-	if (thread->offcpu.start_ns)
+	notice_switch_in(thread, jiffy_ns, now);
+	if (in_batch(thread))
 		close_unseen_offcpu(thread, BPF_CORE_READ(current_task(), se.sum_exec_runtime), now);
 	if (!walker || !walker_begin(walker, thread)) {
 		thread->early_ticks_ns += period;
@@ -95,6 +96,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	if (arriving)
 		EACH_FEATURE(switch_in, arriving, next, now);
 	if (leaving) {
+		notice_switch_in(leaving, 0, now);
 		EACH_FEATURE(switch_out, leaving, state == RBP_RUNNABLE, now);
 		open_offcpu(ctx, leaving, prev, state, now);
 	}
@@ -257,7 +259,7 @@ int on_gc_start(struct pt_regs *ctx)
 	struct rbp_walker *walker = walker_at(ref);
 	__u64 now = bpf_ktime_get_ns();
 
-	if (!thread || !may_walk_collection(thread, now) || !walker || !walker_acquire(walker))
+	if (!thread || !may_walk_collection(thread, now) || !walker || !walker_acquire(walker, thread, now))
 		return 0;
 	if (walker_begin(walker, thread)) {
 		look_at_current(walker, ref, thread);

@@ -434,7 +434,7 @@ int on_refill(struct pt_regs *ctx)
 	__u64 now = bpf_ktime_get_ns(), value = site_register(ctx, allocator, state);
 	const struct rbp_window *window = window_at(thread->target, RBP_PROBE_OF_REFILLS, now);
 
-	if (!value || !window || !walker_acquire(walker))
+	if (!value || !window || !walker_acquire(walker, thread, now))
 		return 0;
 	if (walker_begin(walker, thread)) {
 		if (!state->totals.refills)
@@ -501,7 +501,7 @@ int on_object(struct bpf_perf_event_data *ctx)
 	struct rbp_walker *walker = walker_at(ref);
 	__u64 now = bpf_ktime_get_ns();
 
-	if (!state || !walker || !walker_acquire(walker))
+	if (!state || !walker || !walker_acquire(walker, thread, now))
 		return 1;
 	if (walker_begin(walker, thread)) {
 		rbp_look_at_gc(ref);

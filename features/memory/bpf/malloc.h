@@ -128,7 +128,7 @@ RBP_INLINE bool send_buffer(struct rbp_thread *thread, const struct rbp_window *
 	struct rbp_walker *walker = walker_at(ref);
 	bool sent = false;
 
-	if (!walker || !walker_acquire(walker))
+	if (!walker || !walker_acquire(walker, thread, now))
 		return false;
 	if (walker_begin(walker, thread)) {
 		walker->record.sample.memory =

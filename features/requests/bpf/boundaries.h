@@ -356,7 +356,7 @@ RBP_INLINE bool event_start(struct rbp_thread *thread, rbp_walker_ref ref, enum 
 {
 	struct rbp_walker *walker = walker_at(ref);
 
-	if (!walker || thread->requests.is_busy || !walker_acquire(walker))
+	if (!walker || thread->requests.is_busy || !walker_acquire(walker, thread, now))
 		return false;
 	if (!walker_begin(walker, thread) || !walker->vm.requests.marker_count) {
 		walker_release(walker);

@@ -235,6 +235,55 @@ TEST(unicorn_begins_at_its_read_and_a_silent_connection_is_no_request)
 	EXPECT_SUM(profile, 2 * MS, "queue_time");
 }
 
+static void wake_unreported(struct kernel_task *task)
+{
+	kernel_wake(task, NULL);
+	kernel.detached = true;
+	kernel_run(task);
+	kernel.detached = false;
+}
+
+TEST(the_first_request_is_counted_though_the_switch_to_its_thread_was_not_reported)
+{
+	struct puppet *ruby = host_record_code(PUMA);
+
+	host.no_ticks = true;
+	host_pass(10 * MS);
+	wake_unreported(ruby->main);
+	puppet_run(ruby, "serve(" SHOW ") { pause }");
+	host_pass(2 * MS);
+	kernel_send(ruby->main, kernel_socket(false, true));
+	go_on_and_block(ruby);
+	const struct rbp_profile *profile = host_finish();
+
+	EXPECT_SUM(profile, 1, "requests");
+	EXPECT_SUM(profile, 2 * MS, "request_time", .state = "running");
+}
+
+TEST(a_request_has_its_own_waits_and_no_others_though_switches_to_its_thread_were_not_reported)
+{
+	struct puppet *ruby = record_server(PUMA);
+
+	host.no_ticks = true;
+	kernel_leave(ruby->main, KERNEL_ASLEEP);
+	host_pass(50 * MS);
+	wake_unreported(ruby->main);
+	puppet_run(ruby, "serve(" SHOW ") { pause }");
+	host_pass(2 * MS);
+	kernel_leave(ruby->main, KERNEL_ASLEEP);
+	host_pass(10 * MS);
+	wake_unreported(ruby->main);
+	host_pass(1 * MS);
+	ruby->main->cpu_lag_ns = 1 * MS;
+	kernel_send(ruby->main, kernel_socket(false, true));
+	go_on_and_block(ruby);
+	const struct rbp_profile *profile = host_finish();
+
+	EXPECT_SUM(profile, 13 * MS, "request_time");
+	EXPECT_SUM(profile, 3 * MS, "request_time", .state = "running");
+	EXPECT_SUM(profile, 10 * MS, "request_time", .state = "io");
+}
+
 TEST(a_delayed_acknowledgement_does_not_shorten_the_queue_time)
 {
 	struct puppet *ruby = record_server(PUMA);
@@ -555,6 +604,8 @@ int main(void)
 		HOST_TEST(a_server_that_is_loaded_later_is_found_before_its_first_request),
 		HOST_TEST(a_method_that_was_wrapped_under_its_own_name_is_found_on_a_stack),
 		HOST_TEST(unicorn_begins_at_its_read_and_a_silent_connection_is_no_request),
+		HOST_TEST(the_first_request_is_counted_though_the_switch_to_its_thread_was_not_reported),
+		HOST_TEST(a_request_has_its_own_waits_and_no_others_though_switches_to_its_thread_were_not_reported),
 		HOST_TEST(a_delayed_acknowledgement_does_not_shorten_the_queue_time),
 		HOST_TEST(a_unix_socket_has_its_queue_time_also_when_the_server_is_quicker_than_the_senders_hook),
 		HOST_TEST(a_thousand_requests_that_wait_at_once_all_have_their_queue_time),
