@@ -12,12 +12,12 @@ class EmbeddedTest < E2E::Test
   end
 
   def assert_plugin(host, cpu)
-    %w[main helper].each { |name| assert_seconds host.truth["cpu_s"] / 2, cpu.thread(name).under("Plugin#work"), percent: 10 }
+    %w[main helper].each { |name| assert_seconds host.truth["cpu_s"][name], cpu.thread(name).under("Plugin#work"), percent: 10 }
   end
 
   { "a libruby that came by dlopen is recorded" => "now", "so is a process whose first thread has ended" => "leaderless" }.each do |title, mode|
     test title, on: %w[4.0], only: EMBEDDABLE do
-      host = start_host(mode, 0.4).tap(&:ruby_pid)
+      host = start_host(mode, 2).tap(&:ruby_pid)
       snapshot = JSON.parse(rbperf("snapshot", "-p", host.pid, "--json").stdout)
       recorder = start_recording("-p", host.pid)
       host.work
@@ -46,7 +46,7 @@ class EmbeddedTest < E2E::Test
 
   test "a program that loads libruby long after its start is found, by a recording and by the agent", on: %w[debian], ci: false, only: EMBEDDABLE do
     parent = ruby.command("-e", 'warn "parent"; $stdin.sysread(1); Process.wait(spawn(*ARGV))')
-    host = start_host("late", 0.4, through: in_cgroup + parent).tap { |child| child.wait_for(/^parent$/) }
+    host = start_host("late", 2, through: in_cgroup + parent).tap { |child| child.wait_for(/^parent$/) }
     recorder = start_recording("-p", host.pid)
     host.go
     host.wait_for(/^waiting$/)
