@@ -217,7 +217,7 @@ RBP_INLINE void fork_process(const struct rbp_thread *parent, const struct task_
 		return;
 	if (vm && (vm->flags & RBP_VM_SPAWNING))
 		vm = 0;
-	if (vm && walker && walker_acquire(walker, parent, now)) {
+	if (vm && walker && walker_try_lock(walker)) {
 		if (walker_begin(walker, parent)) {
 			rbp_look_at_gc(ref);
 			gc = walker->record.gc;

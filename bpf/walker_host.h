@@ -61,13 +61,9 @@ RBP_INLINE __u32 walker_learn(struct rbp_walker *walker, __u32 ivar, __u32 place
 	return place;
 }
 
-/* offcpu.h defines it. */
-RBP_INLINE void notice_switch_in(const struct rbp_thread *thread, __u64 lag_ns, __u64 now);
-
-/* For a probe that the thread has hit. A probe can be preempted, and another task on the same CPU can then hit one. */
-RBP_INLINE bool walker_acquire(struct rbp_walker *walker, const struct rbp_thread *thread, __u64 now)
+/* A probe can be preempted, and another task on the same CPU can then hit one. */
+RBP_INLINE bool walker_try_lock(struct rbp_walker *walker)
 {
-	notice_switch_in(thread, jiffy_ns, now);
 	/* Linux 5.10 has no exchange: whoever sees a count of one after adding is alone. */
 	__sync_fetch_and_add(&walker->busy, 1);
 	if (*(volatile __u32 *)&walker->busy == 1)
@@ -75,6 +71,16 @@ RBP_INLINE bool walker_acquire(struct rbp_walker *walker, const struct rbp_threa
 	__sync_fetch_and_add(&walker->busy, -1);
 	COUNT(busy_walks, 1);
 	return false;
+}
+
+/* offcpu.h defines it. */
+RBP_INLINE void notice_switch_in(const struct rbp_thread *thread, __u64 lag_ns, __u64 now);
+
+/* Takes the walker for a probe that the thread has hit. Returns false if another task has it. */
+RBP_INLINE bool walker_acquire(struct rbp_walker *walker, const struct rbp_thread *thread, __u64 now)
+{
+	notice_switch_in(thread, jiffy_ns, now);
+	return walker_try_lock(walker);
 }
 
 RBP_INLINE void walker_release(struct rbp_walker *walker)
