@@ -17,6 +17,7 @@ module Workload
   def ready
     return unless GATED
 
+    JSON.generate(seconds: [0.5]) # its first call can take 10 ms in page faults, which no truth accounts for
     pid = Process.pid
     at_exit { hold if Process.pid == pid }
     $stderr.puts "ready #{pid}"
