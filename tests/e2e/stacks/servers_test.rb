@@ -24,7 +24,7 @@ class ServersTest < E2E::Test
 
   test "Pitchfork's endpoints have their own times while it reforks, and so has SQLite", **ON_TODAY do
     pitchfork = start_pitchfork
-    recorder = record_pages(pitchfork, %w[/posts /score /search], 8)
+    recorder = record_pages(pitchfork, %w[/posts /score /search], 16)
     profile = recorder.profile
     generations = pitchfork.stderr.scan(/generation (\d+) has worker (\d+)/).to_h { |generation, pid| [Integer(pid), generation] }
 
