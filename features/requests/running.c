@@ -52,7 +52,10 @@ static void forget(struct requests_target *own, struct open_request *request)
 
 	settle_name(own, request);
 	rbp_story_clear(&request->story);
-	rbp_table_remove(&own->open, &tid);
+	if (request->next_id)
+		*request = (struct open_request){ .tid = tid, .id = request->next_id, .is_pending = true };
+	else
+		rbp_table_remove(&own->open, &tid);
 }
 
 /* The thread's request that began at this time. If it had another, the record of that one's end was lost. */
@@ -63,7 +66,7 @@ static struct open_request *request_at(struct requests_target *own, uint32_t tid
 
 	if (request && request->start_ns && request->start_ns != start_ns)
 		forget(own, request);
-	else if (!request && own->open.count >= MAX_THREADS)
+	while (!request && own->open.count >= MAX_THREADS)
 		forget(own, rbp_table_at(&own->open, 0));
 	request = rbp_table_get(&own->open, &tid, &is_new);
 	if (is_new && start_ns && rbp_table_find(&own->idle, &tid)) {
@@ -224,6 +227,18 @@ static void label(struct requests_target *own, struct open_request *request, str
 	request->is_pending = true;
 }
 
+/* The kernel has yet to begin the request that the stack is in. `last` is the one that it has yet to end, or NULL. */
+static void label_early(struct requests_target *own, struct open_request *last, struct rbp_observation *observation)
+{
+	const struct rbp_record *header = &observation->record->header;
+	struct open_request *request = last ? last : request_at(own, header->tid, 0);
+	uint64_t *id = last ? &last->next_id : &request->id;
+
+	*id = *id ? *id : header->time_ns;
+	request->is_pending |= !last;
+	observation->context.pending = *id;
+}
+
 static void note_idle(struct requests_target *own, uint32_t tid, bool is_idle)
 {
 	if (own->idle.count >= MAX_THREADS)
@@ -257,6 +272,8 @@ void rbp_running_observe(struct requests_target *own, struct rbp_observation *ob
 
 	if (waits)
 		note_idle(own, record->header.tid, !request && !is_marked && observation->whole);
+	if (record->requests.is_early && is_marked)
+		label_early(own, request, observation);
 	if (!request || record->requests.has_left)
 		return;
 	label(own, request, observation);

@@ -37,8 +37,9 @@ enum unseen {
 /* A request that has yet to end. Names and stacks are the profile's. */
 struct open_request {
 	uint32_t tid;
-	uint64_t start_ns; /* 0 while only a poll has seen it */
-	uint64_t id; /* for its pending contexts: its start, or the time of that poll's wait */
+	uint64_t start_ns; /* 0 while only a poll or an early walk has seen it */
+	uint64_t id; /* for its pending contexts: its start, or the time of that walk */
+	uint64_t next_id; /* of the thread's next request, if an early walk has seen that; or 0 */
 	bool is_pending; /* the account has some of those */
 	bool has_stand_in; /* as a holder, in the stories of others */
 	uint64_t taken_before; /* the keeper's `taken` when it got that */

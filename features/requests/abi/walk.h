@@ -131,12 +131,13 @@ struct rbp_name_record {
 	struct rbp_request_name name;
 };
 
-/* Its part of each struct rbp_walk_record. All zero outside a request, and in a walk that user space made. */
+/* Its part of each struct rbp_walk_record. There is no start outside a request, or in a walk by user space. */
 struct rbp_requests_walk {
 	__u64 start_ns;
 	__u64 running_ns; /* how much of the request so far was on a CPU */
 	__u32 marker;
-	__u32 has_left; /* it is over, but the walk interrupted the event that is about to say so */
+	__u16 has_left; /* it is over, but the walk interrupted the event that is about to say so */
+	__u16 is_early; /* the walk interrupted an event that may be about to begin a request */
 };
 
 /* Its part of struct rbp_walker. */

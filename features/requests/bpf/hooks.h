@@ -46,6 +46,7 @@ RBP_INLINE void requests_walk(struct rbp_walker *walker, rbp_walker_ref ref, str
 		is_in_request(thread) ? request_so_far(own, own->last_ns) : (struct rbp_requests_walk){ 0 };
 	if (own->is_busy && is_in_request(thread))
 		walker->record.requests.has_left = request_sight(walker, ref, own) == RBP_NOT_THERE;
+	walker->record.requests.is_early = own->is_busy && (!is_in_request(thread) || walker->record.requests.has_left);
 }
 
 RBP_INLINE void requests_switch_out(struct rbp_thread *thread, bool preempted, __u64 now)

@@ -143,6 +143,31 @@ TEST(a_tick_that_interrupts_the_probe_is_in_a_job_only_if_its_stack_is)
 	EXPECT_SUM(profile, jobs, "requests", .labels = { "endpoint=Job", "count_is=" });
 }
 
+TEST(a_tick_that_interrupts_the_first_event_of_a_job_has_that_jobs_name)
+{
+	struct puppet *ruby = record_server(ACTIVE_JOB "def first = pause; def second = pause;");
+	int rounds = 0, first = 0, second = 0;
+
+	host.no_ticks = true;
+	for (int ticks = 1; ticks; rounds++) {
+		puppet_run(ruby, "jobs = %%w[A B].map { { 'job_class' => _1 } };"
+				 "active_job(jobs[0]) { first }; active_job(jobs[1]) { second }");
+		first += hit_with_a_tick_after(ruby->main, rounds);
+		host_pass(MS);
+		puppet_resume(ruby); /* with no event between the two */
+		second += ticks = hit_with_a_tick_after(ruby->main, rounds);
+		host_pass(MS);
+		go_on_and_block(ruby);
+	}
+	const struct rbp_profile *profile = host_finish();
+
+	assert_true(first > 1 && second > 1);
+	EXPECT_SUM(profile, first, "samples", .under = "Object#first", .labels = { "endpoint=A" });
+	EXPECT_SUM(profile, second, "samples", .under = "Object#second", .labels = { "endpoint=B" });
+	EXPECT_SUM(profile, rounds, "requests", .labels = { "endpoint=A", "count_is=" });
+	EXPECT_SUM(profile, rounds, "requests", .labels = { "endpoint=B", "count_is=" });
+}
+
 TEST(without_the_probe_a_count_of_jobs_is_a_lower_bound)
 {
 	host.options.probes = false;
@@ -292,6 +317,7 @@ int main(void)
 		HOST_TEST(a_job_has_its_name_and_the_time_since_it_was_due),
 		HOST_TEST(a_runner_gets_half_of_the_time_at_each_end_of_a_job_up_to_a_limit),
 		HOST_TEST(a_tick_that_interrupts_the_probe_is_in_a_job_only_if_its_stack_is),
+		HOST_TEST(a_tick_that_interrupts_the_first_event_of_a_job_has_that_jobs_name),
 		HOST_TEST(without_the_probe_a_count_of_jobs_is_a_lower_bound),
 		HOST_TEST(a_web_server_has_the_probe_only_once_it_has_run_a_job),
 		HOST_TEST(a_probe_that_is_hit_too_often_is_taken_out_for_a_while),
