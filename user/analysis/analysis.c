@@ -26,6 +26,7 @@ struct rbp_analysis rbp_analysis_new(const struct rbp_profile *profile)
 		.memory = rbp_memory_analyse(profile),
 		.requests = rbp_requests_read(profile),
 		.kept = rbp_kept_read(profile),
+		.calls = rbp_calls_read(profile),
 	};
 
 	analysis.breakdown = rbp_breakdown_new(&analysis.responsible);
@@ -53,5 +54,6 @@ void rbp_analysis_clear(struct rbp_analysis *analysis)
 	rbp_memory_clear(&analysis->memory);
 	rbp_requests_free(&analysis->requests);
 	rbp_kept_free(&analysis->kept);
+	RBP_VEC_FREE(&analysis->calls);
 	rbp_capacities_free(&analysis->capacities);
 }

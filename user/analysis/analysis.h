@@ -19,6 +19,7 @@ struct rbp_analysis {
 	struct rbp_memory memory;
 	rbp_requests requests;
 	rbp_kept_requests kept;
+	rbp_calls_rows calls;
 	rbp_capacities capacities;
 };
 

@@ -17,6 +17,7 @@
 #include "base/threads.h"
 #include "export/protocol.h"
 #include "format/pprof.h"
+#include "profile/calls.h"
 #include "profile/requests.h"
 #include "store/directory.h"
 
@@ -166,7 +167,7 @@ static int decode(const struct rbp_sender *sender, const struct rbp_bytes *file,
 	int ret = rbp_pprof_read(file, "a period", period, err);
 
 	if (!ret && sender->protocol)
-		rbp_period_drop_types(period, rbp_request_types(*period));
+		rbp_period_drop_types(period, rbp_request_types(*period) | rbp_call_types(*period));
 	return ret;
 }
 

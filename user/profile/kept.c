@@ -77,13 +77,13 @@ void rbp_kept_write(struct rbp_profile *to, struct rbp_profile *names, const str
 				   rbp_profile_text(names, holder->thread_name));
 		rbp_sample_add(to, holder->stack, &labels, RBP_TYPE_KEPT_BLAME, holder->ns);
 	}
-}
-
-static uint32_t string_of(const struct rbp_profile *profile, uint32_t labels, enum rbp_label_id id)
-{
-	const struct rbp_label *label = rbp_label_find(profile, labels, id);
-
-	return label ? label->text : 0;
+	RBP_VEC_EACH(calls, &request->calls) {
+		labels = shared;
+		rbp_call_labels(to, names, &calls->call, &labels);
+		rbp_label_add_number(to, &labels, RBP_LABEL_STEP_NS, calls->start_ns);
+		rbp_label_add_number(to, &labels, RBP_LABEL_CALL_NS, calls->ns);
+		rbp_sample_add(to, calls->call.stack, &labels, RBP_TYPE_KEPT_CALLS, calls->count);
+	}
 }
 
 struct rbp_kept_identity rbp_kept_identity_of(const struct rbp_profile *profile, uint32_t labels)
@@ -106,9 +106,9 @@ static void read_heading(struct rbp_kept_request *request, const struct rbp_prof
 	request->queue_ns = rbp_label_find(profile, labels, RBP_LABEL_QUEUE_IS)
 				    ? -1
 				    : rbp_label_number(profile, labels, RBP_LABEL_QUEUE_NS);
-	request->endpoint = string_of(profile, labels, RBP_LABEL_ENDPOINT);
-	request->thread_name = string_of(profile, labels, RBP_LABEL_THREAD_NAME);
-	request->trace_id = string_of(profile, labels, RBP_LABEL_TRACE_ID);
+	request->endpoint = rbp_label_string(profile, labels, RBP_LABEL_ENDPOINT);
+	request->thread_name = rbp_label_string(profile, labels, RBP_LABEL_THREAD_NAME);
+	request->trace_id = rbp_label_string(profile, labels, RBP_LABEL_TRACE_ID);
 	request->kind = rbp_request_kind_of(profile, sample->key.stack);
 	request->is_slowest = strcmp(as, AS_ORDINARY) != 0;
 	request->is_ordinary = strcmp(as, AS_SLOWEST) != 0;
@@ -129,6 +129,7 @@ static void read_sample(struct rbp_kept_request *request, const struct rbp_profi
 	int64_t start_ns = rbp_label_number(profile, labels, RBP_LABEL_STEP_NS);
 	int64_t ns = rbp_sample_value(profile, sample, RBP_TYPE_KEPT_WALL);
 	int64_t blame_ns = rbp_sample_value(profile, sample, RBP_TYPE_KEPT_BLAME);
+	int64_t calls = rbp_sample_value(profile, sample, RBP_TYPE_KEPT_CALLS);
 	enum rbp_state state = rbp_state_named(rbp_label_text(profile, labels, RBP_LABEL_STATE));
 
 	if (rbp_sample_value(profile, sample, RBP_TYPE_KEPT_REQUESTS) > 0)
@@ -145,8 +146,14 @@ static void read_sample(struct rbp_kept_request *request, const struct rbp_profi
 			       .ns = blame_ns,
 			       .stack = sample->key.stack,
 			       .state = state,
-			       .endpoint = string_of(profile, labels, RBP_LABEL_HOLDER_ENDPOINT),
-			       .thread_name = string_of(profile, labels, RBP_LABEL_HOLDER_THREAD_NAME) });
+			       .endpoint = rbp_label_string(profile, labels, RBP_LABEL_HOLDER_ENDPOINT),
+			       .thread_name = rbp_label_string(profile, labels, RBP_LABEL_HOLDER_THREAD_NAME) });
+	if (calls > 0)
+		RBP_VEC_PUSH(&request->calls,
+			     { .call = rbp_call_of(profile, sample),
+			       .start_ns = start_ns,
+			       .count = calls,
+			       .ns = RBP_MAX(rbp_label_number(profile, labels, RBP_LABEL_CALL_NS), 0) });
 }
 
 static int step_order(const void *a, const void *b)
@@ -159,6 +166,13 @@ static int step_order(const void *a, const void *b)
 static int holder_order(const void *a, const void *b)
 {
 	const struct rbp_step_holder *first = a, *second = b;
+
+	return RBP_COMPARE(first->start_ns, second->start_ns) ?: RBP_COMPARE(second->ns, first->ns);
+}
+
+static int calls_order(const void *a, const void *b)
+{
+	const struct rbp_kept_calls *first = a, *second = b;
 
 	return RBP_COMPARE(first->start_ns, second->start_ns) ?: RBP_COMPARE(second->ns, first->ns);
 }
@@ -196,6 +210,7 @@ rbp_kept_requests rbp_kept_read(const struct rbp_profile *profile)
 		}
 		RBP_VEC_SORT(&request->steps, step_order);
 		RBP_VEC_SORT(&request->holders, holder_order);
+		RBP_VEC_SORT(&request->calls, calls_order);
 		RBP_VEC_PUSH(&requests, *request);
 	}
 	RBP_VEC_SORT(&requests, request_order);
@@ -206,6 +221,7 @@ void rbp_kept_request_clear(struct rbp_kept_request *request)
 {
 	RBP_VEC_FREE(&request->steps);
 	RBP_VEC_FREE(&request->holders);
+	RBP_VEC_FREE(&request->calls);
 }
 
 void rbp_kept_free(rbp_kept_requests *requests)

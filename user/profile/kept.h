@@ -5,6 +5,7 @@
  * the same rule picks a fair sample from the kept requests of several profiles.
  */
 #pragma once
+#include "profile/calls.h"
 #include "profile/requests.h"
 
 #define RBP_KEPT_SLOWEST 10
@@ -28,6 +29,13 @@ struct rbp_step_holder {
 	uint32_t endpoint, thread_name; /* strings, or 0 */
 };
 
+/* The like calls that a request made. */
+struct rbp_kept_calls {
+	struct rbp_call call;
+	int64_t start_ns; /* of the first, from the request's start */
+	int64_t count, ns; /* of all. The count is at least 1 */
+};
+
 /* Names are strings of the profile, and stacks are its stacks. */
 struct rbp_kept_request {
 	int64_t id, pid, thread_id;
@@ -36,8 +44,9 @@ struct rbp_kept_request {
 	uint32_t endpoint, thread_name, trace_id;
 	enum rbp_request_kind kind;
 	bool is_slowest, is_ordinary;
-	RBP_VEC(struct rbp_step) steps; /* these two are in the order of time */
+	RBP_VEC(struct rbp_step) steps; /* these three are in the order of time */
 	RBP_VEC(struct rbp_step_holder) holders;
+	RBP_VEC(struct rbp_kept_calls) calls;
 };
 
 typedef RBP_VEC(struct rbp_kept_request) rbp_kept_requests;
@@ -48,7 +57,7 @@ struct rbp_kept_identity {
 };
 
 struct rbp_kept_identity rbp_kept_identity_of(const struct rbp_profile *profile, uint32_t labels);
-/* The request of a sample of `kept_requests`, without its steps and holders. */
+/* The request of a sample of `kept_requests`, without its steps, holders and calls. */
 struct rbp_kept_request rbp_kept_heading(const struct rbp_profile *profile, const struct rbp_sample *sample);
 /* The labels of such a sample, changed to say why `request` is kept. */
 uint32_t rbp_kept_relabel(struct rbp_profile *profile, uint32_t labels, const struct rbp_kept_request *request);

@@ -304,6 +304,13 @@ const char *rbp_label_text(const struct rbp_profile *profile, uint32_t labels, e
 	return rbp_profile_text(profile, label ? label->text : 0);
 }
 
+uint32_t rbp_label_string(const struct rbp_profile *profile, uint32_t labels, enum rbp_label_id id)
+{
+	const struct rbp_label *label = rbp_label_find(profile, labels, id);
+
+	return label ? label->text : 0;
+}
+
 int64_t rbp_label_number(const struct rbp_profile *profile, uint32_t labels, enum rbp_label_id id)
 {
 	const struct rbp_label *label = rbp_label_find(profile, labels, id);

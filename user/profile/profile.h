@@ -127,7 +127,8 @@ const struct rbp_label *rbp_profile_labels_at(const struct rbp_profile *profile,
 const struct rbp_label *rbp_label_find(const struct rbp_profile *profile, uint32_t labels, enum rbp_label_id id);
 /* "" when the set has no such label. */
 const char *rbp_label_text(const struct rbp_profile *profile, uint32_t labels, enum rbp_label_id id);
-/* 0 when the set has no such label. */
+/* These two give 0 when the set has no such label. */
+uint32_t rbp_label_string(const struct rbp_profile *profile, uint32_t labels, enum rbp_label_id id);
 int64_t rbp_label_number(const struct rbp_profile *profile, uint32_t labels, enum rbp_label_id id);
 /* The id of the label's key among the profile's strings, for rbp_profile_label(); or RBP_NO_STRING. */
 uint32_t rbp_label_key(const struct rbp_profile *profile, enum rbp_label_id id);

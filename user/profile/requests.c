@@ -22,9 +22,17 @@ static const char *const frames[RBP_REQUEST_KINDS] = {
 	[RBP_CALL] = RBP_FRAME_CALL,
 };
 
+enum rbp_count_quality rbp_count_quality_of(const struct rbp_profile *profile, uint32_t labels)
+{
+	for (enum rbp_count_quality quality = RBP_COUNT_ESTIMATE; quality < RBP_COUNT_QUALITIES; quality++)
+		if (strcmp(rbp_label_text(profile, labels, RBP_LABEL_COUNT_IS), rbp_count_quality_names[quality]) == 0)
+			return quality;
+	return RBP_COUNT_EXACT;
+}
+
 void rbp_request_types_add(struct rbp_profile *profile)
 {
-	for (enum rbp_type_id type = RBP_TYPE_REQUESTS; type <= RBP_TYPE_KEPT_BLAME; type++)
+	for (enum rbp_type_id type = RBP_TYPE_REQUESTS; type <= RBP_TYPE_CALL_TIME; type++)
 		rbp_type_add(profile, type);
 }
 
@@ -52,7 +60,7 @@ uint32_t rbp_count_types(const struct rbp_profile *profile)
 
 uint32_t rbp_kept_types(const struct rbp_profile *profile)
 {
-	return types_between(profile, RBP_TYPE_KEPT_REQUESTS, RBP_TYPE_KEPT_BLAME);
+	return types_between(profile, RBP_TYPE_KEPT_REQUESTS, RBP_TYPE_KEPT_CALLS);
 }
 
 bool rbp_counts_are_partial(const struct rbp_profile *profile)
@@ -115,9 +123,7 @@ static void add_counts(struct rbp_endpoint_requests *to, const struct rbp_profil
 	to->kind = rbp_request_kind_of(profile, sample->key.stack);
 	rbp_value_add(&to->count, count);
 	RBP_VEC_PUSH(&to->buckets, { RBP_MAX(rbp_label_number(profile, labels, RBP_LABEL_LATENCY_NS), 0), count });
-	for (enum rbp_count_quality quality = to->quality + 1; quality < RBP_COUNT_QUALITIES; quality++)
-		if (strcmp(rbp_label_text(profile, labels, RBP_LABEL_COUNT_IS), rbp_count_quality_names[quality]) == 0)
-			to->quality = quality;
+	to->quality = RBP_MAX(to->quality, rbp_count_quality_of(profile, labels));
 	if (!rbp_label_find(profile, labels, RBP_LABEL_QUEUE_IS)) {
 		rbp_value_add(&to->queue_count, count);
 		rbp_value_add(&to->queue_ns, RBP_MAX(rbp_sample_value(profile, sample, RBP_TYPE_QUEUE_TIME), 0));

@@ -27,12 +27,13 @@ enum rbp_count_quality {
 
 /* The values of RBP_LABEL_COUNT_IS; "" for an exact count. */
 extern const char *const rbp_count_quality_names[RBP_COUNT_QUALITIES];
+enum rbp_count_quality rbp_count_quality_of(const struct rbp_profile *profile, uint32_t labels);
 /* That of RBP_LABEL_QUEUE_IS. */
 #define RBP_QUEUE_UNKNOWN "unknown"
 
-/* Adds every sample type of this file and of kept.h. */
+/* Adds every sample type of this file, of kept.h and of calls.h. */
 void rbp_request_types_add(struct rbp_profile *profile);
-/* Those of them that the profile has, with a bit for each index. */
+/* Those of the first two that the profile has, with a bit for each index. */
 uint32_t rbp_request_types(const struct rbp_profile *profile);
 /* Likewise only those that count all requests; and only those of kept requests. */
 uint32_t rbp_count_types(const struct rbp_profile *profile);

@@ -58,6 +58,15 @@ const struct rbp_type_row rbp_type_rows[RBP_TYPE_IDS] = {
 	[RBP_TYPE_KEPT_BLAME] = {
 		.name = "kept_blame", .unit = RBP_UNIT_NS, .merge = RBP_MERGE_SUM,
 		.meaning = "Their waits for the GVL or a lock, on the stack that held it meanwhile" },
+	[RBP_TYPE_KEPT_CALLS] = {
+		.name = "kept_calls", .unit = RBP_UNIT_COUNT, .merge = RBP_MERGE_SUM,
+		.meaning = "Their calls to dependencies" },
+	[RBP_TYPE_CALLS] = {
+		.name = "calls", .unit = RBP_UNIT_COUNT, .merge = RBP_MERGE_SUM,
+		.meaning = "Calls to dependencies: statements, commands and HTTP requests" },
+	[RBP_TYPE_CALL_TIME] = {
+		.name = "call_time", .unit = RBP_UNIT_NS, .merge = RBP_MERGE_SUM,
+		.meaning = "How long the dependencies took to answer. This time is also in `wall`" },
 };
 
 const struct rbp_label_row rbp_label_rows[RBP_LABEL_IDS] = {
@@ -153,6 +162,29 @@ const struct rbp_label_row rbp_label_rows[RBP_LABEL_IDS] = {
 	[RBP_LABEL_HOLDER_THREAD_NAME] = {
 		.name = "holder_thread_name", .type = RBP_DATA_TEXT,
 		.meaning = "Likewise: the holder's thread" },
+	[RBP_LABEL_DEPENDENCY] = {
+		.name = "dependency", .type = RBP_DATA_TEXT,
+		.meaning = "On calls and waits on sockets: `postgres`, `mysql`, `sqlite`, `redis`, `memcached`, "
+			   "`http` or `other`" },
+	[RBP_LABEL_PEER] = {
+		.name = "peer", .type = RBP_DATA_TEXT,
+		.meaning = "Likewise: the address and port, or the path, of the other end" },
+	[RBP_LABEL_OPERATION] = {
+		.name = "operation", .type = RBP_DATA_TEXT,
+		.meaning = "On calls: a verb and a table, a command, or an HTTP method and host" },
+	[RBP_LABEL_STATEMENT] = {
+		.name = "statement", .type = RBP_DATA_TEXT,
+		.meaning = "With `--sql`: the text of a statement, with its literals masked" },
+	[RBP_LABEL_BATCH] = {
+		.name = "batch", .type = RBP_DATA_NUMBER, .unit = RBP_UNIT_COUNT,
+		.meaning = "On calls that were pipelined: how many each round trip had" },
+	[RBP_LABEL_REPEATS] = {
+		.name = "repeats", .type = RBP_DATA_NUMBER, .unit = RBP_UNIT_COUNT,
+		.meaning = "On calls: how many such round trips their request made, to within 7%" },
+	[RBP_LABEL_CALL_NS] = {
+		.name = "call_ns", .type = RBP_DATA_NUMBER, .unit = RBP_UNIT_NS,
+		.meaning = "On calls: their mean time, rounded down to 1, 2, 4... ms. On `kept_calls`: their "
+			   "whole time" },
 	[RBP_LABEL_ACTIVITY] = {
 		.name = "activity", .type = RBP_DATA_TEXT,
 		.meaning = "On waits outside endpoints, once `report` has filtered the file: `busy`, `idle` or "
@@ -363,6 +395,9 @@ const struct rbp_stat_row rbp_stat_rows[RBP_STAT_IDS] = {
 	[RBP_STAT_UNKEPT_REQUESTS] = {
 		.key = "unkept_requests", .type = RBP_DATA_NUMBER, .unit = RBP_UNIT_COUNT, .merge = RBP_MERGE_SUM,
 		.meaning = "Those that should have kept their stacks, and found no room" },
+	[RBP_STAT_LOST_CALLS] = {
+		.key = "lost_calls", .type = RBP_DATA_NUMBER, .unit = RBP_UNIT_COUNT, .merge = RBP_MERGE_SUM,
+		.meaning = "Calls to dependencies that were not counted, as their records found no room" },
 	/* Native frames */
 	[RBP_STAT_NATIVE_STACKS] = {
 		.key = "native_stacks", .type = RBP_DATA_NUMBER, .unit = RBP_UNIT_COUNT, .merge = RBP_MERGE_SUM,
@@ -633,6 +668,10 @@ const struct rbp_stat_row rbp_stat_rows[RBP_STAT_IDS] = {
 		.key = "requests_unseen", .of_process = true, .type = RBP_DATA_TEXT, .merge = RBP_MERGE_DISTINCT,
 		.meaning = "What hides some of them: `no_probe`, `probe_paused`, `no_socket_hook`, `unix_socket` or "
 			   "`mn_threads`" },
+	[RBP_STAT_PROCESS_CALLS_UNSEEN] = {
+		.key = "calls_unseen", .of_process = true, .type = RBP_DATA_TEXT, .merge = RBP_MERGE_DISTINCT,
+		.meaning = "What hides some of its calls: `no_probe` or `probe_paused` for SQLite's, `no_socket_hook` "
+			   "or `unix_socket`" },
 	/* Each process's live objects */
 	[RBP_STAT_PROCESS_HEAP_SAMPLES] = {
 		.key = "heap_samples", .of_process = true, .type = RBP_DATA_NUMBER, .unit = RBP_UNIT_COUNT,
