@@ -2,5 +2,5 @@
 
 .PHONY: stacks
 
-stacks: ## install Rails 8, its servers, job runners and tracers for the tests (needs root and micromamba)
+stacks: ## install Rails 8, its servers, job runners, clients and tracers for the tests (needs root and micromamba)
 	@scripts/install-stacks
