@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/idle_calls.h"
 #include "profile/statistics.h"
 
 /* Any other filter takes or leaves all of a process's time. */
@@ -30,6 +31,7 @@ struct rbp_analysis rbp_analysis_new(const struct rbp_profile *profile)
 	};
 
 	analysis.breakdown = rbp_breakdown_new(&analysis.responsible);
+	analysis.idle_calls = rbp_idle_calls_find(&analysis.calls, &analysis.breakdown, &analysis.responsible);
 	analysis.evidence = rbp_evidence_gather(&analysis.breakdown, &analysis.responsible);
 	if (!divides_processes(analysis.filter) && !rbp_counts_are_partial(profile))
 		analysis.capacities = rbp_capacities_of(&analysis.breakdown, &analysis.responsible, &analysis.requests,
@@ -55,5 +57,6 @@ void rbp_analysis_clear(struct rbp_analysis *analysis)
 	rbp_requests_free(&analysis->requests);
 	rbp_kept_free(&analysis->kept);
 	RBP_VEC_FREE(&analysis->calls);
+	rbp_free(&analysis->idle_calls);
 	rbp_capacities_free(&analysis->capacities);
 }

@@ -20,6 +20,7 @@ struct rbp_analysis {
 	rbp_requests requests;
 	rbp_kept_requests kept;
 	rbp_calls_rows calls;
+	bool *idle_calls; /* for each of those, whether it waits for work */
 	rbp_capacities capacities;
 };
 

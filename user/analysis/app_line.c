@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/labels.h"
 #include "analysis/origin.h"
 #include "analysis/place.h"
 #include "analysis/wording.h"
@@ -46,6 +47,11 @@ struct rbp_app_line rbp_app_line_of(const struct rbp_responsible *responsible, u
 		if (is_method(profile, at) && !(callee && only_forwards(rbp_profile_leaf_name(profile, at))))
 			callee = at;
 	return (struct rbp_app_line){ .location = line_of(profile, frame), .call = rbp_profile_leaf(profile, callee) };
+}
+
+bool rbp_app_line_is_known(const struct rbp_profile *profile, struct rbp_app_line line)
+{
+	return line.location && !rbp_stands_for_stack(rbp_place_of(profile, line.location).name);
 }
 
 const char *rbp_app_line_call(const struct rbp_profile *profile, struct rbp_app_line line)

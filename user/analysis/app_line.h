@@ -9,6 +9,8 @@ struct rbp_app_line {
 };
 
 struct rbp_app_line rbp_app_line_of(const struct rbp_responsible *responsible, uint32_t stack);
+/* Not if its stack is empty, or only stands for one that was not read. */
+bool rbp_app_line_is_known(const struct rbp_profile *profile, struct rbp_app_line line);
 /* The name of its call, borrowed from the profile; NULL if it has none. */
 const char *rbp_app_line_call(const struct rbp_profile *profile, struct rbp_app_line line);
 /* "Order#total (order.rb:12) in ActiveRecord::Calculations#count", printable. The caller frees it. */

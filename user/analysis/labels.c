@@ -65,11 +65,14 @@ struct rbp_thread_key rbp_thread_key_of(const struct rbp_label_keys *keys, uint3
 		  : rbp_named_key_of(keys, labels, keys->thread_name);
 }
 
+bool rbp_stands_for_stack(const char *name)
+{
+	return strcmp(name, RBP_FRAME_UNSAMPLED) == 0 || strcmp(name, RBP_FRAME_LOST) == 0 ||
+	       strcmp(name, RBP_FRAME_UNKNOWN) == 0;
+}
+
 bool rbp_is_stackless(const struct rbp_profile *profile, uint32_t stack)
 {
-	const char *name = rbp_profile_leaf_name(profile, stack);
-
 	return !rbp_profile_stack_at(profile, stack)->parent &&
-	       (strcmp(name, RBP_FRAME_UNSAMPLED) == 0 || strcmp(name, RBP_FRAME_LOST) == 0 ||
-		strcmp(name, RBP_FRAME_UNKNOWN) == 0);
+	       rbp_stands_for_stack(rbp_profile_leaf_name(profile, stack));
 }

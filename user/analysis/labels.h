@@ -27,5 +27,7 @@ struct rbp_thread_key rbp_named_key_of(const struct rbp_label_keys *keys, uint32
 /* For one thread; or for those of one name that were summed, and have no id. */
 struct rbp_thread_key rbp_thread_key_of(const struct rbp_label_keys *keys, uint32_t labels);
 uint64_t rbp_string_hash(const struct rbp_profile *profile, uint32_t string);
-/* Is the stack only a frame that stands for one that was not read? */
+/* Is this the name of a frame that stands for a stack that was not read? */
+bool rbp_stands_for_stack(const char *name);
+/* Is the stack only such a frame? */
 bool rbp_is_stackless(const struct rbp_profile *profile, uint32_t stack);

@@ -51,6 +51,7 @@ static const struct loss {
 	{ RBP_STAT_LOST_REQUESTS, IF_ANY, "Requests and jobs whose record was lost, and which are not counted" },
 	{ RBP_STAT_UNNAMED_REQUESTS, IF_ANY, "Requests and jobs without a name of their own, which count as [other]" },
 	{ RBP_STAT_UNKEPT_REQUESTS, IF_ANY, "Requests and jobs that had no room to keep their stacks" },
+	{ RBP_STAT_LOST_CALLS, IF_ANY, "Calls to dependencies whose record was lost, and which are not counted" },
 	{ RBP_STAT_UNKNOWN_SPANS, IF_UNUSUAL, "Samples whose span could not be read" },
 	{ RBP_STAT_SPANS_LEFT_OUT, IF_ANY, "Samples without their span ids, for lack of room" },
 	{ RBP_STAT_BUSY_WALKS, IF_ANY,
@@ -85,6 +86,9 @@ static const struct loss {
 	{ RBP_STAT_UNCOUNTED_INPUTS, IF_ANY,
 	  "Periods or files whose counts of requests are left out, as those can only be filtered by endpoint, PID or "
 	  "service" },
+	{ RBP_STAT_INPUTS_WITHOUT_CALLS, IF_ANY,
+	  "Periods or files whose calls are left out, as those can only be filtered by endpoint, PID, service or "
+	  "frame" },
 	{ RBP_STAT_AMBIGUOUS_PIDS, IF_ANY,
 	  "PIDs in several files that do not say which process they are of, so that the counts of processes, threads "
 	  "and live objects may be wrong" },
@@ -309,7 +313,10 @@ static void add_types(rbp_notes *notes, const struct rbp_profile *profile)
 		if (id == RBP_TYPE_REQUESTS)
 			rbp_note_add(notes,
 				     "Only some of the files have counts of requests, so those are a lower bound.");
-		else if ((id < RBP_TYPE_REQUESTS || id > RBP_TYPE_KEPT_BLAME) && listed++ < RBP_MAX_SAMPLE_TYPES)
+		else if (id == RBP_TYPE_CALLS)
+			rbp_note_add(notes,
+				     "Only some of the files have calls to dependencies, so those are a lower bound.");
+		else if ((id < RBP_TYPE_REQUESTS || id > RBP_TYPE_CALL_TIME) && listed++ < RBP_MAX_SAMPLE_TYPES)
 			rbp_sentence_add(&partial, "%s%s", partial ? ", " : "", type->text);
 	}
 	if (partial)

@@ -96,15 +96,20 @@ static bool finishes_recording(const struct settings *settings, char *const *pat
 	       rbp_ends_with(paths[0], RBP_PARTIAL_SUFFIX);
 }
 
-/* The summary and the page have a note on this. */
-static void warn_if_uncounted(const struct settings *settings, const struct rbp_profile *profile, uint32_t type)
+/* The summary and the page have notes on these. */
+static void warn_if_left_out(const struct settings *settings, const struct rbp_profile *profile, uint32_t type)
 {
-	bool has_counts = settings->format->binary
-				  ? strcmp(settings->format->name, "pprof") == 0
-				  : !settings->format->write_in_full && rbp_count_types(profile) >> type & 1;
+	const struct rbp_output_format *format = settings->format;
+	bool has_all_types = strcmp(format->name, "pprof") == 0;
+	uint32_t shown = format->binary || format->write_in_full ? 0 : 1U << type;
 
-	if (has_counts && settings->selection.words && rbp_stat_number(profile, RBP_STAT_UNCOUNTED_INPUTS))
+	if (!settings->selection.words)
+		return;
+	if ((has_all_types || rbp_count_types(profile) & shown) && rbp_stat_number(profile, RBP_STAT_UNCOUNTED_INPUTS))
 		rbp_info("Counts of requests are left out: only --endpoint, --pid and --service can filter them.");
+	if ((has_all_types || rbp_call_types(profile) & shown) &&
+	    rbp_stat_number(profile, RBP_STAT_INPUTS_WITHOUT_CALLS))
+		rbp_info("Calls are left out: only --endpoint, --pid, --service and --focus can filter them.");
 }
 
 /* `loaded` is the profile that `shown` is a view of; or NULL. */
@@ -149,7 +154,7 @@ static int report(const struct rbp_command *command, const struct settings *sett
 				      count == 1 ? rbp_input_name(paths[0]) : "the merged profile", &err);
 	if (type < 0)
 		return rbp_usage_error(command, err.fix, "%s", err.cause);
-	warn_if_uncounted(settings, profile, type);
+	warn_if_left_out(settings, profile, type);
 	if (!format->binary) {
 		warn_if_empty(profile, type, used);
 		rbp_selection_show_endpoints(profile, type);

@@ -209,7 +209,8 @@ static const struct rbp_setting rows[] = {
 	  RBP_MEMBER(struct rbp_selection, type),
 	  .help = "cpu (default), wall, samples, gvl_blame, lock_blame, gc_count,\n"
 		  "alloc_objects, alloc_space, inuse_objects, inuse_space, requests,\n"
-		  "request_time, queue_time, kept_requests, kept_wall or kept_blame",
+		  "request_time, queue_time, calls, call_time, kept_requests, kept_wall,\n"
+		  "kept_blame or kept_calls",
 	  .choice = type_choice },
 	{ .heading = "Filters (a sample must pass each; one that is repeated takes any of its values):",
 	  .flag = "pid",

@@ -41,7 +41,7 @@ static const char *how_to_record(const char *name)
 {
 	enum rbp_type_id type = rbp_sample_type_named(name);
 
-	if (type >= RBP_TYPE_REQUESTS && type <= RBP_TYPE_KEPT_BLAME)
+	if (type >= RBP_TYPE_REQUESTS && type <= RBP_TYPE_CALL_TIME)
 		return "record again, without --no-requests, or ";
 	if (rbp_starts_with(name, "alloc_"))
 		return "record with --alloc, or ";

@@ -187,7 +187,8 @@ static bool is_recorded_sum(const struct rbp_stat *stat)
 	if (stat->row->topic == RBP_TOPIC_GROWTH)
 		return true;
 	return rbp_stat_adds_up(stat) && !rbp_live_objects_take(stat) && stat->id != RBP_STAT_INPUTS &&
-	       stat->id != RBP_STAT_CUT_INPUTS && stat->id != RBP_STAT_UNCOUNTED_INPUTS;
+	       stat->id != RBP_STAT_CUT_INPUTS && stat->id != RBP_STAT_UNCOUNTED_INPUTS &&
+	       stat->id != RBP_STAT_INPUTS_WITHOUT_CALLS;
 }
 
 struct recount {

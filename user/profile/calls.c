@@ -4,6 +4,7 @@
 
 #include "profile/requests.h"
 #include "profile/states.h"
+#include "profile/statistics.h"
 
 #define EXACT_REPEATS 16
 #define MOST_REPEATS (1U << 30)
@@ -41,6 +42,14 @@ uint32_t rbp_call_types(const struct rbp_profile *profile)
 	int calls = rbp_type_index(profile, RBP_TYPE_CALLS), time = rbp_type_index(profile, RBP_TYPE_CALL_TIME);
 
 	return (calls < 0 ? 0 : 1U << calls) | (time < 0 ? 0 : 1U << time);
+}
+
+bool rbp_calls_are_partial(const struct rbp_profile *profile)
+{
+	RBP_STAT_EACH(type, profile, RBP_STAT_PARTIAL_TYPE)
+		if (rbp_sample_type_named(type->text) == RBP_TYPE_CALLS)
+			return true;
+	return rbp_stat_number(profile, RBP_STAT_INPUTS_WITHOUT_CALLS);
 }
 
 void rbp_call_labels(struct rbp_profile *to, const struct rbp_profile *names, const struct rbp_call *call,

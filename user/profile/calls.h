@@ -57,6 +57,8 @@ int64_t rbp_call_length(int64_t ns);
 
 /* `calls` and `call_time`, if the profile has them, with a bit for each index. */
 uint32_t rbp_call_types(const struct rbp_profile *profile);
+/* Whether its calls cover only some of its time: some of its inputs had none, or lost them to a filter. */
+bool rbp_calls_are_partial(const struct rbp_profile *profile);
 
 /* Strings and stacks are those of `names`, which is `to` unless that is a sheet. */
 void rbp_call_labels(struct rbp_profile *to, const struct rbp_profile *names, const struct rbp_call *call,

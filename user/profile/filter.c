@@ -38,8 +38,9 @@ struct run {
 	int wall, gvl_blame, lock_blame;
 	uint8_t *named; /* for each string, a bit for each kind that asks for it */
 	bool *focused; /* for each stack */
-	uint32_t count_types, kept_types; /* a bit for each */
-	bool has_dropped_counts;
+	uint32_t count_types, kept_types, call_types; /* a bit for each */
+	bool has_dropped_counts, has_dropped_calls;
+	bool applies_to_calls;
 	struct rbp_table kept; /* the identities of the kept requests that pass */
 };
 
@@ -174,6 +175,32 @@ static bool applies_to_counts(const struct rbp_filter *filter)
 	       !filter->values[RBP_FILTER_SPAN].count && !filter->range.end_ns;
 }
 
+/* A call has no thread's id, and in a request no thread's name either. */
+static bool can_tell_threads_of_calls(const struct run *run)
+{
+	RBP_VEC_EACH(wanted, &run->filter->values[RBP_FILTER_THREAD])
+		if (!(*wanted)[strspn(*wanted, "0123456789")])
+			return false;
+	for (uint32_t i = 0; i < run->profile->samples.count; i++) {
+		const struct rbp_sample *sample = rbp_profile_sample_at(run->profile, i);
+
+		if (rbp_sample_has(sample, run->call_types) &&
+		    rbp_label_find(run->profile, sample->key.labels, RBP_LABEL_ENDPOINT))
+			return false;
+	}
+	return true;
+}
+
+/* Their time has a state, but their count has none, and the one without the other would mislead. */
+static bool applies_to_calls(const struct run *run)
+{
+	const struct rbp_filter *filter = run->filter;
+
+	return !filter->values[RBP_FILTER_STATE].count && !filter->values[RBP_FILTER_SPAN].count &&
+	       !filter->values[RBP_FILTER_VICTIM].count && !filter->range.end_ns &&
+	       (!filter->values[RBP_FILTER_THREAD].count || can_tell_threads_of_calls(run));
+}
+
 static bool is_of_wanted_endpoint(const struct run *run, uint32_t labels)
 {
 	return passes_kind(run, RBP_FILTER_PID, labels) && passes_kind(run, RBP_FILTER_SERVICE, labels) &&
@@ -268,6 +295,17 @@ static void copy_requests_if_wanted(struct run *run, struct rbp_copier *copier, 
 	}
 }
 
+/* Chosen requests have their own calls, among their kept samples. */
+static void copy_calls_if_wanted(struct run *run, struct rbp_copier *copier, const struct rbp_sample *sample)
+{
+	if (rbp_filter_chooses_requests(run->filter) || !is_of_wanted_endpoint(run, sample->key.labels))
+		return;
+	if (!run->applies_to_calls)
+		run->has_dropped_calls = true;
+	else if (passes(run, sample))
+		rbp_copy_some(copier, sample, run->call_types);
+}
+
 /* The share of a value that has accrued by a time. Its differences add up to the value, with no rounding error. */
 static int64_t accrued(int64_t value, struct rbp_interval time, int64_t time_ns)
 {
@@ -324,6 +362,10 @@ static void copy_if_wanted(struct run *run, struct rbp_copier *copier, const str
 		copy_requests_if_wanted(run, copier, sample);
 		return;
 	}
+	if (rbp_sample_has(sample, run->call_types)) {
+		copy_calls_if_wanted(run, copier, sample);
+		return;
+	}
 	if (rbp_filter_chooses_requests(run->filter) ||
 	    !(blame && run->filter->blame_by_victim ? victim_passes(run, sample) : passes(run, sample)))
 		return;
@@ -367,7 +409,7 @@ static uint64_t hash_of(const struct run *run)
 
 		hash = rbp_stable_hash(hash, choice);
 	}
-	if (run->has_dropped_counts && !hash)
+	if ((run->has_dropped_counts || run->has_dropped_calls) && !hash)
 		hash = rbp_stable_hash(hash, "uncounted");
 	return run->untimed ? rbp_stable_hash(hash, "timed") : hash;
 }
@@ -391,17 +433,20 @@ struct rbp_profile *rbp_filter_apply(const struct rbp_filter *filter, const stru
 			   .focused = focused,
 			   .count_types = rbp_count_types(profile),
 			   .kept_types = rbp_kept_types(profile),
+			   .call_types = rbp_call_types(profile),
 			   .kept = RBP_SET(struct rbp_kept_identity) };
 
 	for (int kind = 0; kind < RBP_FILTER_KINDS; kind++)
 		for (size_t i = 0; i < labels_of[kind].count; i++)
 			run.keys[kind][i] = rbp_label_key(profile, labels_of[kind].ids[i]);
 	rbp_stats_copy(result, profile);
+	run.applies_to_calls = applies_to_calls(&run);
 	choose_kept_requests(&run);
 	for (uint32_t i = 0; i < profile->samples.count; i++)
 		copy_if_wanted(&run, &copier, rbp_profile_sample_at(profile, i));
 	rbp_table_clear(&run.kept);
 	rbp_stat_add(result, RBP_STAT_UNCOUNTED_INPUTS, run.has_dropped_counts);
+	rbp_stat_add(result, RBP_STAT_INPUTS_WITHOUT_CALLS, run.has_dropped_calls);
 	if (filter->range.end_ns)
 		note_cut(&run, result);
 	rbp_parts_narrow(result, hash_of(&run), filter->range);

@@ -1,6 +1,7 @@
 /*
- * Narrows a profile by its labels, frames and times. Two kinds of sample cannot be narrowed at will. The counts of
- * requests know only their process and endpoint, so any other filter drops them. A kept request stays or goes whole.
+ * Narrows a profile by its labels, frames and times. Three kinds of sample cannot be narrowed at will. The counts of
+ * requests know only their process and endpoint, so any other filter drops them. Calls also know their stack, and
+ * outside requests their thread's name. A kept request stays or goes whole.
  */
 #pragma once
 #include <regex.h>

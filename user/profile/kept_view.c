@@ -88,10 +88,24 @@ static void add_holder(struct view *view, struct rbp_sample_key key, int64_t ns)
 	add_value(view, key.stack, &labels, is_lock ? RBP_TYPE_LOCK_BLAME : RBP_TYPE_GVL_BLAME, ns);
 }
 
+/* A kept request does not say which states its calls were in, so their time has none. */
+static void add_calls(struct view *view, struct rbp_sample_key key, int64_t count)
+{
+	struct rbp_labels labels = rbp_labels_of(view->profile, key.labels);
+	int64_t ns = rbp_label_number(view->profile, key.labels, RBP_LABEL_CALL_NS);
+
+	rbp_label_remove(view->profile, &labels, RBP_LABEL_STEP_NS);
+	rbp_label_remove(view->profile, &labels, RBP_LABEL_CALL_NS);
+	rbp_label_remove(view->profile, &labels, RBP_LABEL_REQUEST_START_NS);
+	add_value(view, key.stack, &labels, RBP_TYPE_CALLS, count);
+	add_value(view, key.stack, &labels, RBP_TYPE_CALL_TIME, RBP_MAX(ns, 0));
+}
+
 static void add_sample(struct view *view, const struct rbp_sample *sample, uint32_t kept_types)
 {
 	int64_t ns = rbp_sample_value(view->copier.from, sample, RBP_TYPE_KEPT_WALL);
 	int64_t blame_ns = rbp_sample_value(view->copier.from, sample, RBP_TYPE_KEPT_BLAME);
+	int64_t calls = rbp_sample_value(view->copier.from, sample, RBP_TYPE_KEPT_CALLS);
 	struct rbp_sample_key key = { .stack = rbp_copy_stack(&view->copier, sample->key.stack),
 				      .labels = rbp_copy_labels(&view->copier, sample->key.labels) };
 
@@ -100,6 +114,8 @@ static void add_sample(struct view *view, const struct rbp_sample *sample, uint3
 		add_step(view, key, ns);
 	if (blame_ns > 0)
 		add_holder(view, key, blame_ns);
+	if (calls > 0)
+		add_calls(view, key, calls);
 }
 
 /* The view of one request lasts as long as that, so that a timeline opens on it. */

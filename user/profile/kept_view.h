@@ -4,6 +4,6 @@
 
 /*
  * A profile with the kept requests, and no other time: its `wall`, `cpu`, `samples` and blame are their steps and
- * holders, with timestamps. It has no counts of requests. The caller owns it.
+ * holders, with timestamps, and its calls are theirs. It has no counts of requests. The caller owns it.
  */
 struct rbp_profile *rbp_kept_view(const struct rbp_profile *profile);

@@ -560,6 +560,9 @@ const struct rbp_stat_row rbp_stat_rows[RBP_STAT_IDS] = {
 	[RBP_STAT_UNCOUNTED_INPUTS] = {
 		.key = "uncounted_inputs", .type = RBP_DATA_NUMBER, .unit = RBP_UNIT_COUNT, .merge = RBP_MERGE_SUM,
 		.meaning = "Inputs whose counts of requests are left out, because a filter cannot be applied to them" },
+	[RBP_STAT_INPUTS_WITHOUT_CALLS] = {
+		.key = "inputs_without_calls", .type = RBP_DATA_NUMBER, .unit = RBP_UNIT_COUNT, .merge = RBP_MERGE_SUM,
+		.meaning = "Likewise, those whose calls to dependencies are left out" },
 	[RBP_STAT_PARTIAL_TYPE] = {
 		.key = "partial_type", .type = RBP_DATA_TEXT, .merge = RBP_MERGE_DISTINCT,
 		.meaning = "A sample type that only some inputs have" },

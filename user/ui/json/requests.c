@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/wording.h"
+#include "ui/json/calls.h"
 #include "ui/json/parts.h"
 
 static json_t *endpoint_json(const struct rbp_profile *profile, const struct rbp_endpoint_requests *requests)
@@ -25,10 +26,17 @@ static json_t *endpoint_json(const struct rbp_profile *profile, const struct rbp
 
 json_t *rbp_requests_json(const struct rbp_analysis *analysis)
 {
+	RBP_CLEANUP(rbp_table_clear) struct rbp_table calls = rbp_dependencies_by_endpoint(&analysis->calls);
+	bool has_calls = rbp_call_types(analysis->profile) && !rbp_calls_are_partial(analysis->profile);
 	json_t *rows = json_array();
 
-	RBP_VEC_EACH(requests, &analysis->requests)
-		json_array_append_new(rows, endpoint_json(analysis->profile, requests));
+	RBP_VEC_EACH(requests, &analysis->requests) {
+		json_t *row = endpoint_json(analysis->profile, requests);
+
+		json_object_set_new(row, "dependencies",
+				    rbp_dependencies_json(rbp_dependencies_find(&calls, requests->name), has_calls));
+		json_array_append_new(rows, row);
+	}
 	return rows;
 }
 
@@ -36,6 +44,7 @@ json_t *rbp_kept_request_json(const struct rbp_profile *profile, const struct rb
 {
 	json_t *object = json_object();
 	int64_t state_ns[RBP_STATES] = { 0 };
+	struct rbp_dependency_totals calls = rbp_dependency_totals_of(request);
 
 	RBP_VEC_EACH(step, &request->steps)
 		rbp_value_add(&state_ns[step->state], step->ns);
@@ -46,6 +55,8 @@ json_t *rbp_kept_request_json(const struct rbp_profile *profile, const struct rb
 	rbp_json_set_integer(object, "duration_ns", request->duration_ns);
 	json_object_set_new(object, "queue_ns", request->queue_ns >= 0 ? json_integer(request->queue_ns) : json_null());
 	json_object_set_new(object, "states", rbp_states_json(state_ns));
+	json_object_set_new(object, "dependencies",
+			    rbp_dependencies_json(&calls, rbp_type_index(profile, RBP_TYPE_KEPT_CALLS) >= 0));
 	if (request->trace_id)
 		json_object_set_new(object, "trace_id", json_string(rbp_profile_text(profile, request->trace_id)));
 	return object;

@@ -4,6 +4,7 @@
 #include "analysis/sections/hot_methods.h"
 #include "analysis/sections/recording.h"
 #include "analysis/sections/waits.h"
+#include "ui/json/calls.h"
 #include "ui/json/findings.h"
 #include "ui/json/parts.h"
 #include "ui/json/requests.h"
@@ -55,6 +56,7 @@ static void add_requests(json_t *root, const struct rbp_summary *summary)
 {
 	json_object_set_new(root, "requests", rbp_requests_json(&summary->analysis));
 	json_object_set_new(root, "slowest_requests", rbp_slowest_requests_json(&summary->analysis));
+	json_object_set_new(root, "calls", rbp_calls_json(&summary->analysis));
 	json_object_set_new(root, "capacity", rbp_capacities_json(&summary->analysis));
 }
 

@@ -1,0 +1,32 @@
+/* Calls summed by their dependency, and the part of an endpoint's or a thread's time that they are. */
+#pragma once
+#include "analysis/breakdown.h"
+#include "profile/kept.h"
+
+struct rbp_dependency_totals {
+	int64_t count[RBP_DEPENDENCIES], ns[RBP_DEPENDENCIES];
+	int64_t state_ns[RBP_STATES]; /* the same time, by what the thread did meanwhile */
+	enum rbp_count_quality quality;
+};
+
+void rbp_dependency_totals_add(struct rbp_dependency_totals *sum, const struct rbp_calls_row *row);
+void rbp_dependency_totals_add_all(struct rbp_dependency_totals *sum, const struct rbp_dependency_totals *more);
+/* It has no states. */
+struct rbp_dependency_totals rbp_dependency_totals_of(const struct rbp_kept_request *request);
+/* Of all dependencies together. */
+int64_t rbp_dependency_count(const struct rbp_dependency_totals *totals);
+
+/* A table for rbp_dependencies_find(), by the endpoint's name. The caller clears it. */
+struct rbp_table rbp_dependencies_by_endpoint(const rbp_calls_rows *calls);
+/* Likewise by the index of the group, for the calls outside endpoints that are not `idle`. */
+struct rbp_table rbp_dependencies_by_thread(const rbp_calls_rows *calls, const bool *idle,
+					    const struct rbp_breakdown *breakdown);
+/* All zeros if it made no calls. */
+const struct rbp_dependency_totals *rbp_dependencies_find(const struct rbp_table *table, uint32_t key);
+
+/* Parts that add up to a whole: the calls' time, and by state what is left. */
+struct rbp_time_parts {
+	int64_t dependency_ns[RBP_DEPENDENCIES], state_ns[RBP_STATES];
+};
+
+struct rbp_time_parts rbp_time_parts_of(const struct rbp_state_times *whole, const struct rbp_dependency_totals *calls);
