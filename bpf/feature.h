@@ -10,10 +10,12 @@
 #pragma once
 #include "walker_host.h"
 
-/* Any of these may be missing. In the first four the thread is the current task, and the walker has its view. */
+/* Any of these may be missing. In the first five the thread is the current task, and the walker has its view. */
 struct rbp_bpf_hooks {
 	/* At a tick, just before its walk is sent. */
 	void (*tick)(struct bpf_perf_event_data *ctx, const struct rbp_thread *thread, rbp_walker_ref ref, __u64 now);
+	/* The thread blocks, and thread->offcpu.state says how. This may change walker->wait. */
+	void (*block)(struct rbp_walker *walker, rbp_walker_ref ref, struct rbp_thread *thread, __u64 now);
 	/* The thread leaves its CPU and was chosen for a walk, which is about to be sent. */
 	void (*leave_cpu)(void *ctx, const struct task_struct *task, const struct rbp_thread *thread,
 			  rbp_walker_ref ref, __u64 now);

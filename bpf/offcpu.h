@@ -264,14 +264,17 @@ RBP_INLINE void open_offcpu(void *ctx, struct rbp_thread *thread, const struct t
 	look_at(walker, ref, thread, thread->pointer);
 
 	const struct rbp_view *view = &walker->record.view;
-	/* The depth of the stack tells sites apart well enough. */
-	__u64 place = view->thread ? walker->thread.stack_end - walker->thread.cfp : thread->tid;
-	__u32 site = (thread->target + place) * 0x9e3779b97f4a7c15ULL >> 40 << SITE_STATE_BITS;
 
+	/* The depth of the stack mostly tells sites apart well enough. */
+	walker->wait.place = view->thread ? walker->thread.stack_end - walker->thread.cfp : thread->tid;
+	walker->wait.needs_walk = false;
 	if (state == RBP_UNKNOWN) {
 		rbp_look_at_wait(ref);
 		offcpu->state = view->state;
+		EACH_FEATURE(block, walker, ref, thread, now);
 	}
+	__u32 site = (thread->target + walker->wait.place) * 0x9e3779b97f4a7c15ULL >> 40 << SITE_STATE_BITS;
+
 	if (!storm)
 		offcpu->group = offcpu->state;
 	if (offcpu->group == RBP_GVL_WAIT)
@@ -281,7 +284,7 @@ RBP_INLINE void open_offcpu(void *ctx, struct rbp_thread *thread, const struct t
 	thread->gvl = view->gvl;
 	thread->ruby_thread = view->thread;
 
-	offcpu->scale = storm ? storm_scale : scale_at_site(thread);
+	offcpu->scale = storm ? storm_scale : walker->wait.needs_walk ? 1 : scale_at_site(thread);
 	if (!storm && bpf_get_prandom_u32() % offcpu->scale) {
 		COUNT(unwalked_offcpu, 1);
 		return;

@@ -96,7 +96,8 @@ RBP_INLINE bool walker_begin(struct rbp_walker *walker, const struct rbp_thread 
 	if (!vm)
 		return false;
 	if (walker->record.header.target != thread->target || walker->vm.generation != vm->generation) {
-		walker->vm = *vm;
+		/* The compiler copies no struct of over 1 KB. */
+		bpf_probe_read_kernel(&walker->vm, sizeof(*vm), vm);
 		walker->sent = 0;
 	}
 	walker->vm.flags = vm->flags;
@@ -134,10 +135,10 @@ RBP_STEP int rbp_look_at_wait(rbp_walker_ref ref)
 	if (!walker)
 		return 0;
 	rbp_blocked_in_autoload(walker);
+	walker->wait.call.number = -1;
 	if (rbp_view_needs_call(&walker->record.view) && read_user_registers(current_task(), &registers)) {
-		struct rbp_system_call call = system_call_of(&registers);
-
-		rbp_blocked_in_call(walker, &call);
+		walker->wait.call = system_call_of(&registers);
+		rbp_blocked_in_call(walker, &walker->wait.call);
 	}
 	return 0;
 }

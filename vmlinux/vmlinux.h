@@ -50,6 +50,10 @@ enum cgroup_subsys_id {
 #define CGROUP_FREEZING 0x6
 #define SIGNAL_GROUP_EXIT 0x4
 #define FAMILY_UNIX 1 /* AF_UNIX */
+#define FAMILY_INET 2
+#define FAMILY_INET6 10
+#define SOCKET_DATAGRAM 2 /* SOCK_DGRAM */
+#define SOCKET_LISTENS 10 /* TCP_LISTEN */
 
 /* The part that is ABI. */
 struct pt_regs {
@@ -95,6 +99,16 @@ struct path {
 
 struct file {
 	struct path f_path;
+	void *private_data;
+};
+
+struct fdtable {
+	unsigned int max_fds;
+	struct file **fd;
+};
+
+struct files_struct {
+	struct fdtable *fdt;
 };
 
 struct mm_struct {
@@ -149,6 +163,7 @@ struct task_struct {
 	void *stack;
 	struct sched_entity se;
 	struct mm_struct *mm;
+	struct files_struct *files;
 	struct task_struct *real_parent, *group_leader;
 	struct pid *thread_pid;
 	struct signal_struct *signal;
@@ -162,9 +177,19 @@ struct task_struct___old {
 	long state;
 };
 
+struct in6_addr {
+	union {
+		__u8 u6_addr8[16];
+	} in6_u;
+};
+
 struct sock_common {
+	__be32 skc_daddr;
 	unsigned int skc_hash;
+	__be16 skc_dport;
 	unsigned short skc_family;
+	unsigned char skc_state;
+	struct in6_addr skc_v6_daddr;
 };
 
 typedef struct {
@@ -175,10 +200,21 @@ struct sock {
 	struct sock_common __sk_common;
 	socket_lock_t sk_lock;
 	__u32 sk_max_ack_backlog;
+	__u16 sk_type;
 };
 
 struct socket {
+	struct file *file;
 	struct sock *sk;
+};
+
+struct sockaddr_un {
+	char sun_path[108];
+};
+
+struct unix_address {
+	int len; /* of the family and the path */
+	struct sockaddr_un name[1];
 };
 
 struct unix_sock {
@@ -196,7 +232,7 @@ struct inet_connection_sock {
 
 struct tcp_sock {
 	struct inet_connection_sock inet_conn;
-	__u64 tcp_mstamp;
+	__u64 tcp_mstamp, delivered_mstamp;
 };
 
 struct sk_buff {

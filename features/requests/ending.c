@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "features/requests/calls/callers.h"
 #include "profile/names.h"
 
 #define MOST_ID 999999999
@@ -103,6 +104,7 @@ static void keep(struct requests_target *own, struct open_request *request, cons
 		return;
 	kept->trace_id = trace_id_of(profile, request);
 	rbp_story_tell(&request->story, finished->state_ns, profile, kept);
+	rbp_caller_keep(own->calls, request->tid, request->start_ns, kept);
 }
 
 void rbp_request_count(struct requests_target *own, struct open_request *request, const struct rbp_end_record *end)

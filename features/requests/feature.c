@@ -1,4 +1,10 @@
-/* Counts and times every request and job, and keeps the stacks of the slowest. docs/requests.md has the method. */
+/*
+ * Counts and times every request and job, and keeps the stacks of the slowest. docs/requests.md has the method. calls/
+ * does the same for their calls to dependencies.
+ */
+#include <errno.h>
+
+#include "features/requests/calls/clients.h"
 #include "features/requests/endpoints.h"
 #include "features/requests/limits.h"
 #include "features/requests/running.h"
@@ -20,10 +26,20 @@ static const char *const unseen_names[UNSEEN_CAUSES] = {
 	[UNSEEN_MN_THREADS] = "mn_threads",
 };
 
+static int check(const struct rbp_engine_options *options, const struct rbp_ruby *ruby, struct rbp_error *err)
+{
+	(void)ruby;
+	if (options->requests.sql && !options->requests.enabled)
+		return rbp_fail(err, -EINVAL, "leave out one of the two",
+				"--sql has no effect with --no-requests, which turns calls off");
+	return 0;
+}
+
 static void prepare(const struct rbp_engine_options *options, struct rbperf_bpf *bpf)
 {
 	rbp_socket_hooks_choose(bpf, options->requests.enabled);
 	bpf_program__set_autoload(bpf->progs.on_constant, options->requests.enabled && options->probes);
+	bpf_program__set_autoload(bpf->progs.on_statement, options->requests.enabled && options->probes);
 }
 
 static bool name_is_valid(const struct rbp_name_record *record, size_t size)
@@ -52,7 +68,7 @@ static bool is_valid(const struct rbp_record *record, size_t size, uint32_t walk
 	case RBP_RECORD_MN_REQUEST:
 		return size == sizeof(*record);
 	default:
-		return false;
+		return rbp_calls_record_is_valid(record, size);
 	}
 }
 
@@ -71,22 +87,24 @@ static void *open_requests(struct rbp_engine *engine)
 				       .reader = rbp_reader_new(0, NULL),
 				       .keeper = rbp_keeper_new(),
 				       .roots = rbp_roots_new() };
+	requests->calls = rbp_all_calls_new(engine, requests->reader, &requests->roots);
 	rbp_request_types_add(rbp_engine_profile(engine));
 	return requests;
 }
 
 static uint8_t tag(void *state, const struct rbp_code *code)
 {
-	return rbp_markers_tag(rbp_engine_needs(((struct requests *)state)->engine), code);
+	return rbp_markers_tag(rbp_engine_needs(((struct requests *)state)->engine), code) ?: rbp_clients_tag(code);
 }
 
 static void attach_hooks(struct requests_target *own)
 {
+	if (rbp_is_first_time(&own->shared->has_hooks))
+		own->shared->view = rbp_socket_hooks_attach(rbp_engine_capture(own->engine));
 	if (!own->target->ruby->vm.requests.marker_count || own->search.marked_ns)
 		return;
 	own->search.marked_ns = rbp_engine_now(own->engine);
-	if (rbp_is_first_time(&own->shared->has_hooks))
-		own->shared->view = rbp_socket_hooks_attach(rbp_engine_capture(own->engine));
+	rbp_markers_enable(rbp_engine_capture(own->engine));
 }
 
 static void update_probe(struct requests_target *own)
@@ -118,6 +136,8 @@ static void search(struct requests_target *own, uint64_t now)
 									rbp_engine_check_spacing(own->engine))
 		return;
 	rbp_markers_seek(&own->markers, own->target->ruby);
+	if (rbp_calls_seek(own->calls))
+		rbp_engine_attach_probes(own->engine, own->target);
 	own->search.last_ns = now;
 	own->search.changed_ns = own->markers.lookup.readings == readings ? own->search.changed_ns : now;
 	own->search.has_run = false;
@@ -143,8 +163,10 @@ static void take_record(void *state, void *adopted, const struct rbp_record *rec
 			update_probe(own);
 	} else if (record->kind == RBP_RECORD_SPARE_HITS) {
 		rbp_job_probe_limit(own, record->time_ns);
-	} else {
+	} else if (record->kind == RBP_RECORD_MN_REQUEST) {
 		own->has_mn_requests = true;
+	} else {
+		rbp_calls_take(own->calls, record);
 	}
 }
 
@@ -153,8 +175,10 @@ static void describe(void *state, struct rbp_profile *profile)
 	struct requests *requests = state;
 
 	if (requests->has_hooks)
-		requests->lost = rbp_lost_requests(rbp_engine_capture(requests->engine));
-	rbp_stat_set(profile, RBP_STAT_LOST_REQUESTS, requests->lost - requests->lost_before);
+		requests->lost = (struct losses){ rbp_lost_requests(rbp_engine_capture(requests->engine)),
+						  rbp_lost_calls(rbp_engine_capture(requests->engine)) };
+	rbp_stat_set(profile, RBP_STAT_LOST_REQUESTS, requests->lost.requests - requests->lost_before.requests);
+	rbp_stat_set(profile, RBP_STAT_LOST_CALLS, requests->lost.calls - requests->lost_before.calls);
 	rbp_stat_set(profile, RBP_STAT_UNNAMED_REQUESTS, requests->counts.unnamed);
 	rbp_stat_set(profile, RBP_STAT_UNKEPT_REQUESTS, requests->keeper.refused);
 }
@@ -179,6 +203,7 @@ static void close_requests(void *state)
 {
 	struct requests *requests = state;
 
+	rbp_all_calls_free(&requests->calls);
 	rbp_reader_free(&requests->reader);
 	rbp_table_clear(&requests->keeper.shelves);
 	rbp_table_clear(&requests->roots);
@@ -205,9 +230,12 @@ static void *adopt(void *state, const struct rbp_target *target, bool is_fork, v
 	};
 	rbp_endpoints_init(own);
 	rbp_running_init(own);
+	own->calls = rbp_calls_new(requests->calls, target, &own->markers.lookup, parent ? parent->calls : NULL);
 	/* A program that has only just started has loaded nothing yet. A server forks as soon as it has. */
 	if (is_fork ? !target->ruby->vm.requests.marker_count : !target->from_exec)
 		rbp_markers_seek(&own->markers, target->ruby);
+	if (!is_fork && !target->from_exec)
+		rbp_calls_seek(own->calls);
 	own->search.generation = target->ruby->vm.generation;
 	own->search.changed_ns = own->search.last_ns = target->seen_ns;
 	attach_hooks(own);
@@ -220,6 +248,8 @@ static void observe(void *adopted, struct rbp_observation *observation)
 	struct requests_target *own = adopted;
 	const struct rbp_walk_record *record = observation->record;
 
+	if (record->requests.site && record->walker != RBP_NO_WALKER && !record->view.thread)
+		rbp_calls_observe(own->calls, observation);
 	if (!record->view.thread || !record->header.tid)
 		return;
 	own->search.has_run = true;
@@ -227,12 +257,16 @@ static void observe(void *adopted, struct rbp_observation *observation)
 	bool is_marked =
 		rbp_markers_take(&own->markers, own->target->ruby, observation->tagged, observation->tagged_count);
 
+	rbp_calls_observe(own->calls, observation);
 	tell_kernel(own);
 	rbp_running_observe(own, observation, is_marked);
 }
 
-static void wake(void *own, const struct rbp_offcpu_record *record)
+static void wake(void *adopted, const struct rbp_offcpu_record *record)
 {
+	struct requests_target *own = adopted;
+
+	rbp_calls_wake(own->calls, record);
 	rbp_running_wake(own, record);
 }
 
@@ -242,6 +276,7 @@ static void poll(void *adopted, uint64_t now)
 
 	search(own, now);
 	rbp_counting_review(own, now);
+	rbp_calls_poll(own->calls, now);
 	tell_kernel(own);
 	rbp_job_probe_review(own, now);
 	rbp_running_poll(own, now);
@@ -257,6 +292,7 @@ static void put_statistics(const struct requests_target *own, struct rbp_profile
 	for (int cause = 0; cause < UNSEEN_CAUSES; cause++)
 		if (unseen >> cause & 1)
 			rbp_stat_put_text(to, own->target->pid, RBP_STAT_PROCESS_REQUESTS_UNSEEN, unseen_names[cause]);
+	rbp_calls_describe(own->calls, own->shared->view, to);
 }
 
 static struct rbp_sink sink_for(const struct requests_target *own, struct rbp_profile *to)
@@ -278,9 +314,11 @@ static void flush(void *adopted)
 
 	rbp_running_name_holders(own);
 	rbp_tallies_write(&own->tallies, &sink);
+	rbp_running_count_calls(own);
 	if (own->served)
 		rbp_keeper_flush(&own->shared->keeper, own->target->id, &sink);
 	put_statistics(own, sink.to);
+	rbp_calls_flush(own->calls);
 	rbp_endpoints_clear(own);
 	own->unseen = 0;
 }
@@ -292,13 +330,17 @@ static void checkpoint(void *adopted)
 
 	rbp_running_name_holders(own);
 	rbp_tallies_write(&own->unsaved, &sink);
+	rbp_calls_checkpoint(own->calls);
 	if (own->served)
 		rbp_keeper_save(&own->shared->keeper, own->target->id, &sink);
 	put_statistics(own, sink.to);
 }
 
-static void renew_target(void *own, struct rbp_copier *copier)
+static void renew_target(void *adopted, struct rbp_copier *copier)
 {
+	struct requests_target *own = adopted;
+
+	rbp_calls_renew(own->calls, copier);
 	rbp_running_renew(own, copier);
 }
 
@@ -309,6 +351,7 @@ static void drop(void *adopted)
 	if (own->served)
 		rbp_keeper_flush(&own->shared->keeper, own->target->id, NULL);
 	rbp_running_clear(own);
+	rbp_calls_free(&own->calls);
 	rbp_endpoints_clear(own);
 	rbp_tallies_clear(&own->tallies);
 	rbp_tallies_clear(&own->unsaved);
@@ -317,6 +360,7 @@ static void drop(void *adopted)
 }
 
 const struct rbp_feature rbp_requests_feature = {
+	.check = check,
 	.diagnose = rbp_requests_diagnose,
 	.prepare = prepare,
 	.checks = { .record = is_valid, .walk = walk_is_valid },

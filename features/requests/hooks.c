@@ -30,7 +30,8 @@ static bool attach(const struct bpf_program *program, struct bpf_link **link)
 	*link = bpf_program__attach(program);
 	if (!*link)
 		rbp_warn("rerun with -v to see what the kernel said; --no-requests does without",
-			 "cannot attach to %s (%m): short requests may be missed", bpf_program__section_name(program));
+			 "cannot attach to %s (%m): calls and short requests may be missed",
+			 bpf_program__section_name(program));
 	return *link;
 }
 
@@ -38,13 +39,23 @@ enum rbp_socket_view rbp_socket_hooks_attach(struct rbp_capture *capture)
 {
 	struct rbperf_bpf *bpf = rbp_capture_bpf(capture);
 
-	bpf->bss->some_marked = true;
+	bpf->bss->counts_calls = true;
 	if (!attach(bpf->progs.on_tcp_read, &bpf->links.on_tcp_read) ||
 	    !attach(bpf->progs.on_send, &bpf->links.on_send) ||
 	    !attach(bpf->progs.before_send, &bpf->links.before_send) ||
 	    !attach(bpf->progs.on_packet, &bpf->links.on_packet))
 		return RBP_SEES_NO_SOCKETS;
 	return bpf->links.on_packet ? RBP_SEES_TCP : RBP_SEES_ALL_SOCKETS;
+}
+
+void rbp_markers_enable(struct rbp_capture *capture)
+{
+	rbp_capture_bpf(capture)->bss->some_marked = true;
+}
+
+uint64_t rbp_lost_calls(const struct rbp_capture *capture)
+{
+	return rbp_capture_bpf(capture)->bss->lost_calls;
 }
 
 uint64_t rbp_lost_requests(const struct rbp_capture *capture)

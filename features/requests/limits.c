@@ -19,21 +19,6 @@
 #define REVIEW_NS (10 * RBP_SECOND)
 #define MOST_SCALE 64
 
-/*
- * The address comes from the process's memory, and a breakpoint in the middle of an instruction would break its code.
- */
-static bool starts_function(const struct rbp_elf *elf, uint64_t address)
-{
-	rbp_addresses starts = { 0 };
-	bool found = false;
-
-	rbp_elf_functions(elf, &starts);
-	RBP_VEC_EACH(start, &starts)
-		found |= *start == address;
-	RBP_VEC_FREE(&starts);
-	return found;
-}
-
 /* The C function of Module#const_get has no symbol, but its method knows where it is. */
 static const struct rbp_sites *const_get_sites(const struct rbp_ruby *ruby)
 {
@@ -46,8 +31,7 @@ static const struct rbp_sites *const_get_sites(const struct rbp_ruby *ruby)
 	struct rbp_definition definition;
 
 	sites.count = address && rbp_definition_read(ruby, address, &definition) && definition.type == RBP_METHOD_C &&
-		      starts_function(ruby->binary->elf, definition.code - ruby->bias) &&
-		      rbp_elf_file_offset(ruby->binary->elf, definition.code - ruby->bias, &sites.offsets[0]);
+		      rbp_elf_function_offset(ruby->binary->elf, definition.code - ruby->bias, &sites.offsets[0]);
 	return &sites;
 }
 

@@ -3,8 +3,6 @@
 #include "ruby/objects/methods.h"
 #include "ruby/objects/symbols.h"
 
-#define MAX_TAG UINT8_MAX
-
 /* clang-format off */
 static const struct rbp_marked_method known[] = {
 	{ .name = "Puma::Response#handle_request", .server = "Puma", .identity = "env", .subject = "env" }, /* 8 */
@@ -31,7 +29,7 @@ static size_t first_method(const struct rbp_needs *needs)
 
 static size_t method_count(const struct rbp_needs *needs)
 {
-	return RBP_MIN(ARRAY_SIZE(known) + needs->endpoint_frame_count, (size_t)MAX_TAG);
+	return RBP_MIN(ARRAY_SIZE(known) + needs->endpoint_frame_count, (size_t)RBP_MARKER_TAGS);
 }
 
 static struct rbp_marked_method method_at(const struct rbp_needs *needs, size_t method)
@@ -161,7 +159,7 @@ bool rbp_markers_take(struct rbp_markers *markers, struct rbp_ruby *ruby, const 
 	bool has_any = has_marked_frame(markers, tagged, count);
 
 	for (size_t i = 0; i < count && !has_any; i++) {
-		if (!tagged[i].tags[RBP_FEATURE_requests] || !tagged[i].iseq)
+		if (tagged[i].tags[RBP_FEATURE_requests] - 1U >= RBP_MARKER_TAGS || !tagged[i].iseq)
 			continue;
 		set_marker(markers, ruby, tagged[i].tags[RBP_FEATURE_requests] - 1, tagged[i].iseq);
 		has_any = has_marked_frame(markers, tagged, count);

@@ -4,6 +4,9 @@
 #include "features/requests/abi/records.h"
 #include "ruby/objects/lookup.h"
 
+/* The feature's tags from 1 to this are those of markers. */
+#define RBP_MARKER_TAGS 224
+
 /* One process's. */
 struct rbp_markers {
 	const struct rbp_needs *needs; /* borrowed */

@@ -11,3 +11,9 @@ int rbp_request_read(struct rbp_reader *reader, const struct rbp_ruby *ruby, uin
 		     struct rbp_request_name *name);
 /* The path of one of Grape's routes, or NULL. The caller frees it. */
 char *rbp_grape_route_read(struct rbp_reader *reader, const struct rbp_ruby *ruby, uint64_t target, uint64_t route);
+/*
+ * For a call of Net::HTTP whose ivars the kernel could not find. It gives a copy of the record with the method and the
+ * host, which is good until the reader's next use. The kernel can find them from then on.
+ */
+const struct rbp_call_record *rbp_http_call_read(struct rbp_reader *reader, const struct rbp_ruby *ruby,
+						 uint64_t target, const struct rbp_call_record *record);

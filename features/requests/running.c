@@ -1,5 +1,6 @@
 #include "features/requests/running.h"
 
+#include "features/requests/calls/callers.h"
 #include "features/requests/ending.h"
 #include "features/requests/endpoints.h"
 #include "features/requests/reading.h"
@@ -51,6 +52,7 @@ static void forget(struct requests_target *own, struct open_request *request)
 	uint32_t tid = request->tid;
 
 	settle_name(own, request);
+	rbp_caller_end(own->calls, tid, request->start_ns, request->names);
 	rbp_story_clear(&request->story);
 	if (request->next_id)
 		*request = (struct open_request){ .tid = tid, .id = request->next_id, .is_pending = true };
@@ -407,6 +409,16 @@ void rbp_running_poll(struct requests_target *own, uint64_t now)
 		name_by_path(own, request);
 		if (request->names.own)
 			rbp_account_name_request(own->target->account, request->id, endpoint_of(own, request), false);
+	}
+}
+
+void rbp_running_count_calls(struct requests_target *own)
+{
+	RBP_TABLE_EACH(struct open_request, request, &own->open) {
+		if (own->target->is_closing)
+			name_by_path(own, request);
+		if (request->names.own)
+			rbp_caller_count(own->calls, request->tid, request->start_ns, request->names);
 	}
 }
 

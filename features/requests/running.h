@@ -12,5 +12,7 @@ void rbp_running_end(struct requests_target *own, const struct rbp_end_record *r
 void rbp_running_poll(struct requests_target *own, uint64_t now);
 /* Before kept requests are written: the holders in them that are still running get their names so far. */
 void rbp_running_name_holders(struct requests_target *own);
+/* At the end of a period: counts the calls so far of those that have a name. */
+void rbp_running_count_calls(struct requests_target *own);
 void rbp_running_renew(struct requests_target *own, struct rbp_copier *copier);
 void rbp_running_clear(struct requests_target *own);

@@ -3,7 +3,7 @@
 #include "settings/setting.h"
 
 struct rbp_requests_settings {
-	bool enabled;
+	bool enabled, sql;
 };
 
 extern const struct rbp_settings rbp_requests_settings_table;

@@ -1,6 +1,7 @@
 /* What the requests feature keeps. */
 #pragma once
 #include "engine/services.h"
+#include "features/requests/calls/calls.h"
 #include "features/requests/hooks.h"
 #include "features/requests/keeper.h"
 #include "features/requests/markers.h"
@@ -14,7 +15,10 @@ struct requests {
 	enum rbp_socket_view view;
 	struct rbp_keeper keeper;
 	struct rbp_table roots;
-	uint64_t lost, lost_before; /* as last read; as this period began */
+	struct rbp_all_calls *calls;
+	struct losses {
+		uint64_t requests, calls;
+	} lost, lost_before; /* as last read; as this period began */
 	struct request_counts {
 		uint64_t unnamed;
 		uint32_t endpoints;
@@ -91,6 +95,7 @@ struct requests_target {
 	struct rbp_table open; /* struct open_request */
 	struct rbp_table idle; /* the threads that were last seen to wait outside any request */
 	struct rbp_tallies tallies, unsaved;
+	struct rbp_calls *calls;
 	uint32_t served; /* a bit for each marker that has had a request */
 	uint32_t unseen; /* likewise for each enum unseen, in this period */
 	bool has_mn_requests;

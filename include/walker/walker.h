@@ -63,11 +63,19 @@ struct rbp_walker_values {
 	bool missed; /* an ivar or a key may be there, but could not be found. Whoever reads them clears this first */
 };
 
+/* In BPF, of a thread that leaves its CPU. */
+struct rbp_walker_wait {
+	struct rbp_system_call call; /* its number is -1 if it was not read */
+	__u64 place; /* the same for waits that tend to be equally long */
+	__u32 needs_walk, reserved; /* whatever its chance */
+};
+
 struct rbp_walker {
 	__u32 busy, sent; /* in BPF: whether it is in use, and how many records it has sent since the last whole one */
 	struct rbp_vm vm;
 	struct rbp_walker_thread thread;
 	struct rbp_walker_progress walk;
+	struct rbp_walker_wait wait;
 	__u64 salts[2]; /* see rbp_walk_set_salts() */
 	struct rbp_walk_record record; /* its frames are below */
 	struct rbp_walker_values values;

@@ -6,6 +6,7 @@ struct context {
 	struct context_key {
 		uint64_t span_id, root_span_id, trace_id[2];
 		uint32_t endpoint, endpoint_is_final;
+		uint32_t dependency, peer;
 	} key;
 };
 
@@ -71,6 +72,9 @@ uint32_t rbp_context_of(struct rbp_account *account, const struct rbp_context *s
 	} else if (seen->span_id && seen->resource) {
 		((struct root *)rbp_table_get(&account->roots, &root_key, NULL))->resource = seen->resource;
 	}
+	key.dependency = seen->dependency;
+	key.peer = seen->peer;
+
 	uint32_t count = account->contexts.count, context = intern(account, &key);
 
 	accounting->span_entries += context == count && key.span_id;
@@ -121,6 +125,8 @@ void rbp_contexts_renew(struct rbp_account *account, struct rbp_copier *copier)
 	account->contexts = RBP_TABLE(struct context, key);
 	RBP_TABLE_EACH(struct context, context, &old) {
 		context->key.endpoint = rbp_copy_string(copier, context->key.endpoint);
+		context->key.dependency = rbp_copy_string(copier, context->key.dependency);
+		context->key.peer = rbp_copy_string(copier, context->key.peer);
 		intern(account, &context->key);
 	}
 	rbp_table_clear(&old);
@@ -147,6 +153,9 @@ void rbp_context_labels(const struct rbp_account *account, uint32_t context, str
 
 	rbp_label_add_text(to, labels, RBP_LABEL_ENDPOINT,
 			   rbp_profile_text(account->accounting->profile, rbp_context_endpoint(account, context)));
+	rbp_label_add_text(to, labels, RBP_LABEL_DEPENDENCY,
+			   rbp_profile_text(account->accounting->profile, key->dependency));
+	rbp_label_add_text(to, labels, RBP_LABEL_PEER, rbp_profile_text(account->accounting->profile, key->peer));
 	if (!key->span_id)
 		return;
 	snprintf(text, sizeof(text), "%016" PRIx64, key->span_id);

@@ -1,4 +1,5 @@
-/* What each row was for: an endpoint, and perhaps a span. A root span's last resource names all of its samples. */
+/* What each row was for: an endpoint, and perhaps a span and a dependency. A root span's last resource names all of its
+ * samples. */
 #pragma once
 #include "account/state.h"
 

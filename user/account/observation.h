@@ -10,6 +10,7 @@ struct rbp_context {
 	uint64_t span_id, root_span_id, trace_id[2]; /* the high half first */
 	uint32_t endpoint; /* from the stack */
 	uint32_t resource; /* of the root span, which takes the endpoint's place unless that is final */
+	uint32_t dependency, peer; /* of the socket that it waits on */
 	bool endpoint_is_action; /* of a controller */
 	bool endpoint_is_final; /* the user chose its frame */
 	/* If not 0, the start of a request whose name is to replace `endpoint`: see rbp_account_name_request(). */

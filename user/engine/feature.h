@@ -27,6 +27,7 @@ struct rbp_target {
 	uint64_t seen_ns; /* when the engine first heard of it */
 	uint64_t ended_ns; /* when its last thread was heard to end; or 0 */
 	bool from_exec; /* all its life is in the recording */
+	bool is_closing; /* during its last flush() */
 };
 
 /* What a feature asks of the core, or of the other features, before the programs are loaded. */
@@ -112,6 +113,12 @@ static inline bool rbp_is_first_time(bool *done)
 	*done = true;
 	return first;
 }
+
+/* Where a probe goes that is not in the Ruby's own file. */
+struct rbp_probe_place {
+	int file; /* an open descriptor */
+	struct rbp_sites sites;
+};
 
 /* A uprobe that stays in a process for as long as that is recorded. */
 struct rbp_probe_type {

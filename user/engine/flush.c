@@ -50,6 +50,7 @@ void rbp_flush_target(struct rbp_engine *engine, struct target *target, bool las
 		return;
 	}
 	target->was_cut = true;
+	target->base.is_closing = last;
 	if (engine->accounting.unsaved && target->base.ended_ns)
 		EACH_FEATURE(target, checkpoint);
 	EACH_FEATURE(target, flush);

@@ -97,8 +97,8 @@ static void request(struct rbp_engine *engine, struct target *target, struct pro
 	struct rbp_uprobe_plan plan = { .program = slot->type->program,
 					.pid = target->base.pid,
 					.family = target->base.family,
-					.file = ruby->binary->elf->fd,
-					.sites = *slot->type->sites(ruby) };
+					.file = slot->place ? slot->place->file : ruby->binary->elf->fd,
+					.sites = slot->place ? slot->place->sites : *slot->type->sites(ruby) };
 
 	if (rbp_process_is_leaderless(&ruby->process)) {
 		/* The kernel would accept the probe, and never set it. */

@@ -74,7 +74,8 @@ static void give_to_feature(struct rbp_engine *engine, struct target *target, co
 	if (!rbp_record_is_walk(record)) {
 		if (engine->features[id])
 			feature->record(engine->features[id], target->features[id], record);
-	} else if (observe(engine, target, (const void *)record, RBP_RUNNING, &observation) && target->features[id]) {
+	} else if (observe(engine, target, (const void *)record, RBP_RUNNING, &observation) && target->features[id] &&
+		   feature->walk) {
 		feature->walk(target->features[id], &observation);
 	}
 }

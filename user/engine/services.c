@@ -86,6 +86,13 @@ void rbp_engine_add_probe(const struct rbp_target *target, const struct rbp_prob
 	rbp_probes_add(whole(target), type, 0);
 }
 
+void rbp_engine_add_probe_at(const struct rbp_target *target, const struct rbp_probe_type *type,
+			     const struct rbp_probe_place *place)
+{
+	rbp_engine_add_probe(target, type);
+	rbp_probes_find(whole(target), type)->place = place;
+}
+
 void rbp_engine_attach_probes(struct rbp_engine *engine, const struct rbp_target *target)
 {
 	rbp_probes_update(engine, whole(target), rbp_capture_now(engine->capture));

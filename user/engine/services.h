@@ -37,6 +37,9 @@ bool rbp_engine_sleeper_is_still(const struct rbp_engine *engine);
  * before it is in is not seen: in a fork that is at least RBP_FORK_PROBE_DELAY_NS. With --no-probes this does nothing.
  */
 void rbp_engine_add_probe(const struct rbp_target *target, const struct rbp_probe_type *type);
+/* Likewise for a type that has no sites() of its own. The place must last until the feature's close(). */
+void rbp_engine_add_probe_at(const struct rbp_target *target, const struct rbp_probe_type *type,
+			     const struct rbp_probe_place *place);
 /* Asks for the target's probes now, not at the next poll. Unless a whole host is recorded, waits until they are in. */
 void rbp_engine_attach_probes(struct rbp_engine *engine, const struct rbp_target *target);
 bool rbp_engine_probe_has_failed(const struct rbp_target *target, const struct rbp_probe_type *type);

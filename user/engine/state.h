@@ -11,6 +11,7 @@
 struct probe_slot {
 	const struct rbp_probe_type *type;
 	struct rbp_probe *probe;
+	const struct rbp_probe_place *place; /* NULL if its type says where it goes */
 	bool attached, has_been_attached;
 	bool given_up;
 	uint64_t not_before_ns;

@@ -13,6 +13,7 @@
 #define RBP_FRAME_VM_LOCK "[VM lock]"
 #define RBP_FRAME_NATIVE_LOCK "[native lock]"
 #define RBP_FRAME_UNSEEN_HOLDER "[unseen holder]"
+#define RBP_FRAME_OTHER_CALLS "[other calls]"
 #define RBP_FRAME_SUSPENDED "[suspended fiber]"
 /* The only frame of the samples that count requests and jobs. */
 #define RBP_FRAME_REQUEST "[request]"

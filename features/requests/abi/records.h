@@ -10,6 +10,10 @@ enum {
 	/* These two are only a header. */
 	RBP_RECORD_SPARE_HITS = RBP_FEATURE_RECORD(requests, 3), /* RBP_SPARE_HITS of the probe began no job */
 	RBP_RECORD_MN_REQUEST = RBP_FEATURE_RECORD(requests, 4), /* one runs on an M:N thread, and cannot be followed */
+	RBP_RECORD_CALL = RBP_FEATURE_RECORD(requests, 5), /* struct rbp_call_record */
+	RBP_RECORD_CALL_TIME = RBP_FEATURE_RECORD(requests, 6), /* struct rbp_call_time_record */
+	RBP_RECORD_PEER = RBP_FEATURE_RECORD(requests, 7), /* struct rbp_peer_record */
+	RBP_RECORD_CALL_SITE = RBP_FEATURE_WALK(requests, 0), /* the stack of a call */
 };
 
 #define RBP_SPARE_HITS 1024

@@ -34,6 +34,41 @@ enum {
 	RBP_REQUEST_AT_EXIT = 1 << 8, /* its thread made the process exit with success, before any event outside it */
 };
 
+/* What a thread did while its dependency worked. */
+enum rbp_call_state {
+	RBP_CALL_IO,
+	RBP_CALL_RUNNABLE,
+	RBP_CALL_GVL_WAIT,
+	RBP_CALL_RUNNING,
+	RBP_CALL_UNKNOWN, /* it was in a storm */
+	RBP_CALL_STATES,
+};
+
+/* What has become of a call's last send. */
+enum rbp_call_answer {
+	RBP_UNANSWERED,
+	RBP_ANSWER_CAME, /* to a unix socket, whose reads have no hook */
+	RBP_ANSWER_TAKEN,
+};
+
+#define RBP_CALL_IDENTITIES 4
+
+/* A thread's latest call to a dependency. bpf/call_times.h has the method. */
+struct rbp_call_thread {
+	__u64 socket; /* 0 if there is none */
+	__u64 site, peer, request_ns;
+	__u64 identities[RBP_CALL_IDENTITIES]; /* of the activations of its client and of those before; 0 for none */
+	__u64 sent_ns; /* since when it awaits an answer; or 0 */
+	__u64 waits_ns[RBP_CALL_RUNNING]; /* the thread's totals then */
+	__u64 ns[RBP_CALL_STATES]; /* that user space has yet to hear of */
+	__u64 blocked_ns; /* since when the thread is blocked on its socket; or 0 */
+	__u64 preempted_ns; /* when the thread last left its CPU, unless it blocked */
+	__u64 wait_peer; /* of the socket that the thread is blocked on, which may be another; or 0 */
+	__u8 answer;
+	bool is_unix, has_woken, blocks_to_read;
+	bool was_walked; /* the thread, for some call, which has shown its name */
+};
+
 /* Its part of struct rbp_thread. */
 struct rbp_requests_thread {
 	__u64 last_ns; /* of its last event or switch. It has been on or off a CPU ever since */
@@ -44,6 +79,7 @@ struct rbp_requests_thread {
 	bool has_served, has_responded; /* ever */
 	__u32 turn; /* counts its responses and its hits of the probe */
 	__u32 spare_hits; /* of the probe, which began no job */
+	struct rbp_call_thread call;
 
 	/* The rest is of its request, or of its last. */
 	__u16 flags, weight;

@@ -2,7 +2,7 @@
 /* How a request is told on a stack, and what is captured of it to name it by. */
 #pragma once
 #include "abi/kinds.h"
-#include "features/requests/abi/thread.h"
+#include "features/requests/abi/calls.h"
 
 #define RBP_MARKERS 8
 
@@ -92,6 +92,7 @@ struct rbp_requests_vm {
 	__u64 keys[RBP_OTHER_KEY]; /* rbp_key_hash() of each */
 	__u64 symbol_ids, nil; /* where the VM has its Array of the names of IDs; Qnil */
 	struct rbp_gc_gains gc;
+	struct rbp_calls_vm calls;
 };
 
 /* What the texts of a name are. */
@@ -138,6 +139,7 @@ struct rbp_requests_walk {
 	__u32 marker;
 	__u16 has_left; /* it is over, but the walk interrupted the event that is about to say so */
 	__u16 is_early; /* the walk interrupted an event that may be about to begin a request */
+	__u64 site, peer; /* of the call that it is to tell of, and of the socket that the thread blocks on; or 0 */
 };
 
 /* Its part of struct rbp_walker. */
@@ -148,4 +150,6 @@ struct rbp_requests_scratch {
 	__u32 found; /* a bit for each of those */
 	__u32 route; /* of the keys that mean a route, the one that was added last; or RBP_OTHER_KEY */
 	struct rbp_name_record record;
+	__u64 new_site; /* for the next walk to tell of */
+	struct rbp_call_scratch call;
 };

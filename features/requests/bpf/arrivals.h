@@ -48,11 +48,16 @@ RBP_STEP int rbp_arrival_place(__u64 socket)
 }
 
 /* The next connection may get the same address, but it has another hash. */
-RBP_INLINE struct arrival *arrival_of(const struct sock *sock, bool is_unix)
+RBP_INLINE __u64 socket_id(const struct sock *sock, bool is_unix)
 {
 	__u64 hash = is_unix ? 0 : BPF_CORE_READ(sock, __sk_common.skc_hash);
 
-	return &arrivals[rbp_arrival_place(address_of(sock) ^ hash << 32) & (ARRIVAL_PLACES - 1)];
+	return address_of(sock) ^ hash << 32;
+}
+
+RBP_INLINE struct arrival *arrival_of(const struct sock *sock, bool is_unix)
+{
+	return &arrivals[rbp_arrival_place(socket_id(sock, is_unix)) & (ARRIVAL_PLACES - 1)];
 }
 
 /* An accepted socket has its listener's address, or for TCP its backlog. */
@@ -63,14 +68,21 @@ RBP_INLINE bool was_accepted(const struct sock *sock, bool is_unix)
 	return bpf_core_type_exists(struct unix_sock) && BPF_CORE_READ((const struct unix_sock *)sock, addr);
 }
 
-/* The last packet may be a delayed ACK. The time of the last data is only in jiffies. */
+/*
+ * The last packet may be a delayed ACK. The time of the last data is only in jiffies, but that data often acknowledged
+ * a send, and the time of that is exact.
+ */
 RBP_INLINE __u64 tcp_arrival(const struct sock *sock, __u64 now)
 {
 	__u64 packet_ns = 1000 * BPF_CORE_READ((const struct tcp_sock *)sock, tcp_mstamp);
 	__u32 jiffies = bpf_jiffies64() - BPF_CORE_READ((const struct inet_connection_sock *)sock, icsk_ack.lrcvtime);
 	__u64 data_ns = now - jiffies * jiffy_ns;
 
-	return packet_ns > data_ns + 2 * jiffy_ns ? data_ns : packet_ns;
+	if (packet_ns <= data_ns + 2 * jiffy_ns)
+		return packet_ns;
+	__u64 acknowledged_ns = 1000 * BPF_CORE_READ((const struct tcp_sock *)sock, delivered_mstamp);
+
+	return acknowledged_ns + jiffy_ns - data_ns < 2 * jiffy_ns ? acknowledged_ns : data_ns;
 }
 
 /*
@@ -93,13 +105,14 @@ RBP_INLINE void note_tcp_read(const struct sock *sock, __u64 reader, __u64 now)
 	arrival->reader = reader;
 }
 
-RBP_INLINE void note_unix_send(const struct sock *sock)
+RBP_INLINE const struct sock *unix_peer_of(const struct sock *sock)
 {
-	const struct sock *peer =
-		bpf_core_type_exists(struct unix_sock) ? BPF_CORE_READ((const struct unix_sock *)sock, peer) : 0;
+	return bpf_core_type_exists(struct unix_sock) ? BPF_CORE_READ((const struct unix_sock *)sock, peer) : 0;
+}
 
-	if (!peer || !was_accepted(peer, true))
-		return;
+/* Some process has sent to an accepted unix socket. */
+RBP_INLINE void note_unix_arrival(const struct sock *peer)
+{
 	struct arrival *arrival = arrival_of(peer, true);
 	__u64 now = bpf_ktime_get_ns();
 

@@ -9,6 +9,7 @@
  * for all the time between two of them, and the request's waits are the difference of the thread's totals.
  */
 #pragma once
+#include "features/requests/bpf/call_times.h"
 #include "features/requests/bpf/collector.h"
 #include "features/requests/walker/capture.h"
 
@@ -97,6 +98,8 @@ RBP_STEP int rbp_request_end(__u64 end_ns)
 					 .weight = own->weight,
 					 .marker = own->frame.marker };
 
+	if (own->call.socket)
+		rbp_call_leave(end_ns);
 	for (int i = 0; i < RBP_REQUEST_WAITS; i++)
 		record.waits_ns[i] = thread->wall_ns[RBP_RUNNABLE + i] - own->waits_ns[i];
 	if (!emit_shared(thread, &record, sizeof(record), false))

@@ -26,14 +26,25 @@ int on_constant(struct pt_regs *ctx)
 	return 0;
 }
 
+/* At SQLite3::Statement#reset! and #close, of which each statement runs one. SQLite has no socket. */
+SEC("uprobe")
+int on_statement(struct pt_regs *ctx)
+{
+	struct rbp_thread *thread = find_thread(current_task());
+
+	if (!thread)
+		return 0;
+	take_call(thread, 0, false);
+	COUNT(probe_hits, 1);
+	return 0;
+}
+
 RBP_INLINE void requests_walk(struct rbp_walker *walker, rbp_walker_ref ref, struct rbp_thread *thread)
 {
 	struct rbp_requests_thread *own = &thread->requests;
 	const struct rbp_record *header = &walker->record.header;
 
-	if (!some_marked)
-		return;
-	if (!own->is_busy) {
+	if (some_marked && !own->is_busy) {
 		own->is_busy = true;
 		/* A switch has been an event already. */
 		if (header->kind != RBP_RECORD_OFFCPU_START)
@@ -47,12 +58,16 @@ RBP_INLINE void requests_walk(struct rbp_walker *walker, rbp_walker_ref ref, str
 	if (own->is_busy && is_in_request(thread))
 		walker->record.requests.has_left = request_sight(walker, ref, own) == RBP_NOT_THERE;
 	walker->record.requests.is_early = own->is_busy && (!is_in_request(thread) || walker->record.requests.has_left);
+	walker->record.requests.site = walker->requests.new_site;
+	walker->record.requests.peer = header->kind == RBP_RECORD_OFFCPU_START ? own->call.wait_peer : 0;
+	walker->requests.new_site = 0;
 }
 
 RBP_INLINE void requests_switch_out(struct rbp_thread *thread, bool preempted, __u64 now)
 {
 	struct rbp_requests_thread *own = &thread->requests;
 
+	call_switch_out(thread, preempted, now);
 	if (!some_marked)
 		return;
 	/* In a storm, only the threads that serve requests pay for each switch. */
@@ -99,6 +114,7 @@ RBP_INLINE void requests_switch_in(struct rbp_thread *thread, const struct task_
 {
 	struct rbp_requests_thread *own = &thread->requests;
 
+	call_switch_in(thread, task);
 	if (!some_marked || (!now && !own->has_served))
 		return;
 	now = now ?: bpf_ktime_get_ns();
@@ -128,6 +144,8 @@ RBP_INLINE void requests_start(const struct rbp_thread *parent, const struct tas
  */
 RBP_INLINE void requests_end(struct rbp_thread *thread, __u32 flags, __u64 now)
 {
+	if (thread->requests.call.socket)
+		rbp_call_leave(now);
 	if (!is_in_request(thread))
 		return;
 	const struct task_struct *task = current_task();
@@ -141,6 +159,7 @@ RBP_INLINE void requests_end(struct rbp_thread *thread, __u32 flags, __u64 now)
 
 static const struct rbp_bpf_hooks requests_bpf_hooks = { .walk = requests_walk,
 							 .switch_out = requests_switch_out,
+							 .block = call_block,
 							 .switch_in = requests_switch_in,
 							 .start = requests_start,
 							 .end = requests_end };

@@ -5,8 +5,7 @@
  * sends, which features/requests/hooks.c chooses.
  */
 #pragma once
-#include "features/requests/bpf/arrivals.h"
-#include "features/requests/bpf/boundaries.h"
+#include "features/requests/bpf/calls.h"
 
 /* Most sends and reads are a request's own calls to a database, and those say nothing new. */
 RBP_INLINE bool is_news(const struct rbp_thread *thread, bool is_accepted)
@@ -20,7 +19,11 @@ int BPF_PROG(on_tcp_read, const struct sock *sock)
 	struct rbp_thread *thread = find_thread(current_task());
 	bool is_accepted = thread && was_accepted(sock, false);
 
-	if (!thread || !is_news(thread, is_accepted))
+	if (!thread)
+		return 0;
+	if (!is_accepted && thread->requests.call.socket)
+		rbp_call_read(address_of(sock));
+	if (!some_marked || !is_news(thread, is_accepted))
 		return 0;
 	rbp_walker_ref ref = walker_for(true);
 	__u64 now = bpf_ktime_get_ns();
@@ -33,34 +36,51 @@ int BPF_PROG(on_tcp_read, const struct sock *sock)
 	return 0;
 }
 
-/* `is_after`: the hook runs once the send has been made. */
-RBP_INLINE void take_send(const struct sock *sock, bool is_unix, bool is_after)
+RBP_INLINE void take_response(struct rbp_thread *thread, const struct sock *sock, bool is_unix, bool is_after)
 {
-	struct rbp_thread *thread = find_thread(current_task());
-
-	if (is_unix)
-		note_unix_send(sock);
-	if (!thread)
-		return;
 	struct rbp_requests_thread *own = &thread->requests;
-	bool is_response = was_accepted(sock, is_unix);
-
-	if (!is_news(thread, is_response))
-		return;
 	rbp_walker_ref ref = walker_for(true);
 	__u64 now = bpf_ktime_get_ns();
 
-	if (!event_start(thread, ref, is_response ? EVENT_RESPONSE : EVENT_SEND, now))
+	if (!event_start(thread, ref, EVENT_RESPONSE, now))
 		return;
-	if (is_response && is_in_request(thread) && !(own->flags & RBP_REQUEST_RESPONDED)) {
+	if (is_in_request(thread) && !(own->flags & RBP_REQUEST_RESPONDED)) {
 		own->arrival_ns = take_arrival(sock, is_unix, is_unix && is_after, own->start_ns, now);
 		/* An earlier look at the path can have come while middleware was changing it. */
 		own->flags = (own->flags | RBP_REQUEST_RESPONDED) & ~(RBP_REQUEST_WILL_RESPOND | RBP_REQUEST_HAS_PATH);
 		own->has_responded = true;
 	}
-	if (is_response && is_in_request(thread))
+	if (is_in_request(thread))
 		rbp_request_name(ref, now);
 	event_finish(thread, ref, now);
+}
+
+/* A send on an outgoing socket, or for NULL a statement in the process itself. */
+RBP_INLINE void take_call(struct rbp_thread *thread, const struct sock *sock, bool is_after)
+{
+	rbp_walker_ref ref = walker_for(true);
+	__u64 now = bpf_ktime_get_ns();
+
+	if (some_marked && is_news(thread, false) && event_start(thread, ref, EVENT_SEND, now)) {
+		event_finish(thread, ref, now);
+		now = bpf_ktime_get_ns();
+	}
+	note_call(thread, ref, address_of(sock), is_after, now);
+}
+
+/* `is_after`: the hook runs once the send has been made. */
+RBP_INLINE void take_send(const struct sock *sock, bool is_unix, bool is_after)
+{
+	const struct sock *peer = is_unix ? unix_peer_of(sock) : 0;
+
+	if (peer && !note_unix_answer(peer) && was_accepted(peer, true))
+		note_unix_arrival(peer);
+	struct rbp_thread *thread = find_thread(current_task());
+
+	if (thread && !was_accepted(sock, is_unix))
+		take_call(thread, sock, is_after);
+	else if (thread && some_marked)
+		take_response(thread, sock, is_unix, is_after);
 }
 
 /* From Linux 6.3. */

@@ -1,0 +1,272 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * Where each call to a dependency begins: at a send on an outgoing socket, at a wait on one, or at SQLite's probe.
+ *
+ * Each call gets a small record, with a hash in place of its stack. The stack is walked only when its hash is new.
+ */
+#pragma once
+#include "features/requests/bpf/boundaries.h"
+#include "features/requests/walker/clients.h"
+
+/* Where only some calls are counted, a long request is drawn anew about four times a second. */
+#define DRAW_SHIFT 28
+
+/* What a send or a wait is to the thread's calls. */
+enum call_news {
+	CALL_UNCOUNTED,
+	CALL_SAME,
+	CALL_NEW, /* walker->requests.call.record has it */
+};
+
+bool counts_calls = false;
+
+RBP_INLINE __u64 request_of(const struct rbp_thread *thread)
+{
+	return is_in_request(thread) ? thread->requests.start_ns : 0;
+}
+
+/* For how many calls one stands; 0 if it is not counted. A short request's calls go together, which keeps an N+1 whole.
+ */
+RBP_INLINE __u32 call_weight(const struct rbp_requests_vm *vm, const struct rbp_thread *thread, __u64 now)
+{
+	const struct rbp_requests_thread *own = &thread->requests;
+	__u64 request_ns = request_of(thread), scale = vm->calls.scale ?: 1;
+
+	if (rbp_salted_hash(request_ns, (now - request_ns) >> DRAW_SHIFT) % scale)
+		return 0;
+	if (vm->scale <= 1 || !own->has_served)
+		return scale;
+	return request_ns && !(own->flags & RBP_REQUEST_UNTIMED) ? scale * own->weight : 0;
+}
+
+/* Tells one activation of the client from the next, by its arguments. It is 0 if there is no client. */
+RBP_INLINE __u64 call_identity(const struct rbp_call_scratch *found, __u64 socket)
+{
+	__u64 identity = found->slot ^ socket;
+
+	for (int i = 0; i < 4; i++)
+		identity = rbp_salted_hash(identity, found->arguments[i]);
+	return found->record.kind == RBP_NO_CLIENT ? 0 : identity | 1;
+}
+
+/* On the same socket. A client can be given the same objects again, so the send after an answer is a new call. */
+RBP_INLINE bool call_goes_on(const struct rbp_call_thread *call, enum rbp_client_kind kind, __u64 identity)
+{
+	if (identity && identity != call->identities[0])
+		return false;
+	return kind == RBP_CLIENT_LOG || call->answer == RBP_UNANSWERED ||
+	       (kind == RBP_CLIENT_PIPELINE && call->answer == RBP_ANSWER_CAME);
+}
+
+/* ActiveRecord begins a transaction inside the `log` of its first statement. */
+RBP_INLINE bool call_comes_back(struct rbp_call_thread *call, enum rbp_client_kind kind, __u64 identity)
+{
+	bool was_there = false;
+
+	for (int i = RBP_CALL_IDENTITIES - 1; i > 0; i--) {
+		was_there |= call->identities[i] == identity;
+		call->identities[i] = call->identities[i - 1];
+	}
+	call->identities[0] = identity;
+	return was_there && kind == RBP_CLIENT_LOG;
+}
+
+/* Fills the site, and the client if there is one, for the current task. */
+RBP_STEP int rbp_call_look(rbp_walker_ref ref)
+{
+	struct rbp_walker *walker = walker_at(ref);
+
+	if (!walker)
+		return 0;
+	struct rbp_call_record *record = &walker->requests.call.record;
+	__u64 ec = rbp_view_current_word(walker, BPF_CORE_READ(current_task(), THREAD_POINTER));
+
+	__builtin_memset(record, 0, __builtin_offsetof(struct rbp_call_record, text));
+	if (walker->vm.layout.current_thread != RBP_EC_IN_TLS && ec)
+		ec = walker_word(walker, ec + walker->vm.layout.thread_ec);
+	record->site = 1;
+	if (frames_load_fiber(walker, ec) && walker->requests.cfp)
+		rbp_clients_look(ref);
+	return 0;
+}
+
+RBP_STEP int rbp_call_capture(rbp_walker_ref ref)
+{
+	struct rbp_walker *walker = walker_at(ref);
+
+	if (!walker || walker->requests.call.record.kind == RBP_NO_CLIENT)
+		return 0;
+	struct rbp_call_scratch *found = &walker->requests.call;
+
+	if (found->record.kind != RBP_CLIENT_HTTP) {
+		rbp_clients_capture(walker, ref);
+		return 0;
+	}
+	/* The cache of ivars goes by these. The next walk cannot tell whether they have changed since the last. */
+	rbp_look_at_gc(ref);
+	rbp_walk_set_salts(walker);
+	walker->sent = 0;
+	if (!rbp_clients_capture_http(walker, ref, found->arguments[0], found->self)) {
+		found->record.objects[0] = found->arguments[0];
+		found->record.objects[1] = found->self;
+	}
+	return 0;
+}
+
+/* The current task uses the socket at this address, whose peer has been read; or SQLite, for 0. */
+RBP_STEP int rbp_call_begin(rbp_walker_ref ref, __u64 address, __u64 now)
+{
+	struct rbp_walker *walker = walker_at(ref);
+	struct rbp_thread *thread = find_thread(current_task());
+
+	if (!walker || !thread)
+		return CALL_UNCOUNTED;
+	struct rbp_call_thread *call = &thread->requests.call;
+	struct rbp_call_scratch *found = &walker->requests.call;
+	struct rbp_call_record *record = &found->record;
+	__u32 weight = call_weight(&walker->vm.requests, thread, now);
+	bool is_unix = address && found->peer.family == FAMILY_UNIX;
+	__u64 socket = address ? socket_id((const struct sock *)address, is_unix) : 0;
+
+	if (!weight) {
+		if (call->socket)
+			rbp_call_leave(now);
+		call->socket = call->is_unix = 0;
+		return CALL_UNCOUNTED;
+	}
+	rbp_call_look(ref);
+	/* A client can look up a name on its way to the dependency. */
+	if (address && found->peer.is_datagram)
+		record->kind = RBP_NO_CLIENT;
+	__u64 identity = call_identity(found, socket);
+
+	if (!address)
+		call->answer = RBP_ANSWER_TAKEN;
+	if (socket == call->socket && call->request_ns == request_of(thread) &&
+	    call_goes_on(call, record->kind, identity))
+		return CALL_SAME;
+	record->before.header = record_header(RBP_RECORD_CALL, thread, now);
+	take_call_time(call, &record->before);
+	record->flags = (call_comes_back(call, record->kind, identity) ? RBP_CALL_GOES_ON : 0) |
+			(address ? 0 : RBP_CALL_IN_PROCESS);
+	record->weight = weight;
+	record->batch = 1;
+	record->request_ns = call->request_ns = request_of(thread);
+	record->peer = call->peer = address ? found->peer.id : 0;
+	call->site = record->site;
+	call->socket = socket;
+	call->is_unix = is_unix;
+	call->sent_ns = 0;
+	call->answer = RBP_ANSWER_TAKEN; /* until it sends */
+	rbp_call_capture(ref);
+	if (address)
+		tell_peer(walker, thread, now);
+	if (is_untold(walker, record->site) || !call->was_walked)
+		walker->requests.new_site = record->site;
+	call->was_walked = true;
+	return CALL_NEW;
+}
+
+RBP_STEP int rbp_call_tell(rbp_walker_ref ref)
+{
+	struct rbp_walker *walker = walker_at(ref);
+	struct rbp_thread *thread = find_thread(current_task());
+
+	if (!walker || !thread)
+		return 0;
+	struct rbp_call_record *record = &walker->requests.call.record;
+	__u64 bytes = record->bytes;
+
+	RBP_OPAQUE(bytes);
+	/* The objects that user space has to read could soon be freed. */
+	if (bytes <= sizeof(record->text) &&
+	    emit_shared(thread, record, sizeof(*record) - sizeof(record->text) + bytes, record->objects[1]))
+		return 0;
+	__sync_fetch_and_add(&lost_calls, record->weight);
+	/* Its time must not go to the call before it. */
+	thread->requests.call.socket = thread->requests.call.is_unix = 0;
+	return 0;
+}
+
+/* For a program that runs in the thread's own code. The address is that of an outgoing socket, or 0 for SQLite. */
+RBP_INLINE void note_call(struct rbp_thread *thread, rbp_walker_ref ref, __u64 address, bool is_after, __u64 now)
+{
+	struct rbp_walker *walker = walker_at(ref);
+
+	if (!walker || !walker_acquire(walker, thread, now))
+		return;
+	/* Datagrams are mostly metrics and logs, which nobody waits for. */
+	if (walker_begin(walker, thread) &&
+	    (!address || (rbp_peer_read(ref, address) && !walker->requests.call.peer.is_datagram))) {
+		__u64 sent_ns = send_time(thread, is_after, now);
+
+		rbp_call_check_answer(sent_ns);
+		int news = rbp_call_begin(ref, address, now);
+
+		if (news != CALL_UNCOUNTED && address)
+			call_sent(thread, sent_ns);
+		if (walker->requests.new_site) {
+			look_at_current(walker, ref, thread);
+			walker_send(walker, ref, thread, RBP_RECORD_CALL_SITE, now);
+			walker->requests.new_site = 0;
+		}
+		if (news == CALL_NEW)
+			rbp_call_tell(ref);
+	}
+	walker_release(walker);
+	count_time_since(now);
+}
+
+/* The current task blocks on the socket at this address. Returns whether that is its call's, new or not. */
+RBP_STEP int rbp_call_await(rbp_walker_ref ref, __u64 address, __u64 now)
+{
+	struct rbp_walker *walker = walker_at(ref);
+	struct rbp_thread *thread = find_thread(current_task());
+	const struct sock *sock = (const struct sock *)address;
+
+	if (!walker || !thread)
+		return false;
+	struct rbp_call_thread *call = &thread->requests.call;
+	bool is_unix = BPF_CORE_READ(sock, __sk_common.skc_family) == FAMILY_UNIX;
+	bool is_same = call->socket == socket_id(sock, is_unix) && call->request_ns == request_of(thread);
+
+	/* Nothing but its peer tells a unix socket from an earlier one at its address. */
+	if (is_same && (!is_unix || call->sent_ns)) {
+		call->wait_peer = call->peer;
+		return true;
+	}
+	if (was_accepted(sock, is_unix)) {
+		call->wait_peer = RBP_PEER_CLIENT;
+		return false;
+	}
+	call->wait_peer = rbp_peer_read(ref, address);
+	if (!call->wait_peer || (is_same && call->wait_peer == call->peer))
+		return call->wait_peer != 0;
+	tell_peer(walker, thread, now);
+	if (rbp_call_begin(ref, address, now) == CALL_NEW)
+		rbp_call_tell(ref);
+	return call->socket != 0;
+}
+
+/* A wait for the GVL, or in a system call that names no one descriptor, may still be one for the answer. */
+RBP_INLINE void call_block(struct rbp_walker *walker, rbp_walker_ref ref, struct rbp_thread *thread, __u64 now)
+{
+	struct rbp_call_thread *call = &thread->requests.call;
+	__u32 state = thread->offcpu.state;
+
+	if (!counts_calls || state == RBP_GVL_WAIT)
+		return;
+	__s64 awaited = state == RBP_IO ? rbp_awaited_descriptor(ref) : 0;
+
+	if (awaited == NO_DESCRIPTOR)
+		return;
+	__u64 address = state == RBP_IO ? rbp_socket_at(awaited) : 0;
+
+	if (address && rbp_call_await(ref, address, now)) {
+		call_blocked(call, !(awaited & FOR_WRITING), now);
+		walker->wait.place = call->site;
+	} else if (call->socket) {
+		rbp_call_leave(now);
+	}
+	walker->wait.needs_walk |= walker->requests.new_site != 0;
+}

@@ -1,0 +1,142 @@
+#include "features/requests/calls/sqlite.h"
+
+#include "proc/maps.h"
+#include "ruby/objects/methods.h"
+
+#define MAX_FILES 64
+#define PAUSE_NS (10 * RBP_SECOND)
+#define MOST_PAUSE_DOUBLINGS 5
+
+/*
+ * Today's gem is stripped, and has SQLite inside it. But a method's entry has the address of its C function. Each
+ * statement runs the first if it is kept prepared, and else the second.
+ */
+static const char *const methods[] = { "SQLite3::Statement#reset!", "SQLite3::Statement#close" };
+
+/* One build of the gem. */
+struct sqlite_file {
+	struct rbp_elf *elf;
+	uint64_t addresses[ARRAY_SIZE(methods)]; /* in it */
+	struct rbp_probe_place place;
+};
+
+static const struct rbp_probe_type probe = { .program = "on_statement",
+					     .name = "SQLite",
+					     .loss = "its statements are timed, but not counted",
+					     .fix = "--no-probes does without and is silent" };
+
+static const struct rbp_probe_place nowhere = { .file = -1 };
+
+static bool find_functions(struct rbp_calls *calls, uint64_t addresses[ARRAY_SIZE(methods)])
+{
+	for (size_t i = 0; i < ARRAY_SIZE(methods); i++) {
+		uint64_t address = rbp_lookup_method(calls->lookup, calls->target->ruby, methods[i]);
+		struct rbp_definition definition;
+
+		if (!address || !rbp_definition_read(calls->target->ruby, address, &definition))
+			return false;
+		addresses[i] = definition.type == RBP_METHOD_C ? definition.code : 0;
+	}
+	return true;
+}
+
+/* Takes over file.elf. */
+static const struct rbp_probe_place *place_in(struct rbp_all_calls *all, struct sqlite_file file)
+{
+	RBP_CLEANUP(rbp_elf_free) struct rbp_elf *elf = file.elf;
+	struct rbp_elf_file_id id = rbp_elf_file_id(elf);
+
+	RBP_VEC_EACH(known, &all->sqlite_files) {
+		struct rbp_elf_file_id known_id = rbp_elf_file_id((*known)->elf);
+
+		if (memcmp(&id, &known_id, sizeof(id)) == 0 &&
+		    memcmp(file.addresses, (*known)->addresses, sizeof(file.addresses)) == 0)
+			return &(*known)->place;
+	}
+	file.place = (struct rbp_probe_place){ .file = elf->fd, .sites.count = ARRAY_SIZE(methods) };
+	for (size_t i = 0; i < ARRAY_SIZE(methods); i++)
+		if (all->sqlite_files.count >= MAX_FILES ||
+		    !rbp_elf_function_offset(elf, file.addresses[i], &file.place.sites.offsets[i]))
+			return &nowhere;
+	struct sqlite_file *kept = rbp_alloc(1, sizeof(*kept));
+
+	rbp_elf_trim(elf);
+	file.elf = RBP_TAKE(elf);
+	*kept = file;
+	RBP_VEC_PUSH(&all->sqlite_files, kept);
+	return &kept->place;
+}
+
+static const struct rbp_probe_place *place_of(struct rbp_calls *calls, const uint64_t addresses[ARRAY_SIZE(methods)])
+{
+	const struct rbp_process *process = &calls->target->ruby->process;
+	RBP_CLEANUP(rbp_maps_free) struct rbp_maps maps = { 0 };
+	const struct rbp_mapping *mapping = rbp_maps_read(process, &maps) ? NULL : rbp_maps_find(&maps, addresses[0]);
+	int descriptor = mapping && mapping->inode ? rbp_mapping_open(process, mapping) : -1;
+	struct sqlite_file file = { 0 };
+	uint64_t bias;
+
+	if (descriptor < 0 || rbp_elf_new(descriptor, &file.elf))
+		return &nowhere;
+	if (!rbp_elf_bias(file.elf, mapping->start, mapping->offset, &bias)) {
+		rbp_elf_free(&file.elf);
+		return &nowhere;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(methods); i++)
+		file.addresses[i] = addresses[i] - bias;
+	return place_in(calls->all, file);
+}
+
+static void add_probe(struct rbp_calls *calls, const struct rbp_probe_place *place)
+{
+	calls->sqlite.place = place;
+	rbp_engine_add_probe_at(calls->target, &probe, place);
+}
+
+bool rbp_sqlite_seek(struct rbp_calls *calls)
+{
+	uint64_t addresses[ARRAY_SIZE(methods)];
+
+	if (calls->sqlite.place || calls->target->ended_ns || !find_functions(calls, addresses))
+		return false;
+	add_probe(calls, rbp_engine_options(calls->engine)->probes ? place_of(calls, addresses) : &nowhere);
+	return true;
+}
+
+void rbp_sqlite_inherit(struct rbp_calls *calls, const struct rbp_calls *parent)
+{
+	if (parent->sqlite.place)
+		add_probe(calls, parent->sqlite.place);
+}
+
+void rbp_sqlite_pause(struct rbp_calls *calls, uint64_t now)
+{
+	if (!calls->sqlite.place || now < calls->sqlite.paused_until_ns)
+		return;
+	calls->sqlite.paused_until_ns = now + (PAUSE_NS << RBP_MIN(calls->sqlite.pauses, MOST_PAUSE_DOUBLINGS));
+	calls->sqlite.pauses++;
+	calls->sqlite.was_paused = true;
+	rbp_engine_pause_probe(calls->engine, calls->target, &probe, calls->sqlite.paused_until_ns);
+	if (rbp_is_first_time(&calls->all->warned.paused))
+		rbp_warn("raise --overhead to count them all",
+			 "PID %d runs too many statements for SQLite's probe to stay in: some are not counted",
+			 calls->target->pid);
+}
+
+const char *rbp_sqlite_unseen(const struct rbp_calls *calls)
+{
+	if (!calls->sqlite.is_used)
+		return NULL;
+	if (!rbp_engine_options(calls->engine)->probes || rbp_engine_probe_has_failed(calls->target, &probe))
+		return "no_probe";
+	return calls->sqlite.was_paused ? "probe_paused" : NULL;
+}
+
+void rbp_sqlite_files_free(struct rbp_all_calls *all)
+{
+	RBP_VEC_EACH(file, &all->sqlite_files) {
+		rbp_elf_free(&(*file)->elf);
+		free(*file);
+	}
+	RBP_VEC_FREE(&all->sqlite_files);
+}
