@@ -209,6 +209,7 @@ struct socket {
 };
 
 struct sockaddr_un {
+	unsigned short sun_family;
 	char sun_path[108];
 };
 

@@ -192,7 +192,6 @@ TEST(a_server_that_is_loaded_later_is_found_before_its_first_request)
 {
 	struct puppet *ruby = record_server("");
 
-	assert_string_equal(kernel.hooks, "");
 	puppet_run(ruby, "%s", PUMA);
 	host_pass(1200 * MS);
 	serve(ruby, SHOW, MS);

@@ -37,6 +37,7 @@ void kernel_reset(void)
 	forced.given = forced.taken = 0;
 	reset_globals();
 	kernel_reset_memory();
+	kernel_reset_sockets();
 	kernel_reset_maps();
 	kernel_reset_tasks();
 	kernel_map_resize(kernel_map("records"), KERNEL_RING_BYTES, 0);

@@ -191,6 +191,13 @@ struct kernel_socket;
 
 /* `accepted`: it came from a listener. */
 struct kernel_socket *kernel_socket(bool is_unix, bool accepted);
+/* Outgoing ones with a peer, which those above lack. The first is to 127.0.0.1. */
+struct kernel_socket *kernel_connection(uint16_t port, bool is_datagram);
+struct kernel_socket *kernel_unix_connection(const char *path);
+/* The same in every task. */
+int kernel_descriptor(struct kernel_socket *socket);
+/* The task falls asleep in a read or a write. */
+void kernel_wait_on(struct kernel_task *task, struct kernel_socket *socket, bool to_write);
 /* Data reaches it now, from a task that is not simulated. */
 void kernel_arrive(struct kernel_socket *socket);
 /* TCP acknowledges that, which is no event. */

@@ -105,6 +105,16 @@ static struct entry **link_to(const struct kernel_map *map, const void *key)
 	return link;
 }
 
+bool kernel_is_map_value(const void *address, size_t size)
+{
+	for (const struct map *map = maps; map->shown.name; map++)
+		for (int i = 0; map->buckets && map->shown.value_size == size && i < BUCKETS; i++)
+			for (const struct entry *entry = map->buckets[i]; entry; entry = entry->next)
+				if (entry->value == address)
+					return true;
+	return false;
+}
+
 void *kernel_map_lookup(struct kernel_map *map, const void *key)
 {
 	struct map *own = &maps[map->index];

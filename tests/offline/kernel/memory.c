@@ -66,7 +66,9 @@ static long result_of_read(bool worked, void *to, size_t size)
 
 long helper_read_kernel(void *to, uint32_t size, const void *from)
 {
-	return result_of_read(read_arena(&kernel_arena, to, size, from), to, size);
+	if (read_arena(&kernel_arena, to, size, from))
+		return 0;
+	return result_of_read(from && kernel_is_map_value(from, size) && memcpy(to, from, size), to, size);
 }
 
 static bool read_own_memory(void *to, size_t size, const void *from)

@@ -1,5 +1,11 @@
 /* What happens on sockets, and the programs that run when it does. */
+#include <sys/syscall.h>
+
 #include "tasks.h"
+
+/* The descriptors of real files are lower. */
+#define FIRST_DESCRIPTOR 512
+#define DESCRIPTORS 1024
 
 struct kernel_socket {
 	union {
@@ -9,7 +15,29 @@ struct kernel_socket {
 	};
 	struct socket socket;
 	struct sk_buff packet;
+	struct file file;
+	struct unix_address address;
+	int descriptor; /* 0 until it is waited on */
 };
+
+static struct descriptors {
+	struct files_struct files;
+	struct fdtable table;
+	struct file *open[DESCRIPTORS];
+	int count;
+} *descriptors;
+
+void kernel_reset_sockets(void)
+{
+	descriptors = kernel_memory(sizeof(*descriptors));
+	descriptors->files.fdt = &descriptors->table;
+	descriptors->table = (struct fdtable){ DESCRIPTORS, descriptors->open };
+}
+
+struct files_struct *kernel_files(void)
+{
+	return &descriptors->files;
+}
 
 static bool is_tcp(const struct kernel_socket *socket)
 {
@@ -27,13 +55,15 @@ static struct kernel_socket *new_end(bool is_unix, bool accepted)
 	struct kernel_socket *socket = kernel_memory(sizeof(*socket));
 
 	socket->socket.sk = socket->packet.sk = &socket->sock;
+	socket->socket.file = &socket->file;
+	socket->file.private_data = &socket->socket;
 	socket->packet.data_len = 1;
 	socket->sock.sk_lock.owned = true;
-	socket->sock.__sk_common.skc_family = is_unix ? FAMILY_UNIX : 2;
+	socket->sock.__sk_common.skc_family = is_unix ? FAMILY_UNIX : FAMILY_INET;
 	/* Every unix socket has a backlog. */
 	socket->sock.sk_max_ack_backlog = is_unix || accepted;
 	if (is_unix && accepted)
-		socket->local.addr = (void *)socket;
+		socket->local.addr = &socket->address;
 	return socket;
 }
 
@@ -48,6 +78,45 @@ struct kernel_socket *kernel_socket(bool is_unix, bool accepted)
 	return socket;
 }
 
+struct kernel_socket *kernel_connection(uint16_t port, bool is_datagram)
+{
+	struct kernel_socket *socket = kernel_socket(false, false);
+
+	socket->sock.__sk_common.skc_daddr = __builtin_bswap32(0x7f000001);
+	socket->sock.__sk_common.skc_dport = __builtin_bswap16(port);
+	socket->sock.sk_type = is_datagram ? SOCKET_DATAGRAM : 1;
+	return socket;
+}
+
+struct kernel_socket *kernel_unix_connection(const char *path)
+{
+	struct kernel_socket *socket = kernel_socket(true, false);
+	struct unix_address *address = &((struct kernel_socket *)socket->local.peer)->address;
+
+	/* The length takes in the family, which comes first. */
+	address->len = 2 + sprintf((char *)address->name + 2, "%s", path) + 1;
+	return socket;
+}
+
+int kernel_descriptor(struct kernel_socket *socket)
+{
+	if (!socket->descriptor) {
+		socket->descriptor = FIRST_DESCRIPTOR + descriptors->count++;
+		EXPECT(socket->descriptor < DESCRIPTORS, "too many sockets have been waited on");
+		descriptors->open[socket->descriptor] = &socket->file;
+	}
+	return socket->descriptor;
+}
+
+void kernel_wait_on(struct kernel_task *task, struct kernel_socket *socket, bool to_write)
+{
+	struct rbp_user_registers before = task->registers;
+
+	kernel_set_call(task, to_write ? SYS_write : SYS_read, kernel_descriptor(socket), 0, 0);
+	kernel_leave(task, KERNEL_ASLEEP);
+	task->registers = before;
+}
+
 void kernel_arrive(struct kernel_socket *socket)
 {
 	if (!is_tcp(socket)) {
@@ -55,6 +124,7 @@ void kernel_arrive(struct kernel_socket *socket)
 		return;
 	}
 	socket->tcp.inet_conn.icsk_ack.lrcvtime = helper_jiffies();
+	socket->tcp.delivered_mstamp = kernel.now_ns / 1000;
 	kernel_acknowledge(socket);
 }
 

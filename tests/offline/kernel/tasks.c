@@ -197,6 +197,7 @@ static void update_task(struct task *task)
 		.stack = task->stack,
 		.se.sum_exec_runtime = shown->cpu_ns - shown->cpu_lag_ns,
 		.mm = shown->exiting ? NULL : process->mm,
+		.files = kernel_files(),
 		.real_parent = (void *)(parent ? parent->leader : host.idle)->key,
 		.group_leader = (void *)group->leader->key,
 		.thread_pid = &task->pid,

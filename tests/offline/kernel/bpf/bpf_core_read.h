@@ -11,8 +11,10 @@
 #define bpf_core_field_offset(field) \
 	_Generic((field), \
 		struct upid *: __builtin_offsetof(struct pid, numbers), \
+		const struct sockaddr_un *: __builtin_offsetof(struct unix_address, name), \
 		void *const *: __builtin_offsetof(struct css_set, subsys))
 
+#define bpf_core_read helper_read_kernel
 /* As in the kernel, a null pointer on the way gives zero. */
 #define CORE_READ_1(from, field) \
 	({ \
