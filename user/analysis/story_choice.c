@@ -32,6 +32,7 @@ static void add_shared(struct rbp_table *sums, const struct rbp_chosen_request *
 		shared->longest_ns = part->ns;
 		shared->sum.part.line = part->line;
 		shared->sum.part.state = part->state;
+		shared->sum.part.dependency = part->dependency;
 	}
 	rbp_value_add(&shared->sum.part.ns, part->ns);
 	if (shared->latest != request) {
@@ -104,7 +105,8 @@ struct rbp_chosen_requests rbp_chosen_requests_of(const struct rbp_profile *prof
 		rbp_value_add(&chosen.total_ns, kept->duration_ns);
 		RBP_VEC_PUSH(&chosen.list, { .kept = kept,
 					     .peers = endpoint->counts,
-					     .phases = rbp_phases_of(&chosen.responsible, kept, every_step) });
+					     .phases = rbp_phases_of(&chosen.responsible, kept, every_step),
+					     .calls = rbp_call_lines_of_kept(&chosen.responsible, kept) });
 	}
 	RBP_TABLE_EACH(struct endpoint, endpoint, &endpoints) {
 		if (endpoint->counts) {
@@ -122,8 +124,10 @@ struct rbp_chosen_requests rbp_chosen_requests_of(const struct rbp_profile *prof
 
 void rbp_chosen_requests_clear(struct rbp_chosen_requests *chosen)
 {
-	RBP_VEC_EACH(request, &chosen->list)
+	RBP_VEC_EACH(request, &chosen->list) {
 		rbp_phases_clear(&request->phases);
+		rbp_call_lines_free(&request->calls);
+	}
 	RBP_VEC_FREE(&chosen->list);
 	RBP_VEC_FREE(&chosen->shared);
 	rbp_requests_free(&chosen->counts);

@@ -1,5 +1,6 @@
 /* The kept requests that `report --request` or `--slower-than` has left of a profile, and what they have in common. */
 #pragma once
+#include "analysis/call_lines.h"
 #include "analysis/story_phases.h"
 #include "profile/filter.h"
 
@@ -10,6 +11,7 @@ struct rbp_chosen_request {
 	const struct rbp_kept_request *kept;
 	const struct rbp_endpoint_requests *peers; /* all those of its endpoint; NULL if they are not counted */
 	struct rbp_phases phases;
+	rbp_call_lines calls;
 };
 
 /* The time of all the chosen requests at one line and in one state. */

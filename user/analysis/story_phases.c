@@ -38,12 +38,27 @@ int rbp_phase_part_order(const void *a, const void *b)
 	return RBP_COMPARE(second->ns, first->ns) ?: RBP_COMPARE(first->line.location, second->line.location) ?: RBP_COMPARE(first->state, second->state);
 }
 
-static void add_parts(struct rbp_phase *phase, const struct rbp_responsible *responsible, struct rbp_stretch stretch)
+/* `ns` has a place for RBP_NO_DEPENDENCY. */
+static enum rbp_dependency sole_dependency(const int64_t *ns)
 {
+	int64_t whole_ns = 0;
+
+	for (enum rbp_dependency dependency = 0; dependency <= RBP_NO_DEPENDENCY; dependency++)
+		rbp_value_add(&whole_ns, ns[dependency]);
+	for (enum rbp_dependency dependency = 0; whole_ns && dependency < RBP_DEPENDENCIES; dependency++)
+		if (rbp_is_nearly_all(ns[dependency], whole_ns))
+			return dependency;
+	return RBP_NO_DEPENDENCY;
+}
+
+static void add_parts(struct rbp_phase *phase, const struct rbp_call_sites *sites, struct rbp_stretch stretch)
+{
+	const struct rbp_responsible *responsible = sites->responsible;
+	int64_t io_ns[RBP_NO_DEPENDENCY + 1] = { 0 };
 	struct keyed_part {
 		struct sum_key key;
 		struct rbp_phase_part part;
-		int64_t call_ns;
+		int64_t call_ns, io_ns[RBP_NO_DEPENDENCY + 1];
 	};
 	RBP_CLEANUP(rbp_table_clear) struct rbp_table parts = RBP_TABLE(struct keyed_part, key);
 	RBP_CLEANUP(rbp_table_clear) struct rbp_table calls = RBP_TABLE(struct sum, key);
@@ -61,12 +76,20 @@ static void add_parts(struct rbp_phase *phase, const struct rbp_responsible *res
 			own->call_ns = call_ns;
 			own->part.line = line;
 		}
+		if (step->state == RBP_IO) {
+			enum rbp_dependency dependency = rbp_call_sites_dependency(sites, step->stack);
+
+			rbp_value_add(&own->io_ns[dependency], step->ns);
+			rbp_value_add(&io_ns[dependency], step->ns);
+		}
 	}
 	RBP_TABLE_EACH(struct keyed_part, own, &parts) {
 		if (own->call_ns <= own->part.ns / 2)
 			own->part.line.call = 0;
+		own->part.dependency = sole_dependency(own->io_ns);
 		RBP_VEC_PUSH(&phase->parts, own->part);
 	}
+	phase->dependency = sole_dependency(io_ns);
 	RBP_VEC_SORT(&phase->parts, rbp_phase_part_order);
 }
 
@@ -80,6 +103,8 @@ static void choose_state(struct rbp_phase *phase)
 		if (ns[state] > ns[phase->state])
 			phase->state = state;
 	phase->is_in_one_state = rbp_is_nearly_all(ns[phase->state], phase->ns);
+	if (phase->state != RBP_IO)
+		phase->dependency = RBP_NO_DEPENDENCY;
 }
 
 /* The line with most time in all states together, with the call of its longest part. */
@@ -122,9 +147,10 @@ static uint32_t line_above(const struct rbp_responsible *responsible, struct rbp
 	return rbp_profile_stack_at(responsible->profile, innermost)->location;
 }
 
-static void add_phase(struct rbp_phases *phases, const struct rbp_responsible *responsible, struct rbp_stretch stretch,
+static void add_phase(struct rbp_phases *phases, const struct rbp_call_sites *sites, struct rbp_stretch stretch,
 		      struct rbp_table *placed)
 {
+	const struct rbp_responsible *responsible = sites->responsible;
 	struct rbp_phase phase = { .start_ns = RBP_MAX(stretch.steps[0].start_ns, 0) };
 	int64_t stacked_ns = 0;
 
@@ -139,7 +165,7 @@ static void add_phase(struct rbp_phases *phases, const struct rbp_responsible *r
 		rbp_value_add(&phases->state_ns[step->state], step->ns);
 		rbp_value_add(is_stackless ? &phases->stackless_ns : &stacked_ns, step->ns);
 	}
-	add_parts(&phase, responsible, stretch);
+	add_parts(&phase, sites, stretch);
 	choose_state(&phase);
 	choose_line(&phase, responsible->profile, stacked_ns);
 	phase.within = line_above(responsible, stretch, stacked_ns);
@@ -199,6 +225,7 @@ struct rbp_phases rbp_phases_of(const struct rbp_responsible *responsible, const
 				bool every_step)
 {
 	RBP_CLEANUP(rbp_table_clear) struct rbp_table placed = RBP_TABLE(struct placed_step, key);
+	RBP_CLEANUP(rbp_call_sites_clear) struct rbp_call_sites sites = rbp_call_sites_of(responsible, request);
 	struct rbp_stretch in_order = { request->steps.items, request->steps.count };
 	struct rbp_phases phases = { 0 };
 	rbp_stretches stretches = { 0 };
@@ -215,7 +242,7 @@ struct rbp_phases rbp_phases_of(const struct rbp_responsible *responsible, const
 		      (struct rbp_stretch){ in_order.steps + in_order.count, request->steps.count - in_order.count },
 		      every_step);
 	RBP_VEC_EACH(stretch, &stretches)
-		add_phase(&phases, responsible, *stretch, &placed);
+		add_phase(&phases, &sites, *stretch, &placed);
 	RBP_VEC_EACH(phase, &phases.list)
 		phase->is_scattered = phase->start_ns >= request->duration_ns;
 	add_holders(&phases, responsible, request, &placed);

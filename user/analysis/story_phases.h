@@ -1,7 +1,6 @@
 /* One kept request, told as a few phases in their order. docs/kept-requests.md says how to read them. */
 #pragma once
-#include "analysis/app_line.h"
-#include "profile/kept.h"
+#include "analysis/call_sites.h"
 
 /* The time of a phase at one line and in one state. The line's call is the one that has most of it, if any has. */
 struct rbp_phase_part {
@@ -9,6 +8,7 @@ struct rbp_phase_part {
 	enum rbp_state state;
 	int64_t ns;
 	bool has_stack;
+	enum rbp_dependency dependency; /* that nearly all of a wait for I/O is for; else RBP_NO_DEPENDENCY */
 };
 
 /* Who held the GVL or a lock while the phase waited for it. */
@@ -27,6 +27,7 @@ struct rbp_phase {
 	bool is_scattered; /* time from all over the request, with no stack. Those come last */
 	enum rbp_state state; /* these two have most of its time */
 	struct rbp_app_line line;
+	enum rbp_dependency dependency; /* as for a part */
 	bool is_in_one_state; /* nearly all of it */
 	bool is_in_one_method; /* this and the next are of its time that has a stack */
 	uint32_t within; /* the location of the innermost application line that nearly all is under, or 0 */

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/dependencies.h"
 #include "profile/statistics.h"
 
 static struct rbp_top_latency row_of(const struct rbp_endpoint_requests *requests)
@@ -46,6 +47,25 @@ static void add_total(rbp_top_latencies *rows, const rbp_requests *all, enum rbp
 	RBP_VEC_FREE(&total.buckets);
 }
 
+/* The totals must be among the rows. */
+static void add_dependencies(rbp_top_latencies *rows, const struct rbp_profile *profile)
+{
+	rbp_calls_rows calls = rbp_calls_read(profile);
+	RBP_CLEANUP(rbp_table_clear) struct rbp_table endpoints = rbp_dependencies_by_endpoint(&calls);
+	struct rbp_dependency_totals kinds[RBP_REQUEST_KINDS] = { 0 };
+
+	RBP_VEC_EACH(row, rows)
+		if (!row->is_total)
+			rbp_dependency_totals_add_all(&kinds[row->kind], rbp_dependencies_find(&endpoints, row->name));
+	RBP_VEC_EACH(row, rows) {
+		const struct rbp_dependency_totals *own =
+			row->is_total ? &kinds[row->kind] : rbp_dependencies_find(&endpoints, row->name);
+
+		memcpy(row->dependency_ns, own->ns, sizeof(own->ns));
+	}
+	RBP_VEC_FREE(&calls);
+}
+
 struct ordering {
 	const struct rbp_profile *profile;
 	enum rbp_top_figure figure;
@@ -77,6 +97,7 @@ void rbp_top_requests_build(rbp_top_latencies *rows, const struct rbp_profile *p
 	/* Those on M:N threads are in no endpoint's count, so only a total can say that they are missing. */
 	for (enum rbp_request_kind kind = 0; kind < RBP_REQUEST_KINDS; kind++)
 		add_total(rows, &all, kind, rbp_requests_are_hidden_by(profile, "mn_threads"));
+	add_dependencies(rows, profile);
 	if (rows->count)
 		qsort_r(rows->items, rows->count, sizeof(*rows->items), compare,
 			&(struct ordering){ .profile = profile, .figure = order });

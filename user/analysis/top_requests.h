@@ -1,5 +1,6 @@
 /* The rates and latencies that `rbperf top` shows. */
 #pragma once
+#include "profile/calls.h"
 #include "profile/requests.h"
 
 enum rbp_top_figure {
@@ -18,6 +19,7 @@ struct rbp_top_latency {
 	enum rbp_count_quality quality;
 	bool queue_is_estimate; /* it is not known for all */
 	int64_t figures[RBP_TOP_FIGURES]; /* all but the count in nanoseconds */
+	int64_t dependency_ns[RBP_DEPENDENCIES];
 };
 
 typedef RBP_VEC(struct rbp_top_latency) rbp_top_latencies;

@@ -76,7 +76,7 @@ static void add_to_methods(struct rbp_table *table, const struct rbp_profile *pr
 /* Returns false for a sample that has no row in this view. */
 static bool key_of(const struct rbp_label_keys *keys, uint32_t labels, enum rbp_top_view view, struct rbp_top_key *key)
 {
-	if (view == RBP_TOP_REQUESTS)
+	if (view >= RBP_TOP_REQUESTS)
 		return false;
 	if (view == RBP_TOP_ENDPOINTS) {
 		key->name = rbp_profile_label(keys->profile, labels, keys->endpoint).text;

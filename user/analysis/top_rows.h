@@ -8,6 +8,7 @@ enum rbp_top_view {
 	RBP_TOP_ENDPOINTS,
 	RBP_TOP_PROCESSES,
 	RBP_TOP_REQUESTS, /* its rows are those of top_requests.h */
+	RBP_TOP_CALLS, /* and these are those of top_calls.h */
 	RBP_TOP_VIEWS,
 };
 

@@ -4,6 +4,7 @@
 #include "cmd/command.h"
 #include "cmd/formats.h"
 #include "cmd/inputs.h"
+#include "cmd/report_by.h"
 #include "cmd/report_requests.h"
 #include "cmd/shown_type.h"
 #include "format/input.h"
@@ -11,6 +12,7 @@
 #include "output/user_file.h"
 #include "profile/statistics.h"
 #include "profile/types.h"
+#include "ui/summary.h"
 
 struct settings {
 	struct rbp_selection selection;
@@ -18,6 +20,7 @@ struct settings {
 	struct output_flag {
 		const char *path, *next_word; /* the second, of the command line, may be NULL */
 	} output;
+	const struct rbp_row_kind *by; /* or NULL */
 	bool all;
 };
 
@@ -37,10 +40,16 @@ static const struct rbp_setting rows[] = {
 	{ RBP_OUTPUT_FLAG, .kind = &output_value, RBP_MEMBER(struct settings, output), .initial = "-",
 	  .help = "write here instead of to standard output; without -f, .html, .json,\n"
 		  ".folded, .speedscope.json, .timeline.json or .pb.gz sets the format" },
+	{ .flag = "by",
+	  .argument = "ROW",
+	  .kind = &rbp_row_kind_value,
+	  RBP_MEMBER(struct settings, by),
+	  .help = "call: in place of the summary, every call to a dependency by its line",
+	  .choice = rbp_row_kind_choice },
 	{ .flag = "all",
 	  .kind = &rbp_switch_value,
 	  RBP_MEMBER(struct settings, all),
-	  .help = "every endpoint, thread and method in the summary; every step of a request" },
+	  .help = "every endpoint, thread, call and method in the summary; every step of a request" },
 	{ .include = &rbp_selection_settings, RBP_MEMBER(struct settings, selection) },
 	{ .include = &rbp_request_choice_settings, RBP_MEMBER(struct settings, selection) },
 };
@@ -54,6 +63,7 @@ static const struct rbp_usage usage = {
 	.help_column = 23,
 	.examples = "rbperf report -o app.html\n"
 		    "rbperf report --state lock --endpoint 'OrdersController#checkout'\n"
+		    "rbperf report --by call --endpoint 'OrdersController#index'\n"
 		    "rbperf report --slower-than 500ms\n"
 		    "rbperf report --type gvl_blame --victim 'HealthController#ping'\n"
 		    "rbperf report /var/lib/rbperf/profiles --from 10m --to 5m\n"
@@ -119,7 +129,9 @@ static void write_report(const struct settings *settings, const struct rbp_profi
 	const struct rbp_output_format *format = settings->format;
 	struct rbp_request_choice choice = settings->selection.filter.requests;
 
-	if (loaded && format->write_requests) {
+	if (settings->by && format->write == rbp_summary_write) {
+		settings->by->write(shown, settings->all, out);
+	} else if (loaded && format->write_requests) {
 		RBP_CLEANUP(rbp_chosen_requests_clear)
 		struct rbp_chosen_requests chosen =
 			rbp_chosen_requests_of(loaded, choice, settings->all && choice.by_id);
@@ -145,6 +157,8 @@ static int report(const struct rbp_command *command, const struct settings *sett
 		if (rbp_report_requests_view(&settings->selection, format, loaded, &profile, &err))
 			return rbp_failure(&err);
 	}
+	if (settings->by && settings->by->check(profile, &err))
+		return rbp_failure(&err);
 	uint32_t used = rbp_used_types(profile);
 
 	/* These formats have every type. */
@@ -155,7 +169,7 @@ static int report(const struct rbp_command *command, const struct settings *sett
 	if (type < 0)
 		return rbp_usage_error(command, err.fix, "%s", err.cause);
 	warn_if_left_out(settings, profile, type);
-	if (!format->binary) {
+	if (!format->binary && !settings->by) {
 		warn_if_empty(profile, type, used);
 		rbp_selection_show_endpoints(profile, type);
 	}
@@ -201,6 +215,9 @@ static int run(const struct rbp_command *command, int argc, char **argv)
 	if (rbp_user_file_check_inputs(settings.output.path, paths, count, &err) ||
 	    rbp_report_requests_check(&settings.selection, settings.format, &err))
 		return rbp_usage_error(command, err.fix, "%s", err.cause);
+	if (settings.by && !settings.format->write_in_full)
+		return rbp_usage_error(command, "leave out --by, or choose -f summary or -f json",
+				       "--by makes a table, and %s has none", settings.format->name);
 	if (is_first_of_glob(&settings))
 		return rbp_usage_error(command,
 				       "give -o a name of its own; or, to replace that file, put -o after the inputs",

@@ -42,10 +42,11 @@ static const struct rbp_usage usage = {
 	.synopsis = "rbperf top [-p PID]... [OPTIONS]\n",
 	.description = "Shows the last ten seconds by method, thread, endpoint and process, with GVL and GC shares.\n"
 		       "For a server, it also shows each endpoint's rate, latency and queue time.\n"
+		       "Calls to databases, caches and other services are shown by the line that makes them.\n"
 		       "Without -p, it follows every Ruby process.\n",
 	.settings = { RBP_ROWS(rows) },
 	.help_column = 28,
-	.notes = "Keys: 1-5 or Tab change the view, < and > the order, w the window. p pauses, s saves a profile, q "
+	.notes = "Keys: 1-6 or Tab change the view, < and > the order, w the window. p pauses, s saves a profile, q "
 		 "quits.\n",
 	.examples = "sudo rbperf top\n"
 		    "sudo rbperf top -p 4127\n",

@@ -62,6 +62,11 @@ bool rbp_is_service_label(const char *key)
 	return rbp_key_is(key, RBP_LABEL_SERVICE_NAME);
 }
 
+bool rbp_is_local_label(const char *key)
+{
+	return rbp_key_is(key, RBP_LABEL_PEER);
+}
+
 bool rbp_is_time_label(const char *key)
 {
 	return rbp_key_is(key, RBP_LABEL_END_TIMESTAMP_NS) || rbp_key_is(key, RBP_LABEL_BORN_MS) ||

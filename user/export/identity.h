@@ -48,6 +48,8 @@ bool rbp_is_process_label(const char *key);
 bool rbp_is_service_label(const char *key);
 /* A timestamp or an age, which has ever new values. */
 bool rbp_is_time_label(const char *key);
+/* One that no back end gets. A crawler has ever new peers, and a back end would make a series of each. */
+bool rbp_is_local_label(const char *key);
 
 /* With `_` for all but letters and digits, as Prometheus and Pyroscope want names. The caller frees it. */
 char *rbp_plain_label(const char *label);

@@ -94,12 +94,13 @@ static bool read_hex(const char *text, uint8_t *bytes, size_t size)
 	return true;
 }
 
-/* NULL for a label that OTLP carries elsewhere: in the resource, as the timestamp, or in the link to a trace's span. */
+/* NULL for a local label, and for one that OTLP has in the resource, as the timestamp, or in the link to a span. */
 static const char *attribute_key(const char *key, bool linked)
 {
 	bool is_in_link = linked && (rbp_key_is(key, RBP_LABEL_SPAN_ID) || rbp_key_is(key, RBP_LABEL_TRACE_ID));
 
-	if (is_in_link || rbp_is_process_label(key) || rbp_key_is(key, RBP_LABEL_END_TIMESTAMP_NS))
+	if (is_in_link || rbp_is_local_label(key) || rbp_is_process_label(key) ||
+	    rbp_key_is(key, RBP_LABEL_END_TIMESTAMP_NS))
 		return NULL;
 	if (rbp_key_is(key, RBP_LABEL_THREAD_ID))
 		return "thread.id";

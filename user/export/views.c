@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "export/identity.h"
 #include "profile/names.h"
 
 #define MAX_COLUMNS 4
@@ -121,8 +122,9 @@ static uint32_t copy_labels(struct rbp_copier *copier, uint32_t set, const char 
 	for (const struct rbp_label *label = labels; label < labels + count; label++) {
 		struct rbp_label kept = *label;
 		const char *text = rbp_profile_text(copier->from, label->text);
+		const char *key = rbp_profile_text(copier->from, label->key);
 
-		if (limits->keep_label && !limits->keep_label(rbp_profile_text(copier->from, label->key)))
+		if (rbp_is_local_label(key) || (limits->keep_label && !limits->keep_label(key)))
 			continue;
 		bool too_long = limits->label_bytes && strlen(text) > limits->label_bytes;
 		if (too_long)

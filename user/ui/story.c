@@ -4,12 +4,14 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "analysis/dependencies.h"
 #include "analysis/percent.h"
 #include "analysis/place.h"
 #include "analysis/wording.h"
 #include "base/text.h"
 #include "profile/names.h"
 #include "profile/states.h"
+#include "ui/call_table.h"
 #include "ui/story_parts.h"
 
 #define ROW "%8s %8s  %-8s  "
@@ -20,6 +22,7 @@
 #define PERCENT_FOR_A_PART 10
 #define PERCENT_FOR_A_HOLDER 25
 #define MOST_PARTS 5
+#define MOST_CALLS 6
 #define LEAST_PART_PERCENT 2 /* of the request */
 #define LEAST_PERCENT 5 /* of its phase, for a part or a holder */
 
@@ -77,6 +80,21 @@ static void write_states(const struct teller *teller)
 		rbp_sheet_wrap(&teller->sheet, 0, "By state: %s", text);
 }
 
+static void write_dependencies(const struct teller *teller)
+{
+	struct rbp_dependency_totals totals = rbp_dependency_totals_of(teller->request->kept);
+	RBP_CLEANUP(rbp_free) char *text = NULL;
+
+	for (enum rbp_dependency dependency = 0; dependency < RBP_DEPENDENCIES; dependency++)
+		if (totals.count[dependency])
+			rbp_sentence_add(&text, "%s%s to %s in %s", text ? ", " : "",
+					 rbp_count_text(totals.count[dependency]).text,
+					 rbp_dependency_names[dependency],
+					 rbp_duration_text(totals.ns[dependency]).text);
+	if (text)
+		rbp_sheet_wrap(&teller->sheet, 0, "Calls: %s", text);
+}
+
 static void write_queue(const struct teller *teller)
 {
 	int64_t ns = teller->request->kept->queue_ns;
@@ -109,7 +127,7 @@ static void write_holder(const struct teller *teller, const struct rbp_phase_hol
 	if (strcmp(rbp_place_of(profile, key->line.location).name, RBP_FRAME_UNSEEN_HOLDER) == 0)
 		fprintf(teller->sheet.out, "%s held by a thread that was not seen\n", what);
 	else
-		rbp_story_row_end(&teller->sheet, used, lead, profile, key->line);
+		rbp_line_row_end(&teller->sheet, used, lead, profile, key->line);
 }
 
 /* Its own row says all of a phase that is nearly all at its line, or that has no stack. */
@@ -131,10 +149,10 @@ static void write_parts(const struct teller *teller, const struct rbp_phase *pha
 		if (!has_room(teller, phase, i, part->ns, PERCENT_FOR_A_PART) ||
 		    rbp_percent(part->ns, teller->request->kept->duration_ns) < LEAST_PART_PERCENT)
 			break;
-		int used = fprintf(teller->sheet.out, "%8s   %8s  %-8s  ", "", rbp_duration_text(part->ns).text,
-				   rbp_state_names[part->state]);
+		int used = fprintf(teller->sheet.out, "%8s   %8s  %-9s ", "", rbp_duration_text(part->ns).text,
+				   rbp_story_state_name(part->state, part->dependency));
 
-		rbp_story_row_end(&teller->sheet, used, "", teller->profile, part->line);
+		rbp_line_row_end(&teller->sheet, used, "", teller->profile, part->line);
 	}
 }
 
@@ -170,6 +188,21 @@ static void write_basis(const struct teller *teller)
 	rbp_sheet_wrap(&teller->sheet, 0, "%s", text);
 }
 
+static void write_calls(const struct teller *teller)
+{
+	rbp_call_lines shown = teller->request->calls;
+	size_t count = shown.count;
+
+	if (!count)
+		return;
+	shown.count = teller->all ? count : RBP_MIN(count, MOST_CALLS);
+	fputc('\n', teller->sheet.out);
+	rbp_call_table_write(&teller->sheet, teller->profile, &shown,
+			     (struct rbp_call_table_options){ .is_of_one_request = true, .all = teller->all });
+	if (shown.count < count)
+		rbp_sheet_wrap(&teller->sheet, 0, "--all has the other %s.", rbp_count_text(count - shown.count).text);
+}
+
 void rbp_story_write(const struct rbp_chosen_requests *chosen, bool all, FILE *out)
 {
 	struct teller teller = {
@@ -180,12 +213,14 @@ void rbp_story_write(const struct rbp_chosen_requests *chosen, bool all, FILE *o
 	write_origin(&teller);
 	write_duration(&teller);
 	write_states(&teller);
+	write_dependencies(&teller);
 	fputc('\n', out);
 	rbp_sheet_styled(&teller.sheet, RBP_BOLD, ROW "%s", "start", "length", "state", "where");
 	fputc('\n', out);
 	write_queue(&teller);
 	RBP_VEC_EACH(phase, &teller.request->phases.list)
 		write_phase(&teller, phase);
+	write_calls(&teller);
 	write_basis(&teller);
 	rbp_story_ending(&teller.sheet, chosen->profile, "-o request.html");
 }

@@ -1,6 +1,7 @@
 #include "ui/story_json.h"
 
 #include "profile/states.h"
+#include "ui/json/calls.h"
 #include "ui/json/parts.h"
 #include "ui/json/requests.h"
 
@@ -12,9 +13,18 @@ static json_t *line_json(const struct rbp_profile *profile, struct rbp_app_line 
 			 place.name, "file", place.file, "line", place.line, "call", rbp_app_line_call(profile, line));
 }
 
+static void set_dependency(json_t *object, enum rbp_dependency dependency)
+{
+	rbp_json_set_text_or_null(object, "dependency",
+				  dependency == RBP_NO_DEPENDENCY ? NULL : rbp_dependency_names[dependency]);
+}
+
 static json_t *part_json(const struct rbp_profile *profile, const struct rbp_phase_part *part)
 {
-	return line_json(profile, part->line, part->state, part->ns);
+	json_t *object = line_json(profile, part->line, part->state, part->ns);
+
+	set_dependency(object, part->dependency);
+	return object;
 }
 
 static json_t *holder_json(const struct rbp_profile *profile, const struct rbp_phase_holder *holder)
@@ -32,6 +42,7 @@ static json_t *phase_json(const struct rbp_profile *profile, const struct rbp_ph
 	json_t *holders = json_array(), *parts = json_array();
 
 	json_object_update_new(object, line_json(profile, phase->line, phase->state, phase->ns));
+	set_dependency(object, phase->dependency);
 	rbp_json_set_integer(object, "samples", (int64_t)phase->samples);
 	RBP_VEC_EACH(holder, &phase->holders)
 		json_array_append_new(holders, holder_json(profile, holder));
@@ -53,6 +64,7 @@ static json_t *story_json(const struct rbp_profile *profile, const struct rbp_ch
 	RBP_VEC_EACH(phase, &request->phases.list)
 		json_array_append_new(steps, phase_json(profile, phase));
 	json_object_set_new(object, "steps", steps);
+	json_object_set_new(object, "calls", rbp_kept_calls_json(profile, &request->calls));
 	return object;
 }
 

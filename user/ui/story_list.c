@@ -5,7 +5,6 @@
 #include "analysis/percent.h"
 #include "analysis/wording.h"
 #include "base/text.h"
-#include "profile/states.h"
 #include "profile/statistics.h"
 #include "ui/story.h"
 #include "ui/story_parts.h"
@@ -114,10 +113,11 @@ static void write_shared(const struct rbp_sheet *sheet, const struct rbp_chosen_
 	fputc('\n', sheet->out);
 	for (size_t i = 0; i < RBP_MIN(chosen->shared.count, SHARED_ROWS); i++) {
 		const struct rbp_shared_part *shared = &chosen->shared.items[i];
-		int used = fprintf(sheet->out, "%3zu of them, %3.0f%% of the time  %-8s  ", shared->requests,
-				   rbp_percent(shared->part.ns, chosen->total_ns), rbp_state_names[shared->part.state]);
+		int used = fprintf(sheet->out, "%3zu of them, %3.0f%% of the time  %-9s ", shared->requests,
+				   rbp_percent(shared->part.ns, chosen->total_ns),
+				   rbp_story_state_name(shared->part.state, shared->part.dependency));
 
-		rbp_story_row_end(sheet, used, "", chosen->profile, shared->part.line);
+		rbp_line_row_end(sheet, used, "", chosen->profile, shared->part.line);
 	}
 	if (!chosen->shared.count)
 		rbp_sheet_wrap(sheet, 0, "No line takes %d%% of more than one of them.", RBP_SHARED_PERCENT);

@@ -9,18 +9,19 @@
 #define ALL SIZE_MAX
 
 static rbp_section_writer *const sections[] = {
-	rbp_section_heading, rbp_section_states, rbp_section_capacity, rbp_section_groups,
+	rbp_section_heading, rbp_section_states, rbp_section_capacity, rbp_section_groups,   rbp_section_calls,
 	rbp_section_methods, rbp_section_waits,	 rbp_section_memory,   rbp_section_findings,
 };
 
-static const struct rbp_room full_room = { ALL, ALL, ALL, ALL, ALL, ALL, ALL, ALL };
+static const struct rbp_room full_room = { ALL, ALL, ALL, ALL, ALL, ALL, ALL, ALL, ALL };
 
 /* A summary gets the first of these in which it fits the screen. Tables give way before findings and notes do. */
 static const struct rbp_room rooms[] = {
-	/* groups, methods, waits, sites, findings, detailed findings, details, notes */
-	{ 8, 10, 3, 3, ALL, ALL, ALL, ALL }, { 8, 3, 1, 1, ALL, ALL, ALL, ALL }, { 7, 3, 1, 1, ALL, ALL, 3, ALL },
-	{ 7, 2, 0, 0, ALL, ALL, 2, ALL },    { 4, 2, 0, 0, ALL, ALL, 1, ALL },	 { 4, 2, 0, 0, 8, 4, 1, 5 },
-	{ 3, 1, 0, 0, 4, 1, 1, 2 },
+	/* groups, calls, methods, waits, sites, findings, detailed findings, details, notes */
+	{ 8, 5, 10, 3, 3, ALL, ALL, ALL, ALL }, { 8, 3, 3, 1, 1, ALL, ALL, ALL, ALL },
+	{ 7, 3, 3, 1, 1, ALL, ALL, 3, ALL },	{ 7, 2, 2, 0, 0, ALL, ALL, 2, ALL },
+	{ 4, 2, 2, 0, 0, ALL, ALL, 1, ALL },	{ 4, 2, 2, 0, 0, 8, 4, 1, 5 },
+	{ 3, 0, 1, 0, 0, 4, 1, 1, 2 },
 };
 
 static void write_ending(const struct rbp_sheet *sheet, const struct rbp_summary *summary, const char *written)

@@ -1,5 +1,7 @@
 #include "ui/top_requests.h"
 
+#include <string.h>
+
 #include "analysis/load.h"
 #include "analysis/percent.h"
 #include "base/text.h"
@@ -8,6 +10,7 @@
 
 #define FIGURE_WIDTH 9
 #define MIN_NAME_WIDTH 24
+#define LEAST_PERCENT 0.5 /* of a row's time, for a dependency */
 
 static const char *const headings[RBP_TOP_FIGURES] = {
 	[RBP_TOP_REQUEST_TIME] = "time", [RBP_TOP_COUNT] = "per sec", [RBP_TOP_P50] = "p50",
@@ -20,10 +23,52 @@ static const char *const totals[RBP_REQUEST_KINDS] = {
 	[RBP_CALL] = "all calls",
 };
 
+static double percent_of(const struct rbp_top_latency *row, enum rbp_dependency dependency)
+{
+	return fmin(rbp_percent(row->dependency_ns[dependency], row->figures[RBP_TOP_REQUEST_TIME]), 100);
+}
+
+/* With the space after it. */
+static int width_of(enum rbp_dependency dependency)
+{
+	return (int)(strlen(rbp_dependency_names[dependency]) + strlen("  "));
+}
+
+/* Returns the columns that they take. Those with the least time give way. */
+static int choose_dependencies(struct rbp_top_table *table, int room)
+{
+	int64_t claims[RBP_DEPENDENCIES] = { 0 };
+	int used = 0;
+
+	RBP_VEC_EACH(row, table->rows)
+		for (enum rbp_dependency dependency = 0; dependency < RBP_DEPENDENCIES; dependency++)
+			if (percent_of(row, dependency) > LEAST_PERCENT)
+				claims[dependency] = RBP_MAX(claims[dependency], row->dependency_ns[dependency]);
+	while (true) {
+		enum rbp_dependency best = 0;
+
+		for (enum rbp_dependency dependency = 1; dependency < RBP_DEPENDENCIES; dependency++)
+			best = claims[dependency] > claims[best] ? dependency : best;
+		if (!claims[best] || used + width_of(best) > room)
+			return used;
+		table->shows[best] = true;
+		claims[best] = 0;
+		used += width_of(best);
+	}
+}
+
+void rbp_top_requests_lay_out(struct rbp_top_table *table, bool favours_dependencies)
+{
+	int room = table->width - MIN_NAME_WIDTH;
+
+	room -= choose_dependencies(table, room - FIGURE_WIDTH * (favours_dependencies ? 1 : RBP_TOP_FIGURES));
+	table->figure_count = RBP_MIN(RBP_MAX(room / FIGURE_WIDTH, 1), RBP_TOP_FIGURES);
+}
+
 /* A narrow terminal has those that fit, from the rate on, and the sorted one among them. */
 static bool is_shown(const struct rbp_top_table *table, enum rbp_top_figure figure)
 {
-	size_t count = RBP_MIN(RBP_MAX((table->width - MIN_NAME_WIDTH) / FIGURE_WIDTH, 1), RBP_TOP_FIGURES);
+	size_t count = table->figure_count;
 	size_t first = count < RBP_TOP_FIGURES ? RBP_TOP_COUNT : 0;
 
 	if (table->marks_order)
@@ -59,6 +104,10 @@ void rbp_top_requests_draw_heading(const struct rbp_top_table *table, int line)
 						  sorted ? RBP_LOOK_BOLD | RBP_LOOK_REVERSE : RBP_LOOK_BOLD, "%*s%c",
 						  FIGURE_WIDTH - 1, headings[figure], sorted ? '*' : ' ');
 	}
+	for (enum rbp_dependency dependency = 0; dependency < RBP_DEPENDENCIES; dependency++)
+		if (table->shows[dependency])
+			column =
+				rbp_terminal_put(line, column, RBP_LOOK_BOLD, " %s ", rbp_dependency_names[dependency]);
 	draw_legend(table, line, rbp_terminal_put(line, column + 1, RBP_LOOK_BOLD, "endpoint"));
 }
 
@@ -95,6 +144,14 @@ void rbp_top_requests_draw_row(const struct rbp_top_table *table, int line, size
 
 		if (is_shown(table, figure))
 			column = rbp_terminal_put(line, column, look, "%*s ", FIGURE_WIDTH - 1, text);
+	}
+	for (enum rbp_dependency dependency = 0; dependency < RBP_DEPENDENCIES; dependency++) {
+		double percent = percent_of(row, dependency);
+		RBP_CLEANUP(rbp_free)
+		char *text = percent > LEAST_PERCENT ? rbp_format("%.0f%%", percent) : rbp_format("-");
+
+		if (table->shows[dependency])
+			column = rbp_terminal_put(line, column, look, "%*s ", width_of(dependency) - 1, text);
 	}
 	RBP_CLEANUP(rbp_free)
 	char *name = rbp_text_fit(row->is_total ? totals[row->kind] : rbp_profile_text(table->profile, row->name),

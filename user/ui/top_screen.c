@@ -9,7 +9,9 @@
 #include "profile/name_clashes.h"
 #include "profile/names.h"
 #include "profile/statistics.h"
+#include "profile/types.h"
 #include "ui/terminal.h"
+#include "ui/top_calls.h"
 #include "ui/top_requests.h"
 
 #define COLUMN_COUNT 7
@@ -74,6 +76,8 @@ static const struct view views[RBP_TOP_VIEWS] = {
 				.columns = { RBP_TOP_CPU, RBP_TOP_GC, RBP_TOP_GVL_WAIT, RBP_TOP_LOCK_WAIT, RBP_TOP_IO,
 					     RBP_TOP_RUNNABLE, RBP_TOP_WALL } },
 	[RBP_TOP_REQUESTS] = { .title = "Requests", .if_empty = "No request or job ended." },
+	[RBP_TOP_CALLS] = { .title = "Calls",
+			    .if_empty = "No call to a dependency ended, but for those that wait for work." },
 };
 
 /* One picture. */
@@ -83,6 +87,7 @@ struct canvas {
 	struct rbp_terminal_size size;
 	size_t first_column, column_count; /* those that fit, the sorted one among them */
 	struct rbp_top_table requests;
+	struct rbp_top_call_table calls;
 	int view_line; /* the first after the panel */
 };
 
@@ -90,18 +95,35 @@ void rbp_top_screen_free(struct rbp_top_screen *screen)
 {
 	RBP_VEC_FREE(&screen->rows.list);
 	RBP_VEC_FREE(&screen->latencies);
+	rbp_call_lines_free(&screen->calls);
 }
 
-/* That of requests comes with the first request. */
+/* That of requests comes with the first request, and both it and that of calls with the first call. */
 static size_t view_count(const struct rbp_top_screen *screen)
 {
-	return screen->most_latencies ? RBP_TOP_VIEWS : RBP_TOP_REQUESTS;
+	if (screen->has_had_calls)
+		return RBP_TOP_VIEWS;
+	return screen->most_latencies ? RBP_TOP_CALLS : RBP_TOP_REQUESTS;
+}
+
+static size_t column_count(enum rbp_top_view view)
+{
+	if (view == RBP_TOP_CALLS)
+		return RBP_TOP_CALL_FIGURES;
+	return view == RBP_TOP_REQUESTS ? RBP_TOP_FIGURES : COLUMN_COUNT;
+}
+
+static size_t row_count(const struct rbp_top_screen *screen)
+{
+	if (screen->view == RBP_TOP_CALLS)
+		return screen->calls.count;
+	return screen->view == RBP_TOP_REQUESTS ? screen->latencies.count : screen->rows.list.count;
 }
 
 void rbp_top_screen_key(struct rbp_top_screen *screen, int key)
 {
 	size_t *sorted_by = &screen->sorted_by[screen->view];
-	size_t columns = screen->view == RBP_TOP_REQUESTS ? RBP_TOP_FIGURES : COLUMN_COUNT;
+	size_t columns = column_count(screen->view);
 
 	if (key == RBP_KEY_UP || key == RBP_KEY_PAGE_UP) {
 		screen->first_row = rbp_excess(screen->first_row, key == RBP_KEY_UP ? 1 : screen->page_rows);
@@ -186,6 +208,10 @@ static void draw_headings(const struct canvas *canvas)
 		rbp_top_requests_draw_heading(&canvas->requests, lower_line);
 		return;
 	}
+	if (screen->view == RBP_TOP_CALLS) {
+		rbp_top_calls_draw_heading(&canvas->calls, lower_line);
+		return;
+	}
 	for (size_t i = 0; i < canvas->column_count; i++) {
 		const struct heading *heading = &headings[view->columns[canvas->first_column + i]];
 		bool sorted = canvas->first_column + i == screen->sorted_by[screen->view];
@@ -260,8 +286,7 @@ static const char *why_empty(const struct canvas *canvas)
 static void draw_rows(const struct canvas *canvas)
 {
 	struct rbp_top_screen *screen = canvas->screen;
-	bool of_requests = screen->view == RBP_TOP_REQUESTS;
-	size_t count = of_requests ? screen->latencies.count : screen->rows.list.count;
+	size_t count = row_count(screen);
 	int line = canvas->view_line + FIRST_ROW_LINE;
 
 	screen->page_rows = RBP_MAX(canvas->size.lines - line - FOOT_LINES, 0);
@@ -269,7 +294,9 @@ static void draw_rows(const struct canvas *canvas)
 	if (!count)
 		rbp_terminal_put(line, 0, RBP_LOOK_PLAIN, "%s", why_empty(canvas));
 	for (size_t i = screen->first_row; i < RBP_MIN(screen->first_row + screen->page_rows, count); i++)
-		if (of_requests)
+		if (screen->view == RBP_TOP_CALLS)
+			rbp_top_calls_draw_row(&canvas->calls, line++, i);
+		else if (screen->view == RBP_TOP_REQUESTS)
 			rbp_top_requests_draw_row(&canvas->requests, line++, i);
 		else
 			draw_row(canvas, line++, &screen->rows.list.items[i]);
@@ -277,6 +304,8 @@ static void draw_rows(const struct canvas *canvas)
 
 static const char *explanation(enum rbp_top_view view)
 {
+	if (view == RBP_TOP_CALLS)
+		return "`time` is percent of the time shown. A figure with % is of an endpoint's time.";
 	return view == RBP_TOP_REQUESTS
 		       ? "`time` is percent of the time shown. `queue` is a mean, and not in p50 or p99."
 		       : "Figures are percent of the time shown: 100 is one thread throughout.";
@@ -312,7 +341,14 @@ void rbp_top_screen_draw(struct rbp_top_screen *screen, const struct rbp_top_sce
 		rbp_top_rows_build(&screen->rows, scene->profile, screen->view, views[screen->view].columns[sorted_by]);
 		rbp_top_requests_build(&screen->latencies, scene->profile, canvas.requests.order);
 		screen->most_latencies = RBP_MAX(screen->most_latencies, screen->latencies.count);
+		screen->has_had_calls |= (rbp_used_types(scene->profile) & rbp_call_types(scene->profile)) != 0;
 	}
+	rbp_call_lines_free(&screen->calls);
+	if (scene->profile && screen->view == RBP_TOP_CALLS)
+		screen->calls = rbp_top_calls_of(scene->profile, sorted_by);
+	canvas.calls = rbp_top_call_table_of(scene->profile, &screen->calls, screen->sorted_by[RBP_TOP_CALLS],
+					     canvas.size.columns);
+	rbp_top_requests_lay_out(&canvas.requests, screen->view == RBP_TOP_CALLS);
 	draw_status(&canvas);
 	canvas.view_line = PANEL_LINE + draw_panel(&canvas);
 	draw_headings(&canvas);

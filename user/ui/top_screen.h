@@ -1,5 +1,6 @@
 /* What `rbperf top` draws, and the keys that change only the picture. */
 #pragma once
+#include "analysis/top_calls.h"
 #include "analysis/top_requests.h"
 #include "analysis/top_rows.h"
 
@@ -11,6 +12,8 @@ struct rbp_top_screen {
 	struct rbp_top_rows rows;
 	rbp_top_latencies latencies;
 	size_t most_latencies; /* so far. The tables below them do not move up when there are fewer */
+	rbp_call_lines calls; /* only in their view */
+	bool has_had_calls;
 };
 
 struct rbp_top_scene {

@@ -33,6 +33,9 @@ const TYPE_MEANINGS = new Map([
   ["kept_requests", "those that kept their stacks"],
   ["kept_wall", "the time of those"],
   ["kept_blame", "who held those up"],
+  ["kept_calls", "the calls of those"],
+  ["calls", "calls to dependencies"],
+  ["call_time", "the time of those calls"],
 ]);
 
 class Page {

@@ -6,6 +6,7 @@ const MAIN_LABELS = new Map([
   ["state", "State"],
   ["thread_name", "Thread"],
   ["endpoint", "Endpoint"],
+  ["dependency", "Dependency"],
   ["victim_endpoint", "Waiting endpoint"],
   ["allocation_class", "Class"],
 ]);

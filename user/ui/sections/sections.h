@@ -5,7 +5,7 @@
 
 /* The most that each part of the summary may list. */
 struct rbp_room {
-	size_t groups, methods, waits, sites;
+	size_t groups, calls, methods, waits, sites;
 	size_t findings, detailed_findings, details; /* the last is for each role in a finding */
 	size_t notes;
 };
@@ -17,6 +17,7 @@ typedef void rbp_section_writer(const struct rbp_sheet *sheet, const struct rbp_
 rbp_section_writer rbp_section_heading;
 rbp_section_writer rbp_section_states;
 rbp_section_writer rbp_section_groups;
+rbp_section_writer rbp_section_calls;
 rbp_section_writer rbp_section_capacity;
 rbp_section_writer rbp_section_methods;
 rbp_section_writer rbp_section_waits;

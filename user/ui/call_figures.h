@@ -1,0 +1,17 @@
+/* The cells that every table of calls has. */
+#pragma once
+#include "analysis/call_lines.h"
+#include "base/units.h"
+
+/* "1,200", "2.5" or "0.04". */
+struct rbp_figure rbp_mean_count_text(double mean);
+
+/* Each of these three is "-" if it has no value. */
+struct rbp_figure rbp_call_count_text(const struct rbp_call_line *line);
+struct rbp_figure rbp_calls_per_request_text(const struct rbp_call_line *line);
+struct rbp_figure rbp_call_each_text(const struct rbp_call_line *line);
+
+/* Its operation, or what stands for that. Borrowed, and not yet printable. */
+const char *rbp_call_operation(const struct rbp_profile *profile, const struct rbp_call_line *line);
+/* "postgres SELECT users", or with no operation "other 10.0.3.7:9092". Printable; the caller frees it. */
+char *rbp_call_brief_text(const struct rbp_profile *profile, const struct rbp_call_line *line);
