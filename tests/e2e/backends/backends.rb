@@ -75,13 +75,6 @@ module E2E
 
     def free_port = TCPServer.open("127.0.0.1", 0) { |socket| socket.addr[1] }
 
-    # A key and a certificate for 127.0.0.1 that is its own authority, in NAME.key and NAME.crt.
-    def certificate(name)
-      assert_success execute(*%W[openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 1 -subj /CN=#{name}
-                                 -addext subjectAltName=IP:127.0.0.1 -keyout #{name}.key -out #{name}.crt])
-      [path("#{name}.crt"), path("#{name}.key")]
-    end
-
     # A disk that only this test sees.
     def small_disk(size = "128k")
       Dir.mkdir(path("disk"))

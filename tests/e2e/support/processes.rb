@@ -86,6 +86,13 @@ module E2E
 
     def without_btf = hiding("/sys/kernel/btf", "/boot", "/usr/lib/debug", "/lib/modules")
 
+    # A key and a certificate for 127.0.0.1 that is its own authority, in NAME.key and NAME.crt.
+    def certificate(name)
+      assert_success execute(*%W[openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 1 -subj /CN=#{name}
+                                 -addext subjectAltName=IP:127.0.0.1 -keyout #{name}.key -out #{name}.crt])
+      [path("#{name}.crt"), path("#{name}.key")]
+    end
+
     def workload(name) = "#{E2E.stage}/workloads/#{name}"
 
     private

@@ -40,6 +40,9 @@ module E2E
     # What makes the test's Ruby load today's gems. Debian's Rubies have their own.
     def gems_env = today? ? { "BUNDLE_GEMFILE" => "#{bundle}/Gemfile", "BUNDLE_FROZEN" => "true", "RUBYOPT" => "-rbundler/setup" } : {}
 
+    # The same with the gems of clients.gemfile too.
+    def clients_env = today? ? { "GEM_PATH" => %w[today clients].flat_map { |name| Dir["#{bundle(name)}/ruby/*"] }.join(":") } : {}
+
     def gem_command(name, *args)
       program = today? ? Dir["#{bundle}/ruby/*/bin/#{name}"].first : "/usr/bin/#{name}"
       skip "#{name} is not installed" unless File.exist?("#{ruby.root}#{program}")
@@ -59,13 +62,13 @@ module E2E
       "unix://#{path("redis.sock")}"
     end
 
-    def start_postgresql
+    def start_postgresql(*flags, through: [])
       programs = Dir["/usr/lib/postgresql/*/bin"].max or skip "PostgreSQL is not installed: run make stacks"
       data = path("postgresql")
       Dir.mkdir(data)
       File.chown(Processes::NOBODY, nil, data)
       assert_success execute(*as_nobody, "#{programs}/initdb", "--no-sync", "--auth=trust", "--username=blog", data)
-      @postgresql = start(*as_nobody, "#{programs}/postgres", "-D", data, "-F", "-h", "", "-k", data)
+      @postgresql = start(*through, *as_nobody, "#{programs}/postgres", "-D", data, "-F", "-h", "", "-k", data, *flags)
       @postgresql.wait_for(/ready to accept connections/)
       "postgresql:///postgres?host=#{data}&user=blog"
     end
@@ -78,6 +81,6 @@ module E2E
 
     private
 
-    def bundle = Stacks.bundle("today", ruby.name[0, 3]) || skip("today's gems are not installed: run make stacks")
+    def bundle(name = "today") = Stacks.bundle(name, ruby.name[0, 3]) || skip("today's gems are not installed: run make stacks")
   end
 end
