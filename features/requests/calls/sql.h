@@ -2,6 +2,8 @@
 #pragma once
 #include "profile/calls.h"
 
+#define RBP_SQL_MAX_MASK 1000 /* bytes */
+
 struct rbp_sql {
 	const char *text; /* not terminated, and in any encoding */
 	size_t size;
@@ -11,5 +13,8 @@ struct rbp_sql {
 
 /* A verb and a table, such as "SELECT journals", or only a verb; NULL if it has no known verb. The caller frees it. */
 char *rbp_sql_operation(const struct rbp_sql *sql);
-/* The text without its comments, and with a ? for each literal. The caller frees it. */
+/*
+ * The text without its comments, and with a ? for each literal, in printable ASCII. It ends with " ..." if more was
+ * left out, and is "?" if it has no known verb. docs/sql.md has the rules. The caller frees it.
+ */
 char *rbp_sql_mask(const struct rbp_sql *sql);

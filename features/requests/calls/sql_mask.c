@@ -5,7 +5,6 @@
 #include "base/util.h"
 #include "features/requests/calls/sql_tokens.h"
 
-#define MAX_BYTES 1000
 #define MAX_DEPTH 64
 #define MORE " ..."
 
@@ -34,14 +33,14 @@ enum clause {
 /* What is in one pair of brackets. */
 struct level {
 	enum clause clause;
-	const token *first;
+	const token *first, *item; /* where its first item and its current one start */
 };
 
 struct mask {
 	const token *at; /* there is always a token before it, and the last one is of a kind that stops the reader */
 	struct level levels[MAX_DEPTH];
 	size_t depth;
-	char text[MAX_BYTES + 1];
+	char text[RBP_SQL_MAX_MASK + 1];
 	size_t length;
 };
 
@@ -106,7 +105,7 @@ static enum rbp_sql_kind read_tokens(struct rbp_sql_reader *reader, token_list *
 	return last.kind;
 }
 
-/* Returns the token after the item's end: a comma, a closing bracket or the last one. */
+/* Returns the token after an item: a comma, a closing bracket or the last one. */
 static const token *end_of_item(const token *at)
 {
 	for (size_t open = 0; !rbp_sql_is_last(at); at++) {
@@ -117,36 +116,49 @@ static const token *end_of_item(const token *at)
 	return at;
 }
 
+static const token *end_of_brackets(const token *at)
+{
+	while (!rbp_sql_is_last(at) && !closes(at))
+		at = end_of_item(at + 1);
+	return at + closes(at);
+}
+
+static bool may_be_string(const token *at)
+{
+	return at->kind == RBP_SQL_STRING || (at->kind == RBP_SQL_NAME_OR_STRING && !rbp_sql_is_symbol(at - 1, '.') &&
+					      !rbp_sql_is_symbol(at + 1, '.'));
+}
+
 static bool is_alike(const token *a, const token *b)
 {
-	if (is_value(a) || is_value(b))
-		return (is_value(a) || a->kind == RBP_SQL_NAME_OR_STRING) &&
-		       (is_value(b) || b->kind == RBP_SQL_NAME_OR_STRING);
+	if (is_value(a) || may_be_string(a))
+		return is_value(b) || may_be_string(b);
 	return a->kind == b->kind && a->size == b->size && memcmp(a->text, b->text, a->size) == 0;
+}
+
+/* Returns the token after the row, or NULL if none starts here. */
+static const token *end_of_row(const token *at)
+{
+	at += rbp_sql_is(at, "ROW");
+	return opens(at) || rbp_sql_is_last(at) ? end_of_brackets(at) : NULL;
 }
 
 /* At a comma, returns the end of the next item if that adds nothing to the first one; else NULL. */
 static const token *find_repeat(const struct level *level, const token *comma)
 {
-	const token *item = comma + 1, *end = item;
-
-	if (level->clause == ROWS) {
-		end += rbp_sql_is(end, "ROW");
-		if (!opens(end))
-			return rbp_sql_is_last(end) ? end : NULL;
-		do
-			end = end_of_item(end + 1);
-		while (rbp_sql_is_symbol(end, ','));
-		return end + closes(end);
-	}
 	if (level->clause != LIST)
-		return NULL;
-	end = end_of_item(item);
-	for (const token *first = level->first; item < end; item++, first++)
-		if (!is_alike(first, item) &&
-		    !(first->kind == RBP_SQL_NAME_OR_STRING && first->kind == item->kind && end == comma + 2))
+		return level->clause == ROWS ? end_of_row(comma + 1) : NULL;
+	const token *first = level->first, *end = end_of_item(comma + 1);
+
+	for (const token *at = comma + 1; at < end; at++, first++)
+		if (!is_alike(first, at))
 			return NULL;
-	return end;
+	return rbp_sql_is_symbol(first, ',') || rbp_sql_is_last(end) ? end : NULL;
+}
+
+static bool starts_item(const token *at)
+{
+	return rbp_sql_is_symbol(at - 1, ',') || opens(at - 1);
 }
 
 static bool is_table_due(enum clause clause, const token *at)
@@ -155,8 +167,10 @@ static bool is_table_due(enum clause clause, const token *at)
 		return false;
 	if (rbp_sql_is(at - 1, "FROM"))
 		return !rbp_sql_is(at - 2, "DISTINCT");
-	return rbp_sql_is(at - 1, "JOIN STRAIGHT_JOIN INTO UPDATE INSERT ONLY USING IGNORE REPLACE") ||
-	       rbp_sql_is_symbol(at - 1, ',') || opens(at - 1);
+	/* These are also functions. */
+	if (rbp_sql_is(at - 1, "INSERT REPLACE"))
+		return !opens(at);
+	return rbp_sql_is(at - 1, "JOIN STRAIGHT_JOIN USING UPDATE " RBP_SQL_WORDS_BEFORE_TABLE) || starts_item(at);
 }
 
 static enum clause clause_after_word(enum clause clause, const token *word)
@@ -165,9 +179,10 @@ static enum clause clause_after_word(enum clause clause, const token *word)
 		return clause;
 	if (rbp_sql_is(word, "SELECT DELETE"))
 		return QUERY;
-	if (rbp_sql_is(word, "VALUES"))
+	if (rbp_sql_is(word, "VALUES") ||
+	    (clause == TARGET && rbp_sql_is(word, "VALUE") && opens(word + 1) && !is_table_due(clause, word)))
 		return ROWS;
-	if (rbp_sql_is(word, "INSERT INTO"))
+	if (rbp_sql_is(word, "INTO") || (rbp_sql_is(word, "INSERT REPLACE") && rbp_sql_is_symbol(word - 1, ';')))
 		return TARGET;
 	if (rbp_sql_is(word, "UPDATE"))
 		return rbp_sql_is(word - 1, "KEY") ? ASSIGNMENTS : TABLES;
@@ -189,15 +204,32 @@ static enum clause clause_in_brackets(enum clause outer, const token *bracket)
 	return outer == TABLES && is_table_due(outer, bracket) ? TABLES : EXPRESSION;
 }
 
-/* Is this a place where SQLite takes no string? */
-static bool is_surely_name(enum clause clause, const token *at)
+/* Is it at a place where SQLite takes no string? */
+static bool is_name_due(enum clause clause, const token *at)
 {
-	bool starts_item = rbp_sql_is_symbol(at - 1, ',') || opens(at - 1);
+	if (is_table_due(clause, at) || rbp_sql_is(at - 1, "AS WITH RECURSIVE"))
+		return true;
+	if (clause == COLUMNS)
+		return starts_item(at) && (rbp_sql_is_symbol(at + 1, ',') || closes(at + 1));
+	if (clause == ASSIGNMENTS)
+		return (starts_item(at) || rbp_sql_is(at - 1, "SET")) && rbp_sql_is_symbol(at + 1, '=');
+	return clause == TABLES && at[-1].kind == RBP_SQL_NAME_OR_STRING; /* an alias */
+}
 
-	return rbp_sql_is_symbol(at - 1, '.') || rbp_sql_is_symbol(at + 1, '.') || is_table_due(clause, at) ||
-	       rbp_sql_is(at - 1, "AS WITH RECURSIVE") || (clause == COLUMNS && starts_item) ||
-	       (clause == TABLES && (rbp_sql_may_be_name(at - 1) && at[-1].kind != RBP_SQL_WORD)) ||
-	       (clause == ASSIGNMENTS && (starts_item || rbp_sql_is(at - 1, "SET")) && rbp_sql_is_symbol(at + 1, '='));
+static bool is_string(enum clause clause, const token *at)
+{
+	return at->kind == RBP_SQL_STRING || (may_be_string(at) && !is_name_due(clause, at));
+}
+
+/* Rails names a calculated column after its text: SUM(owner = 'kim') AS sum_owner_kim. */
+static bool is_alias_of_string(const struct level *level, const token *at)
+{
+	if (level->clause != QUERY || !rbp_sql_is(at - 1, "AS") || rbp_sql_is(at, "NOT MATERIALIZED"))
+		return false;
+	for (const token *earlier = level->item; earlier < at; earlier++)
+		if (may_be_string(earlier))
+			return true;
+	return false;
 }
 
 /* A schema is often named after a customer. Before a doubt, the name that would show it to be one may be missing. */
@@ -211,13 +243,14 @@ static bool may_be_schema(enum clause clause, const token *at)
 	       rbp_sql_is_symbol(at + 3, '(') || at[3].kind == RBP_SQL_DOUBT;
 }
 
-static bool is_hidden(enum clause clause, const token *at)
+static bool is_hidden(const struct level *level, const token *at)
 {
-	return is_value(at) || (at->kind == RBP_SQL_NAME_OR_STRING && !is_surely_name(clause, at));
+	return at->kind == RBP_SQL_VALUE || is_string(level->clause, at) || is_alias_of_string(level, at) ||
+	       may_be_schema(level->clause, at);
 }
 
 /* Returns false if it does not fit. */
-static bool put_token(struct mask *mask, enum clause clause)
+static bool put_token(struct mask *mask)
 {
 	const token *at = mask->at;
 	char text[1 + RBP_SQL_MAX_NAME + 2] = " ";
@@ -225,7 +258,7 @@ static bool put_token(struct mask *mask, enum clause clause)
 
 	if (at->kind == RBP_SQL_SYMBOL) {
 		text[length++] = *at->text;
-	} else if (is_hidden(clause, at) || may_be_schema(clause, at)) {
+	} else if (is_hidden(&mask->levels[mask->depth], at)) {
 		text[length++] = '?';
 	} else {
 		token word = rbp_sql_unquoted(at);
@@ -236,48 +269,50 @@ static bool put_token(struct mask *mask, enum clause clause)
 		if (at->kind != RBP_SQL_WORD)
 			text[length++] = at->text[at->size - 1];
 	}
-	if (mask->length + length > MAX_BYTES - strlen(MORE))
+	if (mask->length + length > RBP_SQL_MAX_MASK - strlen(MORE))
 		return false;
 	memcpy(mask->text + mask->length, text, length);
 	mask->length += length;
 	return true;
 }
 
-/* Returns false if it left something out. */
+/* Returns false if the brackets are too deep. */
+static bool pass_token(struct mask *mask)
+{
+	struct level *level = &mask->levels[mask->depth];
+	const token *at = mask->at++;
+
+	if (rbp_sql_is_symbol(at, ',') || rbp_sql_is(at, "SELECT"))
+		level->item = at + 1;
+	if (at->kind == RBP_SQL_WORD) {
+		level->clause = clause_after_word(level->clause, at);
+	} else if (opens(at)) {
+		if (++mask->depth == MAX_DEPTH)
+			return false;
+		level[1] = (struct level){ clause_in_brackets(level->clause, at), at + 1, at + 1 };
+	} else if (closes(at) && mask->depth) {
+		mask->depth--;
+	}
+	return true;
+}
+
+/*
+ * Returns false if it left something out. Only the end of a text shows that each quote had its pair. So in one that is
+ * not certain, any word after the first string may be the rest of that string.
+ */
 static bool put_tokens(struct mask *mask, bool is_certain)
 {
 	while (!rbp_sql_is_last(mask->at)) {
-		struct level *level = &mask->levels[mask->depth];
-		const token *at = mask->at, *repeat = rbp_sql_is_symbol(at, ',') ? find_repeat(level, at) : NULL;
+		const struct level *level = &mask->levels[mask->depth];
+		const token *repeat = rbp_sql_is_symbol(mask->at, ',') ? find_repeat(level, mask->at) : NULL;
 
-		if (repeat && is_certain) {
+		if (repeat && is_certain)
 			mask->at = repeat;
-			continue;
-		}
-		if (repeat || !put_token(mask, level->clause))
+		else if (repeat || !put_token(mask) || (!is_certain && is_string(level->clause, mask->at)) ||
+			 !pass_token(mask))
 			return false;
-		/* Only the text's end shows that each quote had its pair. Without it, any word may be part of a string.
-		 */
-		if (!is_certain && at->kind != RBP_SQL_VALUE && is_hidden(level->clause, at))
-			return false;
-		if (at->kind == RBP_SQL_WORD) {
-			level->clause = clause_after_word(level->clause, at);
-		} else if (opens(at)) {
-			if (++mask->depth == MAX_DEPTH)
-				return false;
-			level[1] = (struct level){ clause_in_brackets(level->clause, at), at + 1 };
-		} else if (closes(at) && mask->depth) {
-			mask->depth--;
-		}
-		mask->at++;
 	}
 	return is_certain;
-}
-
-static bool has_text(const struct rbp_sql *sql, const token *verb)
-{
-	return rbp_sql_is(verb, VERBS_WITH_TEXT) &&
-	       (sql->dialect == RBP_POSTGRES || sql->dialect == RBP_MYSQL || sql->dialect == RBP_SQLITE);
 }
 
 char *rbp_sql_mask(const struct rbp_sql *sql)
@@ -290,10 +325,10 @@ char *rbp_sql_mask(const struct rbp_sql *sql)
 	struct rbp_sql_reader reader = rbp_sql_read(sql);
 	token_list tokens = { 0 };
 	enum rbp_sql_kind end = read_tokens(&reader, &tokens);
-	struct mask mask = { .at = tokens.items + 1, .levels[0].clause = QUERY };
+	struct mask mask = { .at = tokens.items + 1, .levels[0] = { .clause = QUERY, .item = tokens.items + 1 } };
 	bool is_whole;
 
-	if (end != RBP_SQL_BROKEN && has_text(sql, &verb)) {
+	if (end != RBP_SQL_BROKEN && rbp_sql_knows_dialect(sql) && rbp_sql_is(&verb, VERBS_WITH_TEXT)) {
 		is_whole = put_tokens(&mask, end == RBP_SQL_END);
 	} else {
 		memcpy(mask.text, verb.text, verb.size);

@@ -6,7 +6,6 @@
 
 #define MAX_DEPTH 16
 #define MAX_CTES 16
-#define MODIFIERS "INTO ONLY TABLE LATERAL IGNORE LOW_PRIORITY HIGH_PRIORITY DELAYED"
 
 enum table_place {
 	NOWHERE,
@@ -19,28 +18,25 @@ static const struct verb {
 	const char *name;
 	enum table_place table;
 } verbs[] = {
-	{ "SELECT", AFTER_FROM }, { "INSERT", AFTER_VERB },   { "UPDATE", AFTER_VERB },	 { "DELETE", AFTER_FROM },
-	{ "BEGIN", NOWHERE },	  { "COMMIT", NOWHERE },      { "ROLLBACK", NOWHERE },	 { "SAVEPOINT", NOWHERE },
-	{ "RELEASE", NOWHERE },	  { "WITH", AFTER_CTES },     { "REPLACE", AFTER_VERB }, { "MERGE", AFTER_VERB },
-	{ "COPY", AFTER_VERB },	  { "TRUNCATE", AFTER_VERB }, { "SET", NOWHERE },	 { "SHOW", NOWHERE },
-	{ "PRAGMA", NOWHERE },	  { "EXECUTE", NOWHERE },     { "PREPARE", NOWHERE },	 { "DEALLOCATE", NOWHERE },
-	{ "ABORT", NOWHERE },	  { "ALTER", NOWHERE },	      { "ANALYZE", NOWHERE },	 { "ATTACH", NOWHERE },
-	{ "CALL", NOWHERE },	  { "CHECKPOINT", NOWHERE },  { "CLOSE", NOWHERE },	 { "CLUSTER", NOWHERE },
-	{ "COMMENT", NOWHERE },	  { "CREATE", NOWHERE },      { "DECLARE", NOWHERE },	 { "DESCRIBE", NOWHERE },
-	{ "DETACH", NOWHERE },	  { "DISCARD", NOWHERE },     { "DO", NOWHERE },	 { "DROP", NOWHERE },
-	{ "END", NOWHERE },	  { "EXPLAIN", NOWHERE },     { "FETCH", NOWHERE },	 { "FLUSH", NOWHERE },
-	{ "GRANT", NOWHERE },	  { "KILL", NOWHERE },	      { "LISTEN", NOWHERE },	 { "LOAD", NOWHERE },
-	{ "LOCK", NOWHERE },	  { "MOVE", NOWHERE },	      { "NOTIFY", NOWHERE },	 { "OPTIMIZE", NOWHERE },
-	{ "REFRESH", NOWHERE },	  { "REINDEX", NOWHERE },     { "RENAME", NOWHERE },	 { "RESET", NOWHERE },
-	{ "REVOKE", NOWHERE },	  { "START", NOWHERE },	      { "UNLISTEN", NOWHERE },	 { "UNLOCK", NOWHERE },
-	{ "USE", NOWHERE },	  { "VACUUM", NOWHERE },      { "VALUES", NOWHERE },	 { "XA", NOWHERE },
+	{ "SELECT", AFTER_FROM }, { "INSERT", AFTER_VERB }, { "UPDATE", AFTER_VERB },
+	{ "DELETE", AFTER_FROM }, { "WITH", AFTER_CTES },   { "REPLACE", AFTER_VERB },
+	{ "MERGE", AFTER_VERB },  { "COPY", AFTER_VERB },   { "TRUNCATE", AFTER_VERB },
+};
+
+static const char *const verbs_without_table[] = {
+	"BEGIN",    "COMMIT",  "SAVEPOINT",  "RELEASE", "ROLLBACK", "SET",    "SHOW",	    "PRAGMA", "EXECUTE",
+	"PREPARE",  "ABORT",   "ALTER",	     "ANALYZE", "ATTACH",   "CALL",   "CHECKPOINT", "CLOSE",  "CLUSTER",
+	"COMMENT",  "CREATE",  "DEALLOCATE", "DECLARE", "DESCRIBE", "DETACH", "DISCARD",    "DO",     "DROP",
+	"END",	    "EXPLAIN", "FETCH",	     "FLUSH",	"GRANT",    "KILL",   "LISTEN",	    "LOAD",   "LOCK",
+	"MOVE",	    "NOTIFY",  "OPTIMIZE",   "REFRESH", "REINDEX",  "RENAME", "RESET",	    "REVOKE", "START",
+	"UNLISTEN", "UNLOCK",  "USE",	     "VACUUM",	"VALUES",   "XA",
 };
 
 /* A word, without its quotes or its schema. It is empty if there is none. */
 typedef struct rbp_sql_token name;
 
 struct operation {
-	const struct verb *verb;
+	const char *verb;
 	name table;
 };
 
@@ -56,12 +52,19 @@ struct search {
 
 static struct operation read_statement(struct search *search);
 
-static const struct verb *verb_of(const struct rbp_sql_token *token)
+/* Its name is NULL if the token is no verb. */
+static struct verb verb_of(const struct rbp_sql_token *token)
 {
-	for (size_t i = 0; token->kind == RBP_SQL_WORD && i < ARRAY_SIZE(verbs); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
 		if (rbp_sql_is(token, verbs[i].name))
-			return &verbs[i];
-	return NULL;
+			return verbs[i];
+	for (size_t i = 0; i < ARRAY_SIZE(verbs_without_table); i++)
+		if (rbp_sql_is(token, verbs_without_table[i]))
+			return (struct verb){ verbs_without_table[i], NOWHERE };
+	/* Sequel logs these words for MySQL's prepared statements. */
+	if (rbp_sql_is(token, "PREPARING"))
+		return (struct verb){ "PREPARE", NOWHERE };
+	return (struct verb){ rbp_sql_is(token, "EXECUTING") ? "EXECUTE" : NULL, NOWHERE };
 }
 
 static bool is_at(const struct search *search, char symbol)
@@ -111,10 +114,10 @@ static name read_table(struct search *search, enum table_place place)
 {
 	struct rbp_sql_token schema;
 
-	while (is_at_word(search, MODIFIERS) || (is_at(search, '(') && search->open < MAX_DEPTH))
+	while (is_at_word(search, RBP_SQL_WORDS_BEFORE_TABLE) || (is_at(search, '(') && search->open < MAX_DEPTH))
 		advance(search);
 	if (is_at_word(search, "SELECT WITH VALUES"))
-		return search->open ? read_statement(search).table : (name){ 0 };
+		return rbp_sql_is_symbol(&search->reader.before, '(') ? read_statement(search).table : (name){ 0 };
 	name table = read_path(search, &schema);
 
 	if (place == AFTER_FROM && is_at(search, '('))
@@ -140,6 +143,19 @@ static bool is_at_subquery(const struct search *search)
 	       is_at_word(search, "SELECT WITH");
 }
 
+/* Passes a quoted name. If it is a column's, keeps its table; that of a type or a function would be a schema. */
+static void read_qualifier(struct search *search)
+{
+	bool is_type =
+		rbp_sql_is_symbol(&search->reader.before, ':') || rbp_sql_is(&search->reader.before, "AS COLLATE");
+	enum rbp_sql_kind kind = search->reader.token.kind;
+	struct rbp_sql_token parent;
+
+	read_path(search, &parent);
+	if (parent.kind == kind && !is_type && !is_at(search, '('))
+		search->qualifier = rbp_sql_unquoted(&parent);
+}
+
 /* A statement with no FROM of its own, such as SELECT EXISTS (SELECT ...), has the table of its first subquery. */
 static name find_from(struct search *search)
 {
@@ -148,7 +164,6 @@ static name find_from(struct search *search)
 
 	while (is_within(search, open)) {
 		enum rbp_sql_kind kind = search->reader.token.kind;
-		struct rbp_sql_token parent;
 
 		if (search->open == open && is_at_from(search)) {
 			advance(search);
@@ -158,9 +173,7 @@ static name find_from(struct search *search)
 			inner = read_statement(search).table;
 		} else if (!search->qualifier.size && !search->reader.has_passed_string &&
 			   (kind == RBP_SQL_NAME || kind == RBP_SQL_NAME_OR_STRING)) {
-			read_path(search, &parent);
-			if (parent.kind == kind)
-				search->qualifier = rbp_sql_unquoted(&parent);
+			read_qualifier(search);
 		} else {
 			advance(search);
 		}
@@ -203,23 +216,24 @@ static struct operation read_statement(struct search *search)
 {
 	while (is_at(search, '('))
 		advance(search);
-	struct operation operation = { .verb = verb_of(&search->reader.token) };
+	struct verb verb = verb_of(&search->reader.token);
+	struct operation operation = { .verb = verb.name };
 
-	if (!operation.verb || operation.verb->table == NOWHERE || search->open > MAX_DEPTH)
+	if (verb.table == NOWHERE || search->open > MAX_DEPTH)
 		return operation;
 	advance(search);
-	if (operation.verb->table == AFTER_CTES) {
+	if (verb.table == AFTER_CTES) {
 		read_ctes(search);
 		struct operation body = read_statement(search);
 
 		return body.verb ? body : operation;
 	}
 	/* SQLite's INSERT OR IGNORE */
-	if (operation.verb->table == AFTER_VERB && is_at_word(search, "OR")) {
+	if (verb.table == AFTER_VERB && is_at_word(search, "OR")) {
 		advance(search);
 		advance(search);
 	}
-	operation.table = operation.verb->table == AFTER_FROM ? find_from(search) : read_table(search, AFTER_VERB);
+	operation.table = verb.table == AFTER_FROM ? find_from(search) : read_table(search, AFTER_VERB);
 	return operation;
 }
 
@@ -249,12 +263,10 @@ char *rbp_sql_operation(const struct rbp_sql *sql)
 	if (!operation.verb)
 		return NULL;
 	name table = check_table(&search, operation.table);
-	char *text = rbp_alloc(strlen(operation.verb->name) + 1 + table.size + 1, 1);
-	char *end = stpcpy(text, operation.verb->name);
+	char *text = rbp_alloc(strlen(operation.verb) + 1 + table.size + 1, 1);
+	char *end = stpcpy(text, operation.verb);
 
-	if (table.size) {
+	if (table.size && rbp_sql_copy_word(end + 1, &table, '*') && strcmp(end + 1, "*") != 0)
 		*end = ' ';
-		rbp_sql_copy_word(end + 1, &table, '*');
-	}
 	return text;
 }

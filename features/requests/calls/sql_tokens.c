@@ -17,6 +17,12 @@
 	"SET VALUES USING AT WITH DO WINDOW SEPARATOR REGEXP RLIKE GLOB MATCH MEMBER PRECEDING FOLLOWING " \
 	"YEAR QUARTER MONTH WEEK DAY HOUR MINUTE SECOND"
 
+enum backslash {
+	IS_PLAIN,
+	ESCAPES,
+	MAY_ESCAPE, /* by NO_BACKSLASH_ESCAPES, ANSI_QUOTES or standard_conforming_strings */
+};
+
 static bool is_digit(char byte)
 {
 	return byte >= '0' && byte <= '9';
@@ -63,14 +69,15 @@ static bool speaks(const struct rbp_sql_reader *reader, enum rbp_dependency dial
 	return reader->sql->dialect == dialect;
 }
 
-static bool knows_dialect(const struct rbp_sql_reader *reader)
-{
-	return speaks(reader, RBP_POSTGRES) || speaks(reader, RBP_MYSQL) || speaks(reader, RBP_SQLITE);
-}
-
 static enum rbp_sql_kind unterminated(const struct rbp_sql_reader *reader)
 {
 	return reader->sql->is_cut ? RBP_SQL_DOUBT : RBP_SQL_BROKEN;
+}
+
+/* A word or a quote that touches a closing quote shows that this was none. */
+static enum rbp_sql_kind after_quote(const struct rbp_sql_reader *reader, enum rbp_sql_kind kind)
+{
+	return is_word_byte(peek(reader, 0)) || is_quote(peek(reader, 0)) ? RBP_SQL_BROKEN : kind;
 }
 
 static const char *end_of_word(const char *at, const char *end)
@@ -120,15 +127,33 @@ static enum rbp_sql_kind skip_block_comment(struct rbp_sql_reader *reader)
 	return RBP_SQL_END;
 }
 
-static bool has_odd_quote(const char *at, const char *end)
+static bool has_odd_count(const char *at, const char *end, char quote, enum backslash backslash)
 {
-	bool single = false, twofold = false;
+	bool is_odd = false;
 
-	for (; at < end; at++) {
-		single ^= *at == '\'';
-		twofold ^= *at == '"';
+	for (bool is_escaped = false; at < end; at++) {
+		is_odd ^= *at == quote && !is_escaped;
+		is_escaped = *at == '\\' && !is_escaped && backslash != IS_PLAIN;
 	}
-	return single || twofold;
+	return is_odd;
+}
+
+static bool has_quote(const char *at, const char *end)
+{
+	while (at < end && !is_quote(*at))
+		at++;
+	return at < end;
+}
+
+/*
+ * After a quote that was not escaped, what reads as a comment can be a part of a string, and swallow the quote that has
+ * no pair. Query log tags are block comments with quotes in pairs.
+ */
+static bool may_hide_quote(const char *comment, const char *end)
+{
+	if (*comment != '/')
+		return has_quote(comment, end);
+	return has_odd_count(comment, end, '\'', IS_PLAIN) || has_odd_count(comment, end, '"', IS_PLAIN);
 }
 
 /* Skips white space and comments. Returns RBP_SQL_END at their end. */
@@ -150,18 +175,12 @@ static enum rbp_sql_kind skip_gap(struct rbp_sql_reader *reader)
 			break;
 		if (kind != RBP_SQL_END)
 			return kind;
-		/* The "comment" may be the end of a string that had an unescaped quote. */
-		if (reader->has_passed_string && has_odd_quote(start, reader->at))
+		if ((reader->has_passed_string || reader->has_passed_name_or_string) &&
+		    may_hide_quote(start, reader->at))
 			return RBP_SQL_DOUBT;
 	}
 	return RBP_SQL_END;
 }
-
-enum backslash {
-	IS_PLAIN,
-	ESCAPES,
-	MAY_ESCAPE, /* by NO_BACKSLASH_ESCAPES, ANSI_QUOTES or standard_conforming_strings */
-};
 
 /* A backslash matters only in a run of them before a quote: anywhere else, each reading ends the string alike. */
 static enum rbp_sql_kind read_quoted(struct rbp_sql_reader *reader, char closer, enum backslash backslash)
@@ -183,20 +202,16 @@ static enum rbp_sql_kind read_quoted(struct rbp_sql_reader *reader, char closer,
 		if (is_escaped)
 			continue;
 		if (peek(reader, 0) != closer || closer == ']')
-			return is_word_byte(peek(reader, 0)) ? RBP_SQL_BROKEN : RBP_SQL_STRING;
+			return after_quote(reader, RBP_SQL_STRING);
 		reader->at++;
 	}
 }
 
 static enum rbp_sql_kind read_string(struct rbp_sql_reader *reader)
 {
-	if (!knows_dialect(reader))
+	if (!rbp_sql_knows_dialect(reader->sql))
 		return RBP_SQL_DOUBT;
-	/* Sequel ends each LIKE with ESCAPE '\'). That string must be one character, so it has only one reading. */
-	bool is_plain = speaks(reader, RBP_SQLITE) || (peek(reader, 1) == '\\' && peek(reader, 2) == '\'' &&
-						       peek(reader, 3) == ')' && rbp_sql_is(&reader->before, "ESCAPE"));
-
-	return read_quoted(reader, '\'', is_plain ? IS_PLAIN : MAY_ESCAPE);
+	return read_quoted(reader, '\'', speaks(reader, RBP_SQLITE) ? IS_PLAIN : MAY_ESCAPE);
 }
 
 static enum rbp_sql_kind read_name(struct rbp_sql_reader *reader, char closer, enum rbp_sql_kind kind)
@@ -204,10 +219,17 @@ static enum rbp_sql_kind read_name(struct rbp_sql_reader *reader, char closer, e
 	const char *name = reader->at + 1, *end = end_of_word(name, reader->end);
 	size_t size = end - name;
 
-	if (!size || size > RBP_SQL_MAX_NAME || peek(reader, size + 1) != closer || peek(reader, size + 2) == closer)
-		return knows_dialect(reader) ? read_quoted(reader, closer, IS_PLAIN) : RBP_SQL_DOUBT;
-	reader->at = end + 1;
-	return is_word_byte(peek(reader, 0)) ? RBP_SQL_BROKEN : kind;
+	if (size && size <= RBP_SQL_MAX_NAME && peek(reader, size + 1) == closer && peek(reader, size + 2) != closer) {
+		reader->at = end + 1;
+		return after_quote(reader, kind);
+	}
+	if (!rbp_sql_knows_dialect(reader->sql))
+		return RBP_SQL_DOUBT;
+	bool is_name = kind == RBP_SQL_NAME;
+
+	kind = read_quoted(reader, closer, IS_PLAIN);
+	/* A name with a quote in it more likely lacks its own closing quote. */
+	return kind == RBP_SQL_STRING && is_name && has_quote(name, reader->at - 1) ? RBP_SQL_BROKEN : kind;
 }
 
 static enum rbp_sql_kind read_word(struct rbp_sql_reader *reader)
@@ -270,7 +292,7 @@ static enum rbp_sql_kind read_dollar(struct rbp_sql_reader *reader)
 	if (!closer)
 		return unterminated(reader);
 	reader->at = closer + size;
-	return is_word_byte(peek(reader, 0)) ? RBP_SQL_BROKEN : RBP_SQL_STRING;
+	return after_quote(reader, RBP_SQL_STRING);
 }
 
 static enum rbp_sql_kind read_symbol(struct rbp_sql_reader *reader, bool is_known)
@@ -331,6 +353,7 @@ void rbp_sql_next(struct rbp_sql_reader *reader)
 		return;
 	reader->before = *token;
 	reader->has_passed_string |= token->kind == RBP_SQL_STRING;
+	reader->has_passed_name_or_string |= token->kind == RBP_SQL_NAME_OR_STRING;
 	token->kind = skip_gap(reader);
 	token->text = reader->at;
 	token->is_spaced = reader->at > start;
@@ -342,7 +365,10 @@ void rbp_sql_next(struct rbp_sql_reader *reader)
 		token->kind = RBP_SQL_DOUBT;
 	if (reader->before.kind == RBP_SQL_STRING && token->kind == RBP_SQL_WORD &&
 	    !rbp_sql_is(token, WORDS_AFTER_STRING))
-		token->kind = RBP_SQL_DOUBT;
+		token->kind = RBP_SQL_BROKEN;
+	/* A doubt must not hide that an apostrophe has no pair. */
+	if (token->kind == RBP_SQL_DOUBT && !reader->sql->is_cut && has_odd_count(start, reader->end, '\'', ESCAPES))
+		token->kind = RBP_SQL_BROKEN;
 }
 
 struct rbp_sql_reader rbp_sql_read(const struct rbp_sql *sql)
@@ -366,7 +392,7 @@ bool rbp_sql_is(const struct rbp_sql_token *token, const char *words)
 	for (const char *at = words;; at++) {
 		size_t same = 0;
 
-		/* The mask makes a capital of a letter, and leaves an underscore as it is. The lists have no digits. */
+		/* Clearing that bit makes a letter a capital, and leaves an underscore. No list has a digit. */
 		while (same < token->size && (token->text[same] & ~0x20) == at[same])
 			same++;
 		if (same == token->size && (at[same] == ' ' || !at[same]))
@@ -395,7 +421,8 @@ static size_t kept_of_part(const char *part, size_t size, bool follows_id)
 		digits += is_digit(part[at]);
 		is_hex &= is_digit(part[at]) || (part[at] | 0x20) <= 'f';
 	}
-	if (is_hex && (follows_id || size >= 8 || (digits && size > 3)))
+	/* A part of a UUID can have no digit. */
+	if (is_hex && (size >= 8 || (size >= 4 && (digits || follows_id))))
 		return 0;
 	if (!digits || (letters && !follows_id && (digits == 1 || (digits == 2 && letters == 1 && size <= 4))))
 		return size;
@@ -408,7 +435,8 @@ size_t rbp_sql_copy_word(char *to, const struct rbp_sql_token *word, char mark)
 	bool follows_id = false;
 
 	if (word->size > RBP_SQL_MAX_NAME) {
-		*to = mark;
+		to[0] = mark;
+		to[1] = 0;
 		return 1;
 	}
 	for (const char *part = word->text, *end = part + word->size; part < end;) {
@@ -426,5 +454,6 @@ size_t rbp_sql_copy_word(char *to, const struct rbp_sql_token *word, char mark)
 			to[length++] = '_';
 		part += size + !!underscore;
 	}
+	to[length] = 0;
 	return length;
 }

@@ -3,6 +3,7 @@
 #include "features/requests/calls/sql.h"
 
 #define RBP_SQL_MAX_NAME 64 /* bytes: MySQL's limit, and one more than PostgreSQL's */
+#define RBP_SQL_WORDS_BEFORE_TABLE "INTO ONLY TABLE LATERAL IGNORE LOW_PRIORITY HIGH_PRIORITY DELAYED"
 
 enum rbp_sql_kind {
 	RBP_SQL_WORD, /* a keyword, or a name without quotes */
@@ -30,10 +31,15 @@ struct rbp_sql_reader {
 	struct rbp_sql_token token, before;
 	const struct rbp_sql *sql;
 	const char *at, *end;
-	bool has_passed_string;
+	bool has_passed_string, has_passed_name_or_string;
 };
 
-/* Reads the first token. */
+static inline bool rbp_sql_knows_dialect(const struct rbp_sql *sql)
+{
+	return sql->dialect == RBP_POSTGRES || sql->dialect == RBP_MYSQL || sql->dialect == RBP_SQLITE;
+}
+
+/* Reads the first token. The one before it is a semicolon. */
 struct rbp_sql_reader rbp_sql_read(const struct rbp_sql *sql);
 void rbp_sql_next(struct rbp_sql_reader *reader);
 
@@ -57,5 +63,5 @@ bool rbp_sql_is(const struct rbp_sql_token *token, const char *words);
 
 /* A token that may be a name, as a word: without its quotes. */
 struct rbp_sql_token rbp_sql_unquoted(const struct rbp_sql_token *name);
-/* Copies a word with `mark` for each id in it, as in `events_*`. Returns the length, which is at most the word's. */
+/* Copies a word with `mark` for each id in it, as in `events_*`, and a NUL. Returns its length, at most the word's. */
 size_t rbp_sql_copy_word(char *to, const struct rbp_sql_token *word, char mark);
