@@ -16,6 +16,9 @@ module E2E
     # A scattered one stands for short waits from all over its request. A holder is [milliseconds, endpoint, *stack].
     Step = Struct.new(:ms, :state, :stack, :holders, :scattered)
 
+    # Like calls of one request. `ms` is their time by state, and `labels` say what was called.
+    Calls = Struct.new(:stack, :trips, :ms, :labels)
+
     def self.step(ms, state, *stack, holders: [], scattered: false)
       Step.new(ms, state, stack.empty? ? ["[unsampled]"] : [SERVER, *stack], holders, scattered)
     end
@@ -47,7 +50,7 @@ module E2E
     # Counts it and adds its ordinary samples. With an id, it is kept too. `at` is its start, within the profile.
     # `queue` is nil if it is not known.
     def request(steps, id: nil, at: 0, queue: 10, kept_as: "slowest", endpoint: "Shop#buy", pid: 10, thread: "web",
-                frame: "[request]", count_is: nil, **labels)
+                frame: "[request]", count_is: nil, calls: [], **labels)
       process = { pid: pid, endpoint: endpoint, **labels.slice(:service_name) }
       own = { **process, thread_id: thread.sum, thread_name: thread }
       ns = (steps.sum(&:ms) * MS).round
@@ -59,14 +62,24 @@ module E2E
         @builder.add(frame, request_time: step.ms * MS, state: step.state, **process)
         @builder.add(*step.stack, wall: step.ms * MS, cpu: step.state == "running" ? step.ms * MS : 0, state: step.state, **own, **labels)
       end
+      calls.each { count_calls(_1, count_is: count_is, **process) }
       return unless id
 
       own.merge!(labels.slice(:trace_id), request_id: id, request_start_ns: @start_ns + (at * MS))
       @builder.add(frame, kept_requests: 1, latency_ns: ns, queue_ns: queue && (queue * MS), queue_is: queue_is, kept_as: kept_as, **own)
       keep(steps, ns, own)
+      calls.each { @builder.add(*_1.stack, kept_calls: _1.trips, call_ns: (_1.ms.values.sum * MS).round, step_ns: 0, **_1.labels, **own) }
     end
 
     private
+
+    def count_calls(calls, **process)
+      mean_ms = calls.ms.values.sum / calls.trips
+      labels = { **process, **calls.labels, repeats: calls.trips, call_ns: mean_ms < 1 ? nil : (2**Math.log2(mean_ms).floor) * MS }
+
+      @builder.add(*calls.stack, calls: calls.trips * calls.labels.fetch(:batch, 1), **labels)
+      calls.ms.each { |state, ms| @builder.add(*calls.stack, call_time: ms * MS, state: state.to_s, **labels) }
+    end
 
     # A step on a CPU has a tick for each 10 ms.
     def keep(steps, duration_ns, own)

@@ -20,12 +20,12 @@ module Serving
 
   # Each request is its steps, or a Hash with `steps` and RequestBuilder's options. They are spread over the first `span`,
   # and go in turn to the first `used` workers. The block is given the PprofBuilder.
-  def serve(requests, server: PUMA, workers: 4, used: workers, span: 10_000, comments: [], **defaults)
+  def serve(requests, server: PUMA, workers: 4, used: workers, span: 10_000, comments: [], types: E2E::RequestBuilder::TYPES, **defaults)
     all = requests.each_with_index.map do |request, index|
       { at: span * index / requests.size, queue: 0, frame: server.kind, **worker(server, index % used), **defaults,
         **(request.is_a?(Hash) ? request : { steps: request }), number: index + 1 }
     end
-    E2E::RequestBuilder.write(path("server.pb.gz"), comments: comments) do |profile|
+    E2E::RequestBuilder.write(path("server.pb.gz"), comments: comments, types: types) do |profile|
       all.group_by { _1[:endpoint] }.each_value { |own| add_requests(profile, server, own) }
       workers.times { |index| add_idle_time(profile.builder, server, worker(server, index), all) }
       yield profile.builder if block_given?

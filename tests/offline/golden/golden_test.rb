@@ -13,7 +13,7 @@ class GoldenTest < Minitest::Test
   RBPERF = ENV.fetch("RBPERF", "#{ROOT}/build/rbperf")
   PINNED = %w[requests slowest_requests capacity threads endpoints other_threads stackless waits methods memory findings verdict notes].freeze
   # A report shows these by endpoint, or with only some of their samples.
-  REQUEST_TYPES = %w[requests request_time queue_time kept_requests kept_wall kept_blame].freeze
+  REQUEST_TYPES = %w[requests request_time queue_time kept_requests kept_wall kept_blame kept_calls].freeze
   # A spool's periods are reported together.
   INPUTS = Dir.glob("{*.pb.gz,*.partial,spool-*}", base: "#{ROOT}/tests/stored").to_h do |name|
     [name, Dir.glob("#{name}{,/*/*.pb.gz}", base: "#{ROOT}/tests/stored").grep(/\.(gz|partial)\z/)]

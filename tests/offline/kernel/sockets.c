@@ -25,7 +25,7 @@ static struct descriptors {
 	struct fdtable table;
 	struct file *open[DESCRIPTORS];
 	int count;
-} *descriptors;
+} * descriptors;
 
 void kernel_reset_sockets(void)
 {

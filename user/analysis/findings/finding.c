@@ -7,6 +7,7 @@
 const char *const rbp_role_names[RBP_ROLES] = {
 	[RBP_ROLE_HOLDER] = "holder", [RBP_ROLE_CAUSE] = "cause",     [RBP_ROLE_VICTIM] = "victim",
 	[RBP_ROLE_DOUBT] = "doubt",   [RBP_ROLE_SLOWEST] = "slowest", [RBP_ROLE_TRY] = "try",
+	[RBP_ROLE_ALSO] = "also",
 };
 
 struct rbp_finding *rbp_finding_add(rbp_findings *findings, enum rbp_finding_kind kind, int64_t lost_ns,

@@ -12,6 +12,7 @@
 enum rbp_role {
 	RBP_ROLE_HOLDER,
 	RBP_ROLE_CAUSE,
+	RBP_ROLE_ALSO,
 	RBP_ROLE_VICTIM,
 	RBP_ROLE_DOUBT,
 	RBP_ROLE_SLOWEST,
@@ -59,6 +60,7 @@ struct rbp_finding {
 	rbp_group_times victims; /* with the time that each lost, the most first */
 	RBP_VEC(struct rbp_finding_figure) figures;
 	struct rbp_place site; /* where the time was lost, if that is one place; else its name is NULL */
+	const struct rbp_call *call; /* the call to a dependency that it is about, or NULL */
 	const struct rbp_memory_site *memory_culprit; /* or NULL */
 	const struct rbp_capacity *capacity; /* whose advice it gives, or NULL */
 };

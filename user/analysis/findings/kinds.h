@@ -18,8 +18,9 @@
 	ROW(RBP_FINDING_GC, "gc", rbp_find_gc_time, RBP_TYPE_CPU, RBP_GC) \
 	ROW(RBP_FINDING_CPU, "cpu", rbp_find_core_waits, RBP_TYPE_WALL, RBP_RUNNABLE) \
 	ROW(RBP_FINDING_STOPPED, "stopped", rbp_find_stops, RBP_TYPE_WALL, RBP_STOPPED) \
+	ROW(RBP_FINDING_N_PLUS_ONE, "n_plus_one", rbp_find_n_plus_ones, RBP_TYPE_WALL, RBP_ANY_STATE) \
 	ROW(RBP_FINDING_TAIL, "tail", rbp_find_tails, RBP_TYPE_WALL, RBP_ANY_STATE) \
-	ROW(RBP_FINDING_SLOW_CALL, "slow_call", rbp_find_slow_calls, RBP_TYPE_WALL, RBP_IO) \
+	ROW(RBP_FINDING_SLOW_CALL, "slow_call", rbp_find_slow_calls, RBP_TYPE_WALL, RBP_ANY_STATE) \
 	ROW(RBP_FINDING_QUEUE, "queue", rbp_find_queues, RBP_TYPE_WALL, RBP_ANY_STATE) \
 	ROW(RBP_FINDING_LEAK, "leak", rbp_find_leaks, RBP_TYPE_INUSE_OBJECTS, RBP_ANY_STATE)
 

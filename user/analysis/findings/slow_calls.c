@@ -1,205 +1,110 @@
-/*
- * The finding on a line whose few, long calls take much of an endpoint's time. The samples say how much time a line
- * spends blocked on I/O, but not in how many waits. The steps of the kept requests do.
- */
-#include <string.h>
-
+/* The finding on a line whose few, long calls take much of an endpoint's or a script's time. */
+#include "analysis/findings/call_losses.h"
 #include "analysis/findings/finder.h"
-#include "base/shell.h"
+#include "analysis/findings/long_waits.h"
+#include "analysis/findings/told.h"
 
 #define MAX_FINDINGS 3
-#define LONG_WAIT_NS (50 * (int64_t)RBP_MS) /* far more than a query by an index takes */
-#define LEAST_PERCENT_OF_ENDPOINT 25
-#define LEAST_PERCENT_OF_REQUESTS 25 /* that have a long wait there; fewer are a tail */
-#define LEAST_PERCENT_OF_DURATION 2
+#define SLOW_LOOKUP_NS (25 * (int64_t)RBP_MS) /* a database or a cache is near, and mostly answers within 1 ms */
+#define LEAST_NS_OUTSIDE_REQUESTS (500 * (int64_t)RBP_MS) /* a script that waits for less is quick enough */
 
-/* What one endpoint does at one line. */
-struct site {
-	struct site_key {
-		uint32_t location, endpoint;
-	} key;
-	int64_t ns;
-	/* In the endpoint's ordinary kept requests. */
-	int64_t kept_ns, long_ns, long_waits, requests_with_long_wait;
-	const struct rbp_kept_request *last_request;
-};
-
-struct sample_size {
-	uint32_t endpoint;
-	int64_t requests;
-};
-
-struct calls {
-	const struct rbp_analysis *analysis;
-	struct rbp_tally waits; /* of endpoints, by line, call and victim */
-	struct rbp_table sites, sample_sizes;
-};
-
-static void calls_clear(struct calls *calls)
+static bool is_long(const struct rbp_call *call, struct rbp_call_sum calls)
 {
-	rbp_tally_clear(&calls->waits);
-	rbp_table_clear(&calls->sites);
-	rbp_table_clear(&calls->sample_sizes);
+	bool is_service = call->dependency == RBP_HTTP || call->dependency == RBP_OTHER_DEPENDENCY;
+
+	return calls.trips && calls.ns / calls.trips >= (is_service ? RBP_SLOW_CALL_NS : SLOW_LOOKUP_NS);
 }
 
-static struct site *site_at(struct calls *calls, uint32_t location, uint32_t endpoint)
+/* Adds the long ones of some like calls, if they have most of their time. */
+static void add_long_calls(struct rbp_call_loss *loss, const struct rbp_like_calls *like)
 {
-	return rbp_table_get(&calls->sites, &(struct site_key){ .location = location, .endpoint = endpoint }, NULL);
-}
+	const struct rbp_calls_row *largest = NULL;
+	struct rbp_call_sum slow = { 0 };
 
-static void add_samples(struct calls *calls)
-{
-	const struct rbp_analysis *analysis = calls->analysis;
-	const struct rbp_breakdown *breakdown = &analysis->breakdown;
+	RBP_VEC_EACH(item, &like->rows) {
+		const struct rbp_calls_row *row = *item;
+		struct rbp_call_sum own = { 0 };
 
-	for (uint32_t i = 0; i < analysis->profile->samples.count; i++) {
-		const struct rbp_sample *sample = rbp_profile_sample_at(analysis->profile, i);
-		const struct rbp_group *group = rbp_group_at(breakdown, breakdown->samples[i].group);
-		int64_t ns = sample->values[breakdown->keys.wall];
-
-		if (ns <= 0 || breakdown->samples[i].state != RBP_IO || group->key.kind != RBP_GROUP_ENDPOINT)
+		rbp_call_sum_add(&own, row);
+		/* SQLite is timed by samples, so only the mean of all its calls says how long one takes. */
+		if (!is_long(&row->key.call, row->key.call.dependency == RBP_SQLITE ? like->sum : own))
 			continue;
-		struct rbp_app_line line = rbp_app_line_of(&analysis->responsible, sample->key.stack);
-		uint32_t key[RBP_ASPECTS] = { [RBP_BY_LINE] = line.location,
-					      [RBP_BY_LEAF] = line.call,
-					      [RBP_BY_VICTIM] = breakdown->samples[i].group };
-
-		if (!line.call || analysis->responsible.ranks[line.location] != RBP_RANK_APP)
-			continue;
-		rbp_tally_add(&calls->waits, key, ns);
-		rbp_value_add(&site_at(calls, line.location, group->key.name)->ns, ns);
+		rbp_call_sum_add(&slow, row);
+		if (!largest || row->ns > largest->ns)
+			largest = row;
+	}
+	if (!largest || slow.ns <= like->sum.ns / 2)
+		return;
+	rbp_value_add(&loss->all.trips, slow.trips);
+	rbp_value_add(&loss->all.ns, slow.ns);
+	if (slow.ns > loss->named.ns) {
+		loss->call = &largest->key.call;
+		loss->named = slow;
 	}
 }
 
-static void add_request(struct calls *calls, const struct rbp_kept_request *request)
+static bool is_notable(const struct rbp_call_loss *loss)
 {
-	((struct sample_size *)rbp_table_get(&calls->sample_sizes, &request->endpoint, NULL))->requests++;
-	RBP_VEC_EACH(step, &request->steps) {
-		if (step->state != RBP_IO)
-			continue;
-		uint32_t location = rbp_app_line_of(&calls->analysis->responsible, step->stack).location;
-		struct site *site = site_at(calls, location, request->endpoint);
-		int64_t waits = RBP_MAX(step->samples, 1);
+	const struct rbp_call_cost *cost = loss->cost;
 
-		rbp_value_add(&site->kept_ns, step->ns);
-		if (step->ns / waits < LONG_WAIT_NS)
-			continue;
-		rbp_value_add(&site->long_ns, step->ns);
-		rbp_value_add(&site->long_waits, waits);
-		site->requests_with_long_wait += site->last_request != request;
-		site->last_request = request;
-	}
-}
-
-/* Waits for the GVL or a core would make the same call look smaller on a busier server. */
-static bool is_slow(const struct calls *calls, const struct site *site, const struct rbp_group *endpoint)
-{
-	const struct rbp_state_times *busy = &endpoint->busy;
-	const struct sample_size *sample = rbp_table_find(&calls->sample_sizes, &site->key.endpoint);
-	int64_t own_ns = busy->total_ns - busy->ns[RBP_GVL_WAIT] - busy->ns[RBP_RUNNABLE];
-
-	return sample && rbp_percent(site->ns, own_ns) >= LEAST_PERCENT_OF_ENDPOINT &&
-	       site->long_ns > site->kept_ns / 2 &&
-	       rbp_percent(site->requests_with_long_wait, sample->requests) >= LEAST_PERCENT_OF_REQUESTS;
-}
-
-/* A new tally. */
-static struct rbp_tally slow_waits(struct calls *calls)
-{
-	struct rbp_tally slow = rbp_tally_new();
-
-	RBP_TABLE_EACH(struct rbp_tally_entry, entry, &calls->waits.entries) {
-		const struct rbp_group *group = rbp_group_at(&calls->analysis->breakdown, entry->key[RBP_BY_VICTIM]);
-
-		if (is_slow(calls, site_at(calls, entry->key[RBP_BY_LINE], group->key.name), group))
-			rbp_tally_add(&slow, entry->key, entry->value);
-	}
-	return slow;
-}
-
-static bool is_cause_of_tail(const struct rbp_profile *profile, const rbp_findings *findings, uint32_t location)
-{
-	struct rbp_place place = rbp_place_of(profile, location);
-
-	RBP_VEC_EACH(finding, findings)
-		RBP_VEC_EACH(culprit, &finding->culprits)
-			if (finding->kind == RBP_FINDING_TAIL && culprit->place.line == place.line &&
-			    strcmp(culprit->place.file, place.file) == 0)
-				return true;
-	return false;
-}
-
-/* Whether the line held a lock for a good part of the time that a finding says was lost to one. */
-static bool is_cause_of_lock_waits(const struct rbp_analysis *analysis, const rbp_findings *findings, uint32_t location)
-{
-	const struct rbp_profile *profile = analysis->profile;
-	int type = rbp_type_index(profile, RBP_TYPE_LOCK_BLAME);
-	int64_t blame_ns = 0;
-
-	if (type < 0 || !rbp_finding_of(findings, RBP_FINDING_LOCK))
+	if (rbp_percent(loss->ns, cost->whole_ns) < RBP_SLOW_CALL_PERCENT_OF_WHOLE)
 		return false;
-	for (uint32_t i = 0; i < profile->samples.count; i++) {
-		const struct rbp_sample *sample = rbp_profile_sample_at(profile, i);
-
-		if (sample->values[type] > 0 &&
-		    rbp_app_line_of(&analysis->responsible, sample->key.stack).location == location)
-			rbp_value_add(&blame_ns, sample->values[type]);
-	}
-	return blame_ns >= RBP_LEAST_LOSS_NS;
+	return cost->requests ? rbp_percent(loss->all.trips, cost->requests->count) >= RBP_SLOW_CALL_PERCENT_OF_REQUESTS
+			      : loss->ns >= LEAST_NS_OUTSIDE_REQUESTS;
 }
 
-/* `waits` are those of one line. */
-static void add_slow_call(struct calls *calls, const struct rbp_tally *waits, rbp_findings *findings)
+static const char *advice_on(const struct rbp_call_loss *loss)
 {
-	const struct rbp_analysis *analysis = calls->analysis;
-	struct rbp_share victim = rbp_tally_heaviest(waits, RBP_BY_VICTIM);
-	struct rbp_app_line line = { .location = rbp_tally_heaviest(waits, RBP_BY_LINE).key,
-				     .call = rbp_tally_heaviest(waits, RBP_BY_LEAF).key };
-	const struct rbp_group *endpoint = rbp_group_at(&analysis->breakdown, victim.key);
-	const struct site *site = site_at(calls, line.location, endpoint->key.name);
-	RBP_CLEANUP(rbp_free) char *where = rbp_app_line_text(analysis->profile, line);
-	int64_t lost_ns = rbp_tally_total(waits), wait_ns = site->long_ns / site->long_waits;
-	struct rbp_finding *finding = rbp_finding_add(findings, RBP_FINDING_SLOW_CALL, lost_ns, "--state io --endpoint",
-						      "%s blocked on I/O at one line, for about %s at a time",
-						      rbp_duration_text(lost_ns).text, rbp_duration_text(wait_ns).text);
+	const struct rbp_endpoint_requests *requests = loss->cost->requests;
 
-	rbp_shell_append(&finding->arguments, endpoint->name);
-	rbp_finding_add_figure(finding, "wait_ns", wait_ns);
-	rbp_finding_add_line(
-		finding, analysis->profile, line,
-		(struct rbp_group_time){ .group = victim.value == lost_ns ? endpoint : NULL, .ns = lost_ns });
-	rbp_finding_add_detail(finding, RBP_ROLE_CAUSE, "%s", where);
-	rbp_finding_add_victims(finding, analysis, waits);
-	rbp_finding_add_detail(finding, RBP_ROLE_TRY, "make what it calls faster, %s",
-			       site->last_request->kind == RBP_WEB_REQUEST
-				       ? "cache the answer, or move the call to a job"
-				       : "or cache the answer");
+	if (rbp_call_is_sql(loss->call))
+		return loss->call->statement ? "run EXPLAIN on it, then add an index or read fewer rows"
+					     : "run EXPLAIN on it, then add an index or read fewer rows; record with "
+					       "--sql to see its text";
+	if (loss->call->dependency == RBP_REDIS || loss->call->dependency == RBP_MEMCACHED)
+		return "ask for less at a time, and see whether other commands keep the server busy";
+	return requests && requests->kind == RBP_WEB_REQUEST
+		       ? "make what it calls faster, cache the answer, or move the call to a job"
+		       : "make what it calls faster, or cache the answer";
+}
+
+static void add_slow_call(const struct rbp_analysis *analysis, const struct rbp_line_loss *line, rbp_findings *findings)
+{
+	const struct rbp_call_loss *loss = line->largest;
+	int64_t count = loss->named.trips, each_ns = loss->named.ns / count;
+	RBP_CLEANUP(rbp_free) char *called = rbp_called_text(analysis->profile, loss->call);
+	RBP_CLEANUP(rbp_free) char *operation = rbp_operation_aside(analysis->profile, loss->call);
+	RBP_CLEANUP(rbp_free)
+	char *title =
+		rbp_format("%s%s %s of %s to %s%s", loss->named.is_estimate ? "about " : "", rbp_count_text(count).text,
+			   rbp_call_noun(loss->call, count), rbp_duration_text(each_ns).text, called, operation);
+	struct rbp_finding *finding = rbp_finding_add_calls(findings, RBP_FINDING_SLOW_CALL, analysis, line, title);
+
+	rbp_finding_add_figure(finding, "wait_ns", each_ns);
+	rbp_finding_add_call_details(finding, analysis, line);
+	rbp_finding_add_detail(finding, RBP_ROLE_TRY, "%s", advice_on(loss));
 }
 
 void rbp_find_slow_calls(const struct rbp_analysis *analysis, rbp_findings *findings)
 {
-	RBP_CLEANUP(calls_clear)
-	struct calls calls = { .analysis = analysis,
-			       .waits = rbp_tally_new(),
-			       .sites = RBP_TABLE(struct site, key),
-			       .sample_sizes = RBP_TABLE(struct sample_size, endpoint) };
+	RBP_CLEANUP(rbp_call_costs_clear) struct rbp_table costs = rbp_call_costs_of(analysis);
+	RBP_CLEANUP(rbp_call_losses_free) rbp_call_losses losses = { 0 };
+	size_t earlier = findings->count;
 
-	if (!analysis->kept.count || !rbp_breakdown_has_states(&analysis->breakdown))
-		return;
-	add_samples(&calls);
-	RBP_VEC_EACH(request, &analysis->kept)
-		if (request->is_ordinary)
-			add_request(&calls, request);
-	RBP_CLEANUP(rbp_tally_clear) struct rbp_tally slow = slow_waits(&calls);
-	RBP_CLEANUP(rbp_shares_free) rbp_shares lines = rbp_tally_rank(&slow, RBP_BY_LINE);
+	RBP_TABLE_EACH(struct rbp_call_cost, cost, &costs) {
+		struct rbp_call_loss loss = { .cost = cost, .part = 1 };
 
-	for (size_t i = 0; i < RBP_MIN(lines.count, MAX_FINDINGS); i++) {
-		uint32_t location = lines.items[i].key;
-		RBP_CLEANUP(rbp_tally_clear) struct rbp_tally waits = rbp_tally_where(&slow, RBP_BY_LINE, location);
-
-		if (rbp_loss_is_long(analysis, (double)lines.items[i].value, LEAST_PERCENT_OF_DURATION) &&
-		    !is_cause_of_tail(analysis->profile, findings, location) &&
-		    !is_cause_of_lock_waits(analysis, findings, location))
-			add_slow_call(&calls, &waits, findings);
+		RBP_VEC_EACH(like, &cost->likes)
+			add_long_calls(&loss, like);
+		loss.ns = loss.all.ns;
+		if (loss.call && is_notable(&loss))
+			RBP_VEC_PUSH(&losses, loss);
 	}
+	RBP_CLEANUP(rbp_line_losses_free) rbp_line_losses lines = rbp_line_losses_of(&losses);
+
+	for (size_t i = 0; i < RBP_MIN(lines.count, MAX_FINDINGS); i++)
+		if (rbp_loss_is_long(analysis, (double)lines.items[i].ns, RBP_SLOW_CALL_PERCENT_OF_DURATION) &&
+		    !rbp_line_is_told(analysis, findings, lines.items[i].location))
+			add_slow_call(analysis, &lines.items[i], findings);
+	rbp_find_long_waits(analysis, &costs, MAX_FINDINGS - (findings->count - earlier), findings);
 }

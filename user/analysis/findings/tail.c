@@ -1,7 +1,9 @@
 /* The finding on an endpoint's slowest requests. tails.c has found their causes; this says which are worth telling. */
 #include <inttypes.h>
 
+#include "analysis/findings/call_losses.h"
 #include "analysis/findings/finder.h"
+#include "analysis/findings/told.h"
 #include "analysis/tails.h"
 #include "base/time_point.h"
 
@@ -36,8 +38,23 @@ static bool has_victim(const struct rbp_finding *finding, uint32_t endpoint)
 	return false;
 }
 
+/* Whether the tail's cause is the line of this N+1, or leads to it. */
+static bool is_of_n_plus_one(const struct rbp_analysis *analysis, const struct rbp_tail *tail,
+			     const struct rbp_finding *finding)
+{
+	if (!rbp_state_is_own(tail->state) || !has_victim(finding, tail->endpoint->name))
+		return false;
+	uint32_t looping = rbp_app_line_of(&analysis->responsible, finding->call->stack).location;
+
+	RBP_VEC_EACH(calls, &tail->slowest->calls)
+		if (rbp_stack_has_line(analysis->profile, calls->call.stack, looping) &&
+		    rbp_stack_has_line(analysis->profile, calls->call.stack, tail->line.location))
+			return true;
+	return rbp_stack_has_line(analysis->profile, finding->call->stack, tail->line.location);
+}
+
 /* A lack of cores makes collections and turns with the GVL last longer too. */
-static bool is_told(const struct rbp_tail *tail, const rbp_findings *findings)
+static bool is_told(const struct rbp_analysis *analysis, const struct rbp_tail *tail, const rbp_findings *findings)
 {
 	RBP_VEC_EACH(finding, findings) {
 		if (tail->state == RBP_LOCK && finding->kind == RBP_FINDING_LOCK &&
@@ -47,6 +64,8 @@ static bool is_told(const struct rbp_tail *tail, const rbp_findings *findings)
 		    (finding->kind == RBP_FINDING_GVL || finding->kind == RBP_FINDING_CPU))
 			return true;
 		if (tail->state == RBP_GC && finding->kind == RBP_FINDING_GC)
+			return true;
+		if (finding->kind == RBP_FINDING_N_PLUS_ONE && is_of_n_plus_one(analysis, tail, finding))
 			return true;
 	}
 	return false;
@@ -70,10 +89,13 @@ static bool is_more_than_chance(const struct cause *cause)
 	return cause->late >= 2 || (is_chosen_wait && cause->most_late_cause_ns >= STRIKING_WAIT_NS);
 }
 
-static const char *advice_on(const struct rbp_tail *tail)
+static const char *advice_on(const struct rbp_tail *tail, const struct rbp_call *call)
 {
 	bool is_web = tail->endpoint->kind == RBP_WEB_REQUEST;
 
+	if (call && rbp_call_is_sql(call))
+		return "see whether that query reads many more rows in those requests, or waits for a lock in the "
+		       "database";
 	switch (tail->state) {
 	case RBP_RUNNING:
 		return is_web ? "put a bound on that work, cache its result, or move it to a job"
@@ -105,9 +127,36 @@ static void add_holder(struct rbp_finding *finding, const struct rbp_profile *pr
 			       tail->line.location ? where : "not seen, or no single one");
 }
 
+/* The call in which the slowest request spent much of its extra time at the tail's line; or NULL. */
+static const struct rbp_call *call_of(const struct rbp_profile *profile, const struct rbp_tail *tail)
+{
+	const struct rbp_kept_calls *longest = NULL;
+
+	RBP_VEC_EACH(calls, &tail->slowest->calls) {
+		enum rbp_state state = calls->call.dependency == RBP_SQLITE ? RBP_RUNNING : RBP_IO;
+
+		if (tail->state == state && (!longest || calls->ns > longest->ns) &&
+		    rbp_stack_has_line(profile, calls->call.stack, tail->line.location))
+			longest = calls;
+	}
+	return longest && longest->ns >= tail->lost_ns / tail->count / 2 ? &longest->call : NULL;
+}
+
+/* "waiting for HTTP 10.0.3.7:443 (GET crm)". The caller frees it. */
+static char *activity_text(const struct rbp_profile *profile, const struct rbp_tail *tail, const struct rbp_call *call)
+{
+	if (!call)
+		return rbp_format("%s", rbp_state_activity(tail->state));
+	RBP_CLEANUP(rbp_free) char *called = rbp_called_text(profile, call);
+	RBP_CLEANUP(rbp_free) char *operation = rbp_operation_aside(profile, call);
+
+	return rbp_format("waiting for %s%s", called, operation);
+}
+
 static void add_cause(struct rbp_finding *finding, const struct rbp_analysis *analysis, const struct rbp_tail *tail)
 {
 	RBP_CLEANUP(rbp_free) char *where = rbp_app_line_text(analysis->profile, tail->line);
+	RBP_CLEANUP(rbp_free) char *activity = activity_text(analysis->profile, tail, finding->call);
 	bool is_own = rbp_state_is_own(tail->state);
 	uint32_t endpoint = is_own ? tail->endpoint->name : tail->holder_endpoint;
 	bool is_shared = is_own && finding->lost_ns != tail->lost_ns;
@@ -119,8 +168,7 @@ static void add_cause(struct rbp_finding *finding, const struct rbp_analysis *an
 				.group = is_shared ? NULL : rbp_endpoint_group(&analysis->breakdown, endpoint),
 				.ns = finding->lost_ns });
 	rbp_finding_add_detail(finding, RBP_ROLE_CAUSE, "%.0f%% of the difference is spent %s%s%s",
-			       tail->percent_explained, rbp_state_activity(tail->state), is_own ? " at " : "",
-			       is_own ? where : "");
+			       tail->percent_explained, activity, is_own ? " at " : "", is_own ? where : "");
 	if (rbp_state_has_holder(tail->state))
 		add_holder(finding, analysis->profile, tail);
 }
@@ -167,20 +215,21 @@ static void add_tail(const struct rbp_analysis *analysis, const rbp_tails *tails
 
 	rbp_finding_add_figure(finding, "count", tail->count);
 	rbp_finding_add_figure(finding, "request_id", slowest->id);
+	finding->call = call_of(analysis->profile, tail);
 	add_cause(finding, analysis, tail);
 	add_victims(finding, analysis, tails, cause->key);
 	rbp_finding_add_detail(finding, RBP_ROLE_SLOWEST, "%s %" PRId64 ": %s at %s", noun, slowest->id,
 			       rbp_duration_text(slowest->duration_ns).text,
 			       rbp_time_point_text(slowest->start_ns).text);
-	rbp_finding_add_detail(finding, RBP_ROLE_TRY, "%s", advice_on(tail));
+	rbp_finding_add_detail(finding, RBP_ROLE_TRY, "%s", advice_on(tail, finding->call));
 }
 
-static void drop_untellable(rbp_tails *tails, const rbp_findings *findings)
+static void drop_untellable(const struct rbp_analysis *analysis, rbp_tails *tails, const rbp_findings *findings)
 {
 	size_t count = 0;
 
 	RBP_VEC_EACH(tail, tails)
-		if (is_notable(tail) && !is_told(tail, findings))
+		if (is_notable(tail) && !is_told(analysis, tail, findings))
 			tails->items[count++] = *tail;
 	tails->count = count;
 }
@@ -207,7 +256,7 @@ void rbp_find_tails(const struct rbp_analysis *analysis, rbp_findings *findings)
 	RBP_CLEANUP(rbp_table_clear) struct rbp_table causes = RBP_TABLE(struct cause, key);
 	const struct cause *told = NULL;
 
-	drop_untellable(&tails, findings);
+	drop_untellable(analysis, &tails, findings);
 	RBP_VEC_EACH(tail, &tails) {
 		struct cause_key key = key_of(tail);
 		struct cause *cause = rbp_table_get(&causes, &key, NULL);

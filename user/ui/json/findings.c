@@ -72,6 +72,16 @@ static json_t *victims_json(const struct rbp_finding *finding)
 	return rows;
 }
 
+static void set_call(json_t *object, const struct rbp_profile *profile, const struct rbp_call *call)
+{
+	json_object_set_new(object, "dependency", json_string(rbp_dependency_names[call->dependency]));
+	rbp_json_set_text_or_null(object, "peer", call->peer ? rbp_profile_text(profile, call->peer) : NULL);
+	rbp_json_set_text_or_null(object, "operation",
+				  call->operation ? rbp_profile_text(profile, call->operation) : NULL);
+	if (call->statement)
+		rbp_json_set_text_or_null(object, "statement", rbp_profile_text(profile, call->statement));
+}
+
 static json_t *finding_json(const struct rbp_summary *summary, const struct rbp_finding *finding)
 {
 	RBP_CLEANUP(rbp_free) char *next = rbp_summary_command(summary, finding->arguments);
@@ -86,6 +96,8 @@ static json_t *finding_json(const struct rbp_summary *summary, const struct rbp_
 	rbp_json_set_text_or_null(object, "next", next);
 	if (finding->site.name)
 		json_object_set_new(object, "site", rbp_place_json(&finding->site));
+	if (finding->call)
+		set_call(object, summary->analysis.profile, finding->call);
 	RBP_VEC_EACH(figure, &finding->figures)
 		rbp_json_set_integer(object, figure->key, figure->value);
 	return object;

@@ -8,7 +8,8 @@
 static void write_finding(const struct rbp_sheet *sheet, const struct rbp_finding *finding, size_t number,
 			  size_t most_details)
 {
-	RBP_CLEANUP(rbp_free) char *tag = rbp_format("%zu. %-5s ", number, rbp_finding_schemas[finding->kind].name);
+	const char *name = finding->kind == RBP_FINDING_N_PLUS_ONE ? "N+1" : rbp_finding_schemas[finding->kind].name;
+	RBP_CLEANUP(rbp_free) char *tag = rbp_format("%zu. %-5s ", number, name);
 	size_t written[RBP_ROLES] = { 0 };
 
 	for (char *at = tag; *at; at++)

@@ -1,0 +1,271 @@
+#include "analysis/findings/call_costs.h"
+
+#include <string.h>
+
+#include "analysis/percent.h"
+#include "analysis/place.h"
+#include "analysis/tails.h"
+
+/* What `wall` has at a line. */
+struct wall_time {
+	struct rbp_state_times in_client, in_calls; /* the latter is `call_time`, a part of the former */
+};
+
+struct like_index {
+	struct like_key {
+		uint32_t cost, dependency, operation, statement;
+	} key;
+	size_t index;
+};
+
+struct client {
+	uint64_t cost, library;
+};
+
+struct endpoint {
+	uint32_t name;
+	const struct rbp_endpoint_requests *requests;
+};
+
+struct gatherer {
+	const struct rbp_analysis *analysis;
+	struct rbp_table costs; /* the result, which outlives it */
+	struct rbp_table likes, clients, endpoints;
+	bool serves_web;
+	RBP_VEC(struct wall_time) times; /* for each cost */
+	int64_t *whole_ns; /* for each group */
+	bool *makes_calls; /* for each location */
+	uint64_t *libraries; /* likewise; 0 until it is needed */
+};
+
+static void gatherer_clear(struct gatherer *gatherer)
+{
+	rbp_table_clear(&gatherer->likes);
+	rbp_table_clear(&gatherer->clients);
+	rbp_table_clear(&gatherer->endpoints);
+	RBP_VEC_FREE(&gatherer->times);
+	free(gatherer->whole_ns);
+	free(gatherer->makes_calls);
+	free(gatherer->libraries);
+}
+
+static int64_t own_time(const int64_t ns[RBP_STATES])
+{
+	int64_t sum = 0;
+
+	for (enum rbp_state state = 0; state < RBP_STATES; state++)
+		rbp_value_add(&sum, rbp_state_is_own(state) ? ns[state] : 0);
+	return sum;
+}
+
+/* A server works on while its caller waits for a core or the GVL. SQLite runs in the caller's thread, and does not. */
+static int64_t dependency_time(const struct rbp_calls_row *row)
+{
+	return row->key.call.dependency == RBP_SQLITE ? own_time(row->state_ns) : row->ns;
+}
+
+void rbp_call_sum_add(struct rbp_call_sum *sum, const struct rbp_calls_row *row)
+{
+	rbp_value_add(&sum->trips, row->count / row->key.call.batch);
+	rbp_value_add(&sum->ns, dependency_time(row));
+	sum->is_estimate |= row->key.quality == RBP_COUNT_ESTIMATE;
+}
+
+/* Stands for the gem that a frame is in; or for its file, if that is in no gem. */
+static uint64_t library_of(struct gatherer *gatherer, uint32_t frame)
+{
+	static const char *const gem_folders[] = { "/gems/", "/vendor_ruby/" };
+	uint32_t location = rbp_profile_stack_at(gatherer->analysis->profile, frame)->location;
+
+	if (gatherer->libraries[location])
+		return gatherer->libraries[location];
+	const char *file = rbp_place_of(gatherer->analysis->profile, location).file, *gem = NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(gem_folders); i++)
+		for (const char *at = strstr(file, gem_folders[i]); at; at = strstr(at + 1, gem_folders[i]))
+			gem = at + strlen(gem_folders[i]);
+	gatherer->libraries[location] = gem ? rbp_hash(gem, strcspn(gem, "/.")) : rbp_hash(file, strlen(file));
+	return gatherer->libraries[location];
+}
+
+/* The innermost frame with source that the line called; or else the leaf. */
+static uint32_t client_frame(const struct rbp_responsible *responsible, uint32_t stack)
+{
+	for (uint32_t at = stack; at && at != responsible->frames[stack];
+	     at = rbp_profile_stack_at(responsible->profile, at)->parent)
+		if (rbp_leaf_rank(responsible, at) != RBP_RANK_NO_SOURCE)
+			return at;
+	return stack;
+}
+
+/* A benchmark or a test that is recorded along with its server waits for that server, whose requests tell the rest. */
+static bool is_load(const struct gatherer *gatherer, const struct rbp_call *call)
+{
+	const char *peer = rbp_profile_text(gatherer->analysis->profile, call->peer);
+
+	return gatherer->serves_web && (call->dependency == RBP_HTTP || call->dependency == RBP_OTHER_DEPENDENCY) &&
+	       (rbp_starts_with(peer, "127.") || rbp_starts_with(peer, "[::1]") || *peer == '/');
+}
+
+/* NULL for calls that cannot be set against a whole, and for those of a server or a gem between requests. */
+static const struct rbp_group *group_of(const struct gatherer *gatherer, const struct rbp_calls_key *key)
+{
+	const struct rbp_analysis *analysis = gatherer->analysis;
+
+	if (key->endpoint)
+		return rbp_table_find(&gatherer->endpoints, &key->endpoint)
+			       ? rbp_endpoint_group(&analysis->breakdown, key->endpoint)
+			       : NULL;
+	const struct rbp_group *threads =
+		rbp_table_find(&analysis->breakdown.groups,
+			       &(struct rbp_group_key){ .kind = RBP_GROUP_THREAD, .name = key->thread_name });
+	bool is_own =
+		rbp_leaf_rank(&analysis->responsible, analysis->responsible.frames[key->call.stack]) == RBP_RANK_APP;
+
+	return threads && !threads->runs_requests && is_own && !is_load(gatherer, &key->call) ? threads : NULL;
+}
+
+static void add_to_likes(struct gatherer *gatherer, struct rbp_call_cost *cost, const struct rbp_calls_row *row)
+{
+	struct like_key key = { .cost = rbp_table_index(&gatherer->costs, cost),
+				.dependency = row->key.call.dependency,
+				.operation = row->key.call.operation,
+				.statement = row->key.call.statement };
+	bool is_new;
+	struct like_index *like = rbp_table_get(&gatherer->likes, &key, &is_new);
+
+	if (is_new) {
+		like->index = cost->likes.count;
+		RBP_VEC_PUSH(&cost->likes, { .sum = { 0 } });
+	}
+	RBP_VEC_PUSH(&cost->likes.items[like->index].rows, row);
+	rbp_call_sum_add(&cost->likes.items[like->index].sum, row);
+}
+
+static void add_row(struct gatherer *gatherer, const struct rbp_calls_row *row)
+{
+	const struct rbp_analysis *analysis = gatherer->analysis;
+	const struct rbp_group *group = group_of(gatherer, &row->key);
+	uint32_t stack = row->key.call.stack;
+
+	if (!group || !stack || row->count < row->key.call.batch)
+		return;
+	struct rbp_call_cost_key key = { .location = rbp_app_line_of(&analysis->responsible, stack).location,
+					 .group = rbp_table_index(&analysis->breakdown.groups, group) };
+	struct rbp_call_cost *cost = rbp_table_get(&gatherer->costs, &key, NULL);
+	const struct endpoint *endpoint = rbp_table_find(&gatherer->endpoints, &row->key.endpoint);
+	struct client client = { .cost = rbp_table_index(&gatherer->costs, cost),
+				 .library = library_of(gatherer, client_frame(&analysis->responsible, stack)) };
+
+	if (client.cost == gatherer->times.count)
+		RBP_VEC_PUSH(&gatherer->times, { .in_calls = { 0 } });
+	cost->group = group;
+	cost->requests = row->key.endpoint ? endpoint->requests : NULL;
+	add_to_likes(gatherer, cost, row);
+	rbp_call_sum_add(&cost->sum, row);
+	rbp_state_times_add_all(&gatherer->times.items[client.cost].in_calls, row->state_ns);
+	rbp_value_add(&gatherer->whole_ns[key.group], dependency_time(row) - own_time(row->state_ns));
+	rbp_table_get(&gatherer->clients, &client, NULL);
+	gatherer->makes_calls[rbp_profile_stack_at(analysis->profile, analysis->responsible.frames[stack])->location] =
+		true;
+}
+
+/* A line such as `render json: posts` does much besides its calls. */
+static bool is_in_client(struct gatherer *gatherer, uint32_t cost, uint32_t stack)
+{
+	const struct rbp_responsible *responsible = &gatherer->analysis->responsible;
+
+	for (uint32_t at = stack; at && at != responsible->frames[stack];
+	     at = rbp_profile_stack_at(responsible->profile, at)->parent)
+		if (rbp_table_find(&gatherer->clients,
+				   &(struct client){ .cost = cost, .library = library_of(gatherer, at) }))
+			return true;
+	return false;
+}
+
+static void add_sample(struct gatherer *gatherer, uint32_t stack, struct rbp_attribution to, int64_t ns)
+{
+	const struct rbp_responsible *responsible = &gatherer->analysis->responsible;
+
+	if (rbp_state_is_own(to.state))
+		rbp_value_add(&gatherer->whole_ns[to.group], ns);
+	if (!gatherer->makes_calls[rbp_profile_stack_at(responsible->profile, responsible->frames[stack])->location])
+		return;
+	struct rbp_call_cost_key key = { .location = rbp_app_line_of(responsible, stack).location, .group = to.group };
+	const struct rbp_call_cost *cost = rbp_table_find(&gatherer->costs, &key);
+
+	if (!cost)
+		return;
+	uint32_t index = rbp_table_index(&gatherer->costs, cost);
+
+	if (is_in_client(gatherer, index, stack))
+		rbp_state_times_add(&gatherer->times.items[index].in_client, to.state, ns);
+}
+
+static int64_t time_beside_calls(const struct wall_time *time, enum rbp_state state)
+{
+	return RBP_MAX(time->in_client.ns[state] - time->in_calls.ns[state], 0);
+}
+
+static void set_times(struct gatherer *gatherer)
+{
+	RBP_TABLE_EACH(struct rbp_call_cost, cost, &gatherer->costs) {
+		const struct wall_time *time = &gatherer->times.items[rbp_table_index(&gatherer->costs, cost)];
+
+		cost->client_ns = RBP_MAX(own_time(time->in_client.ns) - own_time(time->in_calls.ns), 0);
+		cost->client_cpu_ns = RBP_MIN(time_beside_calls(time, RBP_RUNNING), cost->client_ns);
+		cost->gvl_wait_ns = time_beside_calls(time, RBP_GVL_WAIT);
+		cost->whole_ns = gatherer->whole_ns[cost->key.group];
+	}
+}
+
+struct rbp_table rbp_call_costs_of(const struct rbp_analysis *analysis)
+{
+	const struct rbp_profile *profile = analysis->profile;
+	const struct rbp_breakdown *breakdown = &analysis->breakdown;
+
+	if (!analysis->calls.count || !rbp_breakdown_has_states(breakdown))
+		return RBP_TABLE(struct rbp_call_cost, key);
+	RBP_CLEANUP(gatherer_clear)
+	struct gatherer gatherer = { .analysis = analysis,
+				     .costs = RBP_TABLE(struct rbp_call_cost, key),
+				     .likes = RBP_TABLE(struct like_index, key),
+				     .clients = RBP_SET(struct client),
+				     .endpoints = RBP_TABLE(struct endpoint, name),
+				     .serves_web = rbp_responsible_has_server(&analysis->responsible, RBP_WEB_REQUEST),
+				     .whole_ns = rbp_alloc(breakdown->groups.count, sizeof(int64_t)),
+				     .makes_calls = rbp_alloc(profile->locations.count, sizeof(bool)),
+				     .libraries = rbp_alloc(profile->locations.count, sizeof(uint64_t)) };
+
+	RBP_VEC_EACH(requests, &analysis->requests)
+		if (requests->count > 0)
+			((struct endpoint *)rbp_table_get(&gatherer.endpoints, &requests->name, NULL))->requests =
+				requests;
+	for (size_t i = 0; i < analysis->calls.count; i++)
+		if (!analysis->idle_calls[i])
+			add_row(&gatherer, &analysis->calls.items[i]);
+	for (uint32_t i = 0; i < profile->samples.count; i++) {
+		const struct rbp_sample *sample = rbp_profile_sample_at(profile, i);
+
+		if (sample->values[breakdown->keys.wall] > 0)
+			add_sample(&gatherer, sample->key.stack, breakdown->samples[i],
+				   sample->values[breakdown->keys.wall]);
+	}
+	set_times(&gatherer);
+	return gatherer.costs;
+}
+
+void rbp_call_costs_clear(struct rbp_table *costs)
+{
+	RBP_TABLE_EACH(struct rbp_call_cost, cost, costs) {
+		RBP_VEC_EACH(like, &cost->likes)
+			RBP_VEC_FREE(&like->rows);
+		RBP_VEC_FREE(&cost->likes);
+	}
+	rbp_table_clear(costs);
+}
+
+int64_t rbp_call_cost_part(const struct rbp_call_cost *cost, int64_t ns, struct rbp_call_sum calls)
+{
+	return rbp_whole((double)ns * (double)calls.trips / (double)cost->sum.trips);
+}
