@@ -1,5 +1,4 @@
-/* Writes a statement again without its data. It first reads all the tokens, as a late one can put the others in doubt.
- */
+/* Writes a statement again without its data. It reads all the tokens first: a late one can put the rest in doubt. */
 #include <string.h>
 
 #include "base/util.h"
