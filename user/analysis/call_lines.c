@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "analysis/call_makers.h"
+
 struct line_key {
 	uint32_t location, dependency, peer, operation;
 	uint32_t endpoint; /* or any number but 0, for all of them together */
@@ -20,6 +22,7 @@ struct share {
 		uint32_t line, id;
 	} key;
 	int64_t count, ns;
+	double requests; /* about how many made them */
 };
 
 struct summer {
@@ -51,6 +54,8 @@ static int64_t add_share(struct rbp_table *shares, struct share_key key, const s
 
 	rbp_value_add(&share->count, row->count);
 	rbp_value_add(&share->ns, row->ns);
+	if (row->key.repeats)
+		share->requests += (double)row->count / row->key.call.batch / row->key.repeats;
 	return share->ns;
 }
 
@@ -96,23 +101,14 @@ static struct rbp_call_line *line_at(struct summer *summer, const struct share *
 }
 
 /* A line's requests are known only if those of each of its endpoints are. */
-static void count_requests(struct summer *summer, const rbp_requests *requests)
+static void count_requests(struct summer *summer, const struct rbp_table *endpoints)
 {
-	struct counted {
-		uint32_t name;
-		int64_t count;
-	};
-	RBP_CLEANUP(rbp_table_clear) struct rbp_table counts = RBP_TABLE(struct counted, name);
-
-	RBP_VEC_EACH(endpoint, requests)
-		if (endpoint->quality != RBP_COUNT_LOWER_BOUND)
-			((struct counted *)rbp_table_get(&counts, &endpoint->name, NULL))->count = endpoint->count;
 	RBP_TABLE_EACH(struct share, share, &summer->endpoints) {
-		const struct counted *counted = rbp_table_find(&counts, &share->key.id);
+		const struct rbp_call_makers *makers = endpoints ? rbp_table_find(endpoints, &share->key.id) : NULL;
 		struct rbp_call_line *line = line_at(summer, share);
 
-		if (counted && (line->requests || !line->endpoints))
-			rbp_value_add(&line->requests, counted->count);
+		if (makers && (line->requests || !line->endpoints))
+			rbp_value_add(&line->requests, rbp_call_makers_nearest(makers, share->requests));
 		else
 			line->requests = 0;
 		line->endpoints++;
@@ -147,11 +143,12 @@ static int line_order(const void *left, const void *right, void *profile)
 	return RBP_COMPARE(a->line.location, b->line.location);
 }
 
-static rbp_call_lines finish(struct summer *summer, const rbp_requests *requests)
+/* `makers` is NULL if no requests are known. */
+static rbp_call_lines finish(struct summer *summer, const struct rbp_table *makers)
 {
 	rbp_call_lines lines = { 0 };
 
-	count_requests(summer, requests);
+	count_requests(summer, makers);
 	RBP_TABLE_EACH(struct share, share, &summer->statements)
 		RBP_VEC_PUSH(&line_at(summer, share)->statements, { share->key.id, share->count, share->ns });
 	RBP_TABLE_EACH(struct line, line, &summer->lines) {
@@ -167,6 +164,8 @@ static rbp_call_lines finish(struct summer *summer, const rbp_requests *requests
 rbp_call_lines rbp_call_lines_of(const struct rbp_analysis *analysis, enum rbp_call_grouping grouping)
 {
 	RBP_CLEANUP(summer_clear) struct summer summer = summer_new(&analysis->responsible);
+	RBP_CLEANUP(rbp_table_clear)
+	struct rbp_table makers = rbp_call_makers_of(&analysis->calls, &analysis->requests);
 	bool is_partial = rbp_calls_are_partial(analysis->profile);
 
 	for (size_t i = 0; i < analysis->calls.count; i++) {
@@ -177,7 +176,7 @@ rbp_call_lines rbp_call_lines_of(const struct rbp_analysis *analysis, enum rbp_c
 		if (is_partial)
 			line->quality = RBP_COUNT_LOWER_BOUND;
 	}
-	return finish(&summer, is_partial ? &(rbp_requests){ 0 } : &analysis->requests);
+	return finish(&summer, is_partial ? NULL : &makers);
 }
 
 rbp_call_lines rbp_call_lines_of_kept(const struct rbp_responsible *responsible, const struct rbp_kept_request *request)
@@ -192,7 +191,7 @@ rbp_call_lines rbp_call_lines_of_kept(const struct rbp_responsible *responsible,
 
 		line->start_ns = RBP_MIN(line->start_ns, RBP_MAX(calls->start_ns, 0));
 	}
-	return finish(&summer, &(rbp_requests){ 0 });
+	return finish(&summer, NULL);
 }
 
 rbp_call_lines rbp_call_lines_take_idle(rbp_call_lines *lines)

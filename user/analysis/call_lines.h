@@ -17,7 +17,7 @@ struct rbp_call_line {
 	bool is_idle;
 	enum rbp_count_quality quality;
 	int64_t count, round_trips, ns;
-	int64_t requests; /* all those of its endpoints; 0 if that is not known */
+	int64_t requests; /* those of its endpoints, as in call_makers.h; 0 if they are not known */
 	int64_t start_ns; /* only of a kept request: that of the first call, from the request's start */
 	RBP_VEC(struct rbp_statement_calls) statements; /* the most time first */
 };

@@ -1,5 +1,7 @@
 #include "analysis/dependencies.h"
 
+#include <math.h>
+
 struct entry {
 	uint32_t key;
 	struct rbp_dependency_totals totals;
@@ -34,6 +36,19 @@ void rbp_dependency_totals_add_all(struct rbp_dependency_totals *sum, const stru
 	add_each(sum->ns, more->ns, RBP_DEPENDENCIES);
 	add_each(sum->state_ns, more->state_ns, RBP_STATES);
 	sum->quality = RBP_MAX(sum->quality, more->quality);
+}
+
+static void scale_each(int64_t *values, size_t count, double factor)
+{
+	for (size_t i = 0; factor < 1 && i < count; i++)
+		values[i] = llround((double)values[i] * factor);
+}
+
+void rbp_dependency_totals_scale(struct rbp_dependency_totals *totals, double factor)
+{
+	scale_each(totals->count, RBP_DEPENDENCIES, factor);
+	scale_each(totals->ns, RBP_DEPENDENCIES, factor);
+	scale_each(totals->state_ns, RBP_STATES, factor);
 }
 
 struct rbp_dependency_totals rbp_dependency_totals_of(const struct rbp_kept_request *request)

@@ -11,6 +11,8 @@ struct rbp_dependency_totals {
 
 void rbp_dependency_totals_add(struct rbp_dependency_totals *sum, const struct rbp_calls_row *row);
 void rbp_dependency_totals_add_all(struct rbp_dependency_totals *sum, const struct rbp_dependency_totals *more);
+/* `factor` is from 0 to 1. */
+void rbp_dependency_totals_scale(struct rbp_dependency_totals *totals, double factor);
 /* It has no states. */
 struct rbp_dependency_totals rbp_dependency_totals_of(const struct rbp_kept_request *request);
 /* Of all dependencies together. */

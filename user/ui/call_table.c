@@ -10,6 +10,7 @@
 #define GAP 2
 #define LEAST_TIME_WIDTH 8
 #define LEAST_TEXT_WIDTH 12 /* of an operation or a peer */
+#define LONGEST_SHOWN_COLUMNS 24 /* with their SELECT */
 #define ENDPOINT_PARTS 3 /* its name gets one in so many of the width */
 
 /* Those before DEPENDENCY are figures. */
@@ -130,6 +131,19 @@ static char *lead_of(const struct table *table, const struct rbp_call_line *line
 	return rbp_format("%s: ", name);
 }
 
+/* One that is too long loses its list of columns first, and then its end. The caller frees it. */
+static char *fitted_statement(const char *statement, size_t room)
+{
+	const char *from = rbp_starts_with(statement, "SELECT ") ? strstr(statement, " FROM ") : NULL;
+	bool skips = strlen(statement) > room && from && from - statement > LONGEST_SHOWN_COLUMNS;
+	RBP_CLEANUP(rbp_free) char *shorter = rbp_format("%s%s", skips ? "SELECT ..." : "", skips ? from : statement);
+	RBP_CLEANUP(rbp_free) char *text = rbp_text_printable(shorter);
+
+	if (rbp_text_width(text) <= room)
+		return RBP_TAKE(text);
+	return rbp_format("%.*s...", (int)rbp_whole_characters(text, rbp_excess(room, strlen("..."))), text);
+}
+
 static void write_statements(const struct table *table, const struct rbp_call_line *line)
 {
 	const struct rbp_sheet *sheet = table->sheet;
@@ -143,8 +157,8 @@ static void write_statements(const struct table *table, const struct rbp_call_li
 		size_t others = line->statements.count - 1;
 		RBP_CLEANUP(rbp_free) char *more = others ? rbp_format(" (%zu more: --all)", others) : NULL;
 		RBP_CLEANUP(rbp_free)
-		char *text = rbp_text_fit(rbp_profile_text(table->profile, line->statements.items[0].text),
-					  rbp_excess(sheet->width, INDENT + strlen(more ?: "")));
+		char *text = fitted_statement(rbp_profile_text(table->profile, line->statements.items[0].text),
+					      rbp_excess(sheet->width, INDENT + strlen(more ?: "")));
 
 		fprintf(sheet->out, "%*s%s%s\n", INDENT, "", text, more ?: "");
 	}

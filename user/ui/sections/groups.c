@@ -7,6 +7,7 @@
 
 #include <string.h>
 
+#include "analysis/call_makers.h"
 #include "analysis/dependencies.h"
 #include "analysis/endpoint_rows.h"
 #include "analysis/percent.h"
@@ -19,6 +20,7 @@
 #define LEAST_NAME_WIDTH 20
 #define WANTED_NAME_WIDTH 32 /* beside counts, states give way to a name up to this */
 #define LEAST_SHOWN_PERCENT 0.5 /* of a row's time */
+#define LARGE_PART_PERCENT 5 /* likewise. Beside dependencies, a long name gives way to such a part */
 #define MAX_SERVING_ROWS 1
 /* These are of all the busy time. */
 #define LEAST_COLUMN_PERCENT 0.1
@@ -64,7 +66,7 @@ struct grid {
 	size_t endpoints; /* the first so many rows */
 	bool has_counts;
 	const struct rbp_breakdown *breakdown;
-	struct rbp_table endpoint_calls, thread_calls;
+	struct rbp_table endpoint_calls, thread_calls, makers;
 	/* With the space before it; 0 for a column that is left out. */
 	int figure_widths[FIGURES], part_widths[PARTS];
 	size_t name_width;
@@ -79,6 +81,7 @@ static struct grid grid_new(const struct rbp_analysis *analysis)
 
 	return (struct grid){ .has_counts = analysis->requests.count,
 			      .breakdown = &analysis->breakdown,
+			      .makers = rbp_call_makers_of(calls, &analysis->requests),
 			      .endpoint_calls = rbp_dependencies_by_endpoint(calls),
 			      .thread_calls =
 				      rbp_dependencies_by_thread(calls, analysis->idle_calls, &analysis->breakdown) };
@@ -91,6 +94,7 @@ static void grid_clear(struct grid *grid)
 	RBP_VEC_FREE(&grid->rows);
 	rbp_table_clear(&grid->endpoint_calls);
 	rbp_table_clear(&grid->thread_calls);
+	rbp_table_clear(&grid->makers);
 }
 
 static const char *part_name(size_t part)
@@ -102,6 +106,18 @@ static struct time time_of(const struct grid *grid, const struct rbp_group *grou
 {
 	return (struct time){ group->busy, *rbp_dependencies_find(&grid->thread_calls,
 								  rbp_table_index(&grid->breakdown->groups, group)) };
+}
+
+/* The row is of the counted requests, so it leaves out the calls of any others, as far as their samples tell. */
+static struct time endpoint_time(const struct grid *grid, const struct rbp_endpoint_row *endpoint)
+{
+	struct time time = { endpoint->time, *rbp_dependencies_find(&grid->endpoint_calls, endpoint->name) };
+	const struct rbp_call_makers *makers = rbp_table_find(&grid->makers, &endpoint->name);
+
+	if (makers && endpoint->most_ns > 0)
+		rbp_dependency_totals_scale(&time.calls, fmax((double)makers->counted / (double)makers->seen,
+							      (double)time.busy.total_ns / (double)endpoint->most_ns));
+	return time;
 }
 
 static void add_time(struct time *sum, struct time more)
@@ -148,7 +164,7 @@ static void add_endpoints(struct grid *grid, const struct rbp_analysis *analysis
 
 	RBP_VEC_EACH(endpoint, &endpoints) {
 		const struct rbp_endpoint_requests *requests = endpoint->requests;
-		struct time time = { endpoint->time, *rbp_dependencies_find(&grid->endpoint_calls, endpoint->name) };
+		struct time time = endpoint_time(grid, endpoint);
 
 		if (grid->rows.count < most) {
 			struct row *row = add_row(grid, rbp_profile_text(analysis->profile, endpoint->name), time);
@@ -269,22 +285,36 @@ static double claim_of(const struct grid *grid, size_t part)
 	return percent >= (grid->has_counts ? LEAST_SHOWN_PERCENT : LEAST_COLUMN_PERCENT) ? percent : 0;
 }
 
-/* Returns the columns that they take. The parts with the least time give way. */
-static size_t lay_out_parts(struct grid *grid, size_t room)
+/* With the space before it. */
+static size_t part_width(const struct grid *grid, size_t part)
+{
+	size_t width = grid->has_counts ? PERCENT_WIDTH : CELL_WIDTH;
+	bool has_whole = false;
+
+	RBP_VEC_EACH(row, &grid->rows)
+		has_whole |= round(rbp_percent(row->ns[part], row->total_ns)) >= 100;
+	/* Dependencies need the room. */
+	if (grid->has_counts && grid->endpoint_calls.count && !has_whole)
+		width--;
+	return RBP_MAX(width, strlen(part_name(part)) + 1);
+}
+
+/* Adds those with a claim of `least_percent`, the largest first, until one does not fit. Returns the columns taken. */
+static size_t lay_out_parts(struct grid *grid, size_t room, double least_percent)
 {
 	double claims[PARTS];
 	size_t used = 0;
 
 	for (size_t part = 0; part < PARTS; part++)
-		claims[part] = claim_of(grid, part);
+		claims[part] = grid->part_widths[part] ? 0 : claim_of(grid, part);
 	while (true) {
 		size_t best = 0;
 
 		for (size_t part = 1; part < PARTS; part++)
 			best = claims[part] > claims[best] ? part : best;
-		size_t width = RBP_MAX(grid->has_counts ? PERCENT_WIDTH : CELL_WIDTH, strlen(part_name(best)) + 1);
+		size_t width = part_width(grid, best);
 
-		if (claims[best] <= 0 || used + width > room)
+		if (claims[best] <= 0 || claims[best] < least_percent || used + width > room)
 			return used;
 		grid->part_widths[best] = (int)width;
 		claims[best] = 0;
@@ -302,7 +332,9 @@ static void lay_out(struct grid *grid, size_t width)
 
 	for (enum figure figure = 0; figure < FIGURE_CALLS && (!figure || grid->figure_widths[figure - 1]); figure++)
 		room -= lay_out_figure(grid, figure, room - LEAST_NAME_WIDTH);
-	room -= lay_out_parts(grid, rbp_excess(room, wanted));
+	if (grid->endpoint_calls.count)
+		room -= lay_out_parts(grid, room - LEAST_NAME_WIDTH, LARGE_PART_PERCENT);
+	room -= lay_out_parts(grid, rbp_excess(room, wanted), 0);
 	room -= lay_out_figure(grid, FIGURE_CALLS, rbp_excess(room, wanted));
 	grid->name_width = RBP_MIN(longest, room);
 	grid->decimals = decimals_for(grid->breakdown->busy.total_ns);
