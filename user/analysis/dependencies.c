@@ -27,7 +27,7 @@ void rbp_dependency_totals_add(struct rbp_dependency_totals *sum, const struct r
 	rbp_value_add(&sum->count[row->key.call.dependency], row->count);
 	rbp_value_add(&sum->ns[row->key.call.dependency], row->ns);
 	add_each(sum->state_ns, row->state_ns, RBP_STATES);
-	sum->quality = RBP_MAX(sum->quality, (enum rbp_count_quality)row->key.quality);
+	sum->has_estimate |= row->key.quality == RBP_COUNT_ESTIMATE;
 }
 
 void rbp_dependency_totals_add_all(struct rbp_dependency_totals *sum, const struct rbp_dependency_totals *more)
@@ -35,7 +35,7 @@ void rbp_dependency_totals_add_all(struct rbp_dependency_totals *sum, const stru
 	add_each(sum->count, more->count, RBP_DEPENDENCIES);
 	add_each(sum->ns, more->ns, RBP_DEPENDENCIES);
 	add_each(sum->state_ns, more->state_ns, RBP_STATES);
-	sum->quality = RBP_MAX(sum->quality, more->quality);
+	sum->has_estimate |= more->has_estimate;
 }
 
 static void scale_each(int64_t *values, size_t count, double factor)
@@ -53,7 +53,7 @@ void rbp_dependency_totals_scale(struct rbp_dependency_totals *totals, double fa
 
 struct rbp_dependency_totals rbp_dependency_totals_of(const struct rbp_kept_request *request)
 {
-	struct rbp_dependency_totals totals = { .quality = RBP_COUNT_EXACT };
+	struct rbp_dependency_totals totals = { 0 };
 
 	RBP_VEC_EACH(calls, &request->calls) {
 		rbp_value_add(&totals.count[calls->call.dependency], calls->count);
@@ -65,6 +65,11 @@ struct rbp_dependency_totals rbp_dependency_totals_of(const struct rbp_kept_requ
 int64_t rbp_dependency_count(const struct rbp_dependency_totals *totals)
 {
 	return sum_of(totals->count, RBP_DEPENDENCIES);
+}
+
+int64_t rbp_dependency_time(const struct rbp_dependency_totals *totals)
+{
+	return sum_of(totals->ns, RBP_DEPENDENCIES);
 }
 
 static void add_row(struct rbp_table *table, uint32_t key, const struct rbp_calls_row *row)
@@ -119,6 +124,11 @@ const struct rbp_dependency_totals *rbp_dependencies_find(const struct rbp_table
 	const struct entry *entry = rbp_table_find(table, &key);
 
 	return entry ? &entry->totals : &none;
+}
+
+bool rbp_kept_calls_may_be_missing(const struct rbp_table *endpoints, const struct rbp_kept_request *request)
+{
+	return !request->calls.count && rbp_dependencies_find(endpoints, request->endpoint)->has_estimate;
 }
 
 /* Scales them down, if they add up to more. Returns their sum. */

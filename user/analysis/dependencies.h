@@ -6,7 +6,7 @@
 struct rbp_dependency_totals {
 	int64_t count[RBP_DEPENDENCIES], ns[RBP_DEPENDENCIES];
 	int64_t state_ns[RBP_STATES]; /* the same time, by what the thread did meanwhile */
-	enum rbp_count_quality quality;
+	bool has_estimate;
 };
 
 void rbp_dependency_totals_add(struct rbp_dependency_totals *sum, const struct rbp_calls_row *row);
@@ -17,6 +17,7 @@ void rbp_dependency_totals_scale(struct rbp_dependency_totals *totals, double fa
 struct rbp_dependency_totals rbp_dependency_totals_of(const struct rbp_kept_request *request);
 /* Of all dependencies together. */
 int64_t rbp_dependency_count(const struct rbp_dependency_totals *totals);
+int64_t rbp_dependency_time(const struct rbp_dependency_totals *totals);
 
 /* A table for rbp_dependencies_find(), by the endpoint's name. The caller clears it. */
 struct rbp_table rbp_dependencies_by_endpoint(const rbp_calls_rows *calls);
@@ -25,6 +26,8 @@ struct rbp_table rbp_dependencies_by_thread(const rbp_calls_rows *calls, const b
 					    const struct rbp_breakdown *breakdown);
 /* All zeros if it made no calls. */
 const struct rbp_dependency_totals *rbp_dependencies_find(const struct rbp_table *table, uint32_t key);
+/* While the cost limit has calls estimated, no request keeps its own. `endpoints` is the first of those tables. */
+bool rbp_kept_calls_may_be_missing(const struct rbp_table *endpoints, const struct rbp_kept_request *request);
 
 /* Parts that add up to a whole: the calls' time, and by state what is left. */
 struct rbp_time_parts {

@@ -1,5 +1,6 @@
 #include "analysis/story_choice.h"
 
+#include "analysis/dependencies.h"
 #include "analysis/percent.h"
 
 struct shared {
@@ -90,6 +91,8 @@ struct rbp_chosen_requests rbp_chosen_requests_of(const struct rbp_profile *prof
 						  bool every_step)
 {
 	RBP_CLEANUP(rbp_table_clear) struct rbp_table endpoints = RBP_TABLE(struct endpoint, name);
+	rbp_calls_rows calls = rbp_calls_read(profile);
+	RBP_CLEANUP(rbp_table_clear) struct rbp_table dependencies = rbp_dependencies_by_endpoint(&calls);
 	struct rbp_chosen_requests chosen = { .profile = profile,
 					      .choice = choice,
 					      .responsible = rbp_responsible_find(profile),
@@ -106,7 +109,8 @@ struct rbp_chosen_requests rbp_chosen_requests_of(const struct rbp_profile *prof
 		RBP_VEC_PUSH(&chosen.list, { .kept = kept,
 					     .peers = endpoint->counts,
 					     .phases = rbp_phases_of(&chosen.responsible, kept, every_step),
-					     .calls = rbp_call_lines_of_kept(&chosen.responsible, kept) });
+					     .calls = rbp_call_lines_of_kept(&chosen.responsible, kept),
+					     .may_lack_calls = rbp_kept_calls_may_be_missing(&dependencies, kept) });
 	}
 	RBP_TABLE_EACH(struct endpoint, endpoint, &endpoints) {
 		if (endpoint->counts) {
@@ -119,6 +123,7 @@ struct rbp_chosen_requests rbp_chosen_requests_of(const struct rbp_profile *prof
 	if (rbp_counts_are_partial(profile))
 		chosen.slow_quality = RBP_COUNT_LOWER_BOUND;
 	find_shared(&chosen);
+	RBP_VEC_FREE(&calls);
 	return chosen;
 }
 

@@ -12,6 +12,7 @@ struct rbp_chosen_request {
 	const struct rbp_endpoint_requests *peers; /* all those of its endpoint; NULL if they are not counted */
 	struct rbp_phases phases;
 	rbp_call_lines calls;
+	bool may_lack_calls;
 };
 
 /* The time of all the chosen requests at one line and in one state. */

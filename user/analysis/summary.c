@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/dependencies.h"
 #include "analysis/request_notes.h"
 #include "analysis/verdict.h"
 #include "base/shell.h"
@@ -36,6 +37,13 @@ static const struct rbp_group *waiting_endpoint(const struct rbp_breakdown *brea
 	return busiest && busiest->busy.ns[RBP_RUNNING] < busiest->busy.total_ns / 2 ? busiest : NULL;
 }
 
+static bool mostly_calls(const struct rbp_analysis *analysis, const struct rbp_group *endpoint)
+{
+	RBP_CLEANUP(rbp_table_clear) struct rbp_table calls = rbp_dependencies_by_endpoint(&analysis->calls);
+
+	return rbp_dependency_time(rbp_dependencies_find(&calls, endpoint->key.name)) > endpoint->busy.total_ns / 2;
+}
+
 static bool needs_no_quotes(const char *word)
 {
 	return !word[strspn(word, "abcdefghijklmnopqrstuvwxyz_-")];
@@ -52,7 +60,9 @@ static char *choose_next(const struct rbp_summary *summary)
 	if (!analysis->filter && summary->findings.count)
 		return rbp_format("%s", summary->findings.items[0].arguments);
 	if (!analysis->filter && endpoint) {
-		char *arguments = rbp_format("--type %s --endpoint", rbp_sample_type_name(RBP_TYPE_WALL));
+		char *arguments = mostly_calls(analysis, endpoint)
+					  ? rbp_format("--by call --endpoint")
+					  : rbp_format("--type %s --endpoint", rbp_sample_type_name(RBP_TYPE_WALL));
 
 		rbp_shell_append(&arguments, endpoint->name);
 		return arguments;

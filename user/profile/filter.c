@@ -295,15 +295,19 @@ static void copy_requests_if_wanted(struct run *run, struct rbp_copier *copier, 
 	}
 }
 
-/* Chosen requests have their own calls, among their kept samples. */
 static void copy_calls_if_wanted(struct run *run, struct rbp_copier *copier, const struct rbp_sample *sample)
 {
-	if (rbp_filter_chooses_requests(run->filter) || !is_of_wanted_endpoint(run, sample->key.labels))
+	if (!is_of_wanted_endpoint(run, sample->key.labels))
 		return;
-	if (!run->applies_to_calls)
+	if (rbp_filter_chooses_requests(run->filter)) {
+		/* Those have their own calls among their kept samples. An estimate tells why one may have none. */
+		if (run->kept.count && rbp_count_quality_of(run->profile, sample->key.labels) == RBP_COUNT_ESTIMATE)
+			rbp_copy_some(copier, sample, run->call_types);
+	} else if (!run->applies_to_calls) {
 		run->has_dropped_calls = true;
-	else if (passes(run, sample))
+	} else if (passes(run, sample)) {
 		rbp_copy_some(copier, sample, run->call_types);
+	}
 }
 
 /* The share of a value that has accrued by a time. Its differences add up to the value, with no rounding error. */

@@ -38,7 +38,7 @@ const char *rbp_call_operation(const struct rbp_profile *profile, const struct r
 {
 	if (line->operation)
 		return rbp_profile_text(profile, line->operation);
-	return line->count ? "-" : "(upkeep)";
+	return line->count ? "-" : "(uncounted)";
 }
 
 char *rbp_call_brief_text(const struct rbp_profile *profile, const struct rbp_call_line *line)

@@ -93,6 +93,9 @@ static void write_dependencies(const struct teller *teller)
 					 rbp_duration_text(totals.ns[dependency]).text);
 	if (text)
 		rbp_sheet_wrap(&teller->sheet, 0, "Calls: %s", text);
+	else if (teller->request->may_lack_calls)
+		rbp_sheet_wrap(&teller->sheet, 0,
+			       "Calls: not known, as only a sample was counted; --overhead raises the cost limit");
 }
 
 static void write_queue(const struct teller *teller)

@@ -55,7 +55,7 @@ static json_t *phase_json(const struct rbp_profile *profile, const struct rbp_ph
 
 static json_t *story_json(const struct rbp_profile *profile, const struct rbp_chosen_request *request)
 {
-	json_t *object = rbp_kept_request_json(profile, request->kept), *steps = json_array();
+	json_t *object = rbp_kept_request_json(profile, request->kept, request->may_lack_calls), *steps = json_array();
 
 	json_object_set_new(object, "median_ns",
 			    request->peers ? json_integer(rbp_requests_percentile(request->peers, 50)) : json_null());
@@ -74,7 +74,7 @@ static json_t *list_json(const struct rbp_chosen_requests *chosen)
 
 	RBP_VEC_EACH(request, &chosen->list) {
 		const struct rbp_phase *longest = rbp_longest_phase(&request->phases);
-		json_t *row = rbp_kept_request_json(chosen->profile, request->kept);
+		json_t *row = rbp_kept_request_json(chosen->profile, request->kept, request->may_lack_calls);
 
 		json_object_set_new(row, "largest_step", longest ? phase_json(chosen->profile, longest) : json_null());
 		json_array_append_new(rows, row);

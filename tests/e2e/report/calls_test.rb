@@ -70,6 +70,27 @@ class CallsTest < E2E::Test
     assert_equal [5, 23], [rows.size, call_rows(file, "--all").size]
   end
 
+  test "a wait for calls is not listed again, and an endpoint that mostly calls is the next to look at", on: :debian do
+    file = with_calls do |profile|
+      profile.request([Builder.step(70, "io", *COUNTS), Builder.step(30, "io", "Logo.read@/app/logo.rb:2")])
+      call profile.builder, [Builder::SERVER, *COUNTS], 1, { io: 70 }, endpoint: "Shop#buy", repeats: 1, **QUERY
+    end
+
+    assert_equal ["Logo.read"], report(file).scan(/% +io  (\S+)/).flatten
+    assert_match(/--by call --endpoint 'Shop#buy'\z/, summary_of(file)["next"])
+  end
+
+  test "a request has no calls of its own while they are estimated, which is not to say that it made none", on: :debian do
+    file = with_calls do |profile|
+      profile.request([Builder.step(70, "io", *COUNTS)], id: 1)
+      call profile.builder, [Builder::SERVER, *COUNTS], 8, { io: 70 }, endpoint: "Shop#buy", count_is: "estimate", **QUERY
+    end
+    chosen = summary_of(file, "--request", "1")
+
+    assert_match(/^Calls: not known/, report(file, "--request", "1"))
+    assert_equal [nil, nil, []], [summary_of(file)["slowest_requests"].first.fetch("dependencies"), chosen["request"].fetch("dependencies"), chosen["calls"]]
+  end
+
   test "a script has its calls too, but no table has those that wait for work", on: :debian do
     file = with_calls do |profile|
       spend profile.builder, 1, COUNTS.first

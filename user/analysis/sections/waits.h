@@ -7,6 +7,7 @@ struct rbp_wait_site {
 	struct rbp_place place;
 	enum rbp_state state;
 	int64_t ns;
+	bool is_mostly_calls; /* which have a table of their own */
 };
 
 typedef RBP_VEC(struct rbp_wait_site) rbp_wait_sites;

@@ -40,7 +40,8 @@ json_t *rbp_requests_json(const struct rbp_analysis *analysis)
 	return rows;
 }
 
-json_t *rbp_kept_request_json(const struct rbp_profile *profile, const struct rbp_kept_request *request)
+json_t *rbp_kept_request_json(const struct rbp_profile *profile, const struct rbp_kept_request *request,
+			      bool may_lack_calls)
 {
 	json_t *object = json_object();
 	int64_t state_ns[RBP_STATES] = { 0 };
@@ -55,8 +56,9 @@ json_t *rbp_kept_request_json(const struct rbp_profile *profile, const struct rb
 	rbp_json_set_integer(object, "duration_ns", request->duration_ns);
 	json_object_set_new(object, "queue_ns", request->queue_ns >= 0 ? json_integer(request->queue_ns) : json_null());
 	json_object_set_new(object, "states", rbp_states_json(state_ns));
-	json_object_set_new(object, "dependencies",
-			    rbp_dependencies_json(&calls, rbp_type_index(profile, RBP_TYPE_KEPT_CALLS) >= 0));
+	json_object_set_new(
+		object, "dependencies",
+		rbp_dependencies_json(&calls, !may_lack_calls && rbp_type_index(profile, RBP_TYPE_KEPT_CALLS) >= 0));
 	if (request->trace_id)
 		json_object_set_new(object, "trace_id", json_string(rbp_profile_text(profile, request->trace_id)));
 	return object;
@@ -64,11 +66,14 @@ json_t *rbp_kept_request_json(const struct rbp_profile *profile, const struct rb
 
 json_t *rbp_slowest_requests_json(const struct rbp_analysis *analysis)
 {
+	RBP_CLEANUP(rbp_table_clear) struct rbp_table calls = rbp_dependencies_by_endpoint(&analysis->calls);
 	json_t *rows = json_array();
 
 	RBP_VEC_EACH(request, &analysis->kept)
 		if (request->is_slowest)
-			json_array_append_new(rows, rbp_kept_request_json(analysis->profile, request));
+			json_array_append_new(rows,
+					      rbp_kept_request_json(analysis->profile, request,
+								    rbp_kept_calls_may_be_missing(&calls, request)));
 	return rows;
 }
 

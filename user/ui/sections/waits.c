@@ -12,13 +12,15 @@ void rbp_section_waits(const struct rbp_sheet *sheet, const struct rbp_summary *
 		return;
 	RBP_CLEANUP(rbp_wait_sites_free) rbp_wait_sites sites = rbp_wait_sites_of(summary);
 
-	for (size_t i = 0; i < sites.count; i++) {
+	for (size_t i = 0, shown = 0; i < sites.count; i++) {
 		const struct rbp_wait_site *site = &sites.items[i];
 		double percent = rbp_percent(site->ns, summary->analysis.breakdown.busy.total_ns);
 
-		if (!summary->is_full && (i == room->waits || percent < LEAST_PERCENT))
+		if (!summary->is_full && (shown == room->waits || percent < LEAST_PERCENT))
 			break;
-		if (!i) {
+		if (!summary->is_full && site->is_mostly_calls)
+			continue;
+		if (!shown++) {
 			rbp_sheet_styled(sheet, RBP_BOLD, "\n%8s %6s %6s  %s", "waiting", "busy", "state", "method");
 			fputc('\n', sheet->out);
 		}
