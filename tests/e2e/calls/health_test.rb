@@ -10,15 +10,15 @@ class CallHealthTest < E2E::Test
   { "postgresql" => %w[4.0], "sqlite3" => %w[debian], "mysql2" => false }.each do |client, ci|
     test "an API that makes two or three quick queries a request to #{client} has no findings", **ON_BOTH, ci: ci do
       server, = start_dependencies([client])
-      puma = start_api(through: PROMPTLY) # or a busy machine's lack of cores would be a true finding
+      puma = start_api
       visit(POSTS * 5, clients: 2)
+      queued_ns = run_queue_ns(puma)
       recording = record_api(puma, flags: DEFAULTS) do
         Array.new(2) { Thread.new { POSTS.cycle(6) { |page| get(page) && sleep(rand * 0.02) } } }.each(&:join)
       end
       calls = recording.calls.select { _1["endpoint"] == "CallsController#show" && _1["dependency"] == server[:dependency] }
 
-      assert_empty recording.report["findings"], recording.recorder.stderr
-      assert_match(/^No findings/, recording.recorder.stderr)
+      assert_healthy recording, run_queue_ns(puma) - queued_ns
       assert_within recording.ledger.sum { _1["calls"] }, calls.sum { _1["count"] }, "statements", percent: estimated?(recording) ? 25 : 0
     end
   end
@@ -46,5 +46,16 @@ class CallHealthTest < E2E::Test
 
   private
 
+  # On a busy machine a lack of cores is a true finding, which the kernel's own figure must bear out.
+  def assert_healthy(recording, queued_ns)
+    starved, others = recording.report["findings"].partition { _1["kind"] == "cpu" }
+
+    assert others.empty?, recording.recorder.stderr
+    return assert_match(/^No findings/, recording.recorder.stderr) if starved.empty?
+
+    assert_operator starved.first["lost_ns"], :<, 1.1 * queued_ns
+  end
+
+  def run_queue_ns(process) = Dir["/proc/#{process.pid}/task/*/schedstat"].sum { |file| Integer(File.read(file).split[1]) }
   def estimated?(recording) = recording.profile["calls"].values_of(:count_is).include?("estimate")
 end

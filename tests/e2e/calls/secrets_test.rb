@@ -70,8 +70,13 @@ class CallSecretsTest < E2E::Test
   def confide_until_saved(recorder)
     visit([PAGE] * 2, clients: 2)
     TCPSocket.open("127.0.0.1", @port) { |socket| socket.write("GET /no/route/zq81x?zq81x HTTP/1.0\r\n\r\n") && socket.read }
-    E2E.wait_until("a checkpoint with the calls") { unzipped(File.binread("#{recorder.output}.partial")).include?(OPERATION) }
-    FileUtils.cp("#{recorder.output}.partial", path("saved.partial"))
+    partial = "#{recorder.output}.partial"
+    E2E.wait_until("a checkpoint with the calls") do
+      next if File.size?(partial) == File.size?(path("saved.partial"))
+
+      FileUtils.cp(partial, path("saved.partial"))
+      rbperf("report", "saved.partial", "-f", "json").stdout.include?(OPERATION)
+    end
   end
 
   def assert_statements(calls, flags)

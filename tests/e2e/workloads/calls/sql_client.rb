@@ -8,8 +8,8 @@ class SqlClient < Client
   SLOW = {
     "postgres" => "SELECT extract(epoch FROM clock_timestamp() - statement_timestamp()) FROM pg_sleep(%<seconds>s)",
     "mysql" => "SELECT SLEEP(%<seconds>s), TIMESTAMPDIFF(MICROSECOND, NOW(6), SYSDATE(6)) * 1e-6",
-    "sqlite" => "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %<seconds>s * 5e6) " \
-                "SELECT -clock() + (SELECT 0 * count(*) FROM n) + clock()"
+    "sqlite" => "WITH RECURSIVE n(i, start) AS (SELECT 1, clock() UNION ALL SELECT i + 1, start FROM n) " \
+                "SELECT clock() - start FROM n WHERE i > %<seconds>s * 3e6 LIMIT 1"
   }.freeze
   LITERALS = ["'#{SECRET}-plain'", "'it''s #{SECRET}-quote'", "'x FROM #{SECRET}_table'", "'/* ' , '#{SECRET}-between', '#{SECRET} */'",
               "'#{SECRET}-é\n#{SECRET}-line'", "'#{"#{SECRET}-long " * 2000}'", "#{SECRET_NUMBER}, -#{SECRET_NUMBER}.5e1, '#{SECRET}'",
