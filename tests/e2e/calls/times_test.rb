@@ -32,7 +32,7 @@ class CallTimesTest < E2E::Test
   SQLITE.each do |client|
     test "#{client}'s time is that of its own clock", **ON_BOTH, ci: false do
       start_dependencies([client])
-      assert_times_right record_script("delays.rb", 30, flags: DEFAULTS)
+      assert_times_right record_script("delays.rb", 60, flags: DEFAULTS)
     end
 
     test "#{client}'s time leaves out the wait for a thread that hogs the GVL", **ON_BOTH, ci: client == "sqlite3" && :newest do

@@ -34,6 +34,7 @@ class Client
 
   # The block, which is on one line, is given a delay. It makes one call, and returns the server's own time for that.
   def timed(&block)
+    Thread.pass # or its turn with the GVL could end between SQLite's two rows
     start = Workload.now
     server_s = Float(yield(Workload.about(0.14).round(4)))
     Ledger.add(server, block.source_location, nil, calls: 0, server_s: server_s, client_s: Workload.now - start)

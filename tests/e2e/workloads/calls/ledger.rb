@@ -28,6 +28,7 @@ module Ledger
     def add_statement(server, sql)
       line = caller_locations(2).find { |location| location.path.start_with?(WORKLOAD) }
       add(server, [line.path, line.lineno], sql && operation_of(sql))
+      Thread.pass if sql&.start_with?("WITH RECURSIVE") # SQLite's slow statement would not otherwise lose the GVL
     end
 
     private

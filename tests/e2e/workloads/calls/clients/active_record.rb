@@ -21,11 +21,10 @@ class ActiveRecordCalls < SqlClient
   end
 
   def wait
-    add_clock(connection.raw_connection) if sqlite?
-    timed { |seconds| connection.select_rows(slow_sql(seconds)).first.last }
+    timed { |seconds| time_in connection.select_rows(slow_sql(seconds)) }
     return unless server[:dependency] == "postgres"
 
-    timed { |seconds| connection.exec_query(slow_sql("$1"), "Prepared", [bind(seconds)], prepare: true).rows.dig(0, 0) }
+    timed { |seconds| time_in connection.exec_query(slow_sql("$1"), "Prepared", [bind(seconds)], prepare: true).rows }
   end
 
   def confide

@@ -16,10 +16,7 @@ class SequelCalls < SqlClient
     writing { write }
   end
 
-  def wait
-    @database.synchronize { |connection| add_clock(connection) } if sqlite?
-    timed { |seconds| @database[slow_sql(seconds)].all.first.values.last }
-  end
+  def wait = timed { |seconds| time_in @database[slow_sql(seconds)].all.map(&:values) }
 
   def confide
     writing { @items.insert(name: "#{SECRET}-inserted") }
