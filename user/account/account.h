@@ -78,6 +78,15 @@ struct rbp_suspended_hold {
 /* The table of those, which is good until the account's next use. */
 struct rbp_table *rbp_account_suspended_holds(struct rbp_account *account);
 
+/* Is a thread waiting for a connection from the pool at this address? */
+bool rbp_account_awaits_pool(const struct rbp_account *account, uint64_t pool);
+
+/* Fills `held` as in struct rbp_pool_use. Returns false, and does not, unless the Ruby thread is still at `leaf`. */
+typedef bool rbp_held_pools_reader(void *context, uint64_t thread, uint64_t leaf, uint64_t held[RBP_MAX_HELD]);
+
+/* Asks again which pools each thread that is off CPU has a connection from. */
+void rbp_account_revise_pools(struct rbp_account *account, rbp_held_pools_reader *read, void *context);
+
 /* To be called regularly, with every record up to `now` passed in. */
 void rbp_account_poll(struct rbp_account *account, uint64_t now);
 

@@ -5,6 +5,7 @@
 
 #include "account/contexts.h"
 #include "account/pending.h"
+#include "account/pools.h"
 #include "account/threads.h"
 #include "profile/names.h"
 
@@ -36,15 +37,18 @@ static void note_suspended(struct rbp_account *account, const struct holdings *h
 	}
 }
 
-struct holdings rbp_blame_holdings(struct rbp_account *account, const struct rbp_walk_record *record)
+struct holdings rbp_blame_holdings(struct rbp_account *account, const struct rbp_observation *observation)
 {
+	const struct rbp_walk_record *record = observation->record;
 	const struct rbp_view *view = &record->view;
 	struct holdings holds = { .gvl = view->flags & RBP_VIEW_HOLDS_GVL ? view->gvl : 0,
 				  .thread = view->thread,
-				  .suspended = view->suspended };
+				  .suspended = view->suspended,
+				  .awaits_pool = *observation->pools.name.text };
 
 	holds.vm_lock = holds.gvl && (view->flags & RBP_VIEW_HOLDS_VM_LOCK);
 	memcpy(holds.mutexes, view->held, sizeof(holds.mutexes));
+	memcpy(holds.pools, observation->pools.held, sizeof(holds.pools));
 	note_suspended(account, &holds, record->header.time_ns);
 	return holds;
 }
@@ -56,7 +60,7 @@ struct rbp_table *rbp_account_suspended_holds(struct rbp_account *account)
 
 bool rbp_blame_holds_any(const struct holdings *holds)
 {
-	return holds->gvl || holds->mutexes[0];
+	return holds->gvl || holds->mutexes[0] || holds->pools[0] || holds->awaits_pool;
 }
 
 static void drop_oldest(struct rbp_account *account, size_t count)
@@ -112,10 +116,26 @@ static int find_mutex(const struct holdings *holds, const struct wait *wait)
 	return -1;
 }
 
+/* The number of the pool that the wait is for, or 0. */
+static uint16_t pool_of(const struct wait *wait)
+{
+	return wait->state == RBP_LOCK ? wait->victim->open.place.pool : 0;
+}
+
+static bool has_connection(const struct holdings *holds, uint64_t pool)
+{
+	for (int i = 0; i < RBP_MAX_HELD; i++)
+		if (holds->pools[i] == pool)
+			return true;
+	return false;
+}
+
 static bool includes(const struct holdings *holds, const struct wait *wait)
 {
 	if (wait->state == RBP_GVL_WAIT)
 		return holds->gvl == wait->wanted;
+	if (pool_of(wait))
+		return has_connection(holds, wait->wanted);
 	if (wait->victim->open.lock == RBP_LOCK_VM)
 		return holds->vm_lock;
 	if (wait->victim->open.lock == RBP_LOCK_AUTOLOAD)
@@ -192,6 +212,7 @@ static void add_charge(struct rbp_account *account, const struct wait *wait, str
 
 	tell_listener(account, wait, holder, weight / open_offcpu_weight(open));
 	key.place.context = rbp_pending_without_span(account, key.place.context);
+	key.place.pool = pool_of(wait);
 	if (wait->crowd > NAMELESS_FROM)
 		key.place.thread_label = THREAD_LABEL_NATIVE;
 	if (wait->end_ns - open->offcpu.start_ns >= account->accounting->gvl_threshold_ns)
@@ -213,6 +234,8 @@ typedef void holder_taker(struct rbp_account *account, const struct wait *wait, 
 
 static void charge(struct rbp_account *account, const struct wait *wait, const struct hold *hold, double weight)
 {
+	if (pool_of(wait))
+		weight /= RBP_MAX(rbp_pool_numbered(account, pool_of(wait))->name.size, 1U);
 	weight = thin(wait, weight * open_offcpu_weight(&wait->victim->open));
 	if (weight > 0)
 		add_charge(account, wait, holders_place(account, wait, hold), weight);
@@ -277,11 +300,31 @@ static void charge_unseen(struct rbp_account *account, struct thread *victim, ui
 		   holder, (double)(end_ns - start_ns) * open_offcpu_weight(&victim->open));
 }
 
+/* Counts the threads that waited for the victim's pool at one moment of its wait. Only waits with a stack are known. */
+static void count_waiters(struct rbp_account *account, const struct thread *victim, uint64_t at_ns)
+{
+	uint16_t number = victim->open.place.pool;
+	struct connection_pool *pool = rbp_pool_numbered(account, number);
+	uint32_t count = 1;
+
+	for (size_t i = account->history.count; i-- && account->history.items[i].noted_ns >= at_ns;) {
+		const struct hold *hold = &account->history.items[i];
+
+		count += hold->place.pool == number && hold->start_ns <= at_ns && at_ns < hold->end_ns;
+	}
+	RBP_VEC_EACH(other, &account->holders)
+		count += *other != victim && (*other)->open.place.pool == number &&
+			 (*other)->open.offcpu.start_ns <= at_ns;
+	pool->most_waiters = RBP_MAX(pool->most_waiters, count);
+}
+
 void rbp_blame_wait(struct rbp_account *account, struct thread *victim, enum rbp_state state, uint64_t start_ns,
 		    uint64_t end_ns)
 {
 	uint64_t wanted = state == RBP_LOCK ? victim->open.awaited : victim->open.gvl;
 
+	if (state == RBP_LOCK && victim->open.place.pool && start_ns < end_ns)
+		count_waiters(account, victim, start_ns + (end_ns - start_ns) / 2);
 	if (state == RBP_LOCK && !wanted && start_ns < end_ns)
 		charge_unseen(account, victim, start_ns, end_ns);
 	if ((state != RBP_LOCK && state != RBP_GVL_WAIT) || !wanted || start_ns >= end_ns)

@@ -21,6 +21,7 @@ static void lend_names(struct rbp_account *account)
 	swap(&account->thread_labels, &unsaved->thread_labels);
 	swap(&account->contexts, &unsaved->contexts);
 	swap(&account->roots, &unsaved->roots);
+	swap(&account->connection_pools, &unsaved->connection_pools);
 	unsaved->main_is_elsewhere = account->main_is_elsewhere;
 	unsaved->polled_ns = account->polled_ns;
 	unsaved->summary.mn_threads = account->summary.mn_threads;

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "account/contexts.h"
+#include "account/pools.h"
 #include "base/redact.h"
 #include "profile/states.h"
 
@@ -109,6 +110,8 @@ void rbp_emit(struct rbp_account *account, const struct thread *thread, const st
 	rbp_label_add_text(profile, &labels, RBP_LABEL_STATE, rbp_state_names[state_of(thread, &row->key)]);
 	if (thread)
 		add_thread_labels(account, thread, &row->key, profile, &labels);
+	if (place->pool)
+		rbp_pool_labels(account, place->pool, profile, &labels);
 	if (place->gc_info && rbp_account_knows_gc_kinds(account)) {
 		rbp_label_add_text(profile, &labels, RBP_LABEL_GC_TYPE,
 				   place->gc_info & RBP_GC_MAJOR_MASK ? "major" : "minor");

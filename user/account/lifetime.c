@@ -2,6 +2,7 @@
 #include "account/checkpoints.h"
 #include "account/contexts.h"
 #include "account/ended.h"
+#include "account/pools.h"
 #include "account/thread_labels.h"
 #include "account/threads.h"
 #include "account/totals.h"
@@ -14,6 +15,7 @@ struct rbp_account *rbp_account_new(struct rbp_accounting *accounting, int pid, 
 	account->pid = pid;
 	account->threads = RBP_TABLE(struct thread_entry, tid);
 	account->suspended = RBP_TABLE(struct rbp_suspended_hold, mutex);
+	account->connection_pools = RBP_TABLE(struct connection_pool, name);
 	account->first_gc = account->last_gc = *gc;
 	account->last_collection = gc->count;
 	rbp_thread_labels_init(account);
@@ -35,6 +37,7 @@ void rbp_account_free(struct rbp_account **pointer)
 	rbp_ended_clear(account);
 	rbp_table_clear(&account->threads);
 	rbp_table_clear(&account->suspended);
+	rbp_table_clear(&account->connection_pools);
 	rbp_table_clear(&account->thread_labels);
 	rbp_table_clear(&account->bindings);
 	rbp_table_clear(&account->contexts);

@@ -17,6 +17,19 @@ struct rbp_context {
 	uint64_t pending;
 };
 
+/* What a profile says of a connection pool. It can be the key of a table, so it is filled up with zeros. */
+struct rbp_pool_name {
+	char text[92];
+	uint32_t size; /* 0: not known */
+};
+
+/* A thread's use of connection pools, each of which is known by its address. */
+struct rbp_pool_use {
+	struct rbp_pool_name name; /* of the one that it waits for; else empty */
+	uint64_t awaited; /* that one; 0 if it is not known which */
+	uint64_t held[RBP_MAX_HELD]; /* it has a connection from these */
+};
+
 struct rbp_observation {
 	const struct rbp_walk_record *record; /* an account does not look at its frames */
 	uint32_t stack;
@@ -29,6 +42,7 @@ struct rbp_observation {
 	bool is_reused; /* its kernel thread can run another Ruby thread afterwards, as up to Ruby 3.2 */
 	enum rbp_state state; /* off CPU */
 	struct rbp_context context;
+	struct rbp_pool_use pools;
 	bool incomplete; /* its context was captured before it was known where to look: another walk would have it */
 	const uint32_t *below_leaf; /* locations that a feature adds under the Ruby leaf, outermost first */
 	size_t below_leaf_count;

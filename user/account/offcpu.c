@@ -2,6 +2,7 @@
 
 #include "account/blame.h"
 #include "account/places.h"
+#include "account/pools.h"
 #include "account/threads.h"
 #include "profile/names.h"
 
@@ -84,6 +85,7 @@ static struct hold charge_part(struct rbp_account *account, struct thread *threa
 			     .place = open->place };
 
 	hold.place.state = part->state;
+	hold.place.pool = part->state == RBP_LOCK ? hold.place.pool : 0;
 	struct row row = {
 		.key = { .place = hold.place, .group = part->group, .exact = scale == 1, .time_ns = part->start_ns },
 		.weight_ns = scale * (double)(part->end_ns - part->start_ns),
@@ -138,11 +140,14 @@ static void open_offcpu(struct rbp_account *account, struct thread *thread, cons
 	thread->open =
 		(struct open_offcpu){ .offcpu = record->offcpu,
 				      .place = rbp_account_place(account, thread, observation, observation->state),
-				      .holds = rbp_blame_holdings(account, record),
+				      .holds = rbp_blame_holdings(account, observation),
 				      .gvl = record->view.gvl,
-				      .awaited = record->view.awaited,
+				      .awaited = *observation->pools.name.text ? observation->pools.awaited
+									       : record->view.awaited,
+				      .leaf = record->leaf,
 				      .lock = record->view.lock,
 				      .polled = polled };
+	thread->open.place.pool = rbp_pool_number(account, &observation->pools.name);
 	/* An interval can get its stack after a period has had some of its time. */
 	if (thread->at_cut.offcpu.start_ns == record->offcpu.start_ns)
 		thread->open.cut_ns = thread->open.blamed_ns = thread->cut_ns;
@@ -183,6 +188,19 @@ bool rbp_account_has_offcpu(const struct rbp_account *account, const struct rbp_
 	const struct thread_entry *entry = rbp_table_find(&account->threads, &thread->tid);
 
 	return entry && entry->thread->open.offcpu.start_ns == thread->offcpu.start_ns;
+}
+
+void rbp_account_revise_pools(struct rbp_account *account, rbp_held_pools_reader *read, void *context)
+{
+	RBP_TABLE_EACH(struct thread_entry, entry, &account->threads) {
+		struct open_offcpu *open = &entry->thread->open;
+
+		if (!open->offcpu.start_ns || !read(context, open->holds.thread, open->leaf, open->holds.pools))
+			continue;
+		forget_holder(account, entry->thread);
+		if (rbp_blame_holds_any(&open->holds))
+			RBP_VEC_PUSH(&account->holders, entry->thread);
+	}
 }
 
 void rbp_account_parked(struct rbp_account *account, const struct rbp_observation *observation, uint64_t length_ns)

@@ -5,6 +5,7 @@
 #include "account/contexts.h"
 #include "account/ended.h"
 #include "account/pending.h"
+#include "account/pools.h"
 #include "account/scale.h"
 #include "account/thread_labels.h"
 #include "account/threads.h"
@@ -107,6 +108,8 @@ struct rbp_account_summary rbp_account_cut(struct rbp_account *account)
 	rbp_thread_labels_turn_over(account);
 	rbp_contexts_turn_over(account);
 	RBP_VEC_FREE(&account->history);
+	RBP_TABLE_EACH(struct connection_pool, pool, &account->connection_pools)
+		pool->most_waiters = 0;
 	account->timeline_rows = account->span_entries = 0;
 	return summary;
 }

@@ -17,7 +17,8 @@ enum row_kind {
 /* A thread at some place and in some state. */
 struct place {
 	uint32_t stack, thread_label;
-	uint32_t state;
+	uint16_t state;
+	uint16_t pool; /* that it waits for: see pools.h. In blame, the one that the victim waited for */
 	uint32_t gc_info; /* with GC_INFO_KNOWN; 0 outside a collection */
 	uint32_t context;
 };

@@ -3,12 +3,19 @@
 #include <math.h>
 
 #include "account/emit.h"
+#include "account/pools.h"
 #include "profile/names.h"
 
 /* How much of a total each kind of weight stands for. */
 struct share {
 	double exact, sampled, lost; /* sums of weights */
 	double exact_scale, sampled_scale, rest;
+};
+
+/* A thread's waits for one connection pool. */
+struct pool_waits {
+	double weight, ns; /* of their rows, before and after scaling */
+	struct share blame;
 };
 
 struct scaling {
@@ -18,21 +25,29 @@ struct scaling {
 	double names_weight;
 	struct share groups[RBP_GROUPS]; /* RBP_RUNNING and RBP_GC are in CPU time */
 	struct share blame[2];
+	struct pool_waits pools[MAX_CONNECTION_POOLS + 1]; /* by number */
 	double wall_per_cpu;
-	double state_ns[RBP_STATES];
+	double state_ns[RBP_STATES]; /* without the waits for pools */
 };
 
-static void fit(struct share *share, double total)
+static void fit_within(struct share *share, double total, double most_scale)
 {
 	double left = fmax(total - share->exact, 0), weight = share->sampled + share->lost;
 
 	share->exact_scale = share->exact > total ? total / share->exact : 1;
-	share->sampled_scale = weight > 0 ? fmin(left / weight, RBP_MAX_SCALE_UP) : 0;
+	share->sampled_scale = weight > 0 ? fmin(left / weight, most_scale) : 0;
 	share->rest = fmax(left - weight * share->sampled_scale, 0);
+}
+
+static void fit(struct share *share, double total)
+{
+	fit_within(share, total, RBP_MAX_SCALE_UP);
 }
 
 static struct share *share_of(struct scaling *scaling, const struct row_key *key)
 {
+	if (key->kind != ROW_TIME && key->place.pool)
+		return &scaling->pools[key->place.pool].blame;
 	if (key->kind != ROW_TIME)
 		return &scaling->blame[key->kind == ROW_LOCK_BLAME];
 	return &scaling->groups[key->place.state == RBP_GC ? RBP_GC : key->group];
@@ -87,7 +102,9 @@ static void emit_one(struct scaling *scaling, const struct row *row, double ns)
 	} else {
 		values[RBP_VALUE_WALL] = ns;
 	}
-	if (row->key.kind == ROW_TIME)
+	if (row->key.kind == ROW_TIME && row->key.place.pool)
+		scaling->pools[row->key.place.pool].ns += round(ns);
+	else if (row->key.kind == ROW_TIME)
 		scaling->state_ns[row->key.place.state] += round(ns); /* as the sample has it */
 	rbp_emit(scaling->account, scaling->thread, row, values);
 }
@@ -154,8 +171,21 @@ static void emit_remainders(struct scaling *scaling)
 			(double)thread->totals.wall_ns[RBP_RUNNING], 0);
 }
 
+/*
+ * A pool has several holders at once, so those that were seen cannot stand for the rest. Their blame is scaled up only
+ * as much as the waits were.
+ */
+static void fit_pool_blame(struct pool_waits *waits)
+{
+	fit_within(&waits->blame, waits->ns, waits->weight > 0 ? waits->ns / waits->weight : 0);
+}
+
 static void scale_blame(struct scaling *scaling)
 {
+	uint32_t pool_count = scaling->account->connection_pools.count;
+
+	for (uint32_t pool = 1; pool <= pool_count; pool++)
+		fit_pool_blame(&scaling->pools[pool]);
 	fit(&scaling->blame[0], scaling->state_ns[RBP_GVL_WAIT]);
 	fit(&scaling->blame[1], scaling->state_ns[RBP_LOCK]);
 	emit_rows(scaling, true);
@@ -165,6 +195,12 @@ static void scale_blame(struct scaling *scaling)
 						 .victim = scaling->thread->thread_label,
 						 .kind = lock ? ROW_LOCK_BLAME : ROW_GVL_BLAME },
 			       scaling->blame[lock].rest, 0);
+	for (uint32_t pool = 1; pool <= pool_count; pool++)
+		emit_stackless(scaling, RBP_FRAME_UNSEEN_HOLDER,
+			       (struct row_key){ .place = { .state = RBP_UNKNOWN, .pool = pool },
+						 .victim = scaling->thread->thread_label,
+						 .kind = ROW_LOCK_BLAME },
+			       scaling->pools[pool].blame.rest, 0);
 }
 
 void rbp_scale_thread(struct rbp_account *account, const struct thread *thread, const struct rbp_table *names)
@@ -177,6 +213,8 @@ void rbp_scale_thread(struct rbp_account *account, const struct thread *thread, 
 		struct share *share = share_of(&scaling, &row->key);
 
 		*(row->key.exact ? &share->exact : &share->sampled) += row->weight_ns;
+		if (row->key.kind == ROW_TIME)
+			scaling.pools[row->key.place.pool].weight += row->weight_ns;
 	}
 	for (int group = 0; group < RBP_GROUPS; group++) {
 		scaling.groups[group].lost =

@@ -26,9 +26,11 @@ struct thread_label {
 /* What a thread holds that others may wait for. */
 struct holdings {
 	uint64_t gvl, mutexes[RBP_MAX_HELD];
+	uint64_t pools[RBP_MAX_HELD]; /* that it has a connection from */
 	uint64_t thread; /* itself, which is what an autoload's waiters know */
 	uint16_t suspended; /* as in struct rbp_view */
 	bool vm_lock;
+	bool awaits_pool; /* and so has a place in its queue */
 };
 
 /* An interval whose stack is known. */
@@ -37,6 +39,7 @@ struct open_offcpu {
 	struct place place;
 	struct holdings holds;
 	uint64_t gvl, awaited;
+	uint64_t leaf; /* as in its walk */
 	enum rbp_lock_kind lock;
 	uint64_t blamed_ns; /* its wait has been blamed up to here */
 	uint64_t cut_ns; /* it has been charged up to here */
@@ -138,6 +141,7 @@ struct rbp_account {
 	RBP_VEC(struct thread *) holders; /* whose open interval holds something */
 	struct crowd crowd;
 	struct rbp_table suspended; /* struct rbp_suspended_hold */
+	struct rbp_table connection_pools; /* see pools.h */
 
 	struct rbp_gc first_gc, last_gc;
 	uint32_t last_collection; /* the count at the latest one that was seen to start */

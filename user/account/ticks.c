@@ -27,7 +27,7 @@ void rbp_account_tick(struct rbp_account *account, const struct rbp_observation 
 	rbp_blame_note(account, (struct hold){ .start_ns = now,
 					       .end_ns = now,
 					       .weight = period,
-					       .holds = rbp_blame_holdings(account, record),
+					       .holds = rbp_blame_holdings(account, observation),
 					       .place = place });
 	account->accounting->ticks++;
 	account->accounting->cpu_ns += record->period_ns;

@@ -9,6 +9,7 @@ struct gatherer {
 	struct rbp_breakdown *breakdown;
 	const struct rbp_profile *profile;
 	const struct rbp_responsible *responsible;
+	uint32_t pool_key;
 	struct rbp_evidence evidence;
 };
 
@@ -58,9 +59,14 @@ static void add_sample(struct gatherer *gatherer, enum rbp_measure measure, uint
 
 	if (type < 0 || sample->values[type] <= 0)
 		return;
+	uint32_t pool = rbp_profile_label(profile, sample->key.labels, gatherer->pool_key).text;
+
+	if (pool && (measure == RBP_LOCK_WAIT_TIME || measure == RBP_LOCK_BLAME_TIME))
+		measure = measure == RBP_LOCK_WAIT_TIME ? RBP_POOL_WAIT_TIME : RBP_POOL_BLAME_TIME;
 	struct rbp_attribution attribution = gatherer->breakdown->samples[index];
 	uint32_t leaf = sample->key.stack, site = site_of(gatherer, measure, leaf);
-	bool is_blame = measure == RBP_GVL_BLAME_TIME || measure == RBP_LOCK_BLAME_TIME;
+	bool is_blame =
+		measure == RBP_GVL_BLAME_TIME || measure == RBP_LOCK_BLAME_TIME || measure == RBP_POOL_BLAME_TIME;
 
 	/* Every collection ends in [GC], and the frame above that says what asked for it. */
 	if (measure == RBP_GC_TIME && leaf != site && strcmp(rbp_profile_leaf_name(profile, leaf), RBP_FRAME_GC) == 0)
@@ -72,6 +78,7 @@ static void add_sample(struct gatherer *gatherer, enum rbp_measure measure, uint
 		[RBP_BY_GROUP] = attribution.group,
 		[RBP_BY_STATE] = attribution.state,
 		[RBP_BY_VICTIM] = is_blame ? rbp_breakdown_victim(gatherer->breakdown, sample) : attribution.group,
+		[RBP_BY_POOL] = pool,
 	};
 	rbp_tally_add(&gatherer->evidence.of[measure], key, sample->values[type]);
 }
@@ -104,7 +111,10 @@ static enum rbp_measure measure_of_time(struct rbp_attribution attribution)
 struct rbp_evidence rbp_evidence_gather(struct rbp_breakdown *breakdown, const struct rbp_responsible *responsible)
 {
 	const struct rbp_profile *profile = breakdown->profile;
-	struct gatherer gatherer = { .breakdown = breakdown, .profile = profile, .responsible = responsible };
+	struct gatherer gatherer = { .breakdown = breakdown,
+				     .profile = profile,
+				     .responsible = responsible,
+				     .pool_key = rbp_label_key(profile, RBP_LABEL_POOL) };
 	int gvl_blame = rbp_type_index(profile, RBP_TYPE_GVL_BLAME);
 	int lock_blame = rbp_type_index(profile, RBP_TYPE_LOCK_BLAME);
 	int collections = rbp_type_index(profile, RBP_TYPE_GC_COUNT);

@@ -10,11 +10,13 @@ enum rbp_measure {
 	RBP_RUN_QUEUE_TIME,
 	RBP_GVL_WAIT_TIME,
 	RBP_LOCK_WAIT_TIME,
+	RBP_POOL_WAIT_TIME, /* the part of that state which is for connection pools. It is not in the last */
 	RBP_STOPPED_TIME,
 	RBP_CHOSEN_WAIT_TIME, /* in I/O, a sleep or a wait that the code asked for */
 	/* Sample types of their own. */
 	RBP_GVL_BLAME_TIME,
 	RBP_LOCK_BLAME_TIME,
+	RBP_POOL_BLAME_TIME, /* likewise */
 	RBP_COLLECTION_COUNT,
 	RBP_MEASURES,
 };

@@ -10,6 +10,7 @@ enum rbp_aspect {
 	RBP_BY_GROUP, /* the index of an endpoint or of threads in the breakdown */
 	RBP_BY_STATE,
 	RBP_BY_VICTIM, /* the group that lost the time: for all but blame, the same as RBP_BY_GROUP */
+	RBP_BY_POOL, /* the label of the connection pool that was awaited, as a string of the profile; or 0 */
 	RBP_ASPECTS,
 };
 

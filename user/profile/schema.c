@@ -185,6 +185,16 @@ const struct rbp_label_row rbp_label_rows[RBP_LABEL_IDS] = {
 		.name = "call_ns", .type = RBP_DATA_NUMBER, .unit = RBP_UNIT_NS,
 		.meaning = "On calls: their mean time, rounded down to 1, 2, 4... ms. On `kept_calls`: their "
 			   "whole time" },
+	[RBP_LABEL_POOL] = {
+		.name = "pool", .type = RBP_DATA_TEXT,
+		.meaning = "On waits for a connection pool, and their blame: its library, and then its "
+			   "name if it has one" },
+	[RBP_LABEL_POOL_SIZE] = {
+		.name = "pool_size", .type = RBP_DATA_NUMBER, .unit = RBP_UNIT_COUNT,
+		.meaning = "Likewise: how many connections it may have" },
+	[RBP_LABEL_POOL_WAITERS] = {
+		.name = "pool_waiters", .type = RBP_DATA_NUMBER, .unit = RBP_UNIT_COUNT,
+		.meaning = "Likewise: the most threads that were seen to wait for it at once" },
 	[RBP_LABEL_ACTIVITY] = {
 		.name = "activity", .type = RBP_DATA_TEXT,
 		.meaning = "On waits outside endpoints, once `report` has filtered the file: `busy`, `idle` or "

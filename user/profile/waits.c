@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "profile/names.h"
+#include "profile/pools.h"
 
 /* A lock that is written in Ruby waits within this many methods of the one that takes it. */
 #define LOCK_METHODS 5
@@ -177,6 +178,8 @@ enum rbp_state rbp_wait_refine(const struct rbp_profile *profile, uint32_t stack
 		return RBP_WAIT;
 	if (state != RBP_SLEEP && state != RBP_WAIT)
 		return state;
+	if (rbp_pool_awaited(profile, stack))
+		return RBP_LOCK;
 	state = by_leaf(profile, stack, state);
 	return state != RBP_IO && rbp_wait_lock_caller(profile, stack) ? RBP_LOCK : state;
 }

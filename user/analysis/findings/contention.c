@@ -1,4 +1,6 @@
 /* Findings on threads that wait for each other: for the GVL, or for a lock. */
+#include "analysis/findings/contention.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -54,14 +56,13 @@ static bool blame_explains(const struct rbp_analysis *analysis, const struct rbp
 	return fabs(percent - 100) <= (is_cut ? CUT_BLAME_SLACK_PERCENT : BLAME_SLACK_PERCENT);
 }
 
-static void add_holders_and_victims(struct rbp_finding *finding, const struct rbp_analysis *analysis,
-				    const struct rbp_tally *waits, const struct rbp_tally *blame)
+void rbp_finding_add_holders(struct rbp_finding *finding, const struct rbp_analysis *analysis,
+			     const struct rbp_tally *waits, const struct rbp_tally *blame)
 {
 	if (blame_explains(analysis, blame, waits))
 		rbp_finding_add_culprits(finding, RBP_ROLE_HOLDER, analysis, blame);
 	else
 		rbp_finding_add_detail(finding, RBP_ROLE_HOLDER, "not known for this selection of samples");
-	rbp_finding_add_victims(finding, analysis, waits);
 }
 
 /* Those of 100 ms or more. */
@@ -89,7 +90,8 @@ void rbp_find_gvl_waits(const struct rbp_analysis *analysis, rbp_findings *findi
 	if (long_waits)
 		rbp_sentence_add(&finding->title, "; %s wait%s took 100 ms or more", rbp_count_text(long_waits).text,
 				 rbp_plural(long_waits));
-	add_holders_and_victims(finding, analysis, waits, blame);
+	rbp_finding_add_holders(finding, analysis, waits, blame);
+	rbp_finding_add_victims(finding, analysis, waits);
 }
 
 /* What most of the waits were for, if they were for no lock of Ruby code; else NULL. */
@@ -151,7 +153,8 @@ static void judge_lock(const struct rbp_analysis *analysis, rbp_findings *findin
 		rbp_shell_append(&finding->arguments, victim->name);
 	}
 	finding->site = rbp_place_of(analysis->profile, line);
-	add_holders_and_victims(finding, analysis, &waits, &blame);
+	rbp_finding_add_holders(finding, analysis, &waits, &blame);
+	rbp_finding_add_victims(finding, analysis, &waits);
 }
 
 /*

@@ -108,7 +108,7 @@ static void add_culprit(struct rbp_finding *finding, enum rbp_role role, const s
 	double percent = rbp_percent(method.value, total);
 
 	RBP_VEC_PUSH(&finding->culprits, culprit);
-	if (strcmp(text, RBP_FRAME_UNSEEN_HOLDER) == 0) {
+	if (strcmp(text, RBP_FRAME_UNSEEN_HOLDER) == 0 && finding->kind != RBP_FINDING_POOL) {
 		rbp_finding_add_detail(finding, role, "%.0f%% not known: this kind of lock does not say who holds it",
 				       percent);
 		return;

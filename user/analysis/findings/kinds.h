@@ -13,6 +13,7 @@
 #include "profile/schema.h"
 
 #define RBP_FINDING_TABLE(ROW) \
+	ROW(RBP_FINDING_POOL, "pool", rbp_find_pool_waits, RBP_TYPE_LOCK_BLAME, RBP_ANY_STATE) \
 	ROW(RBP_FINDING_LOCK, "lock", rbp_find_lock_waits, RBP_TYPE_LOCK_BLAME, RBP_ANY_STATE) \
 	ROW(RBP_FINDING_GVL, "gvl", rbp_find_gvl_waits, RBP_TYPE_GVL_BLAME, RBP_ANY_STATE) \
 	ROW(RBP_FINDING_GC, "gc", rbp_find_gc_time, RBP_TYPE_CPU, RBP_GC) \

@@ -31,11 +31,12 @@ void rbp_ivars_free(struct rbp_ivars **ivars)
 	rbp_free(ivars);
 }
 
-/* RBP_IVAR_COUNT for any other name. */
+#define RBP_IVAR_TEXT(name, text) text,
+static const char *const texts[] = { RBP_IVARS(RBP_IVAR_TEXT) NULL };
+
+/* The first with this name, which several features may list. RBP_IVAR_COUNT for any other name. */
 static uint32_t ivar_named(const char *text)
 {
-#define RBP_IVAR_TEXT(name, text) text,
-	static const char *const texts[] = { RBP_IVARS(RBP_IVAR_TEXT) NULL };
 	uint32_t ivar = 0;
 
 	while (texts[ivar] && strcmp(text, texts[ivar]) != 0)
@@ -118,6 +119,7 @@ static uint32_t locate_by_shape(const struct rbp_ruby *ruby, uint64_t flags, uin
 
 uint32_t rbp_ivars_locate(const struct rbp_ruby *ruby, const struct rbp_slot *slot, uint64_t table, enum rbp_ivar ivar)
 {
+	ivar = ivar < RBP_IVAR_COUNT ? ivar_named(texts[ivar]) : ivar;
 	return ruby->layout.ivars == RBP_IVARS_BY_SHAPE ? locate_by_shape(ruby, slot->flags, table, ivar)
 							: locate_by_class(ruby, slot->class, ivar);
 }
