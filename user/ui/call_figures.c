@@ -41,12 +41,12 @@ const char *rbp_call_operation(const struct rbp_profile *profile, const struct r
 	return line->count ? "-" : "(uncounted)";
 }
 
-char *rbp_call_brief_text(const struct rbp_profile *profile, const struct rbp_call_line *line)
+char *rbp_call_brief_text(const struct rbp_profile *profile, const struct rbp_call_line *line, size_t room)
 {
 	const char *what = line->operation || !line->count ? rbp_call_operation(profile, line)
 							   : rbp_profile_text(profile, line->peer);
 	RBP_CLEANUP(rbp_free)
 	char *text = rbp_format("%s%s%s", rbp_dependency_names[line->dependency], *what ? " " : "", what);
 
-	return rbp_text_printable(text);
+	return rbp_text_fit(line->operation && rbp_text_width(text) > room ? what : text, room);
 }

@@ -13,5 +13,8 @@ struct rbp_figure rbp_call_each_text(const struct rbp_call_line *line);
 
 /* Its operation, or what stands for that. Borrowed, and not yet printable. */
 const char *rbp_call_operation(const struct rbp_profile *profile, const struct rbp_call_line *line);
-/* "postgres SELECT users", or with no operation "other 10.0.3.7:9092". Printable; the caller frees it. */
-char *rbp_call_brief_text(const struct rbp_profile *profile, const struct rbp_call_line *line);
+/*
+ * "postgres SELECT users", or with no operation "other 10.0.3.7:9092", in at most `room` columns. The dependency gives
+ * way to an operation. Printable; the caller frees it.
+ */
+char *rbp_call_brief_text(const struct rbp_profile *profile, const struct rbp_call_line *line, size_t room);

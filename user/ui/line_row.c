@@ -67,7 +67,10 @@ char *rbp_line_row_text(const struct rbp_profile *profile, struct rbp_app_line l
 		free(text);
 		text = brief_text(profile, (struct rbp_app_line){ line.location, 0 }, (struct brevity){ ALONE, ALONE });
 	}
-	return rbp_text_fit(text, room);
+	struct rbp_place place = rbp_place_of(profile, line.location);
+	RBP_CLEANUP(rbp_free) char *file = rbp_shortest_place_text(place.file, place.line);
+
+	return rbp_text_fit(rbp_text_width(text) > room && place.line && *file ? file : text, room);
 }
 
 void rbp_line_row_end(const struct rbp_sheet *sheet, size_t used, const char *lead, const struct rbp_profile *profile,

@@ -11,6 +11,7 @@
 
 #define FIGURE_WIDTH 9
 #define MIN_TEXT_WIDTH 52 /* of the call and its line together */
+#define CALL_PERCENT 43 /* of their room */
 
 static const char *const headings[RBP_TOP_CALL_FIGURES] = {
 	[RBP_TOP_CALL_TIME] = "time",
@@ -23,10 +24,10 @@ struct rbp_top_call_table rbp_top_call_table_of(const struct rbp_profile *profil
 						enum rbp_top_call_figure order, int width)
 {
 	int count = RBP_MIN(RBP_MAX((width - MIN_TEXT_WIDTH) / FIGURE_WIDTH, 1), RBP_TOP_CALL_FIGURES);
-	size_t call_width = strlen("call");
+	size_t call_width = strlen("call"), room = rbp_excess(width, (size_t)count * FIGURE_WIDTH) * CALL_PERCENT / 100;
 
 	RBP_VEC_EACH(row, rows) {
-		RBP_CLEANUP(rbp_free) char *call = rbp_call_brief_text(profile, row);
+		RBP_CLEANUP(rbp_free) char *call = rbp_call_brief_text(profile, row, RBP_MAX(room, strlen("call")));
 
 		call_width = RBP_MAX(call_width, rbp_text_width(call));
 	}
@@ -36,7 +37,7 @@ struct rbp_top_call_table rbp_top_call_table_of(const struct rbp_profile *profil
 		.order = order,
 		.first_figure = rbp_excess(order + 1, count),
 		.figure_count = count,
-		.call_width = (int)RBP_MIN(call_width, rbp_excess(width, (size_t)count * FIGURE_WIDTH) / 2),
+		.call_width = (int)call_width,
 		.width = width,
 	};
 }
@@ -79,11 +80,10 @@ void rbp_top_calls_draw_row(const struct rbp_top_call_table *table, int line, si
 		column = rbp_terminal_put(line, column, RBP_LOOK_PLAIN, "%*s ", FIGURE_WIDTH - 1, text);
 	}
 	int line_column = column + 1 + table->call_width + (int)strlen("  ");
-	RBP_CLEANUP(rbp_free) char *call = rbp_call_brief_text(table->profile, row);
-	RBP_CLEANUP(rbp_free) char *fitted = rbp_text_fit(call, table->call_width);
+	RBP_CLEANUP(rbp_free) char *call = rbp_call_brief_text(table->profile, row, table->call_width);
 	RBP_CLEANUP(rbp_free)
 	char *place = rbp_line_row_text(table->profile, row->line, RBP_MAX(table->width - line_column, 0));
 
-	rbp_terminal_put(line, column + 1, RBP_LOOK_PLAIN, "%s", fitted);
+	rbp_terminal_put(line, column + 1, RBP_LOOK_PLAIN, "%s", call);
 	rbp_terminal_put(line, line_column, RBP_LOOK_PLAIN, "%s", place);
 }

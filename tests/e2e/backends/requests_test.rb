@@ -11,6 +11,12 @@ class BackendRequestsTest < E2E::Test
   DURATION = "rbperf_request_duration_seconds"
   OF_REQUESTS = %w[requests request_time queue_time kept_requests kept_wall kept_blame [request]
                    latency_ns count_is queue_is queue_ns kept_as request_id request_start_ns step_ns step_samples].freeze
+  ECHOES = <<~RUBY
+    server = TCPServer.new("127.0.0.1", 0)
+    Thread.new { server.accept.then { |socket| socket.each_line { |line| sleep 0.03; socket.write(line) } } }
+    socket = TCPSocket.new("127.0.0.1", server.addr[1])
+    1.step { |round| socket.write("hello\n"); socket.gets; warn "set" if round == 20 }
+  RUBY
 
   test "/metrics has what the servers measured, across an ended process and a reload", on: :debian do
     configure(HTTP)
@@ -65,6 +71,22 @@ class BackendRequestsTest < E2E::Test
     assert_includes words_in([all]), "kept_wall"
     [views, *servers.map(&:uploads)].each { |uploads| assert_empty words_in(uploads) & OF_REQUESTS }
     servers.each { |server| assert_equal [periods.cpu.total, periods.wall.total], [server.cpu.total, server.wall.total], server.class }
+  end
+
+  test "so do calls, and a back end has a wait's dependency without its peer", on: :debian do
+    servers = mock_all
+    configure(HTTP, *servers.map { |server| output(server) }, period: "10m")
+    agent = start_agent
+    client = start(*in_cgroup, *ruby.command("-rsocket", "-e", ECHOES), env: { "OTEL_SERVICE_NAME" => "shop" })
+    client.wait_for(/^set$/)
+    pulled = Mocks::Pprof.new(get(agent, "/debug/pprof/wall?seconds=1").body).upload
+    periods = stop_agent(agent)
+
+    assert_no_violations
+    assert_operator periods["calls"].where(peer: /127\.0\.0\.1/).total, :>, 0
+    assert_includes words_in([pulled]), "dependency"
+    [[pulled], *servers.map(&:uploads)].each { |uploads| assert_empty words_in(uploads) & %w[calls call_time kept_calls peer call_ns] }
+    servers.each { |server| assert_equal periods.wall.total, server.wall.total, server.class }
   end
 
   private

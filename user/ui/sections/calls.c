@@ -55,7 +55,7 @@ static void lay_out(struct table *table, const struct rbp_profile *profile, size
 
 	table->call_width = strlen("call");
 	RBP_VEC_EACH(row, &table->rows) {
-		RBP_CLEANUP(rbp_free) char *call = rbp_call_brief_text(profile, *row);
+		RBP_CLEANUP(rbp_free) char *call = rbp_call_brief_text(profile, *row, width / CALL_PARTS);
 
 		count_width = RBP_MAX(count_width, strlen(rbp_call_count_text(*row).text));
 		if ((*row)->requests)
@@ -65,23 +65,29 @@ static void lay_out(struct table *table, const struct rbp_profile *profile, size
 	}
 	table->count_width = (int)(count_width + strlen("  "));
 	table->mean_width = mean_width ? (int)(mean_width + strlen("  ")) : 0;
-	table->call_width = RBP_MIN(table->call_width, width / CALL_PARTS);
+}
+
+/* `used` is the columns of the figures. */
+static bool has_room_for_line(const struct rbp_sheet *sheet, const struct table *table, size_t used)
+{
+	return used + table->call_width + strlen("  ") + LEAST_LINE_WIDTH <= sheet->width;
 }
 
 static void write_row(const struct rbp_sheet *sheet, const struct table *table, const struct rbp_profile *profile,
 		      const struct rbp_call_line *line)
 {
-	RBP_CLEANUP(rbp_free) char *call = rbp_call_brief_text(profile, line);
 	size_t used = fprintf(sheet->out, "%*s%*s%*s  ", TIME_WIDTH, rbp_duration_text(line->ns).text,
 			      table->count_width, rbp_call_count_text(line).text, table->mean_width,
 			      table->mean_width ? rbp_calls_per_request_text(line).text : "");
 
-	if (used + table->call_width + strlen("  ") + LEAST_LINE_WIDTH <= sheet->width) {
+	if (has_room_for_line(sheet, table, used)) {
+		RBP_CLEANUP(rbp_free) char *call = rbp_call_brief_text(profile, line, table->call_width);
+
 		rbp_sheet_cell(sheet, RBP_PLAIN, call, table->call_width);
 		rbp_line_row_end(sheet, used + table->call_width, "  ", profile, line->line);
 		return;
 	}
-	RBP_CLEANUP(rbp_free) char *fitted = rbp_text_fit(call, rbp_excess(sheet->width, used));
+	RBP_CLEANUP(rbp_free) char *fitted = rbp_call_brief_text(profile, line, rbp_excess(sheet->width, used));
 
 	fprintf(sheet->out, "%s\n%*s", fitted, TIME_WIDTH, "");
 	rbp_line_row_end(sheet, TIME_WIDTH, "  ", profile, line->line);
@@ -96,7 +102,7 @@ static void write_heading(const struct rbp_sheet *sheet, const struct table *tab
 	size_t used = strlen(start) + table->call_width + strlen("  ");
 
 	fputc('\n', sheet->out);
-	if (used + LEAST_LINE_WIDTH <= sheet->width)
+	if (has_room_for_line(sheet, table, strlen(start)))
 		rbp_sheet_styled(sheet, RBP_BOLD, "%s%-*s  line", start, (int)table->call_width, "call");
 	else
 		rbp_sheet_styled(sheet, RBP_BOLD, "%scall", start);
