@@ -129,7 +129,7 @@ static bool waits_much_for_gvl(const struct rbp_workers *workers)
 	       rbp_percent(all.ns[RBP_GVL_WAIT], workers->lifetime_ns / workers->threads) >= LEAST_CONTENTION_PERCENT;
 }
 
-/* A wait for a pooled connection has the state `wait`. */
+/* A wait for a connection from a pool that rbperf does not know has the state `wait`. */
 static double percent_waiting_for_others(const struct rbp_workers *workers)
 {
 	return percent_busy_in(workers, RBP_LOCK) + percent_busy_in(workers, RBP_WAIT);

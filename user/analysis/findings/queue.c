@@ -11,6 +11,7 @@ static const struct contention {
 	enum rbp_state state;
 	enum rbp_finding_kind kind;
 } contentions[] = {
+	{ .limit = RBP_LIMIT_LOCK, .state = RBP_LOCK, .kind = RBP_FINDING_POOL },
 	{ .limit = RBP_LIMIT_LOCK, .state = RBP_LOCK, .kind = RBP_FINDING_LOCK },
 	{ .limit = RBP_LIMIT_CORES, .state = RBP_RUNNABLE, .kind = RBP_FINDING_CPU },
 	{ .limit = RBP_LIMIT_GVL, .state = RBP_GVL_WAIT, .kind = RBP_FINDING_GVL },
@@ -29,13 +30,13 @@ static struct rbp_finding *twin_of(const struct rbp_capacity *capacity, const st
 	return twin && shared_ns >= twin->lost_ns / 2 ? twin : NULL;
 }
 
-/* Of two findings with one cause the larger stays. But a lock's always does, as it names the code to change. */
+/* Of two findings with one cause the larger stays. But a lock's or a pool's always does, as it names the holder. */
 static bool is_told_by_twin(const struct rbp_capacity *capacity, const rbp_findings *findings)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(contentions); i++) {
 		struct rbp_finding *twin = twin_of(capacity, &contentions[i], findings);
 
-		if (!twin || (twin->lost_ns < capacity->shortage_ns && twin->kind != RBP_FINDING_LOCK))
+		if (!twin || (twin->lost_ns < capacity->shortage_ns && contentions[i].state != RBP_LOCK))
 			continue;
 		rbp_finding_add_detail(twin, RBP_ROLE_VICTIM, "%ss in the queue meanwhile: %s waiting for a free %s",
 				       rbp_request_noun(capacity->workers.server->kind),

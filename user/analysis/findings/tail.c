@@ -57,7 +57,8 @@ static bool is_of_n_plus_one(const struct rbp_analysis *analysis, const struct r
 static bool is_told(const struct rbp_analysis *analysis, const struct rbp_tail *tail, const rbp_findings *findings)
 {
 	RBP_VEC_EACH(finding, findings) {
-		if (tail->state == RBP_LOCK && finding->kind == RBP_FINDING_LOCK &&
+		if (tail->state == RBP_LOCK &&
+		    (finding->kind == RBP_FINDING_LOCK || finding->kind == RBP_FINDING_POOL) &&
 		    has_victim(finding, tail->endpoint->name))
 			return true;
 		if (tail->state == RBP_GVL_WAIT &&

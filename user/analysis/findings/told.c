@@ -25,7 +25,7 @@ static bool is_culprit(const rbp_findings *findings, struct rbp_place place)
 {
 	RBP_VEC_EACH(finding, findings) {
 		if (finding->kind != RBP_FINDING_N_PLUS_ONE && finding->kind != RBP_FINDING_TAIL &&
-		    finding->kind != RBP_FINDING_SLOW_CALL)
+		    finding->kind != RBP_FINDING_SLOW_CALL && finding->kind != RBP_FINDING_POOL)
 			continue;
 		RBP_VEC_EACH(culprit, &finding->culprits)
 			if (is_same_line(culprit->place, place))
