@@ -3,7 +3,7 @@
 set -euo pipefail
 
 die() { echo "redmine.sh: $*" >&2; exit 2; }
-usage="usage: $0 setup | start [PLANT,...] | load [SECONDS [CLIENTS [PAGE,...]]] | truth | pid | stop"
+usage="usage: $0 setup | start [PLANT,...] | plant PLANT,... | load [SECONDS [CLIENTS [PAGE,...]]] | truth | pid | stop"
 here=$(cd "$(dirname "$0")" && pwd)
 export PORT=${PORT:-9300} RAILS_ENV=production LC_ALL=C.UTF-8
 [[ $PORT =~ ^[1-9][0-9]{3,4}$ && $PORT -le 65532 ]] || die "PORT must be from 1000 to 65532"
@@ -116,12 +116,20 @@ YAML
   touch "$dir/ready"
 }
 
+# The plugin reads the file in each request, so it is replaced in one step.
+plant() {
+  local word='(none|nplus1|slowsql|http|redis|leak)'
+  [[ $1 =~ ^$word(,$word)*$ ]] || die "unknown plant in '$1'; choose from $word"
+  echo "$1" >"$dir/run/plants.new"
+  mv "$dir/run/plants.new" "$dir/run/plants"
+}
+
 start() {
-  export PLANT=${1:-none} POOL=${POOL:-16}
-  local threads=${THREADS:-5} word='(none|nplus1|slowsql|http|redis|leak)'
-  [[ $PLANT =~ ^$word(,$word)*$ ]] || die "unknown plant in '$PLANT'; choose from $word"
+  export POOL=${POOL:-16}
+  local plants=${1:-none} threads=${THREADS:-5}
   [[ $POOL =~ ^[1-9][0-9]?$ && $threads =~ ^[1-9][0-9]?$ ]] || die "POOL and THREADS must be from 1 to 99"
   [[ -e $dir/ready ]] || die "no instance in $dir; run setup first"
+  plant "$plants"
   cd "$dir/app"
   trap stop EXIT
   halt puma TERM
@@ -132,13 +140,17 @@ start() {
   launch puma "$PORT" bundle exec puma -C - -e production -w 0 -t "$threads:$threads" -b "tcp://127.0.0.1:$PORT"
   ruby "$here/load.rb" 0 1 show,index >"$dir/run/warm-up.log" || die "warm-up failed; see $dir/run/warm-up.log"
   trap - EXIT
-  echo "Puma is PID $(pid_of puma) on 127.0.0.1:$PORT with $PLANT, THREADS=$threads, POOL=$POOL"
+  echo "Puma is PID $(pid_of puma) on 127.0.0.1:$PORT with $plants, THREADS=$threads, POOL=$POOL"
 }
 
 case ${1:-} in
   setup) setup ;;
   stop) stop ;;
   start) start "${2:-}" ;;
+  plant)
+    alive puma || die "Puma is not running; run start first"
+    plant "${2:-}"
+    ;;
   pid)
     alive puma || die "Puma is not running; run start first"
     pid_of puma
