@@ -66,6 +66,7 @@ struct rbp_call_thread {
 	__u64 wait_peer; /* of the socket that the thread is blocked on, which may be another; or 0 */
 	__u8 answer;
 	bool is_unix, has_woken, blocks_to_read;
+	bool is_lost; /* its record was, so its time must not go to the call before it */
 	bool was_walked; /* the thread, for some call, which has shown its name */
 };
 

@@ -58,7 +58,7 @@ RBP_INLINE void await_from(struct rbp_thread *thread, __u64 time_ns)
 RBP_INLINE void take_call_time(struct rbp_call_thread *call, struct rbp_call_time_record *record)
 {
 	for (int state = 0; state < RBP_CALL_STATES; state++) {
-		record->ns[state] = call->ns[state];
+		record->ns[state] = call->is_lost ? 0 : call->ns[state];
 		call->ns[state] = 0;
 	}
 }

@@ -179,12 +179,11 @@ RBP_STEP int rbp_call_tell(rbp_walker_ref ref)
 
 	RBP_OPAQUE(bytes);
 	/* The objects that user space has to read could soon be freed. */
-	if (bytes <= sizeof(record->text) &&
-	    emit_shared(thread, record, sizeof(*record) - sizeof(record->text) + bytes, record->objects[1]))
-		return 0;
-	__sync_fetch_and_add(&lost_calls, record->weight);
-	/* Its time must not go to the call before it. */
-	thread->requests.call.socket = thread->requests.call.is_unix = 0;
+	thread->requests.call.is_lost =
+		bytes > sizeof(record->text) ||
+		!emit_shared(thread, record, sizeof(*record) - sizeof(record->text) + bytes, record->objects[1]);
+	if (thread->requests.call.is_lost)
+		__sync_fetch_and_add(&lost_calls, record->weight);
 	return 0;
 }
 

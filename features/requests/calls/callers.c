@@ -85,7 +85,6 @@ static void settle_latest(struct rbp_calls *calls, struct caller *caller)
 	like.round_trips = like.all.count > 0;
 	like.all.count *= like.call.batch;
 	calls->has_missed |= !site;
-	calls->has_unix_peer |= peer && peer->is_unix;
 	caller->latest.amount = (struct amount){ 0 };
 	add(calls, caller, caller->latest.request_ns, &like);
 }

@@ -42,7 +42,7 @@ struct peer {
 	uint64_t id;
 	uint32_t name;
 	uint8_t dependency; /* by its port, or by the library that last used it */
-	bool is_datagram, is_unix, is_used;
+	bool is_datagram, is_used;
 };
 
 struct amount {

@@ -120,9 +120,9 @@ void rbp_peer_take(struct rbp_calls *calls, const struct rbp_peer_record *record
 	struct peer peer = { .id = record->id,
 			     .dependency = dependency_by_address(record, name),
 			     .is_datagram = record->is_datagram,
-			     .is_unix = record->family == AF_UNIX,
 			     .is_used = true };
 
+	calls->has_unix_peer |= record->family == AF_UNIX && !record->is_datagram;
 	peer.name = admit(calls, name);
 	*(struct peer *)rbp_table_get(&calls->peers, &peer.id, NULL) = peer;
 }
