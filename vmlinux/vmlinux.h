@@ -53,6 +53,8 @@ enum cgroup_subsys_id {
 #define FAMILY_INET 2
 #define FAMILY_INET6 10
 #define SOCKET_DATAGRAM 2 /* SOCK_DGRAM */
+#define PROTOCOL_TCP 6
+#define SOCKET_CLOSED 7 /* TCP_CLOSE */
 #define SOCKET_LISTENS 10 /* TCP_LISTEN */
 
 /* The part that is ABI. */
@@ -196,11 +198,16 @@ typedef struct {
 	int owned;
 } socket_lock_t;
 
+struct sk_buff_head {
+	__u32 qlen;
+};
+
 struct sock {
 	struct sock_common __sk_common;
 	socket_lock_t sk_lock;
 	__u32 sk_max_ack_backlog;
-	__u16 sk_type;
+	__u16 sk_type, sk_protocol;
+	struct sk_buff_head sk_receive_queue;
 };
 
 struct socket {
@@ -224,8 +231,13 @@ struct unix_sock {
 	struct sock *peer;
 };
 
+struct inet_bind_bucket {
+	signed char fastreuse;
+};
+
 struct inet_connection_sock {
 	struct sock sk;
+	struct inet_bind_bucket *icsk_bind_hash;
 	struct {
 		__u32 lrcvtime;
 	} icsk_ack;
@@ -234,6 +246,8 @@ struct inet_connection_sock {
 struct tcp_sock {
 	struct inet_connection_sock inet_conn;
 	__u64 tcp_mstamp, delivered_mstamp;
+	__u64 bytes_sent, bytes_retrans, bytes_acked;
+	__u32 snd_nxt, snd_una;
 };
 
 struct sk_buff {

@@ -12,13 +12,20 @@ static struct bpf_program *best_for_sends(const struct rbperf_bpf *bpf)
 
 void rbp_socket_hooks_choose(struct rbperf_bpf *bpf, bool wanted)
 {
-	struct bpf_program *all[] = { bpf->progs.on_tcp_read, bpf->progs.on_send, bpf->progs.before_send,
-				      bpf->progs.on_packet };
 	const struct bpf_program *sends = wanted ? best_for_sends(bpf) : NULL;
+	const struct {
+		struct bpf_program *program;
+		bool is_chosen;
+	} hooks[] = { { bpf->progs.on_tcp_read, wanted },
+		      { bpf->progs.on_send, sends == bpf->progs.on_send },
+		      { bpf->progs.on_unix_read, sends == bpf->progs.on_send },
+		      { bpf->progs.before_send, sends == bpf->progs.before_send },
+		      { bpf->progs.before_unix_read, sends == bpf->progs.before_send },
+		      { bpf->progs.on_packet, sends == bpf->progs.on_packet } };
 
-	for (size_t i = 0; i < ARRAY_SIZE(all); i++) {
-		bpf_program__set_autoload(all[i], wanted && (all[i] == sends || all[i] == bpf->progs.on_tcp_read));
-		bpf_program__set_autoattach(all[i], false);
+	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++) {
+		bpf_program__set_autoload(hooks[i].program, hooks[i].is_chosen);
+		bpf_program__set_autoattach(hooks[i].program, false);
 	}
 }
 
@@ -43,6 +50,8 @@ enum rbp_socket_view rbp_socket_hooks_attach(struct rbp_capture *capture)
 	if (!attach(bpf->progs.on_tcp_read, &bpf->links.on_tcp_read) ||
 	    !attach(bpf->progs.on_send, &bpf->links.on_send) ||
 	    !attach(bpf->progs.before_send, &bpf->links.before_send) ||
+	    !attach(bpf->progs.on_unix_read, &bpf->links.on_unix_read) ||
+	    !attach(bpf->progs.before_unix_read, &bpf->links.before_unix_read) ||
 	    !attach(bpf->progs.on_packet, &bpf->links.on_packet))
 		return RBP_SEES_NO_SOCKETS;
 	return bpf->links.on_packet ? RBP_SEES_TCP : RBP_SEES_ALL_SOCKETS;

@@ -11,12 +11,18 @@ enum rbp_client_kind {
 	RBP_NO_CLIENT,
 	RBP_CLIENT_LOG, /* a statement. However often it sends, one activation is one call */
 	RBP_CLIENT_SQL, /* a statement */
+	RBP_CLIENT_INNER_SQL, /* the same, unless one of those two has called it */
 	RBP_CLIENT_COMMAND, /* an Array that begins with the command's name */
 	RBP_CLIENT_PIPELINE, /* an Array of those */
 	RBP_CLIENT_VERB, /* the name alone */
 	RBP_CLIENT_HTTP, /* a request of Net::HTTP */
 	RBP_CLIENT_KINDS,
 };
+
+RBP_INLINE bool rbp_client_has_sql(__u32 kind)
+{
+	return kind >= RBP_CLIENT_LOG && kind <= RBP_CLIENT_INNER_SQL;
+}
 
 /* A client is a library's method that runs once for each call. Like a marker, it is known by its instructions. */
 struct rbp_client {
@@ -82,7 +88,7 @@ struct rbp_call_record {
 /* What the walker has found of a call. */
 struct rbp_call_scratch {
 	__u64 hash; /* of the frames so far */
-	__u64 slot, self, arguments[4]; /* of the innermost client's frame */
+	__u64 slot, pc, self, arguments[4]; /* of the innermost client's frame */
 	struct rbp_peer_record peer;
 	struct rbp_call_record record;
 };

@@ -44,28 +44,27 @@ enum rbp_call_state {
 	RBP_CALL_STATES,
 };
 
-/* What has become of a call's last send. */
-enum rbp_call_answer {
-	RBP_UNANSWERED,
-	RBP_ANSWER_CAME, /* to a unix socket, whose reads have no hook */
-	RBP_ANSWER_TAKEN,
-};
+#define RBP_NESTED_LOGS 4
 
-#define RBP_CALL_IDENTITIES 4
+/* An activation of ActiveRecord's `log` that has been counted. */
+struct rbp_counted_log {
+	__u64 identity;
+	__u64 slot, pc; /* of its frame */
+};
 
 /* A thread's latest call to a dependency. bpf/call_times.h has the method. */
 struct rbp_call_thread {
 	__u64 socket; /* 0 if there is none */
 	__u64 site, peer, request_ns;
-	__u64 identities[RBP_CALL_IDENTITIES]; /* of the activations of its client and of those before; 0 for none */
+	__u64 identity; /* of the activation of its client; or 0 */
+	struct rbp_counted_log logs[RBP_NESTED_LOGS];
 	__u64 sent_ns; /* since when it awaits an answer; or 0 */
 	__u64 waits_ns[RBP_CALL_RUNNING]; /* the thread's totals then */
 	__u64 ns[RBP_CALL_STATES]; /* that user space has yet to hear of */
 	__u64 blocked_ns; /* since when the thread is blocked on its socket; or 0 */
 	__u64 preempted_ns; /* when the thread last left its CPU, unless it blocked */
 	__u64 wait_peer; /* of the socket that the thread is blocked on, which may be another; or 0 */
-	__u8 answer;
-	bool is_unix, has_woken, blocks_to_read;
+	bool is_answered, has_woken; /* since its last send */
 	bool is_lost; /* its record was, so its time must not go to the call before it */
 	bool was_walked; /* the thread, for some call, which has shown its name */
 };

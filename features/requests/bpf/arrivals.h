@@ -60,11 +60,29 @@ RBP_INLINE struct arrival *arrival_of(const struct sock *sock, bool is_unix)
 	return &arrivals[rbp_arrival_place(socket_id(sock, is_unix)) & (ARRIVAL_PLACES - 1)];
 }
 
+/*
+ * For a listener with a backlog of 0. A port that connect() chose is marked, but a client can bind too. Then only the
+ * side that connected has its SYN among the bytes that were acknowledged.
+ */
+RBP_STEP int rbp_tcp_was_accepted(__u64 address)
+{
+	const struct tcp_sock *tcp = (const struct tcp_sock *)address;
+	const struct inet_bind_bucket *port = BPF_CORE_READ(tcp, inet_conn.icsk_bind_hash);
+
+	if (!port || BPF_CORE_READ(port, fastreuse) < 0)
+		return false;
+	__u32 sent = BPF_CORE_READ(tcp, bytes_sent) - BPF_CORE_READ(tcp, bytes_retrans);
+	__u32 in_flight = BPF_CORE_READ(tcp, snd_nxt) - BPF_CORE_READ(tcp, snd_una);
+
+	return (__u32)BPF_CORE_READ(tcp, bytes_acked) + in_flight != sent + 1;
+}
+
 /* An accepted socket has its listener's address, or for TCP its backlog. */
 RBP_INLINE bool was_accepted(const struct sock *sock, bool is_unix)
 {
 	if (!is_unix)
-		return BPF_CORE_READ(sock, sk_max_ack_backlog);
+		return BPF_CORE_READ(sock, sk_max_ack_backlog) ||
+		       (BPF_CORE_READ(sock, sk_protocol) == PROTOCOL_TCP && rbp_tcp_was_accepted(address_of(sock)));
 	return bpf_core_type_exists(struct unix_sock) && BPF_CORE_READ((const struct unix_sock *)sock, addr);
 }
 

@@ -6,7 +6,7 @@
  * answer has long been there. So the time runs from the send until the answer arrives at the socket, whatever the
  * thread does meanwhile. To that comes any later time for which the thread is blocked on the same socket.
  *
- * TCP keeps the time of arrival, which is taken at the read. For a unix socket it is taken in the sender.
+ * The time of arrival is looked up at the read. TCP keeps it, and for a unix socket it is noted in the sender.
  */
 #pragma once
 #include "features/requests/bpf/peers.h"
@@ -19,7 +19,7 @@
 
 __u64 lost_calls = 0; /* whose record found no room */
 
-/* Unix sockets that await an answer, and when its first bytes came. */
+/* Unix sockets that await an answer, and when its last bytes came. */
 static struct answer {
 	__u64 socket, time_ns;
 } answers[ANSWER_PLACES];
@@ -29,15 +29,21 @@ RBP_INLINE struct answer *answer_of(__u64 socket)
 	return &answers[rbp_salted_hash(0, socket) & (ANSWER_PLACES - 1)];
 }
 
-/* Some process has sent to this socket. Returns whether that is one of a call's. */
-RBP_INLINE bool note_unix_answer(const struct sock *sock)
+/* Some process has sent to this outgoing unix socket. */
+RBP_INLINE void note_unix_answer(const struct sock *sock)
 {
 	struct answer *answer = answer_of(address_of(sock));
 
-	if (answer->socket != address_of(sock) || was_accepted(sock, true))
-		return false;
-	answer->time_ns = answer->time_ns ?: bpf_ktime_get_ns();
-	return true;
+	if (answer->socket == address_of(sock))
+		answer->time_ns = bpf_ktime_get_ns();
+}
+
+/* 0 if it is not known. */
+RBP_INLINE __u64 unix_arrival(const struct sock *sock)
+{
+	const struct answer *answer = answer_of(address_of(sock));
+
+	return answer->socket == address_of(sock) ? answer->time_ns : 0;
 }
 
 RBP_INLINE __u64 total_in(const struct rbp_thread *thread, enum rbp_call_state state)
@@ -103,37 +109,8 @@ RBP_STEP int rbp_call_charge(__u64 until_ns)
 	return 0;
 }
 
-/* What woke the thread was the answer, unless that came clearly later. */
-RBP_INLINE void take_answer(struct rbp_call_thread *call, __u64 arrival_ns, __u64 now)
-{
-	if (call->sent_ns && (!call->has_woken || arrival_ns > call->sent_ns + 2 * jiffy_ns)) {
-		rbp_call_charge(arrival_ns);
-		rbp_call_report(address_of(current_task()), REPORTED_NS, now);
-	}
-	call->sent_ns = 0;
-}
-
-/* Looks whether the current task's call on a unix socket was answered before this time. */
-RBP_STEP int rbp_call_check_answer(__u64 before_ns)
-{
-	struct rbp_thread *thread = find_thread(current_task());
-
-	if (!thread || !thread->requests.call.is_unix)
-		return 0;
-	struct rbp_call_thread *call = &thread->requests.call;
-	struct answer *answer = answer_of(call->socket);
-	__u64 time_ns = answer->time_ns;
-
-	if (answer->socket != call->socket || !time_ns || time_ns >= before_ns)
-		return 0;
-	answer->time_ns = 0;
-	call->answer = call->answer ?: RBP_ANSWER_CAME;
-	take_answer(call, time_ns, time_ns);
-	return 0;
-}
-
-/* The current task reads from an outgoing TCP socket. */
-RBP_STEP int rbp_call_read(__u64 address)
+/* The current task reads from an outgoing socket. */
+RBP_STEP int rbp_call_read(__u64 address, int is_unix)
 {
 	struct rbp_thread *thread = find_thread(current_task());
 	const struct sock *sock = (const struct sock *)address;
@@ -142,13 +119,18 @@ RBP_STEP int rbp_call_read(__u64 address)
 		return 0;
 	struct rbp_call_thread *call = &thread->requests.call;
 
-	if ((call->answer == RBP_ANSWER_TAKEN && !call->sent_ns) || call->socket != socket_id(sock, false))
+	if ((call->is_answered && !call->sent_ns) || call->socket != socket_id(sock, is_unix))
 		return 0;
-	__u64 now = bpf_ktime_get_ns(), arrival_ns = tcp_arrival(sock, now);
+	__u64 now = bpf_ktime_get_ns(), arrival_ns = is_unix ? unix_arrival(sock) : tcp_arrival(sock, now);
 
 	notice_switch_in(thread, jiffy_ns, now);
-	call->answer = RBP_ANSWER_TAKEN;
-	take_answer(call, arrival_ns < now ? arrival_ns : now, now);
+	/* What woke the thread was the answer, unless that came clearly later. */
+	if (!call->has_woken || arrival_ns > call->sent_ns + 2 * jiffy_ns) {
+		rbp_call_charge(arrival_ns < now ? arrival_ns : now);
+		rbp_call_report(address_of(current_task()), REPORTED_NS, now);
+	}
+	call->is_answered = true;
+	call->sent_ns = 0;
 	count_time_since(now);
 	return 0;
 }
@@ -160,52 +142,37 @@ RBP_STEP int rbp_call_leave(__u64 now)
 
 	if (!thread)
 		return 0;
-	rbp_call_check_answer(~0ULL);
 	thread->requests.call.sent_ns = 0;
 	rbp_call_report(address_of(current_task()), 1, now);
 	return 0;
 }
 
-/* When the send began whose hook runs now. */
-RBP_INLINE __u64 send_time(const struct rbp_thread *thread, bool is_after, __u64 now)
-{
-	__u64 preempted_ns = thread->requests.call.preempted_ns;
-
-	return is_after && preempted_ns && now - thread->since_ns < REST_OF_SEND_NS ? preempted_ns : now;
-}
-
-/* The thread has sent on its call's socket. `sent_ns` is from send_time(). */
-RBP_INLINE void call_sent(struct rbp_thread *thread, __u64 sent_ns)
+/* The thread has sent on its call's socket. `is_after`: the hook runs once the send has been made. */
+RBP_INLINE void call_sent(struct rbp_thread *thread, bool is_unix, bool is_after, __u64 now)
 {
 	struct rbp_call_thread *call = &thread->requests.call;
-	struct answer *answer = answer_of(call->socket);
+	bool is_late = is_after && call->preempted_ns && now - thread->since_ns < REST_OF_SEND_NS;
 
-	await_from(thread, sent_ns);
-	if (sent_ns == call->preempted_ns)
-		call->waits_ns[RBP_CALL_RUNNABLE] -= thread->since_ns - sent_ns;
+	await_from(thread, is_late ? call->preempted_ns : now);
+	if (is_late)
+		call->waits_ns[RBP_CALL_RUNNABLE] -= thread->since_ns - call->preempted_ns;
 	call->preempted_ns = 0;
-	call->answer = RBP_UNANSWERED;
-	call->has_woken = false;
-	if (call->is_unix && (answer->socket != call->socket || answer->time_ns < sent_ns))
-		*answer = (struct answer){ .socket = call->socket };
+	call->is_answered = call->has_woken = false;
+	if (is_unix)
+		answer_of(call->socket)->socket = call->socket;
 }
 
 /* The thread blocks on its call's socket. */
-RBP_INLINE void call_blocked(struct rbp_call_thread *call, bool to_read, __u64 now)
+RBP_INLINE void call_blocked(struct rbp_call_thread *call, __u64 now)
 {
 	rbp_call_charge(now);
 	call->blocked_ns = now;
-	call->blocks_to_read = to_read;
 }
 
 RBP_INLINE void call_switch_out(struct rbp_thread *thread, bool preempted, __u64 now)
 {
-	struct rbp_call_thread *call = &thread->requests.call;
-
-	call->preempted_ns = preempted ? now : 0;
-	call->wait_peer = 0;
-	if (call->is_unix && call->sent_ns)
-		rbp_call_check_answer(~0ULL);
+	thread->requests.call.preempted_ns = preempted ? now : 0;
+	thread->requests.call.wait_peer = 0;
 }
 
 RBP_INLINE void call_switch_in(struct rbp_thread *thread, const struct task_struct *task)
@@ -219,9 +186,9 @@ RBP_INLINE void call_switch_in(struct rbp_thread *thread, const struct task_stru
 	call->ns[RBP_CALL_IO] += woken_ns - call->blocked_ns;
 	call->blocked_ns = 0;
 	call->has_woken = true;
-	if (call->sent_ns)
+	if (call->sent_ns && !call->is_answered)
 		await_from(thread, woken_ns);
-	if (call->is_unix && call->blocks_to_read)
-		call->answer = RBP_ANSWER_TAKEN;
+	else
+		call->sent_ns = 0;
 	rbp_call_report(address_of(task), REPORTED_NS, thread->since_ns);
 }

@@ -52,23 +52,35 @@ RBP_INLINE __u64 call_identity(const struct rbp_call_scratch *found, __u64 socke
 /* On the same socket. A client can be given the same objects again, so the send after an answer is a new call. */
 RBP_INLINE bool call_goes_on(const struct rbp_call_thread *call, enum rbp_client_kind kind, __u64 identity)
 {
-	if (identity && identity != call->identities[0])
+	if (identity && identity != call->identity)
 		return false;
-	return kind == RBP_CLIENT_LOG || call->answer == RBP_UNANSWERED ||
-	       (kind == RBP_CLIENT_PIPELINE && call->answer == RBP_ANSWER_CAME);
+	return kind == RBP_CLIENT_LOG || (call->socket && !call->is_answered);
 }
 
-/* ActiveRecord begins a transaction inside the `log` of its first statement. */
-RBP_INLINE bool call_comes_back(struct rbp_call_thread *call, enum rbp_client_kind kind, __u64 identity)
+/*
+ * Notes the activation of `log` that the walker has found, and returns whether it had been noted before. ActiveRecord
+ * connects, and begins a transaction, inside the `log` of a statement, and each of those has statements of its own.
+ */
+RBP_STEP int rbp_call_note_log(rbp_walker_ref ref, __u64 identity)
 {
-	bool was_there = false;
+	struct rbp_walker *walker = walker_at(ref);
+	struct rbp_thread *thread = find_thread(current_task());
 
-	for (int i = RBP_CALL_IDENTITIES - 1; i > 0; i--) {
-		was_there |= call->identities[i] == identity;
-		call->identities[i] = call->identities[i - 1];
+	if (!walker || !thread)
+		return false;
+	const struct rbp_call_scratch *found = &walker->requests.call;
+	struct rbp_counted_log *logs = thread->requests.call.logs;
+
+	for (int i = 0; i < RBP_NESTED_LOGS; i++)
+		if (logs[i].identity == identity)
+			return true;
+	for (int i = 0; i < RBP_NESTED_LOGS; i++) {
+		if (logs[i].slot > found->slot && walker_word(walker, logs[i].slot) == logs[i].pc)
+			continue;
+		logs[i] = (struct rbp_counted_log){ identity, found->slot, found->pc };
+		break;
 	}
-	call->identities[0] = identity;
-	return was_there && kind == RBP_CLIENT_LOG;
+	return false;
 }
 
 /* Fills the site, and the client if there is one, for the current task. */
@@ -131,7 +143,7 @@ RBP_STEP int rbp_call_begin(rbp_walker_ref ref, __u64 address, __u64 now)
 	if (!weight) {
 		if (call->socket)
 			rbp_call_leave(now);
-		call->socket = call->is_unix = 0;
+		call->socket = call->identity = 0;
 		return CALL_UNCOUNTED;
 	}
 	rbp_call_look(ref);
@@ -140,24 +152,23 @@ RBP_STEP int rbp_call_begin(rbp_walker_ref ref, __u64 address, __u64 now)
 		record->kind = RBP_NO_CLIENT;
 	__u64 identity = call_identity(found, socket);
 
-	if (!address)
-		call->answer = RBP_ANSWER_TAKEN;
 	if (socket == call->socket && call->request_ns == request_of(thread) &&
 	    call_goes_on(call, record->kind, identity))
 		return CALL_SAME;
 	record->before.header = record_header(RBP_RECORD_CALL, thread, now);
 	take_call_time(call, &record->before);
-	record->flags = (call_comes_back(call, record->kind, identity) ? RBP_CALL_GOES_ON : 0) |
-			(address ? 0 : RBP_CALL_IN_PROCESS);
+	record->flags = address ? 0 : RBP_CALL_IN_PROCESS;
+	if (record->kind == RBP_CLIENT_LOG && rbp_call_note_log(ref, identity))
+		record->flags |= RBP_CALL_GOES_ON;
 	record->weight = weight;
 	record->batch = 1;
 	record->request_ns = call->request_ns = request_of(thread);
 	record->peer = call->peer = address ? found->peer.id : 0;
 	call->site = record->site;
 	call->socket = socket;
-	call->is_unix = is_unix;
+	call->identity = identity;
 	call->sent_ns = 0;
-	call->answer = RBP_ANSWER_TAKEN; /* until it sends */
+	call->is_answered = true; /* until it sends */
 	rbp_call_capture(ref);
 	if (address)
 		tell_peer(walker, thread, now);
@@ -197,13 +208,10 @@ RBP_INLINE void note_call(struct rbp_thread *thread, rbp_walker_ref ref, __u64 a
 	/* Datagrams are mostly metrics and logs, which nobody waits for. */
 	if (walker_begin(walker, thread) &&
 	    (!address || (rbp_peer_read(ref, address) && !walker->requests.call.peer.is_datagram))) {
-		__u64 sent_ns = send_time(thread, is_after, now);
-
-		rbp_call_check_answer(sent_ns);
 		int news = rbp_call_begin(ref, address, now);
 
 		if (news != CALL_UNCOUNTED && address)
-			call_sent(thread, sent_ns);
+			call_sent(thread, walker->requests.call.peer.family == FAMILY_UNIX, is_after, now);
 		if (walker->requests.new_site) {
 			look_at_current(walker, ref, thread);
 			walker_send(walker, ref, thread, RBP_RECORD_CALL_SITE, now);
@@ -262,7 +270,7 @@ RBP_INLINE void call_block(struct rbp_walker *walker, rbp_walker_ref ref, struct
 	__u64 address = state == RBP_IO ? rbp_socket_at(awaited) : 0;
 
 	if (address && rbp_call_await(ref, address, now)) {
-		call_blocked(call, !(awaited & FOR_WRITING), now);
+		call_blocked(call, now);
 		walker->wait.place = call->site;
 	} else if (call->socket) {
 		rbp_call_leave(now);

@@ -26,7 +26,7 @@ int on_constant(struct pt_regs *ctx)
 	return 0;
 }
 
-/* At SQLite3::Statement#reset! and #close, of which each statement runs one. SQLite has no socket. */
+/* Where SQLite3::Statement prepares or resets a statement. SQLite has no socket. */
 SEC("uprobe")
 int on_statement(struct pt_regs *ctx)
 {

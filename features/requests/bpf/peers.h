@@ -18,11 +18,9 @@ enum {
 	CALL_POLL = RBP_ARM64 ? CALL_PPOLL : 7,
 	CALL_PSELECT = RBP_ARM64 ? 72 : 270,
 	CALL_SELECT = RBP_ARM64 ? CALL_PSELECT : 23,
-	POLL_FOR_WRITING = 4, /* POLLOUT */
 };
 
 #define NO_DESCRIPTOR (-1LL)
-#define FOR_WRITING (1LL << 32)
 
 #define TOLD_PLACES 65536
 
@@ -41,8 +39,8 @@ RBP_INLINE bool is_untold(const struct rbp_walker *walker, __u64 id)
 }
 
 /*
- * The descriptor that the call in walker->wait is blocked on, with FOR_WRITING unless it waits to read. Up to Ruby 3.2
- * one thread also watches the VM's own descriptor for signals, so a second is allowed. Of more, none is the one.
+ * The descriptor that the call in walker->wait is blocked on. Up to Ruby 3.2 one thread also watches the VM's own
+ * descriptor for signals, so a second is allowed. Of more, none is the one.
  */
 RBP_STEP __s64 rbp_awaited_descriptor(rbp_walker_ref ref)
 {
@@ -57,20 +55,19 @@ RBP_STEP __s64 rbp_awaited_descriptor(rbp_walker_ref ref)
 	if (number == CALL_PPOLL || number == CALL_POLL) {
 		__u64 entry = call->arguments[1] - 1 < 2 ? walker_word(walker, call->arguments[0]) : 0;
 
-		return !entry ? NO_DESCRIPTOR : (__u32)entry | (entry >> 32 & POLL_FOR_WRITING ? FOR_WRITING : 0);
+		return entry ? (__u32)entry : NO_DESCRIPTOR;
 	}
 	if (number == CALL_PSELECT || number == CALL_SELECT) {
 		__u32 last = first - 1;
 		__u64 readers = call->arguments[1] ? walker_word(walker, call->arguments[1] + last / 64 * 8ULL) : 0;
 		__u64 others = readers & ~(1ULL << last % 64);
 
-		return !first || (others & (others - 1)) ? NO_DESCRIPTOR : last | (others == readers ? FOR_WRITING : 0);
+		return !first || (others & (others - 1)) ? NO_DESCRIPTOR : last;
 	}
-	if (number == CALL_READ || number == CALL_RECVFROM || number == CALL_READV || number == CALL_RECVMSG)
-		return first;
-	if (number == CALL_WRITE || number == CALL_SENDTO || number == CALL_WRITEV || number == CALL_SENDMSG ||
+	if (number == CALL_READ || number == CALL_RECVFROM || number == CALL_READV || number == CALL_RECVMSG ||
+	    number == CALL_WRITE || number == CALL_SENDTO || number == CALL_WRITEV || number == CALL_SENDMSG ||
 	    number == CALL_CONNECT)
-		return first | FOR_WRITING;
+		return first;
 	return NO_DESCRIPTOR;
 }
 
@@ -119,6 +116,9 @@ RBP_STEP __u64 rbp_peer_read(rbp_walker_ref ref, __u64 address)
 
 	*record = (struct rbp_peer_record){ .family = BPF_CORE_READ(sock, __sk_common.skc_family),
 					    .is_datagram = BPF_CORE_READ(sock, sk_type) == SOCKET_DATAGRAM };
+	/* One that has been reset no longer shows whether it was accepted. */
+	if (!record->is_datagram && BPF_CORE_READ(sock, __sk_common.skc_state) == SOCKET_CLOSED)
+		return 0;
 	if (record->family == FAMILY_INET)
 		record->address[0] = BPF_CORE_READ(sock, __sk_common.skc_daddr);
 	else if (record->family == FAMILY_INET6 && bpf_core_field_exists(sock->__sk_common.skc_v6_daddr))

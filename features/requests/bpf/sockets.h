@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
  * Sends and reads on sockets, as events of the threads that make them. No byte of what is sent or read is looked at.
- * Every process on the host pays for each hook that it passes, so there are only two: that of TCP's reads, and one for
- * sends, which features/requests/hooks.c chooses.
+ * Every process on the host pays for each hook that it passes, so there are only three: that of TCP's reads, and those
+ * for sends and for reads of unix sockets, which features/requests/hooks.c chooses.
  */
 #pragma once
 #include "features/requests/bpf/calls.h"
@@ -22,7 +22,7 @@ int BPF_PROG(on_tcp_read, const struct sock *sock)
 	if (!thread)
 		return 0;
 	if (!is_accepted && thread->requests.call.socket)
-		rbp_call_read(address_of(sock));
+		rbp_call_read(address_of(sock), false);
 	if (!some_marked || !is_news(thread, is_accepted))
 		return 0;
 	rbp_walker_ref ref = walker_for(true);
@@ -73,8 +73,10 @@ RBP_INLINE void take_send(const struct sock *sock, bool is_unix, bool is_after)
 {
 	const struct sock *peer = is_unix ? unix_peer_of(sock) : 0;
 
-	if (peer && !note_unix_answer(peer) && was_accepted(peer, true))
+	if (peer && was_accepted(peer, true))
 		note_unix_arrival(peer);
+	else if (peer)
+		note_unix_answer(peer);
 	struct rbp_thread *thread = find_thread(current_task());
 
 	if (thread && !was_accepted(sock, is_unix))
@@ -88,6 +90,29 @@ SEC("tp_btf/sock_send_length")
 int BPF_PROG(on_send, const struct sock *sock)
 {
 	take_send(sock, sock->__sk_common.skc_family == FAMILY_UNIX, true);
+	return 0;
+}
+
+SEC("tp_btf/sock_recv_length")
+int BPF_PROG(on_unix_read, const struct sock *sock, int result)
+{
+	if (sock->__sk_common.skc_family == FAMILY_UNIX && result > 0)
+		rbp_call_read(address_of(sock), true);
+	return 0;
+}
+
+/* A read that finds nothing yet may get the answer later, with no second hook. */
+SEC("fentry/security_socket_recvmsg")
+int BPF_PROG(before_unix_read, const struct socket *socket)
+{
+	const struct sock *sock = socket->sk;
+	struct rbp_thread *thread = sock->__sk_common.skc_family == FAMILY_UNIX ? find_thread(current_task()) : 0;
+
+	if (!thread || thread->requests.call.socket != address_of(sock))
+		return 0;
+	if (sock->sk_receive_queue.qlen)
+		rbp_call_read(address_of(sock), true);
+	thread->requests.call.is_answered = true;
 	return 0;
 }
 

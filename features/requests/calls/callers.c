@@ -89,28 +89,11 @@ static void settle_latest(struct rbp_calls *calls, struct caller *caller)
 	add(calls, caller, caller->latest.request_ns, &like);
 }
 
-/* No statement has come for that time, so it goes by its stack alone. */
-static void settle_early(struct rbp_calls *calls, struct caller *caller)
-{
-	struct like_calls like = { .call = { .stack = caller->early.site.stack, .dependency = RBP_SQLITE, .batch = 1 },
-				   .all = caller->early.amount };
-
-	caller->early.amount = (struct amount){ 0 };
-	if (rbp_amount_ns(&like.all))
-		add(calls, caller, caller->early.request_ns, &like);
-}
-
-static void settle(struct rbp_calls *calls, struct caller *caller)
-{
-	settle_latest(calls, caller);
-	settle_early(calls, caller);
-}
-
 static void remove_caller(struct rbp_calls *calls, struct caller *caller)
 {
 	uint32_t tid = caller->tid;
 
-	settle(calls, caller);
+	settle_latest(calls, caller);
 	end_request(calls, caller, (struct rbp_request_names){ 0 });
 	rbp_table_remove(&calls->callers, &tid);
 }
@@ -162,6 +145,9 @@ void rbp_caller_take_call(struct rbp_calls *calls, const struct rbp_call_record 
 	struct rbp_call_texts texts = { 0 };
 
 	add_time(caller, &record->before);
+	/* The time that follows is still that of the statement before. */
+	if ((record->flags & RBP_CALL_IN_PROCESS) && site && !site->is_call && site->has_client)
+		return;
 	settle_latest(calls, caller);
 	if (record->kind != RBP_NO_CLIENT && (!site || site->has_client))
 		texts = rbp_call_texts_of(calls, record, site ? site->library : RBP_OTHER_DEPENDENCY);
@@ -174,31 +160,22 @@ void rbp_caller_take_call(struct rbp_calls *calls, const struct rbp_call_record 
 					       .start_ns = record->before.header.time_ns,
 					       .request_ns = record->request_ns,
 					       .amount.count = record->flags & RBP_CALL_GOES_ON ? 0 : record->weight };
-	if ((record->flags & RBP_CALL_IN_PROCESS) && site && site->caller &&
-	    site->caller == caller->early.site.caller && record->request_ns == caller->early.request_ns) {
-		rbp_amount_add(&caller->latest.amount, &caller->early.amount);
-		caller->early.amount = (struct amount){ 0 };
-	}
-	settle_early(calls, caller);
 }
 
-/* The probe sees a prepared statement before it runs, and any other afterwards. */
+/* The probe sees a statement just before it runs. One that it did not see goes by its stack alone. */
 void rbp_caller_take_sqlite(struct rbp_calls *calls, struct caller *caller, const struct site *site,
 			    uint64_t request_ns, const struct amount *amount)
 {
-	const struct site *latest = rbp_site_find(calls, caller->latest.site);
+	const struct site *latest = caller->latest.peer ? NULL : rbp_site_find(calls, caller->latest.site);
 
-	if (latest && latest->is_before_statement && site->caller && latest->caller == site->caller &&
-	    caller->latest.request_ns == request_ns) {
+	if (latest && site->caller && latest->caller == site->caller && caller->latest.request_ns == request_ns) {
 		rbp_amount_add(&caller->latest.amount, amount);
 		return;
 	}
-	if (caller->early.request_ns != request_ns ||
-	    (site->caller ? caller->early.site.caller != site->caller : caller->early.site.stack != site->stack))
-		settle(calls, caller);
-	caller->early.site = *site;
-	caller->early.request_ns = request_ns;
-	rbp_amount_add(&caller->early.amount, amount);
+	settle_latest(calls, caller);
+	add(calls, caller, request_ns,
+	    &(struct like_calls){ .call = { .stack = site->stack, .dependency = RBP_SQLITE, .batch = 1 },
+				  .all = *amount });
 }
 
 /* NULL if the request has made no calls. */
@@ -208,8 +185,6 @@ static struct caller *settled_caller(struct rbp_calls *calls, uint32_t tid, uint
 
 	if (caller && caller->latest.request_ns == start_ns)
 		settle_latest(calls, caller);
-	if (caller && caller->early.request_ns == start_ns)
-		settle_early(calls, caller);
 	return caller && caller->request_ns == start_ns ? caller : NULL;
 }
 
@@ -275,7 +250,7 @@ void rbp_caller_end(struct rbp_calls *calls, uint32_t tid, uint64_t start_ns, st
 void rbp_callers_flush(struct rbp_calls *calls, bool is_last)
 {
 	RBP_TABLE_EACH(struct caller, caller, &calls->callers) {
-		settle(calls, caller);
+		settle_latest(calls, caller);
 		if (is_last)
 			end_request(calls, caller, (struct rbp_request_names){ 0 });
 	}
@@ -301,7 +276,6 @@ void rbp_callers_renew(struct rbp_calls *calls, struct rbp_copier *copier)
 		caller->thread_name = rbp_copy_string(copier, caller->thread_name);
 		caller->latest.operation = rbp_copy_string(copier, caller->latest.operation);
 		caller->latest.statement = rbp_copy_string(copier, caller->latest.statement);
-		rbp_site_renew(&caller->early.site, copier);
 		rbp_site_renew(&caller->wait.site, copier);
 		renew_made(caller, copier);
 	}

@@ -8,17 +8,17 @@
 
 /* clang-format off */
 static const struct rbp_client_method known[] = {
-	{ "ActiveRecord::ConnectionAdapters::AbstractAdapter#log", "sql", RBP_CLIENT_LOG, RBP_SPEAKS_SQL, false },
-	{ "Sequel::Database#log_connection_yield", "sql", RBP_CLIENT_SQL, RBP_SPEAKS_SQL, false },
-	{ "SQLite3::Database#prepare", "sql", RBP_CLIENT_SQL, RBP_SPEAKS_SQL, true },
-	{ "RedisClient::ConnectionMixin#call", "command", RBP_CLIENT_COMMAND, RBP_SPEAKS_REDIS, false },
-	{ "RedisClient::ConnectionMixin#call_pipelined", "commands", RBP_CLIENT_PIPELINE, RBP_SPEAKS_REDIS, false },
-	{ "Redis::Client#process", "commands", RBP_CLIENT_PIPELINE, RBP_SPEAKS_REDIS, false }, /* up to 4 */
-	{ "Net::HTTP#transport_request", "req", RBP_CLIENT_HTTP, RBP_SPEAKS_HTTP, false },
+	{ "ActiveRecord::ConnectionAdapters::AbstractAdapter#log", "sql", RBP_CLIENT_LOG, RBP_SPEAKS_SQL },
+	{ "Sequel::Database#log_connection_yield", "sql", RBP_CLIENT_SQL, RBP_SPEAKS_SQL },
+	{ "SQLite3::Database#prepare", "sql", RBP_CLIENT_INNER_SQL, RBP_SPEAKS_SQL },
+	{ "RedisClient::ConnectionMixin#call", "command", RBP_CLIENT_COMMAND, RBP_SPEAKS_REDIS },
+	{ "RedisClient::ConnectionMixin#call_pipelined", "commands", RBP_CLIENT_PIPELINE, RBP_SPEAKS_REDIS },
+	{ "Redis::Client#process", "commands", RBP_CLIENT_PIPELINE, RBP_SPEAKS_REDIS }, /* up to 4 */
+	{ "Net::HTTP#transport_request", "req", RBP_CLIENT_HTTP, RBP_SPEAKS_HTTP },
 	/* A release of Dalli has one of these. */
-	{ "Dalli::Protocol::Base#request", NULL, RBP_CLIENT_VERB, RBP_SPEAKS_MEMCACHED, false },
-	{ "Dalli::Protocol::Binary#request", NULL, RBP_CLIENT_VERB, RBP_SPEAKS_MEMCACHED, false },
-	{ "Dalli::Server#request", NULL, RBP_CLIENT_VERB, RBP_SPEAKS_MEMCACHED, false },
+	{ "Dalli::Protocol::Base#request", NULL, RBP_CLIENT_VERB, RBP_SPEAKS_MEMCACHED },
+	{ "Dalli::Protocol::Binary#request", NULL, RBP_CLIENT_VERB, RBP_SPEAKS_MEMCACHED },
+	{ "Dalli::Server#request", NULL, RBP_CLIENT_VERB, RBP_SPEAKS_MEMCACHED },
 };
 /* clang-format on */
 

@@ -17,7 +17,6 @@ struct rbp_client_method {
 	const char *argument; /* the name of its first; NULL for any */
 	enum rbp_client_kind kind;
 	enum rbp_client_family family;
-	bool is_inner; /* another client may call it */
 };
 
 /* The feature's tag for this code, or 0. */

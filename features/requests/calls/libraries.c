@@ -85,8 +85,19 @@ static uint32_t caller_of(const struct rbp_profile *profile, uint32_t stack)
 struct leaf {
 	const struct library *library; /* or NULL */
 	uint32_t user; /* the stack up to the frame that called them */
-	bool connects;
+	bool connects; /* or disconnects */
 };
+
+/* SQLite makes an object for each statement. */
+static bool connects(const char *name)
+{
+	static const char *const words[] = { "connect", "initialize", "close", "finish" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		if (rbp_method_has_word(name, words[i]))
+			return strcmp(name, "SQLite3::Statement#initialize") != 0;
+	return false;
+}
 
 /* A library's frames further out say nothing, as it may have called a block of the application's. */
 static struct leaf leaf_of(const struct rbp_profile *profile, uint32_t stack)
@@ -101,7 +112,7 @@ static struct leaf leaf_of(const struct rbp_profile *profile, uint32_t stack)
 			    : !starts_with_any(name, plumbing, ARRAY_SIZE(plumbing)))
 			break;
 		leaf.library = leaf.library ? leaf.library : library;
-		leaf.connects |= rbp_method_has_word(name, "connect") || rbp_method_has_word(name, "initialize");
+		leaf.connects |= connects(name);
 	}
 	return leaf;
 }
@@ -138,7 +149,7 @@ static const struct rbp_client_method *cut_at_client(const struct rbp_profile *p
 {
 	const struct rbp_client_method *client = NULL;
 
-	for (size_t i = observation->tagged_count; i-- && (!client || client->is_inner);) {
+	for (size_t i = observation->tagged_count; i-- && (!client || client->kind == RBP_CLIENT_INNER_SQL);) {
 		const struct rbp_client_method *method = rbp_client_of(&observation->tagged[i]);
 		uint32_t stack = method ? up_to(profile, observation->stack, observation->tagged[i].name) : 0;
 
@@ -162,23 +173,37 @@ static bool bypasses_client(const struct rbp_calls *calls, const struct leaf *le
 		 starts_with_any(name_at(profile_of(calls), leaf->user), mappers, ARRAY_SIZE(mappers))));
 }
 
+/* SQLite3::Database#query prepares a statement and then resets it. */
+static bool is_second_hit(const struct rbp_profile *profile, uint32_t stack)
+{
+	uint32_t caller = caller_of(profile, stack);
+
+	return strcmp(name_at(profile, caller), "SQLite3::Statement#execute") == 0 &&
+	       strcmp(name_at(profile, caller_of(profile, caller)), "SQLite3::Database#query") == 0;
+}
+
+/* A connection that is freed says goodbye: in a collection, or as the process exits. */
+static bool frees_connection(const struct rbp_profile *profile, const struct rbp_observation *observation)
+{
+	return observation->record->view.thread &&
+	       (rbp_walk_is_collecting(observation->record) ||
+		strcmp(name_at(profile, observation->stack), RBP_FRAME_NO_RUBY) == 0);
+}
+
 struct site rbp_site_of(const struct rbp_calls *calls, const struct rbp_observation *observation)
 {
 	const struct rbp_profile *profile = profile_of(calls);
 	struct leaf leaf = leaf_of(profile, observation->stack);
 	struct site site = { .stack = observation->stack,
-			     .library = leaf.library ? leaf.library->dependency : RBP_OTHER_DEPENDENCY,
-			     .is_before_statement =
-				     strcmp(name_at(profile, observation->stack), "SQLite3::Statement#reset!") == 0 };
+			     .library = leaf.library ? leaf.library->dependency : RBP_OTHER_DEPENDENCY };
 	const struct rbp_client_method *client =
 		leaf.library ? cut_at_client(profile, observation, family_of(site.library), &site) : NULL;
 
 	site.has_client = client;
-	/* The kernel counts ActiveRecord's statement at its first send, which can be one that connects. */
-	if (client)
-		site.is_call = client->kind == RBP_CLIENT_LOG || !leaf.connects;
-	else
-		site.is_call = !leaf.connects && !bypasses_client(calls, &leaf);
+	site.is_call = !leaf.connects && !is_second_hit(profile, observation->stack) &&
+		       !frees_connection(profile, observation) && (client || !bypasses_client(calls, &leaf));
+	/* The kernel counts ActiveRecord's statement at its first send, whatever that is for. */
+	site.is_call |= client && client->kind == RBP_CLIENT_LOG;
 	return site;
 }
 

@@ -7,16 +7,13 @@
 #define PAUSE_NS (10 * RBP_SECOND)
 #define MOST_PAUSE_DOUBLINGS 5
 
-/*
- * Today's gem is stripped, and has SQLite inside it. But a method's entry has the address of its C function. Each
- * statement runs the first if it is kept prepared, and else the second.
- */
-static const char *const methods[] = { "SQLite3::Statement#reset!", "SQLite3::Statement#close" };
+/* Each statement begins with one of two: a reset if it was kept prepared, and else the method that prepares it. */
+#define METHODS 2
 
 /* One build of the gem. */
 struct sqlite_file {
 	struct rbp_elf *elf;
-	uint64_t addresses[ARRAY_SIZE(methods)]; /* in it */
+	uint64_t addresses[METHODS]; /* in it */
 	struct rbp_probe_place place;
 };
 
@@ -27,17 +24,25 @@ static const struct rbp_probe_type probe = { .program = "on_statement",
 
 static const struct rbp_probe_place nowhere = { .file = -1 };
 
-static bool find_functions(struct rbp_calls *calls, uint64_t addresses[ARRAY_SIZE(methods)])
+/* Today's gem is stripped, and has SQLite inside it. But a method's entry has the address of its C function. */
+static uint64_t function_of(struct rbp_calls *calls, const char *method)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(methods); i++) {
-		uint64_t address = rbp_lookup_method(calls->lookup, calls->target->ruby, methods[i]);
-		struct rbp_definition definition;
+	uint64_t address = rbp_lookup_method(calls->lookup, calls->target->ruby, method);
+	struct rbp_definition definition;
 
-		if (!address || !rbp_definition_read(calls->target->ruby, address, &definition))
-			return false;
-		addresses[i] = definition.type == RBP_METHOD_C ? definition.code : 0;
-	}
-	return true;
+	return address && rbp_definition_read(calls->target->ruby, address, &definition) &&
+			       definition.type == RBP_METHOD_C
+		       ? definition.code
+		       : 0;
+}
+
+static bool find_functions(struct rbp_calls *calls, uint64_t addresses[METHODS])
+{
+	addresses[0] = function_of(calls, "SQLite3::Statement#reset!");
+	addresses[1] = !addresses[0] ? 0
+				     : function_of(calls, "SQLite3::Statement#prepare")
+					       ?: function_of(calls, "SQLite3::Statement#initialize"); /* up to 1.6 */
+	return addresses[1];
 }
 
 /* Takes over file.elf. */
@@ -53,8 +58,8 @@ static const struct rbp_probe_place *place_in(struct rbp_all_calls *all, struct 
 		    memcmp(file.addresses, (*known)->addresses, sizeof(file.addresses)) == 0)
 			return &(*known)->place;
 	}
-	file.place = (struct rbp_probe_place){ .file = elf->fd, .sites.count = ARRAY_SIZE(methods) };
-	for (size_t i = 0; i < ARRAY_SIZE(methods); i++)
+	file.place = (struct rbp_probe_place){ .file = elf->fd, .sites.count = METHODS };
+	for (size_t i = 0; i < METHODS; i++)
 		if (all->sqlite_files.count >= MAX_FILES ||
 		    !rbp_elf_function_offset(elf, file.addresses[i], &file.place.sites.offsets[i]))
 			return &nowhere;
@@ -67,7 +72,7 @@ static const struct rbp_probe_place *place_in(struct rbp_all_calls *all, struct 
 	return &kept->place;
 }
 
-static const struct rbp_probe_place *place_of(struct rbp_calls *calls, const uint64_t addresses[ARRAY_SIZE(methods)])
+static const struct rbp_probe_place *place_of(struct rbp_calls *calls, const uint64_t addresses[METHODS])
 {
 	const struct rbp_process *process = &calls->target->ruby->process;
 	RBP_CLEANUP(rbp_maps_free) struct rbp_maps maps = { 0 };
@@ -82,7 +87,7 @@ static const struct rbp_probe_place *place_of(struct rbp_calls *calls, const uin
 		rbp_elf_free(&file.elf);
 		return &nowhere;
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(methods); i++)
+	for (size_t i = 0; i < METHODS; i++)
 		file.addresses[i] = addresses[i] - bias;
 	return place_in(calls->all, file);
 }
@@ -95,7 +100,7 @@ static void add_probe(struct rbp_calls *calls, const struct rbp_probe_place *pla
 
 bool rbp_sqlite_seek(struct rbp_calls *calls)
 {
-	uint64_t addresses[ARRAY_SIZE(methods)];
+	uint64_t addresses[METHODS];
 
 	if (calls->sqlite.place || calls->target->ended_ns || !find_functions(calls, addresses))
 		return false;

@@ -34,7 +34,6 @@ struct site {
 	uint8_t library; /* an enum rbp_dependency, by the frames alone */
 	bool has_client; /* of that library. Any other frame of a client is that of an outer call */
 	bool is_call; /* rather than what a library does between its calls, such as connecting */
-	bool is_before_statement; /* SQLite has yet to run it */
 	bool is_used; /* since the profile was last renewed */
 };
 
@@ -70,12 +69,6 @@ struct caller {
 	} latest;
 	uint64_t request_ns; /* the start of the request that has made `made` */
 	struct rbp_table made; /* struct like_calls */
-	/* Time in SQLite whose statement has yet to be counted. */
-	struct {
-		struct site site;
-		uint64_t request_ns;
-		struct amount amount;
-	} early;
 	/* Its last sampled wait in SQLite, until that ends. */
 	struct sqlite_wait {
 		uint64_t start_ns, request_ns;

@@ -178,7 +178,7 @@ static struct rbp_call_texts make_texts(struct rbp_calls *calls, const struct rb
 	bool keeps_sql = rbp_engine_options(calls->engine)->requests.sql;
 	struct rbp_call_texts texts = { 0 };
 
-	if (record->kind == RBP_CLIENT_LOG || record->kind == RBP_CLIENT_SQL) {
+	if (rbp_client_has_sql(record->kind)) {
 		texts.operation = admit(calls, rbp_sql_operation(&sql));
 		texts.statement = keeps_sql && sql.size ? admit(calls, rbp_sql_mask(&sql)) : 0;
 	} else if (record->kind == RBP_CLIENT_HTTP) {

@@ -7,7 +7,7 @@
 #define CLIENTS_CHUNKS 16
 #define CLIENTS_METHOD_BYTES 16
 
-/* Takes the frame at this offset in walker->cfps, if it runs a client. */
+/* Takes the frame at this offset in walker->cfps, if it runs a client. Returns whether the search is over. */
 RBP_STEP int rbp_clients_try(rbp_walker_ref ref, __u64 offset)
 {
 	struct rbp_walker *walker = walker_at(ref);
@@ -21,12 +21,15 @@ RBP_STEP int rbp_clients_try(rbp_walker_ref ref, __u64 offset)
 	for (__u32 i = 0; i < RBP_CLIENTS && i < vm->client_count; i++) {
 		if (cfp->pc - vm->clients[i].code >= vm->clients[i].code_bytes)
 			continue;
+		if (call->record.kind == RBP_CLIENT_INNER_SQL && vm->clients[i].kind > RBP_CLIENT_SQL)
+			return true;
 		if (!walker_read(walker, call->arguments, sizeof(call->arguments), cfp->ep - vm->clients[i].argument))
 			return false;
 		call->slot = walker->requests.cfp + offset;
+		call->pc = cfp->pc;
 		call->self = cfp->self;
 		call->record.kind = vm->clients[i].kind;
-		return true;
+		return call->record.kind != RBP_CLIENT_INNER_SQL;
 	}
 	return false;
 }
@@ -123,7 +126,7 @@ RBP_INLINE void rbp_clients_capture(struct rbp_walker *walker, rbp_walker_ref re
 	struct rbp_call_record *record = &walker->requests.call.record;
 	__u64 value = walker->requests.call.arguments[0], first;
 
-	if (record->kind == RBP_CLIENT_LOG || record->kind == RBP_CLIENT_SQL) {
+	if (rbp_client_has_sql(record->kind)) {
 		rbp_clients_add_text(ref, value, RBP_CALL_TEXT_BYTES - CLIENTS_METHOD_BYTES);
 		return;
 	}

@@ -44,9 +44,9 @@ static void trace(const char *section, struct current who, const void *a, const 
 		run(section, who, &current, a, b, c);
 }
 
-void kernel_trace(const char *section, struct kernel_task *task, const void *argument)
+void kernel_trace(const char *section, struct kernel_task *task, const void *argument, uintptr_t number)
 {
-	trace(section, as(task), argument, NULL, NULL);
+	trace(section, as(task), argument, (const void *)number, NULL);
 }
 
 struct kernel_task *kernel_running(int cpu)

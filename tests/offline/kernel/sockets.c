@@ -47,7 +47,7 @@ static bool is_tcp(const struct kernel_socket *socket)
 static void hook(const char *section, struct kernel_task *task, const void *argument)
 {
 	if (strstr(kernel.hooks, section))
-		kernel_trace(section, task, argument);
+		kernel_trace(section, task, argument, 1); /* a byte */
 }
 
 static struct kernel_socket *new_end(bool is_unix, bool accepted)
@@ -57,7 +57,7 @@ static struct kernel_socket *new_end(bool is_unix, bool accepted)
 	socket->socket.sk = socket->packet.sk = &socket->sock;
 	socket->socket.file = &socket->file;
 	socket->file.private_data = &socket->socket;
-	socket->packet.data_len = 1;
+	socket->packet.data_len = socket->sock.sk_receive_queue.qlen = 1;
 	socket->sock.sk_lock.owned = true;
 	socket->sock.__sk_common.skc_family = is_unix ? FAMILY_UNIX : FAMILY_INET;
 	/* Every unix socket has a backlog. */
@@ -135,8 +135,10 @@ void kernel_acknowledge(struct kernel_socket *socket)
 
 void kernel_read(struct kernel_task *task, struct kernel_socket *socket)
 {
+	hook("fentry/security_socket_recvmsg", task, &socket->socket);
 	if (is_tcp(socket))
 		hook("raw_tp/tcp_rcv_space_adjust", task, socket);
+	hook("tp_btf/sock_recv_length", task, socket);
 }
 
 void kernel_send(struct kernel_task *task, struct kernel_socket *socket)

@@ -26,4 +26,4 @@ struct kernel_task *kernel_own_task(void);
 struct kernel_task *kernel_idle_task(void);
 void kernel_reset_events(void);
 /* Runs the program in this section, with the task, which may be NULL, as the current one. */
-void kernel_trace(const char *section, struct kernel_task *task, const void *argument);
+void kernel_trace(const char *section, struct kernel_task *task, const void *argument, uintptr_t number);
