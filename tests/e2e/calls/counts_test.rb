@@ -5,8 +5,6 @@ require_relative "calls"
 class CallCountsTest < E2E::Test
   include E2E::Calls
 
-  EVERY = DATABASES + SEQUEL + SERVICES
-
   test "a script's calls equal each library's and server's own counts, over TCP", **ON_BOTH, ci: %w[debian 4.0] do
     start_dependencies(EVERY)
     assert_counts_right record_script("script.rb", "exercise", 2, 3)
@@ -18,6 +16,26 @@ class CallCountsTest < E2E::Test
 
   test "and over TCP", **ON_BOTH, ci: false do
     assert_api_right :tcp
+  end
+
+  test "and those of a worker that was forked meanwhile", **ON_BOTH, ci: false do
+    start_dependencies(DATABASES)
+    assert_counts_right record_script("worker.rb", 3)
+  end
+
+  test "and PostgreSQL's over TLS", **ON_BOTH, ci: false do
+    start_dependencies(%w[postgresql sequel-postgres], over: :tls)
+    assert_counts_right record_script("script.rb", "exercise", 5, 3)
+  end
+
+  test "past the cost limit, counts are marked as estimates, and are near the truth", **ON_BOTH, ci: false do
+    start_dependencies(%w[postgresql])
+    puma = start_api
+    visit(%w[/posts/1] * 50, clients: 2)
+    recording = record_api(puma, flags: %w[-F 99 --overhead 0.5]) { visit(%w[/posts/1 /posts/2] * 2000, clients: 2) }
+
+    assert_includes recording.calls.map { _1["count_is"] }, "estimate"
+    assert_within recording.ledger.sum { _1["calls"] }, recording.calls.sum { _1["count"] }, "statements", percent: 10
   end
 
   # With rounds enough for YJIT, which compiles a method at its 30th call.

@@ -10,10 +10,12 @@ module E2E
     DATABASES = %w[sqlite3 postgresql mysql2 trilogy].freeze
     SEQUEL = %w[sequel-sqlite sequel-postgres sequel-mysql2 sequel-trilogy].freeze
     SERVICES = %w[redis redis-client dalli http https socket].freeze
+    EVERY = (DATABASES + SEQUEL + SERVICES).freeze
     # A server's own clock leaves out its wait for a CPU, so that wait must be short.
     PROMPTLY = %w[nice -n -20].freeze
 
     # A description of a server for each of these clients that the test's Ruby has. See workloads/calls/client.rb.
+    # `over` is :tcp, :unix or, for PostgreSQL, :tls.
     def start_dependencies(names, over: :tcp)
       @over = over
       @servers = names.select { |name| today? || !name.match?(/trilogy|redis-client/) }.map { |name| server_for(name) }
@@ -62,23 +64,29 @@ module E2E
       case name
       when /sqlite/ then { dependency: "sqlite", database: path("#{name}.db") }
       when /postgres/ then @postgres ||= postgres
-      else (@mariadb ||= mariadb).merge(database: name.tr("-", "_")).tap { Dir.mkdir(path("mariadb/#{_1[:database]}")) && give_away("mariadb") }
+      else (@mariadb ||= mariadb).merge(database: name.tr("-", "_")).tap { give_away(*FileUtils.mkdir(path("mariadb/#{_1[:database]}"))) }
       end
     end
 
-    def give_away(name) = FileUtils.chown_R(Processes::NOBODY, nil, path(name))
+    def give_away(file) = File.chown(Processes::NOBODY, nil, file)
 
     def postgres
       server = new_address("postgres", "postgres", over: :tcp)
-      start_postgresql("-h", server[:host], "-p", server[:port], through: PROMPTLY)
+      start_postgresql("-h", server[:host], "-p", server[:port], *(postgres_tls if @over == :tls), through: PROMPTLY)
       server.update(host: path("postgresql"), peer: path("postgresql/.s.PGSQL.#{server[:port]}")) if @over == :unix
       server.merge(username: "blog", database: "postgres")
+    end
+
+    # Its clients prefer TLS where the server has it.
+    def postgres_tls
+      files = certificate("postgres").each { |file| give_away(file) }
+      ["--ssl=on", "--ssl_cert_file=#{files.first}", "--ssl_key_file=#{files.last}"]
     end
 
     # With no tables of users, it needs no set-up, and each directory is a database.
     def mariadb
       server = new_address("mysql", "mariadb/mariadb")
-      FileUtils.mkdir(path("mariadb")) && give_away("mariadb")
+      give_away(*FileUtils.mkdir(path("mariadb")))
       start(*PROMPTLY, *as_nobody, installed("/usr/sbin/mariadbd"), "--no-defaults", "--datadir=#{path("mariadb")}", "--skip-grant-tables",
             "--socket=#{path("mariadb/mariadb.sock")}", "--skip-name-resolve", "--character-set-server=utf8mb4", "--log-error=error.log",
             "--innodb-log-file-size=8M", "--innodb-flush-log-at-trx-commit=0",

@@ -12,7 +12,6 @@ class CallSecretsTest < E2E::Test
   include E2E::Tmux
 
   SECRETS = /zq81x|7391046|7\.391046/i
-  EVERY = DATABASES + SEQUEL + SERVICES
   PAGE = "/confide/zq81x-id?token=zq81x-query"
   OPERATION = "INSERT authors"
   MASKED = [/\ASELECT \? FROM authors\z/, /WHERE \(name LIKE (\?|\$1)\)/, /\AINSERT INTO .items. \(.name.\) VALUES \(\?\)/].freeze

@@ -6,7 +6,7 @@ class CallTimesTest < E2E::Test
   include E2E::Calls
 
   # SQLite computes with the GVL held, so it would be a hog to the others.
-  ON_SOCKETS = (DATABASES + SEQUEL + SERVICES).grep_v(/sqlite|dalli/) + %w[slow-dalli]
+  ON_SOCKETS = EVERY.grep_v(/sqlite|dalli/) + %w[slow-dalli]
   SQLITE = %w[sqlite3 sequel-sqlite].freeze
 
   { "over TCP" => :tcp, "over unix sockets" => :unix }.each do |title, over|

@@ -8,7 +8,7 @@ class StacksManualTest < E2E::Test
 
     refute_empty rows
     rows.each do |name, today, older|
-      assert_equal pinned("today", name).to_s, today.strip, name
+      assert_equal (pinned("today", name) || pinned("clients", name)).to_s, today.strip, name
       assert_equal %w[otel-1.1 otel-1.5].map { pinned(_1, name) }.join(", "), older.strip, name if name.start_with?("opentelemetry")
     end
   end

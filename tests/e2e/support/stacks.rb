@@ -63,7 +63,7 @@ module E2E
     end
 
     def start_postgresql(*flags, through: [])
-      programs = Dir["/usr/lib/postgresql/*/bin"].max or skip "PostgreSQL is not installed: run make stacks"
+      programs = Dir["/usr/lib/postgresql/*/bin"].max or skip "PostgreSQL is not installed: run make test"
       data = path("postgresql")
       Dir.mkdir(data)
       File.chown(Processes::NOBODY, nil, data)
