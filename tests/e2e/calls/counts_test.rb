@@ -29,13 +29,11 @@ class CallCountsTest < E2E::Test
   end
 
   test "past the cost limit, counts are marked as estimates, and are near the truth", **ON_BOTH, ci: false do
-    start_dependencies(%w[postgresql])
-    puma = start_api
-    visit(%w[/posts/1] * 50, clients: 2)
-    recording = record_api(puma, flags: %w[-F 99 --overhead 0.5]) { visit(%w[/posts/1 /posts/2] * 2000, clients: 2) }
+    start_dependencies(%w[socket])
+    recording = record_script("script.rb", "exercise", 10_000, 1, flags: %w[-F 99 --overhead 0.5])
 
     assert_includes recording.calls.map { _1["count_is"] }, "estimate"
-    assert_within recording.ledger.sum { _1["calls"] }, recording.calls.sum { _1["count"] }, "statements", percent: 10
+    assert_within recording.ledger.sum { _1["calls"] }, recording.calls.sum { _1["count"] }, "calls", percent: 10
   end
 
   # With rounds enough for YJIT, which compiles a method at its 30th call.

@@ -39,7 +39,7 @@ class CallHealthTest < E2E::Test
     recording = record_script("script.rb", "exercise", 2, 1, flags: [*EXACT, "--no-probes"])
 
     assert_equal "no_probe", recording.profile.process_stat(recording.profile.wall.values_of(:pid).first, "calls_unseen")
-    assert_match(/SQLite.*(not|n't) counted|not count.*SQLite/im, recording.recorder.stderr)
+    assert_match(/SQLite's\s+statements\s+are\s+not\s+counted/, recording.recorder.stderr)
     [recording.ledger, recording.calls].each { |rows| rows.reject! { _1["dependency"] == "sqlite" } }
     assert_counts_right recording
   end
