@@ -139,6 +139,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	ruby.vm.context.entry_points[4] = (struct rbp_entry_point){ memory.arena[13], 0, 0, UINT64_MAX };
 	ruby.vm.context.tracers.datadog_keys[0] = memory.arena[11];
 	ruby.vm.context.tracers.otel_key = memory.arena[12];
+	ruby.vm.pools = (struct rbp_pools_vm){
+		.methods = { memory.arena[10], [RBP_POOL_ASKING_METHODS] = memory.arena[13] },
+		.watched = { { memory.arena[14], RBP_HOLDER_IS_OWNER, 0 },
+			     { memory.arena[15], RBP_HOLDER_HAS_LOCAL, memory.arena[11] },
+			     { memory.arena[16], RBP_HOLDER_IS_IN_METHOD, 0 } },
+		.has_methods = true,
+	};
 	walk(&ruby);
 	read_object(&ruby, AT(arena[16]));
 	rbp_ivars_free(&ruby.ivars);

@@ -15,7 +15,7 @@ class PoolFindingTest < E2E::Test
   end
 
   def details(finding, role) = finding["details"].select { _1["role"] == role }.map { _1["text"] }
-  def only_finding(file) = summary_of(file)["findings"].tap { assert_equal %w[pool], _1.map { |each| each["kind"] } }.first
+  def only_finding(file) = summary_of(file)["findings"].tap { assert_equal(%w[pool], _1.map { |each| each["kind"] }) }.first
 
   test "a pool is one finding, with its queue and its holder's slow call", on: :debian do
     pool = only_finding(serve([[step(300, "lock", *ASK), step(100, "io", *CALL)]] * 100, queue: 900, **POOL) do |builder|
@@ -53,7 +53,7 @@ class PoolFindingTest < E2E::Test
     end)["findings"]
 
     assert_equal [["pool", 7500 * MS], ["lock", 5 * SECOND]], [pool, lock, *others].map { _1.values_at("kind", "lost_ns") }
-    assert_equal [%w[View#part0 View#part1 View#part2], %w[Crm.customer]], [pool, lock].map { |each| each["culprits"].map { _1["name"] }.sort }
+    assert_equal([%w[View#part0 View#part1 View#part2], %w[Crm.customer]], [pool, lock].map { |each| each["culprits"].map { _1["name"] }.sort })
     assert_match(/more processes\z/, details(pool, "try").first)
   end
 

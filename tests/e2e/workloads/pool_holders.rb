@@ -5,7 +5,7 @@
 require "tmpdir"
 require_relative "lib/workload"
 
-Pool = Struct.new(:name, :size, :has_connection, :waits, :steps) do
+Pool = Struct.new(:name, :connections, :has_connection, :waits, :steps) do
   def wait
     asked = Workload.now
     yield.tap { waits << [asked, Workload.now] }
@@ -13,8 +13,8 @@ Pool = Struct.new(:name, :size, :has_connection, :waits, :steps) do
 
   def truth
     blame = Hash.new(0)
-    waits.product(steps) { |(asked, got), (step, from, to)| blame[step] += [[got, to].min - [asked, from].max, 0].max / size }
-    { size: size, wait_s: waits.sum { |asked, got| got - asked }, blame_s: blame }
+    waits.product(steps) { |(asked, got), (step, from, to)| blame[step] += [[got, to].min - [asked, from].max, 0].max / connections }
+    { size: connections, wait_s: waits.sum { |asked, got| got - asked }, blame_s: blame }
   end
 end
 

@@ -43,6 +43,7 @@ TEST(a_count_or_an_index_passes_up_to_its_limit)
 		{ "action", RBP_RECORD_TICK, WALK_BYTES(0), WALK(context.action_length), RBP_ACTION_BYTES + 1 },
 		{ "mailer", RBP_RECORD_TICK, WALK_BYTES(0), WALK(context.mailer_length), RBP_ACTION_BYTES + 1 },
 		{ "resource", RBP_RECORD_TICK, WALK_BYTES(0), WALK(context.resource_length), RBP_RESOURCE_BYTES + 1 },
+		{ "held pools", RBP_RECORD_TICK, WALK_BYTES(0), WALK(pools.held_count), RBP_POOLS_OF_THREAD },
 		{ "slot size", RBP_RECORD_ALLOCATION, WALK_BYTES(0), WALK(sample.memory.size), RBP_SLOT_SIZES - 1 },
 		{ "a wait's group", RBP_RECORD_OFFCPU_END, sizeof(struct rbp_offcpu_record),
 		  FIELD(rbp_offcpu_record, offcpu.group), RBP_STORM },
