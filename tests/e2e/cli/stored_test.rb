@@ -76,7 +76,7 @@ class StoredTest < E2E::Test
     flags = %w[record report diff snapshot top agent doctor layout].to_h { [_1, released_flags_taken_by(_1)] }
 
     { **flags, **config, "type" => profile.units.keys, "label" => profile.records.flat_map { _1.labels.keys }.uniq,
-      "summary.json" => paths_in(%w[everything requests calls].map { JSON.parse(rbperf("report", "#{STORED}/profile-1-#{_1}.pb.gz", "-f", "json").stdout) }),
+      "summary.json" => paths_in(%w[everything requests calls pool].map { JSON.parse(rbperf("report", "#{STORED}/profile-1-#{_1}.pb.gz", "-f", "json").stdout) }),
       "snapshot.json" => paths_in(snapshot) }
   end
 
