@@ -106,8 +106,17 @@ class NPlusOneTest < E2E::Test
     assert_match(/insert_all/, told(found, "try").first)
   end
 
+  test "a transaction around each write is part of its finding, also from another line", on: :debian do
+    transaction = ["Import#row@/app/import.rb:4", "Transactions#transaction@/gems/activerecord/transactions.rb:1"]
+    commits = calls(30, [*transaction, LOG], QUERY.merge(operation: "COMMIT"), io: 40)
+    found = finding(always(work(20), commits, calls(30, transaction + COUNTS, QUERY.merge(operation: "INSERT posts"), io: 10)))
+
+    assert_equal ["INSERT posts", 7, 2500 * MS], [found["operation"], culprit(found)[1], found["lost_ns"]]
+    assert_match(/in one transaction/, told(finding(always(work(20), commits)), "try").first)
+  end
+
   test "the advice fits what is called, and long calls that are many are no slow call", on: :debian do
-    { [COUNTS, QUERY] => /includes/, [COUNTS, QUERY.merge(operation: "UPDATE posts")] => /update_all/, [FLAGS, GET] => /pipeline/,
+    { [COUNTS, QUERY] => /preload/, [COUNTS, QUERY.merge(operation: "UPDATE posts")] => /update_all/, [FLAGS, GET] => /pipeline/,
       [CRM, FETCH] => /in parallel/ }.each do |(stack, labels), advice|
       found = finding(served([request(work(20), calls(12, stack, labels, io: 900))] * 10))
 

@@ -26,7 +26,7 @@ static void add_loss(struct rbp_line_loss *line, const struct rbp_call_loss *los
 		line->largest = loss;
 	rbp_value_add(&line->ns, loss->ns);
 	rbp_value_add(&line->requests, loss->requests);
-	rbp_value_add(&line->gvl_wait_ns, rbp_call_cost_part(loss->cost, loss->cost->gvl_wait_ns, loss->all));
+	rbp_value_add(&line->gvl_wait_ns, loss->gvl_wait_ns);
 	add_sum(&line->named, loss->named);
 	add_sum(&line->all, loss->all);
 	rbp_tally_add(&line->victims, (uint32_t[RBP_ASPECTS]){ [RBP_BY_VICTIM] = loss->cost->key.group }, loss->ns);

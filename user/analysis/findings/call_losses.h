@@ -12,6 +12,7 @@ struct rbp_call_loss {
 	int64_t requests; /* that made them; 0 outside requests */
 	double part; /* of the endpoint's time that those requests took, up to 1 */
 	int64_t ns;
+	int64_t gvl_wait_ns; /* besides */
 };
 
 typedef RBP_VEC(struct rbp_call_loss) rbp_call_losses;

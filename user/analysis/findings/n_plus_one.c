@@ -1,7 +1,9 @@
 /* The finding on a line that makes many like calls in one request or script, where one call could do. */
+#include "analysis/call_makers.h"
 #include "analysis/findings/call_habits.h"
 #include "analysis/findings/call_losses.h"
 #include "analysis/findings/finder.h"
+#include "analysis/findings/told.h"
 
 #define MAX_FINDINGS 3
 #define MANY 10 /* a request: any page has a few like queries, which are not worth a rewrite */
@@ -11,6 +13,7 @@
 #define LEAST_PERCENT_OF_THREAD 20
 #define LEAST_PERCENT_OF_DURATION 1
 #define BATCH_CPU_NS (5 * (int64_t)RBP_MS) /* a client that works so long on each answer gets hundreds of rows */
+#define MAX_JOINED 100 /* lines that only begin and end transactions */
 #define REPEATS_ERROR 0.07 /* see rbp_call_repeats() */
 
 /* Those of some like calls that are repeated. */
@@ -92,20 +95,36 @@ static double part_of_slowest(const struct rbp_endpoint_requests *requests, int6
 }
 
 /* A loop that saves records also repeats these. Its cost has them, but it is named after the rest. */
+static bool is_of_transaction(const struct rbp_profile *profile, const struct rbp_call *call)
+{
+	static const char *const verbs[] = { "BEGIN", "START", "COMMIT", "ROLLBACK", "SAVEPOINT", "RELEASE", NULL };
+
+	return rbp_call_has_verb(profile, call, verbs);
+}
+
 static bool is_named_before(const struct rbp_profile *profile, const struct repeated *one,
 			    const struct rbp_call_loss *loss)
 {
-	static const char *const verbs[] = { "BEGIN", "COMMIT", "ROLLBACK", "SAVEPOINT", "RELEASE", NULL };
-
 	if (!loss->call)
 		return true;
-	bool is_aside = rbp_call_has_verb(profile, &one->largest->key.call, verbs);
+	bool is_aside = is_of_transaction(profile, &one->largest->key.call);
 
-	return is_aside != rbp_call_has_verb(profile, loss->call, verbs) ? !is_aside : one->sum.ns > loss->named.ns;
+	return is_aside != is_of_transaction(profile, loss->call) ? !is_aside : one->sum.ns > loss->named.ns;
+}
+
+/* An estimate that may be that of all the endpoint's requests is taken for it. `makers` may be NULL. */
+static int64_t requests_of(const struct rbp_call_makers *makers, double estimate)
+{
+	int64_t all = makers ? rbp_call_makers_nearest(makers, estimate) : 0;
+
+	if (all > 0 && fabs(estimate / (double)all - 1) <= REPEATS_ERROR)
+		return all;
+	return RBP_MAX(rbp_whole(round(estimate)), 1);
 }
 
 /* Its `call` is NULL if the line repeats none. */
-static struct rbp_call_loss loss_at(const struct rbp_analysis *analysis, const struct rbp_call_cost *cost)
+static struct rbp_call_loss loss_at(const struct rbp_analysis *analysis, const struct rbp_table *makers,
+				    const struct rbp_call_cost *cost)
 {
 	struct rbp_call_loss loss = { .cost = cost, .part = 1 };
 	double requests = 0;
@@ -125,16 +144,46 @@ static struct rbp_call_loss loss_at(const struct rbp_analysis *analysis, const s
 	}
 	loss.ns = loss.all.ns;
 	rbp_value_add(&loss.ns, rbp_call_cost_part(cost, cost->client_ns, loss.all));
+	loss.gvl_wait_ns = rbp_call_cost_part(cost, cost->gvl_wait_ns, loss.all);
 	if (!cost->requests)
 		return loss;
-	/* It can be more than were counted: one that runs past an end of the recording has its calls, but no count. */
-	if (fabs(requests / (double)cost->requests->count - 1) <= REPEATS_ERROR)
-		loss.requests = cost->requests->count;
-	else
-		loss.requests = RBP_MAX(rbp_whole(round(requests)), 1);
+	loss.requests = requests_of(rbp_table_find(makers, &cost->requests->name), requests);
 	if (loss.requests < cost->requests->count)
 		loss.part = part_of_slowest(cost->requests, loss.requests);
 	return loss;
+}
+
+/* The largest loss in the block of that one's `transaction`; or NULL. */
+static struct rbp_call_loss *loss_inside(const struct rbp_profile *profile, const rbp_call_losses *losses,
+					 const struct rbp_call_loss *outer)
+{
+	struct rbp_call_loss *inner = NULL;
+
+	RBP_VEC_EACH(loss, losses)
+		if (loss->cost->group == outer->cost->group && (!inner || loss->ns > inner->ns) &&
+		    !is_of_transaction(profile, loss->call) &&
+		    rbp_stack_has_line(profile, loss->call->stack, outer->cost->key.location))
+			inner = loss;
+	return inner;
+}
+
+/* A transaction for each item is one cause with the statements in it. It is left with no loss of its own. */
+static void join_transactions(const struct rbp_profile *profile, rbp_call_losses *losses)
+{
+	size_t joined = 0;
+
+	RBP_VEC_EACH(outer, losses) {
+		if (!is_of_transaction(profile, outer->call) || joined++ >= MAX_JOINED)
+			continue;
+		struct rbp_call_loss *inner = loss_inside(profile, losses, outer);
+
+		if (!inner)
+			continue;
+		rbp_value_add(&inner->ns, outer->ns);
+		rbp_value_add(&inner->all.ns, outer->all.ns);
+		rbp_value_add(&inner->gvl_wait_ns, outer->gvl_wait_ns);
+		outer->ns = 0;
+	}
 }
 
 static bool is_notable(const struct rbp_call_loss *loss)
@@ -170,7 +219,10 @@ static const char *advice_on(const struct rbp_profile *profile, const struct rbp
 		return "insert the rows with one statement, as insert_all does";
 	if (rbp_call_has_verb(profile, call, changes))
 		return "change the rows with one statement, as update_all, upsert_all and delete_all do";
-	return "load them with one query before the loop: includes, where(id: ids) or group(...).count";
+	if (is_of_transaction(profile, call))
+		return "put the whole loop in one transaction";
+	return call->operation ? "load them with one query before the loop: a preload, an IN list or a GROUP BY"
+			       : "make one query do the work of all of them";
 }
 
 static void add_n_plus_one(const struct rbp_analysis *analysis, const struct rbp_line_loss *line,
@@ -203,14 +255,21 @@ static void add_n_plus_one(const struct rbp_analysis *analysis, const struct rbp
 void rbp_find_n_plus_ones(const struct rbp_analysis *analysis, rbp_findings *findings)
 {
 	RBP_CLEANUP(rbp_call_costs_clear) struct rbp_table costs = rbp_call_costs_of(analysis);
+	RBP_CLEANUP(rbp_table_clear)
+	struct rbp_table makers = rbp_call_makers_of(&analysis->calls, &analysis->requests);
+	RBP_CLEANUP(rbp_call_losses_free) rbp_call_losses repeated = { 0 };
 	RBP_CLEANUP(rbp_call_losses_free) rbp_call_losses losses = { 0 };
 
 	RBP_TABLE_EACH(struct rbp_call_cost, cost, &costs) {
-		struct rbp_call_loss loss = loss_at(analysis, cost);
+		struct rbp_call_loss loss = loss_at(analysis, &makers, cost);
 
-		if (loss.call && is_notable(&loss))
-			RBP_VEC_PUSH(&losses, loss);
+		if (loss.call)
+			RBP_VEC_PUSH(&repeated, loss);
 	}
+	join_transactions(analysis->profile, &repeated);
+	RBP_VEC_EACH(loss, &repeated)
+		if (is_notable(loss))
+			RBP_VEC_PUSH(&losses, *loss);
 	RBP_CLEANUP(rbp_line_losses_free) rbp_line_losses lines = rbp_line_losses_of(&losses);
 
 	for (size_t i = 0; i < RBP_MIN(lines.count, MAX_FINDINGS); i++)

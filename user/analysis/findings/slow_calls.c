@@ -97,6 +97,7 @@ void rbp_find_slow_calls(const struct rbp_analysis *analysis, rbp_findings *find
 		RBP_VEC_EACH(like, &cost->likes)
 			add_long_calls(&loss, like);
 		loss.ns = loss.all.ns;
+		loss.gvl_wait_ns = rbp_call_cost_part(cost, cost->gvl_wait_ns, loss.all);
 		if (loss.call && is_notable(&loss))
 			RBP_VEC_PUSH(&losses, loss);
 	}
