@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "features/requests/calls/clients.h"
+#include "features/requests/calls/sqlite.h"
 #include "features/requests/endpoints.h"
 #include "features/requests/limits.h"
 #include "features/requests/running.h"
@@ -17,6 +18,8 @@
 /* Between two searches for markers. */
 #define LEAST_SEARCH_NS (20 * RBP_MS)
 #define MOST_SEARCH_NS RBP_SECOND
+/* For so long after a process last defined something, it is taken to be loading code. */
+#define LOADING_NS (300 * RBP_MS)
 
 static const char *const unseen_names[UNSEEN_CAUSES] = {
 	[UNSEEN_NO_PROBE] = "no_probe",
@@ -123,6 +126,12 @@ static void tell_kernel(struct requests_target *own)
 	update_probe(own);
 }
 
+static void seek_sqlite(struct requests_target *own)
+{
+	if (rbp_sqlite_seek(own->calls))
+		rbp_engine_attach_probes(own->engine, own->target);
+}
+
 /*
  * A server must be found between its loading and its first request. One that has served, or defines nothing, can wait.
  */
@@ -130,16 +139,19 @@ static void search(struct requests_target *own, uint64_t now)
 {
 	uint64_t interval_ns =
 		RBP_MIN(RBP_MAX(rbp_excess(now, own->search.changed_ns) / 8, LEAST_SEARCH_NS), MOST_SEARCH_NS);
-	uint32_t readings = own->markers.lookup.readings;
 
+	/* Statements follow closely on the loading of SQLite's gem, and pass unseen until its probe is in. */
+	if (own->search.has_run && now < own->search.changed_ns + LOADING_NS && !own->served)
+		seek_sqlite(own);
 	if (!own->search.has_run || now < own->search.last_ns + (own->served ? MOST_SEARCH_NS : interval_ns) *
 									rbp_engine_check_spacing(own->engine))
 		return;
 	rbp_markers_seek(&own->markers, own->target->ruby);
-	if (rbp_calls_seek(own->calls))
-		rbp_engine_attach_probes(own->engine, own->target);
+	rbp_clients_seek(own->calls);
+	seek_sqlite(own);
 	own->search.last_ns = now;
-	own->search.changed_ns = own->markers.lookup.readings == readings ? own->search.changed_ns : now;
+	own->search.changed_ns = own->markers.lookup.readings == own->search.readings ? own->search.changed_ns : now;
+	own->search.readings = own->markers.lookup.readings;
 	own->search.has_run = false;
 }
 
@@ -234,8 +246,11 @@ static void *adopt(void *state, const struct rbp_target *target, bool is_fork, v
 	/* A program that has only just started has loaded nothing yet. A server forks as soon as it has. */
 	if (is_fork ? !target->ruby->vm.requests.marker_count : !target->from_exec)
 		rbp_markers_seek(&own->markers, target->ruby);
-	if (!is_fork && !target->from_exec)
-		rbp_calls_seek(own->calls);
+	if (!is_fork && !target->from_exec) {
+		rbp_clients_seek(own->calls);
+		rbp_sqlite_seek(own->calls);
+	}
+	own->search.readings = own->markers.lookup.readings;
 	own->search.generation = target->ruby->vm.generation;
 	own->search.changed_ns = own->search.last_ns = target->seen_ns;
 	attach_hooks(own);

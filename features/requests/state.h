@@ -77,6 +77,7 @@ struct requests_target {
 	struct {
 		uint64_t last_ns;
 		uint64_t changed_ns; /* of the last that found a table of constants or methods changed */
+		uint32_t readings; /* the lookup's, after the last */
 		bool has_run; /* the process, since the last */
 		uint64_t marked_ns; /* when the kernel first had a marker of its */
 		uint32_t generation; /* of the VM, when the kernel was last told of its markers */

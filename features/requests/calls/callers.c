@@ -75,7 +75,10 @@ static void settle_latest(struct rbp_calls *calls, struct caller *caller)
 		.is_estimate = caller->latest.weight > 1
 	};
 
-	if ((site && !site->is_call) || (peer && peer->is_datagram)) {
+	/* A connection that is freed says goodbye, on whatever stack a collection or the process's exit has. */
+	bool is_goodbye = library == RBP_OTHER_DEPENDENCY && peer && peer->has_library && !rbp_amount_ns(&like.all);
+
+	if ((site && (!site->is_call || is_goodbye)) || (peer && peer->is_datagram)) {
 		like.all.count = 0;
 		like.call.batch = 1;
 	} else if (has_client) {
@@ -128,9 +131,25 @@ struct caller *rbp_caller_of(struct rbp_calls *calls, uint32_t tid)
 
 static void add_time(struct caller *caller, const struct rbp_call_time_record *record)
 {
-	for (int state = 0; state < RBP_CALL_STATES; state++)
+	for (int state = 0; state < RBP_CALL_STATES; state++) {
+		uint64_t ns = rbp_excess(record->ns[state], state == RBP_CALL_IO ? caller->latest.advanced_ns : 0);
+
 		rbp_value_add(&caller->latest.amount.ns[states[state]],
-			      caller->latest.weight * (int64_t)RBP_MIN(record->ns[state], (uint64_t)MAX_CALL_NS));
+			      caller->latest.weight * (int64_t)RBP_MIN(ns, (uint64_t)MAX_CALL_NS));
+	}
+	caller->latest.blocked_ns = caller->latest.advanced_ns = 0;
+}
+
+/* The kernel tells of a wait when that ends, which may be after this period or never. */
+static void add_open_wait(const struct rbp_calls *calls, struct caller *caller)
+{
+	struct latest_call *latest = &caller->latest;
+	uint64_t ns = latest->blocked_ns ? rbp_excess(rbp_engine_now(calls->engine), latest->blocked_ns) : 0;
+
+	if (ns <= latest->advanced_ns)
+		return;
+	rbp_value_add(&latest->amount.ns[RBP_IO], latest->weight * (int64_t)(ns - latest->advanced_ns));
+	latest->advanced_ns = ns;
 }
 
 void rbp_caller_take_time(struct rbp_calls *calls, const struct rbp_call_time_record *record)
@@ -233,9 +252,11 @@ void rbp_caller_keep(struct rbp_calls *calls, uint32_t tid, uint64_t start_ns, s
 
 void rbp_caller_count(struct rbp_calls *calls, uint32_t tid, uint64_t start_ns, struct rbp_request_names names)
 {
-	struct caller *caller = settled_caller(calls, tid, start_ns);
+	struct caller *caller = rbp_table_find(&calls->callers, &tid);
 
 	if (caller)
+		add_open_wait(calls, caller);
+	if (settled_caller(calls, tid, start_ns))
 		count_request(calls, caller, names);
 }
 
@@ -250,6 +271,7 @@ void rbp_caller_end(struct rbp_calls *calls, uint32_t tid, uint64_t start_ns, st
 void rbp_callers_flush(struct rbp_calls *calls, bool is_last)
 {
 	RBP_TABLE_EACH(struct caller, caller, &calls->callers) {
+		add_open_wait(calls, caller);
 		settle_latest(calls, caller);
 		if (is_last)
 			end_request(calls, caller, (struct rbp_request_names){ 0 });

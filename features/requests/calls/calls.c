@@ -92,12 +92,6 @@ void rbp_calls_take(struct rbp_calls *calls, const struct rbp_record *record)
 	}
 }
 
-bool rbp_calls_seek(struct rbp_calls *calls)
-{
-	rbp_clients_seek(calls);
-	return rbp_sqlite_seek(calls);
-}
-
 static void take_site(struct rbp_calls *calls, const struct rbp_observation *observation)
 {
 	const struct rbp_walk_record *record = observation->record;
@@ -125,10 +119,10 @@ static uint64_t awaited_peer(const struct rbp_calls *calls, const struct rbp_wal
 		       : 0;
 }
 
-static void label_wait(struct rbp_calls *calls, struct rbp_observation *observation)
+/* `id` is that of the peer, or 0. */
+static void label_wait(struct rbp_calls *calls, struct rbp_observation *observation, uint64_t id)
 {
 	struct rbp_profile *profile = profile_of(calls);
-	uint64_t id = awaited_peer(calls, observation->record);
 	enum rbp_dependency dependency = rbp_library_of(profile, observation->stack);
 
 	if (id == RBP_PEER_CLIENT) {
@@ -168,24 +162,30 @@ static void sample_sqlite(struct rbp_calls *calls, const struct rbp_observation 
 void rbp_calls_observe(struct rbp_calls *calls, struct rbp_observation *observation)
 {
 	const struct rbp_walk_record *record = observation->record;
+	bool waits = record->header.kind == RBP_RECORD_OFFCPU_START && observation->state == RBP_IO;
+	uint64_t peer = waits ? awaited_peer(calls, record) : 0;
 
 	if (record->walker != RBP_NO_WALKER && record->requests.site)
 		take_site(calls, observation);
-	if (record->header.kind == RBP_RECORD_OFFCPU_START && observation->state == RBP_IO)
-		label_wait(calls, observation);
+	if (waits)
+		label_wait(calls, observation, peer);
 	if (calls->sqlite.place)
 		sample_sqlite(calls, observation);
 	struct caller *caller = rbp_table_find(&calls->callers, &record->header.tid);
 
-	if (caller && observation->name)
-		caller->thread_name = observation->name;
+	if (!caller)
+		return;
+	caller->thread_name = observation->name ? observation->name : caller->thread_name;
+	caller->latest.blocked_ns = peer && peer == caller->latest.peer ? record->offcpu.start_ns : 0;
 }
 
 void rbp_calls_wake(struct rbp_calls *calls, const struct rbp_offcpu_record *record)
 {
-	struct caller *caller = calls->sqlite.place ? rbp_table_find(&calls->callers, &record->header.tid) : NULL;
+	struct caller *caller = rbp_table_find(&calls->callers, &record->header.tid);
 	struct amount amount = { 0 };
 
+	if (caller)
+		caller->latest.blocked_ns = 0;
 	if (!caller || !caller->wait.start_ns || caller->wait.start_ns != record->offcpu.start_ns)
 		return;
 	amount.ns[caller->wait.state] =

@@ -27,6 +27,3 @@ void rbp_calls_describe(const struct rbp_calls *calls, enum rbp_socket_view view
 void rbp_calls_flush(struct rbp_calls *calls);
 void rbp_calls_checkpoint(struct rbp_calls *calls);
 void rbp_calls_renew(struct rbp_calls *calls, struct rbp_copier *copier);
-
-/* Looks for the clients that the process has loaded since the last time. Returns whether it added a probe. */
-bool rbp_calls_seek(struct rbp_calls *calls);

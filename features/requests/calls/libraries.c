@@ -85,18 +85,19 @@ static uint32_t caller_of(const struct rbp_profile *profile, uint32_t stack)
 struct leaf {
 	const struct library *library; /* or NULL */
 	uint32_t user; /* the stack up to the frame that called them */
-	bool connects; /* or disconnects */
+	uint32_t connecting; /* the stack up to the innermost that connects or disconnects; or 0 */
 };
 
-/* SQLite makes an object for each statement. */
 static bool connects(const char *name)
 {
-	static const char *const words[] = { "connect", "initialize", "close", "finish" };
+	static const char *const methods[] = { "#initialize", "#close", "#finish" };
+	const char *method = strchrnul(name, '#');
 
-	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
-		if (rbp_method_has_word(name, words[i]))
+	/* SQLite makes an object for each statement. */
+	for (size_t i = 0; i < ARRAY_SIZE(methods); i++)
+		if (strcmp(method, methods[i]) == 0)
 			return strcmp(name, "SQLite3::Statement#initialize") != 0;
-	return false;
+	return rbp_method_has_word(name, "connect");
 }
 
 /* A library's frames further out say nothing, as it may have called a block of the application's. */
@@ -112,7 +113,7 @@ static struct leaf leaf_of(const struct rbp_profile *profile, uint32_t stack)
 			    : !starts_with_any(name, plumbing, ARRAY_SIZE(plumbing)))
 			break;
 		leaf.library = leaf.library ? leaf.library : library;
-		leaf.connects |= connects(name);
+		leaf.connecting = leaf.connecting || !connects(name) ? leaf.connecting : leaf.user;
 	}
 	return leaf;
 }
@@ -182,14 +183,6 @@ static bool is_second_hit(const struct rbp_profile *profile, uint32_t stack)
 	       strcmp(name_at(profile, caller_of(profile, caller)), "SQLite3::Database#query") == 0;
 }
 
-/* A connection that is freed says goodbye: in a collection, or as the process exits. */
-static bool frees_connection(const struct rbp_profile *profile, const struct rbp_observation *observation)
-{
-	return observation->record->view.thread &&
-	       (rbp_walk_is_collecting(observation->record) ||
-		strcmp(name_at(profile, observation->stack), RBP_FRAME_NO_RUBY) == 0);
-}
-
 struct site rbp_site_of(const struct rbp_calls *calls, const struct rbp_observation *observation)
 {
 	const struct rbp_profile *profile = profile_of(calls);
@@ -199,9 +192,13 @@ struct site rbp_site_of(const struct rbp_calls *calls, const struct rbp_observat
 	const struct rbp_client_method *client =
 		leaf.library ? cut_at_client(profile, observation, family_of(site.library), &site) : NULL;
 
+	/* A command that a library gives as it connects is a call like any other. A stack's id is above its caller's.
+	 */
+	bool is_connecting = leaf.connecting > (client ? site.stack : 0);
+
 	site.has_client = client;
-	site.is_call = !leaf.connects && !is_second_hit(profile, observation->stack) &&
-		       !frees_connection(profile, observation) && (client || !bypasses_client(calls, &leaf));
+	site.is_call = !is_connecting && !is_second_hit(profile, observation->stack) &&
+		       (client || !bypasses_client(calls, &leaf));
 	/* The kernel counts ActiveRecord's statement at its first send, whatever that is for. */
 	site.is_call |= client && client->kind == RBP_CLIENT_LOG;
 	return site;
@@ -209,8 +206,10 @@ struct site rbp_site_of(const struct rbp_calls *calls, const struct rbp_observat
 
 bool rbp_stack_is_in_sqlite(const struct rbp_profile *profile, uint32_t stack)
 {
-	/* The gem's handler for a busy database sleeps in Ruby. */
-	if (stack && strcmp(name_at(profile, stack), "Kernel#sleep") == 0)
-		stack = caller_of(profile, stack);
-	return rbp_starts_with(name_at(profile, stack), "SQLite3::");
+	const struct rbp_function *leaf = rbp_profile_function_at(profile, rbp_profile_leaf(profile, stack));
+
+	/* The gem's handler for a busy database sleeps in Ruby. Its other Ruby code is only a client's. */
+	if (strcmp(name_at(profile, stack), "Kernel#sleep") == 0)
+		return rbp_starts_with(name_at(profile, caller_of(profile, stack)), "SQLite3::");
+	return !leaf->start_line && rbp_starts_with(name_at(profile, stack), "SQLite3::");
 }

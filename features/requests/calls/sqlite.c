@@ -1,5 +1,6 @@
 #include "features/requests/calls/sqlite.h"
 
+#include "features/requests/calls/state.h"
 #include "proc/maps.h"
 #include "ruby/objects/methods.h"
 

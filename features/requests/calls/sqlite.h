@@ -1,6 +1,9 @@
 /* The probe that counts SQLite's statements, which run in the process and send nothing. */
 #pragma once
-#include "features/requests/calls/state.h"
+#include "base/util.h"
+
+struct rbp_all_calls;
+struct rbp_calls;
 
 /* Adds the probe once the process has loaded the gem. Returns whether it has just done so. */
 bool rbp_sqlite_seek(struct rbp_calls *calls);

@@ -41,7 +41,7 @@ struct peer {
 	uint64_t id;
 	uint32_t name;
 	uint8_t dependency; /* by its port, or by the library that last used it */
-	bool is_datagram, is_used;
+	bool has_library, is_datagram, is_used;
 };
 
 struct amount {
@@ -66,6 +66,8 @@ struct caller {
 		uint32_t batch, operation, statement;
 		uint64_t site, peer, start_ns, request_ns;
 		struct amount amount;
+		uint64_t blocked_ns; /* since when the thread is seen to be blocked on its socket; or 0 */
+		uint64_t advanced_ns; /* of that wait, what earlier periods have had */
 	} latest;
 	uint64_t request_ns; /* the start of the request that has made `made` */
 	struct rbp_table made; /* struct like_calls */

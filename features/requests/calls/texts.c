@@ -139,8 +139,10 @@ struct peer *rbp_peer_find(struct rbp_calls *calls, uint64_t id)
 
 enum rbp_dependency rbp_peer_dependency(struct peer *peer, enum rbp_dependency library)
 {
-	if (peer && library != RBP_OTHER_DEPENDENCY && !peer->is_datagram)
+	if (peer && library != RBP_OTHER_DEPENDENCY && !peer->is_datagram) {
 		peer->dependency = library;
+		peer->has_library = true;
+	}
 	return peer ? peer->dependency : library;
 }
 

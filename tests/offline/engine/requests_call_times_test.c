@@ -121,6 +121,27 @@ TEST(a_call_that_times_out_has_its_time_and_one_that_wants_no_answer_has_none)
 	EXPECT_SUM(profile, 0, "wall", .labels = { "peer=127.0.0.1:514" });
 }
 
+TEST(a_call_that_hangs_has_its_time_in_each_period_and_when_the_recording_ends)
+{
+	struct puppet *ruby = record_server(UNKNOWN_CLIENT);
+	struct kernel_socket *socket = connection(false);
+
+	puppet_run(ruby, "first");
+	kernel_send(ruby->main, socket);
+	kernel_wait_on(ruby->main, socket, false);
+	host_pass(3 * RBP_SECOND);
+	EXPECT_SUM(host_cut(), 3 * RBP_SECOND, "call_time");
+	host_pass(RBP_SECOND);
+	kernel_arrive(socket);
+	host_wake(ruby->main);
+	kernel_read(ruby->main, socket);
+	host_pass(RBP_SECOND);
+	kernel_send(ruby->main, socket);
+	kernel_wait_on(ruby->main, socket, false);
+	host_pass(5 * RBP_SECOND);
+	EXPECT_SUM(host_finish(), 6 * RBP_SECOND, "call_time");
+}
+
 TEST(a_wait_to_connect_is_no_call_and_does_not_hide_the_first)
 {
 	struct puppet *ruby = record_server(UNKNOWN_CLIENT "class Socket; def connect = " IN_SYSTEM_CALL "; end");
@@ -202,6 +223,7 @@ int main(void)
 		HOST_TEST(the_wait_for_a_core_after_a_call_is_no_part_of_it_nor_is_the_work_between_two_reads),
 		HOST_TEST(a_server_that_takes_the_senders_core_before_the_hook_runs_has_that_time),
 		HOST_TEST(a_call_that_times_out_has_its_time_and_one_that_wants_no_answer_has_none),
+		HOST_TEST(a_call_that_hangs_has_its_time_in_each_period_and_when_the_recording_ends),
 		HOST_TEST(a_wait_to_connect_is_no_call_and_does_not_hide_the_first),
 		HOST_TEST(a_wait_for_the_servers_own_client_has_no_address_and_is_no_call),
 		HOST_TEST(poll_and_select_name_a_socket_only_if_they_wait_for_little_else),

@@ -64,22 +64,25 @@ TEST(a_statement_is_one_call_however_often_it_sends_and_whatever_comes_between)
 {
 	struct puppet *ruby = record_server(ACTIVE_RECORD);
 
-	puppet_run(ruby, "2.times { sql('UPDATE a SET b = 1') { DB.connect; one('BEGIN'); DB.exec; DB.exec } }");
-	exchanges(ruby, kernel_connection(7001, false), 8, MS);
+	puppet_run(ruby, "2.times { sql('UPDATE a SET b = 1') { DB.connect; sql('BEGIN') { DB.exec; 6.times { one('SET "
+			 "a = 1') }; DB.exec };"
+			 " DB.exec; DB.exec } }");
+	exchanges(ruby, kernel_connection(7001, false), 22, MS);
 	const struct rbp_profile *profile = finish_calls(ruby);
 
-	EXPECT_SUM(profile, 4, "calls");
+	EXPECT_SUM(profile, 16, "calls");
 	EXPECT_SUM(profile, 2, "calls", .labels = { "operation=UPDATE a" });
 	EXPECT_SUM(profile, 6 * MS, "call_time", .labels = { "operation=UPDATE a" });
-	EXPECT_SUM(profile, 2 * MS, "call_time", .labels = { "operation=BEGIN" });
+	EXPECT_SUM(profile, 4 * MS, "call_time", .labels = { "operation=BEGIN" });
 }
 
 TEST(connecting_and_a_pools_pings_have_time_and_no_count_but_a_drivers_own_statements_are_calls)
 {
 	struct puppet *ruby = record_server(ACTIVE_RECORD "def raw = DB.exec;");
 
-	puppet_run(ruby, "DB.connect; ADAPTER.ping; raw; raw");
+	puppet_run(ruby, "DB.connect; ADAPTER.ping; raw; raw; pause");
 	exchanges(ruby, kernel_connection(7001, false), 4, MS);
+	kernel_send(ruby->main, kernel_connection(7001, false)); /* a goodbye */
 	const struct rbp_profile *profile = finish_calls(ruby);
 
 	EXPECT_SUM(profile, 2, "calls");
