@@ -95,7 +95,7 @@ RBP_INLINE bool read_unix_path(const struct sock *sock, struct rbp_peer_record *
 	__u64 size = address ? (__u32)BPF_CORE_READ(address, len) - sizeof(record->family) : 0;
 
 	RBP_OPAQUE(size);
-	return size && size < sizeof(record->address) &&
+	return address && size < sizeof(record->address) &&
 	       !bpf_probe_read_kernel(record->address, size,
 				      (const char *)address + bpf_core_field_offset(address->name) +
 					      sizeof(record->family));
