@@ -215,3 +215,10 @@ void rbp_call_lines_free(rbp_call_lines *lines)
 		RBP_VEC_FREE(&line->statements);
 	RBP_VEC_FREE(lines);
 }
+
+void rbp_call_lines_drop_idle(rbp_call_lines *lines)
+{
+	rbp_call_lines idle = rbp_call_lines_take_idle(lines);
+
+	rbp_call_lines_free(&idle);
+}

@@ -35,6 +35,7 @@ rbp_call_lines rbp_call_lines_of_kept(const struct rbp_responsible *responsible,
 				      const struct rbp_kept_request *request);
 /* Takes the idle ones out, and returns them. */
 rbp_call_lines rbp_call_lines_take_idle(rbp_call_lines *lines);
+void rbp_call_lines_drop_idle(rbp_call_lines *lines);
 void rbp_call_lines_free(rbp_call_lines *lines);
 
 /* The mean over all requests of its endpoints; 0 if that is not known. */

@@ -23,8 +23,8 @@ rbp_call_lines rbp_top_calls_of(const struct rbp_profile *profile, enum rbp_top_
 {
 	RBP_CLEANUP(rbp_analysis_clear) struct rbp_analysis analysis = rbp_analysis_new(profile);
 	rbp_call_lines lines = rbp_call_lines_of(&analysis, RBP_ENDPOINTS_TOGETHER);
-	RBP_CLEANUP(rbp_call_lines_free) rbp_call_lines idle = rbp_call_lines_take_idle(&lines);
 
+	rbp_call_lines_drop_idle(&lines);
 	/* A lost one could be any line's. */
 	if (rbp_stat_number(profile, RBP_STAT_LOST_CALLS))
 		RBP_VEC_EACH(line, &lines)

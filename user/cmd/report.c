@@ -49,7 +49,7 @@ static const struct rbp_setting rows[] = {
 	{ .flag = "all",
 	  .kind = &rbp_switch_value,
 	  RBP_MEMBER(struct settings, all),
-	  .help = "every endpoint, thread, call and method in the summary; every step of a request" },
+	  .help = "every row of the summary's tables; every step and call of a request" },
 	{ .include = &rbp_selection_settings, RBP_MEMBER(struct settings, selection) },
 	{ .include = &rbp_request_choice_settings, RBP_MEMBER(struct settings, selection) },
 };

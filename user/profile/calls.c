@@ -143,7 +143,7 @@ rbp_calls_rows rbp_calls_read(const struct rbp_profile *profile)
 		size_t index = rbp_table_index(&places, rbp_table_get(&places, &key, NULL));
 		int64_t ns = RBP_MAX(rbp_sample_value(profile, sample, RBP_TYPE_CALL_TIME), 0);
 
-		if (index == rows.count)
+		if (index >= rows.count)
 			RBP_VEC_PUSH(&rows, { .key = key.calls, .pid = key.pid });
 		struct rbp_calls_row *row = &rows.items[index];
 

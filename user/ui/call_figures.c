@@ -19,6 +19,11 @@ struct rbp_figure rbp_mean_count_text(double mean)
 	return figure;
 }
 
+struct rbp_figure rbp_call_time_text(const struct rbp_call_line *line)
+{
+	return line->ns ? rbp_duration_text(line->ns) : none;
+}
+
 struct rbp_figure rbp_call_count_text(const struct rbp_call_line *line)
 {
 	return line->count ? rbp_marked_count_text(line->count, line->quality) : none;

@@ -6,7 +6,8 @@
 /* "1,200", "2.5" or "0.04". */
 struct rbp_figure rbp_mean_count_text(double mean);
 
-/* Each of these three is "-" if it has no value. */
+/* Each of these four is "-" if it has no value. SQLite's calls have no time if no sample hit them. */
+struct rbp_figure rbp_call_time_text(const struct rbp_call_line *line);
 struct rbp_figure rbp_call_count_text(const struct rbp_call_line *line);
 struct rbp_figure rbp_calls_per_request_text(const struct rbp_call_line *line);
 struct rbp_figure rbp_call_each_text(const struct rbp_call_line *line);

@@ -43,8 +43,8 @@ struct table {
 
 static struct cells cells_of(const struct rbp_profile *profile, const struct rbp_call_line *line)
 {
-	return (struct cells){ { rbp_duration_text(line->ns), rbp_call_count_text(line),
-				 rbp_calls_per_request_text(line), rbp_call_each_text(line) },
+	return (struct cells){ { rbp_call_time_text(line), rbp_call_count_text(line), rbp_calls_per_request_text(line),
+				 rbp_call_each_text(line) },
 			       { rbp_dependency_names[line->dependency], rbp_call_operation(profile, line),
 				 line->peer ? rbp_profile_text(profile, line->peer) : "-" } };
 }
@@ -78,17 +78,20 @@ static void lay_out(struct table *table, const rbp_call_lines *lines)
 {
 	static const enum column dispensable[] = { PEER, EACH, PER_REQUEST, DEPENDENCY };
 	size_t *widths = table->widths;
-	bool has_requests = false;
+	bool has_requests = false, has_peers = false;
 
 	widths[TIME] = LEAST_TIME_WIDTH;
 	widen(table, headings);
 	RBP_VEC_EACH(line, lines) {
 		widen(table, cells_of(table->profile, line));
 		has_requests |= line->requests != 0;
+		has_peers |= line->peer != 0;
 		table->has_endpoints |= line->endpoints && !table->options.is_of_one_request;
 	}
 	if (!has_requests)
 		widths[PER_REQUEST] = 0;
+	if (!has_peers)
+		widths[PEER] = 0;
 	while (excess_of(table) && RBP_MAX(widths[OPERATION], widths[PEER]) > LEAST_TEXT_WIDTH)
 		widths[widths[OPERATION] > widths[PEER] ? OPERATION : PEER]--;
 	for (size_t i = 0; i < ARRAY_SIZE(dispensable) && excess_of(table); i++)

@@ -87,10 +87,10 @@ static void write_dependencies(const struct teller *teller)
 
 	for (enum rbp_dependency dependency = 0; dependency < RBP_DEPENDENCIES; dependency++)
 		if (totals.count[dependency])
-			rbp_sentence_add(&text, "%s%s to %s in %s", text ? ", " : "",
+			rbp_sentence_add(&text, "%s%s to %s%s%s", text ? ", " : "",
 					 rbp_count_text(totals.count[dependency]).text,
-					 rbp_dependency_names[dependency],
-					 rbp_duration_text(totals.ns[dependency]).text);
+					 rbp_dependency_names[dependency], totals.ns[dependency] ? " in " : "",
+					 totals.ns[dependency] ? rbp_duration_text(totals.ns[dependency]).text : "");
 	if (text)
 		rbp_sheet_wrap(&teller->sheet, 0, "Calls: %s", text);
 	else if (teller->request->may_lack_calls)

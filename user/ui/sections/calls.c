@@ -76,8 +76,8 @@ static bool has_room_for_line(const struct rbp_sheet *sheet, const struct table 
 static void write_row(const struct rbp_sheet *sheet, const struct table *table, const struct rbp_profile *profile,
 		      const struct rbp_call_line *line)
 {
-	size_t used = fprintf(sheet->out, "%*s%*s%*s  ", TIME_WIDTH, rbp_duration_text(line->ns).text,
-			      table->count_width, rbp_call_count_text(line).text, table->mean_width,
+	size_t used = fprintf(sheet->out, "%*s%*s%*s  ", TIME_WIDTH, rbp_call_time_text(line).text, table->count_width,
+			      rbp_call_count_text(line).text, table->mean_width,
 			      table->mean_width ? rbp_calls_per_request_text(line).text : "");
 
 	if (has_room_for_line(sheet, table, used)) {
@@ -113,9 +113,9 @@ void rbp_section_calls(const struct rbp_sheet *sheet, const struct rbp_summary *
 {
 	const struct rbp_analysis *analysis = &summary->analysis;
 	RBP_CLEANUP(rbp_call_lines_free) rbp_call_lines lines = rbp_call_lines_of(analysis, RBP_ENDPOINTS_TOGETHER);
-	RBP_CLEANUP(rbp_call_lines_free) rbp_call_lines idle = rbp_call_lines_take_idle(&lines);
 	RBP_CLEANUP(table_clear) struct table table = { 0 };
 
+	rbp_call_lines_drop_idle(&lines);
 	choose_rows(&table, summary, &lines, room->calls);
 	if (!table.rows.count)
 		return;
