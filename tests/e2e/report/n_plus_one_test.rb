@@ -82,6 +82,9 @@ class NPlusOneTest < E2E::Test
     [through[2, 50], through[25, 4], [*through[1, 96], loop_of(4)]].each do |parts|
       assert_equal [2500 * MS, 100], finding(always(work(150), *parts)).values_at("lost_ns", "calls_per_request")
     end
+    either = served(through[2, 96].map { request(work(150), _1) } * 10)
+
+    assert_equal [96, 20], finding(either).values_at("calls_per_request", "requests")
     found = finding(served(%w[A#a A#a B#b].map { request(work(150), loop_of, endpoint: _1) } * 10))
 
     assert_equal [["A#a", 1000 * MS], ["B#b", 500 * MS]], found["victims"].map { _1.values_at("endpoint", "lost_ns") }
@@ -163,6 +166,6 @@ class NPlusOneTest < E2E::Test
     assert_equal %w[n_plus_one slow_call], found.map { _1["kind"] }
     assert_equal ["Shelf.titles", "sqlite", "SELECT authors", run.truth["books"]], [culprit(many).first, *many.values_at("dependency", "operation", "calls_per_request")]
     assert_equal ["Shelf.namesakes", "SELECT loans", 5], [culprit(slow).first, *slow.values_at("operation", "calls")]
-    assert_equal [["GET /books"], ["GET /stats"]], [many, slow].map { |finding| finding["victims"].map { _1["endpoint"] } }
+    assert_equal ["GET /books", "GET /stats"], found.flat_map { _1["victims"] }.map { _1["endpoint"] }
   end
 end

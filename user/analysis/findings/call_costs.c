@@ -16,6 +16,8 @@ struct like_index {
 		uint32_t cost, dependency, operation, statement;
 	} key;
 	size_t index;
+	const struct rbp_kept_request *request; /* the last that had any, */
+	int64_t trips; /* and its round trips so far */
 };
 
 struct client {
@@ -32,7 +34,7 @@ struct gatherer {
 	struct rbp_table costs; /* the result, which outlives it */
 	struct rbp_table likes, clients, endpoints;
 	bool serves_web;
-	RBP_VEC(struct wall_time) times; /* for each cost */
+	struct wall_time *times; /* for each cost, of which there are no more than rows */
 	int64_t *whole_ns; /* for each group */
 	bool *makes_calls; /* for each location */
 	uint64_t *libraries; /* likewise; 0 until it is needed */
@@ -43,7 +45,7 @@ static void gatherer_clear(struct gatherer *gatherer)
 	rbp_table_clear(&gatherer->likes);
 	rbp_table_clear(&gatherer->clients);
 	rbp_table_clear(&gatherer->endpoints);
-	RBP_VEC_FREE(&gatherer->times);
+	free(gatherer->times);
 	free(gatherer->whole_ns);
 	free(gatherer->makes_calls);
 	free(gatherer->libraries);
@@ -125,12 +127,18 @@ static const struct rbp_group *group_of(const struct gatherer *gatherer, const s
 	return threads && !threads->runs_requests && is_own && !is_load(gatherer, &key->call) ? threads : NULL;
 }
 
+static struct like_key like_key_of(const struct gatherer *gatherer, const struct rbp_call_cost *cost,
+				   const struct rbp_call *call)
+{
+	return (struct like_key){ .cost = rbp_table_index(&gatherer->costs, cost),
+				  .dependency = call->dependency,
+				  .operation = call->operation,
+				  .statement = call->statement };
+}
+
 static void add_to_likes(struct gatherer *gatherer, struct rbp_call_cost *cost, const struct rbp_calls_row *row)
 {
-	struct like_key key = { .cost = rbp_table_index(&gatherer->costs, cost),
-				.dependency = row->key.call.dependency,
-				.operation = row->key.call.operation,
-				.statement = row->key.call.statement };
+	struct like_key key = like_key_of(gatherer, cost, &row->key.call);
 	bool is_new;
 	struct like_index *like = rbp_table_get(&gatherer->likes, &key, &is_new);
 
@@ -157,17 +165,52 @@ static void add_row(struct gatherer *gatherer, const struct rbp_calls_row *row)
 	struct client client = { .cost = rbp_table_index(&gatherer->costs, cost),
 				 .library = library_of(gatherer, client_frame(&analysis->responsible, stack)) };
 
-	if (client.cost == gatherer->times.count)
-		RBP_VEC_PUSH(&gatherer->times, { .in_calls = { 0 } });
 	cost->group = group;
 	cost->requests = row->key.endpoint ? endpoint->requests : NULL;
 	add_to_likes(gatherer, cost, row);
 	rbp_call_sum_add(&cost->sum, row);
-	rbp_state_times_add_all(&gatherer->times.items[client.cost].in_calls, row->state_ns);
+	rbp_state_times_add_all(&gatherer->times[client.cost].in_calls, row->state_ns);
 	rbp_value_add(&gatherer->whole_ns[key.group], dependency_time(row) - own_time(row->state_ns));
 	rbp_table_get(&gatherer->clients, &client, NULL);
 	gatherer->makes_calls[rbp_profile_stack_at(analysis->profile, analysis->responsible.frames[stack])->location] =
 		true;
+}
+
+/* The cost of the stack's line in this group; or NULL. */
+static struct rbp_call_cost *cost_at(const struct gatherer *gatherer, uint32_t stack, uint32_t group)
+{
+	const struct rbp_responsible *responsible = &gatherer->analysis->responsible;
+
+	if (!gatherer->makes_calls[rbp_profile_stack_at(responsible->profile, responsible->frames[stack])->location])
+		return NULL;
+	return rbp_table_find(&gatherer->costs,
+			      &(struct rbp_call_cost_key){ .location = rbp_app_line_of(responsible, stack).location,
+							   .group = group });
+}
+
+static void add_kept(struct gatherer *gatherer, const struct rbp_kept_request *request)
+{
+	const struct rbp_breakdown *breakdown = &gatherer->analysis->breakdown;
+	const struct rbp_group *group = rbp_endpoint_group(breakdown, request->endpoint);
+
+	RBP_VEC_EACH(calls, &request->calls) {
+		struct rbp_call_cost *cost =
+			group ? cost_at(gatherer, calls->call.stack, rbp_table_index(&breakdown->groups, group)) : NULL;
+
+		if (!cost)
+			continue;
+		struct like_key key = like_key_of(gatherer, cost, &calls->call);
+		struct like_index *like = rbp_table_find(&gatherer->likes, &key);
+
+		if (!like)
+			continue;
+		if (like->request != request)
+			like->trips = 0;
+		like->request = request;
+		rbp_value_add(&like->trips, calls->count / calls->call.batch);
+		cost->likes.items[like->index].most_kept =
+			RBP_MAX(cost->likes.items[like->index].most_kept, like->trips);
+	}
 }
 
 /* A line such as `render json: posts` does much besides its calls. */
@@ -185,21 +228,13 @@ static bool is_in_client(struct gatherer *gatherer, uint32_t cost, uint32_t stac
 
 static void add_sample(struct gatherer *gatherer, uint32_t stack, struct rbp_attribution to, int64_t ns)
 {
-	const struct rbp_responsible *responsible = &gatherer->analysis->responsible;
+	const struct rbp_call_cost *cost = cost_at(gatherer, stack, to.group);
+	uint32_t index = cost ? rbp_table_index(&gatherer->costs, cost) : 0;
 
 	if (rbp_state_is_own(to.state))
 		rbp_value_add(&gatherer->whole_ns[to.group], ns);
-	if (!gatherer->makes_calls[rbp_profile_stack_at(responsible->profile, responsible->frames[stack])->location])
-		return;
-	struct rbp_call_cost_key key = { .location = rbp_app_line_of(responsible, stack).location, .group = to.group };
-	const struct rbp_call_cost *cost = rbp_table_find(&gatherer->costs, &key);
-
-	if (!cost)
-		return;
-	uint32_t index = rbp_table_index(&gatherer->costs, cost);
-
-	if (is_in_client(gatherer, index, stack))
-		rbp_state_times_add(&gatherer->times.items[index].in_client, to.state, ns);
+	if (cost && is_in_client(gatherer, index, stack))
+		rbp_state_times_add(&gatherer->times[index].in_client, to.state, ns);
 }
 
 static int64_t time_beside_calls(const struct wall_time *time, enum rbp_state state)
@@ -210,7 +245,7 @@ static int64_t time_beside_calls(const struct wall_time *time, enum rbp_state st
 static void set_times(struct gatherer *gatherer)
 {
 	RBP_TABLE_EACH(struct rbp_call_cost, cost, &gatherer->costs) {
-		const struct wall_time *time = &gatherer->times.items[rbp_table_index(&gatherer->costs, cost)];
+		const struct wall_time *time = &gatherer->times[rbp_table_index(&gatherer->costs, cost)];
 
 		cost->client_ns = RBP_MAX(own_time(time->in_client.ns) - own_time(time->in_calls.ns), 0);
 		cost->client_cpu_ns = RBP_MIN(time_beside_calls(time, RBP_RUNNING), cost->client_ns);
@@ -233,6 +268,7 @@ struct rbp_table rbp_call_costs_of(const struct rbp_analysis *analysis)
 				     .clients = RBP_SET(struct client),
 				     .endpoints = RBP_TABLE(struct endpoint, name),
 				     .serves_web = rbp_responsible_has_server(&analysis->responsible, RBP_WEB_REQUEST),
+				     .times = rbp_alloc(analysis->calls.count, sizeof(struct wall_time)),
 				     .whole_ns = rbp_alloc(breakdown->groups.count, sizeof(int64_t)),
 				     .makes_calls = rbp_alloc(profile->locations.count, sizeof(bool)),
 				     .libraries = rbp_alloc(profile->locations.count, sizeof(uint64_t)) };
@@ -244,6 +280,8 @@ struct rbp_table rbp_call_costs_of(const struct rbp_analysis *analysis)
 	for (size_t i = 0; i < analysis->calls.count; i++)
 		if (!analysis->idle_calls[i])
 			add_row(&gatherer, &analysis->calls.items[i]);
+	RBP_VEC_EACH(request, &analysis->kept)
+		add_kept(&gatherer, request);
 	for (uint32_t i = 0; i < profile->samples.count; i++) {
 		const struct rbp_sample *sample = rbp_profile_sample_at(profile, i);
 

@@ -18,6 +18,7 @@ struct rbp_call_sum {
 struct rbp_like_calls {
 	RBP_VEC(const struct rbp_calls_row *) rows;
 	struct rbp_call_sum sum;
+	int64_t most_kept; /* the most round trips of any one kept request */
 };
 
 struct rbp_call_cost {

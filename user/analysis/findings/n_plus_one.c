@@ -29,14 +29,15 @@ struct stack_requests {
 };
 
 /*
- * A row says how often its own stack was repeated. The stacks of one line are taken to be in the same requests, as
- * those of a recursion are, or of a partial that a page renders in two places.
+ * A row says how often its own stack was repeated. The stacks of one line can be in the same requests, as those of a
+ * recursion are, or in different ones. They are taken to be in the same, as far as any kept request bears that out.
  */
 static struct repeated sum_repeated(const struct rbp_analysis *analysis, const struct rbp_like_calls *like,
 				    uint32_t least_repeats, bool is_in_requests)
 {
 	RBP_CLEANUP(rbp_table_clear) struct rbp_table stacks = RBP_TABLE(struct stack_requests, stack);
 	struct repeated repeated = { 0 };
+	double if_apart = 0;
 
 	RBP_VEC_EACH(item, &like->rows) {
 		const struct rbp_calls_row *row = *item;
@@ -46,13 +47,18 @@ static struct repeated sum_repeated(const struct rbp_analysis *analysis, const s
 		    (!is_in_requests && !rbp_call_is_iterated(&analysis->responsible, call)))
 			continue;
 		struct stack_requests *stack = rbp_table_get(&stacks, &call->stack, NULL);
+		double requests = (double)row->count / call->batch / RBP_MAX(row->key.repeats, 1U);
 
-		stack->requests += (double)row->count / call->batch / RBP_MAX(row->key.repeats, 1U);
+		stack->requests += requests;
+		if_apart += requests;
 		repeated.requests = fmax(repeated.requests, stack->requests);
 		rbp_call_sum_add(&repeated.sum, row);
 		if (!repeated.largest || row->count > repeated.largest->count)
 			repeated.largest = row;
 	}
+	if (like->most_kept >= MANY)
+		repeated.requests =
+			fmax(repeated.requests, fmin(if_apart, (double)repeated.sum.trips / (double)like->most_kept));
 	return repeated;
 }
 
