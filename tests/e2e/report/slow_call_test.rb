@@ -71,6 +71,7 @@ class SlowCallTest < E2E::Test
   test "a script has one, but not for a quick call or for waiting for work", on: :debian do
     assert_equal "2.40 s: 3 calls of 800 ms to HTTP 10.0.3.7:443 (GET crm.test) on thread \"main\", 80% of its time",
                  finding(script(work(600), calls(3, CRM, FETCH, io: 2400)))["title"]
+    assert_equal %w[slow_call], kinds(script(work(600), calls(15, [EACH, *COUNTS], QUERY, io: 1200)))
     assert_empty kinds(script(work(100), calls(1, CRM, FETCH, io: 200)))
     assert_empty kinds(script(work(600), calls(5, FLAGS, GET.merge(operation: "BRPOP"), io: 9000)))
     assert_empty kinds(script(calls(5, FLAGS.drop(1), GET, io: 9000), root: ["Sidekiq::Processor#run@/gems/sidekiq/processor.rb:1"]))

@@ -1,12 +1,21 @@
 #include "analysis/findings/call_losses.h"
 
 #include "analysis/findings/finder.h"
+#include "analysis/findings/long_waits.h"
 #include "analysis/load.h"
 #include "base/shell.h"
 #include "base/text.h"
 
+#define SLOW_LOOKUP_NS (25 * (int64_t)RBP_MS) /* a database or a cache is near, and mostly answers within 1 ms */
 #define STATEMENT_WIDTH 170 /* two lines of a summary */
 #define NOTABLE_GVL_PERCENT 20 /* of the loss */
+
+bool rbp_calls_are_long(const struct rbp_call *call, struct rbp_call_sum calls)
+{
+	bool is_service = call->dependency == RBP_HTTP || call->dependency == RBP_OTHER_DEPENDENCY;
+
+	return calls.trips && calls.ns / calls.trips >= (is_service ? RBP_SLOW_CALL_NS : SLOW_LOOKUP_NS);
+}
 
 void rbp_call_losses_free(rbp_call_losses *losses)
 {

@@ -29,6 +29,9 @@ struct rbp_line_loss {
 
 typedef RBP_VEC(struct rbp_line_loss) rbp_line_losses;
 
+/* Whether calls like this one are, on average, slow for their dependency. */
+bool rbp_calls_are_long(const struct rbp_call *call, struct rbp_call_sum calls);
+
 void rbp_call_losses_free(rbp_call_losses *losses);
 /* The largest first. They borrow from `losses`. */
 rbp_line_losses rbp_line_losses_of(const rbp_call_losses *losses);

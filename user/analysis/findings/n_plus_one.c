@@ -199,8 +199,9 @@ static bool is_notable(const struct rbp_call_loss *loss)
 
 	if (loss->call->dependency != RBP_HTTP && cost->client_cpu_ns / cost->sum.trips >= BATCH_CPU_NS)
 		return false;
+	/* A script's loop may be no more than its list of tasks, so long calls in it are left to `slow_call`. */
 	if (!cost->requests)
-		return percent >= LEAST_PERCENT_OF_THREAD;
+		return percent >= LEAST_PERCENT_OF_THREAD && !rbp_calls_are_long(loss->call, loss->named);
 	return percent >= fmax(LEAST_PERCENT_OF_REQUEST * loss->part, LEAST_PERCENT_OF_ENDPOINT) &&
 	       loss->ns / loss->requests >= LEAST_NS_A_REQUEST;
 }

@@ -5,15 +5,7 @@
 #include "analysis/findings/told.h"
 
 #define MAX_FINDINGS 3
-#define SLOW_LOOKUP_NS (25 * (int64_t)RBP_MS) /* a database or a cache is near, and mostly answers within 1 ms */
 #define LEAST_NS_OUTSIDE_REQUESTS (500 * (int64_t)RBP_MS) /* a script that waits for less is quick enough */
-
-static bool is_long(const struct rbp_call *call, struct rbp_call_sum calls)
-{
-	bool is_service = call->dependency == RBP_HTTP || call->dependency == RBP_OTHER_DEPENDENCY;
-
-	return calls.trips && calls.ns / calls.trips >= (is_service ? RBP_SLOW_CALL_NS : SLOW_LOOKUP_NS);
-}
 
 /* Adds the long ones of some like calls, if they have most of their time. */
 static void add_long_calls(struct rbp_call_loss *loss, const struct rbp_like_calls *like)
@@ -27,7 +19,7 @@ static void add_long_calls(struct rbp_call_loss *loss, const struct rbp_like_cal
 
 		rbp_call_sum_add(&own, row);
 		/* SQLite is timed by samples, so only the mean of all its calls says how long one takes. */
-		if (!is_long(&row->key.call, row->key.call.dependency == RBP_SQLITE ? like->sum : own))
+		if (!rbp_calls_are_long(&row->key.call, row->key.call.dependency == RBP_SQLITE ? like->sum : own))
 			continue;
 		rbp_call_sum_add(&slow, row);
 		if (!largest || row->ns > largest->ns)
@@ -63,6 +55,8 @@ static const char *advice_on(const struct rbp_call_loss *loss)
 					       "--sql to see its text";
 	if (loss->call->dependency == RBP_REDIS || loss->call->dependency == RBP_MEMCACHED)
 		return "ask for less at a time, and see whether other commands keep the server busy";
+	if (!requests && loss->named.trips > 1)
+		return "make what it calls faster, cache the answers, or make the calls in parallel";
 	return requests && requests->kind == RBP_WEB_REQUEST
 		       ? "make what it calls faster, cache the answer, or move the call to a job"
 		       : "make what it calls faster, or cache the answer";
