@@ -14,7 +14,7 @@ module Bench
     include Growth
     include OtherProcesses
 
-    TITLE = "what counting and timing every request costs"
+    TITLE = "what counting and timing every request and call costs"
     ROUNDS = 5
 
     def measure

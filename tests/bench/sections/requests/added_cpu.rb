@@ -1,16 +1,17 @@
 # frozen_string_literal: true
 
 module Bench
-  # What requests add to rbperf's cost, as a share of a server's CPU time.
+  # What requests and their calls add to rbperf's cost, as a share of a server's CPU time.
   #
   # Two runs of one load differ by far more than that. So two recordings, one of them with --no-requests, watch the
   # same run, and each is charged its own BPF programs' time and its own CPU time. The kernel calls their programs in the
   # order in which they were attached, and the first warms the caches for the second, so a round has both orders.
   module AddedCpu
     SIDES = { on: [], off: ["--no-requests"] }.freeze
+    REDMINES = { "Redmine" => %w[none show,show,show,index], "Redmine, with 100 more calls a request" => %w[nplus1,redis show,index] }.freeze
     WARM_UP_SECONDS = 2 # a new recording has many methods to name
     SECONDS = 3
-    MOST_ADDED = 0.005
+    MOST_ADDED = 0.01
     # Student's t for a 95% interval, from two rounds on. The last stands for any more.
     T_95 = [12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26].freeze
 
@@ -19,12 +20,12 @@ module Bench
     def measure_added_cpu(bare, call_ns)
       @call_ns = call_ns
       @trap_ns = execute(tool("trap_cost")).truth.fetch("ns")
-      table = Table.new("share of the server's CPU time", "CPU/request", "without requests", "programs add", "calls add",
+      table = Table.new("share of the server's CPU time", "CPU/request", "without requests", "programs add", "their entry adds",
                         "user space adds", "in all (95% interval)", "target")
       table.row("bare Rack", *compare_sides(bare, goal: false) { |seconds| load_bare(seconds) })
       bare.child.kill
       add_shop(table)
-      add_redmine(table) if Installs.redmine
+      REDMINES.each { |title, (plant, pages)| add_redmine(table, title, plant, pages) } if Installs.redmine
       puts "", table
     end
 
@@ -34,10 +35,10 @@ module Bench
       shop.child.kill
     end
 
-    def add_redmine(table)
-      pid = start_redmine("none")
+    def add_redmine(table, title, plant, pages)
+      pid = start_redmine(plant)
       puma = Struct.new(:pid, :workers).new(pid, [pid])
-      table.row("Redmine", *compare_sides(puma) { |seconds| load_redmine(seconds, 1, "show,show,show,index") })
+      table.row(title, *compare_sides(puma) { |seconds| load_redmine(seconds, 1, pages) })
     ensure
       stop_redmine
     end

@@ -6,7 +6,7 @@ module Bench
   # show how much is the kernel's call into BPF.
   module OtherProcesses
     SOCKETS = { "tcp" => "TCP", "unix" => "unix" }.freeze
-    TRACEPOINTS = %w[tcp_rcv_space_adjust sock_send_length].freeze # those of features/requests/bpf/sockets.h
+    TRACEPOINTS = %w[tcp_rcv_space_adjust sock_send_length sock_recv_length].freeze # those of features/requests/bpf/sockets.h
     TURNS_A_ROUND = 2
     MOST_ADDED_NS = 300
 
