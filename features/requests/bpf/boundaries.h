@@ -98,8 +98,6 @@ RBP_STEP int rbp_request_end(__u64 end_ns)
 					 .weight = own->weight,
 					 .marker = own->frame.marker };
 
-	if (own->call.socket)
-		rbp_call_leave(end_ns);
 	for (int i = 0; i < RBP_REQUEST_WAITS; i++)
 		record.waits_ns[i] = thread->wall_ns[RBP_RUNNABLE + i] - own->waits_ns[i];
 	if (!emit_shared(thread, &record, sizeof(record), false))
@@ -299,6 +297,8 @@ RBP_INLINE void move_on(const struct rbp_walker *walker, rbp_walker_ref ref, str
 		/* One that sent no response, such as one that hijacked its socket. Its subject has only just died. */
 		if (!(own->flags & RBP_REQUEST_RESPONDED))
 			rbp_request_name(ref, now);
+		if (own->call.socket)
+			rbp_call_leave(boundary);
 		rbp_request_end(boundary);
 	}
 	if (begins) {
