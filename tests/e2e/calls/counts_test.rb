@@ -28,6 +28,11 @@ class CallCountsTest < E2E::Test
     assert_counts_right record_script("script.rb", "exercise", 5, 3)
   end
 
+  test "and those of a database's gem with nothing above it", **ON_BOTH, ci: false do
+    start_dependencies(DRIVERS)
+    assert_counts_right record_script("script.rb", "exercise", 10, 2)
+  end
+
   test "past the cost limit, counts are marked as estimates, and are near the truth", **ON_BOTH, ci: false do
     start_dependencies(%w[socket])
     recording = record_script("script.rb", "exercise", 10_000, 1, flags: %w[-F 99 --overhead 0.5])

@@ -9,6 +9,7 @@ module E2E
 
     DATABASES = %w[sqlite3 postgresql mysql2 trilogy].freeze
     SEQUEL = %w[sequel-sqlite sequel-postgres sequel-mysql2 sequel-trilogy].freeze
+    DRIVERS = %w[bare-sqlite3 bare-pg bare-mysql2 bare-trilogy].freeze
     SERVICES = %w[redis redis-client dalli http https socket].freeze
     EVERY = (DATABASES + SEQUEL + SERVICES).freeze
     # A server's own clock leaves out its wait for a CPU, so that wait must be short.
@@ -32,6 +33,7 @@ module E2E
       case name
       when *DATABASES then { library: "active_record", adapter: name, **database(name) }
       when *SEQUEL then { library: "sequel", adapter: name.delete_prefix("sequel-"), **database(name) }
+      when *DRIVERS then { library: "driver", gem: name.delete_prefix("bare-"), **database(name) }
       when "redis", "redis-client" then { library: name.tr("-", "_"), **redis(name) }
       when "dalli" then { library: "dalli", **memcached }
       when "slow-dalli" then { library: "dalli", **start_mock("relay", new_address("memcached", "relay"), listen_on(memcached)) }
@@ -63,7 +65,7 @@ module E2E
     def database(name)
       case name
       when /sqlite/ then { dependency: "sqlite", database: path("#{name}.db") }
-      when /postgres/ then @postgres ||= postgres
+      when /postgres|pg/ then @postgres ||= postgres
       else (@mariadb ||= mariadb).merge(database: name.tr("-", "_")).tap { give_away(*FileUtils.mkdir(path("mariadb/#{_1[:database]}"))) }
       end
     end

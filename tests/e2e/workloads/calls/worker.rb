@@ -6,6 +6,7 @@ clients = Client.sets(1).first
 Ledger.clear
 Workload.ready
 worker = fork do
+  sleep 1 # SQLite's statements are missed until a new process has its probe
   Integer(ARGV[0]).times { clients.each(&:exercise) }
   Workload.report(calls: Ledger.to_a)
 end
