@@ -5,12 +5,12 @@ require_relative "calls"
 class CallCountsTest < E2E::Test
   include E2E::Calls
 
-  test "a script's calls equal each library's and server's own counts, over TCP", **ON_BOTH, ci: %w[debian 4.0] do
+  test "a script's calls equal each library's and server's own counts, over TCP", **ON_BOTH, ci: %w[debian] do
     start_dependencies(EVERY)
     assert_counts_right record_script("script.rb", "exercise", 2, 3)
   end
 
-  test "so do those of Puma's requests, over unix sockets", **ON_BOTH, ci: %w[debian 3.4] do
+  test "so do those of Puma's requests, over unix sockets", **ON_BOTH, ci: %w[3.4] do
     assert_api_right :unix
   end
 

@@ -7,7 +7,7 @@ class CallHealthTest < E2E::Test
 
   POSTS = (1..20).map { |id| "/posts/#{id}" }.freeze
 
-  { "postgresql" => %w[4.0], "sqlite3" => %w[debian], "mysql2" => false }.each do |client, ci|
+  { "postgresql" => %w[4.0], "sqlite3" => false, "mysql2" => false }.each do |client, ci|
     test "an API that makes two or three quick queries a request to #{client} has no findings", **ON_BOTH, ci: ci do
       server, = start_dependencies([client])
       puma = start_api

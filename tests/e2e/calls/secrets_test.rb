@@ -17,7 +17,7 @@ class CallSecretsTest < E2E::Test
   MASKED = [/\ASELECT \? FROM authors\z/, /WHERE \(name LIKE (\?|\$1)\)/, /\AINSERT INTO .items. \(.name.\) VALUES \(\?\)/].freeze
 
   { "by default" => [], "with --sql" => %w[--sql] }.each do |title, flags|
-    test "no secret is in a profile, its reports or the log #{title}", **ON_BOTH, ci: flags.empty? ? %w[4.0] : %w[debian] do
+    test "no secret is in a profile, its reports or the log #{title}", **ON_BOTH, ci: flags.empty? ? false : %w[debian] do
       start_dependencies(EVERY)
       recording = record_api(start_api, flags: ["-v", "--timeline", *flags]) { |recorder| confide_until_saved(recorder) }
 
@@ -29,7 +29,7 @@ class CallSecretsTest < E2E::Test
       assert_reports_private recording
     end
 
-    test "nor in what the agent keeps, serves and sends #{title}", on: :debian, ci: !flags.empty? do
+    test "nor in what the agent keeps, serves and sends #{title}", on: :debian, ci: flags.empty? do
       start_dependencies(%w[sqlite3 sequel-sqlite redis http socket])
       backends = mock_all
       configure(HTTP, *backends.map { |backend| output(backend) }, sql: flags.empty? ? "no" : "yes")

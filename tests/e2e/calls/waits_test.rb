@@ -6,7 +6,7 @@ class SocketWaitsTest < E2E::Test
   include E2E::Calls
 
   %i[tcp unix].each do |over|
-    test "a wait on a #{over} socket has its peer, and one on a pipe or a child has none", **ON_BOTH, ci: over == :tcp ? %w[debian] : %w[4.0] do
+    test "a wait on a #{over} socket has its peer, and one on a pipe or a child has none", **ON_BOTH, ci: over == :tcp && :newest do
       server, = start_dependencies(%w[socket], over: over)
       recording = record_script("script.rb", "wait_elsewhere", 2, 1)
       waits = recording.profile.wall.under("SocketCalls#wait_elsewhere").state(/\A(io|wait)\z/)
