@@ -1,5 +1,6 @@
 #include "features/requests/limits.h"
 
+#include "machine/code.h"
 #include "ruby/objects/classes.h"
 #include "ruby/objects/methods.h"
 #include "ruby/objects/objects.h"
@@ -31,7 +32,7 @@ static const struct rbp_sites *const_get_sites(const struct rbp_ruby *ruby)
 	struct rbp_definition definition;
 
 	sites.count = address && rbp_definition_read(ruby, address, &definition) && definition.type == RBP_METHOD_C &&
-		      rbp_elf_function_offset(ruby->binary->elf, definition.code - ruby->bias, &sites.offsets[0]);
+		      rbp_code_entry_site(ruby->binary->elf, definition.code - ruby->bias, &sites.offsets[0]);
 	return &sites;
 }
 

@@ -188,3 +188,23 @@ size_t rbp_code_index_of(const rbp_instructions *function, uint64_t address)
 		index++;
 	return index;
 }
+
+bool rbp_code_entry_site(const struct rbp_elf *elf, uint64_t function, uint64_t *offset)
+{
+	RBP_CLEANUP(rbp_functions_free) struct rbp_functions functions = rbp_functions_of(elf);
+	rbp_instructions block = { 0 };
+	uint8_t code[128];
+	uint64_t site = function;
+
+	if (!rbp_functions_start_at(&functions, function))
+		return false;
+	if (rbp_elf_read(elf, function, code, sizeof(code)))
+		rbp_isa_decode_block(code, sizeof(code), function, &block);
+	RBP_VEC_EACH(instruction, &block) {
+		site = instruction->is_emulated ? instruction->address : site;
+		if (instruction->is_emulated || instruction->branches)
+			break;
+	}
+	RBP_VEC_FREE(&block);
+	return rbp_elf_file_offset(elf, site, offset);
+}

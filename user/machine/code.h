@@ -48,5 +48,12 @@ void rbp_functions_add_callees(const struct rbp_functions *functions, int depth,
 /* Appends what look like direct calls of the function. Decode before a probe goes on one. */
 void rbp_functions_find_calls(const struct rbp_functions *functions, uint64_t callee, rbp_addresses *calls);
 
+/*
+ * The file offset for a cheap probe that each call of a function hits once. Its address may come from a process's
+ * memory. This is false unless a function starts there, as a breakpoint in the middle of an instruction would break the
+ * code.
+ */
+bool rbp_code_entry_site(const struct rbp_elf *elf, uint64_t function, uint64_t *offset);
+
 /* The index of the first instruction at this address; or the count of them. */
 size_t rbp_code_index_of(const rbp_instructions *function, uint64_t address);

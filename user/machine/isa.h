@@ -28,6 +28,7 @@ struct rbp_instruction {
 	uint8_t changes; /* the register that it writes */
 	bool branches; /* a jump, call or return */
 	bool conditional; /* a conditional jump */
+	bool is_emulated; /* by the kernel, at a probe. To step over any other costs several times as much */
 	bool landing_pad; /* marks the start of a function, and is costly to probe */
 	struct {
 		uint8_t base, size; /* base is 0 unless the operand is plainly register + offset */

@@ -130,6 +130,10 @@ static struct rbp_instruction reduce(const struct decoder *decoder)
 		.branches = in_group(decoder, CS_GRP_JUMP) || in_group(decoder, CS_GRP_CALL) ||
 			    in_group(decoder, CS_GRP_RET),
 		.conditional = in_group(decoder, CS_GRP_JUMP) && instruction->id != X86_INS_JMP,
+		.is_emulated = detail->op_count == 1 &&
+			       (instruction->id == X86_INS_PUSH ? detail->operands[0].type == X86_OP_REG
+								: detail->operands[0].type == X86_OP_IMM &&
+									  in_group(decoder, CS_GRP_BRANCH_RELATIVE)),
 		.landing_pad = instruction->id == X86_INS_ENDBR64,
 	};
 

@@ -332,15 +332,3 @@ void rbp_elf_usdt(const struct rbp_elf *elf, const char *provider, const char *n
 		}
 	}
 }
-
-bool rbp_elf_function_offset(const struct rbp_elf *elf, uint64_t address, uint64_t *offset)
-{
-	rbp_addresses starts = { 0 };
-	bool found = false;
-
-	rbp_elf_functions(elf, &starts);
-	RBP_VEC_EACH(start, &starts)
-		found |= *start == address;
-	RBP_VEC_FREE(&starts);
-	return found && rbp_elf_file_offset(elf, address, offset);
-}

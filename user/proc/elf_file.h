@@ -58,11 +58,6 @@ typedef RBP_VEC(uint64_t) rbp_addresses;
 
 /* The start of each function that has unwind data, in order. Stripping keeps these. */
 void rbp_elf_functions(const struct rbp_elf *elf, rbp_addresses *starts);
-/*
- * The file offset for a probe at an address that came from a process's memory. It is false unless a function starts
- * there, as a breakpoint in the middle of an instruction would break the code.
- */
-bool rbp_elf_function_offset(const struct rbp_elf *elf, uint64_t address, uint64_t *offset);
 /* The sites of a USDT probe, and its semaphore (0 if it has none). */
 void rbp_elf_usdt(const struct rbp_elf *elf, const char *provider, const char *name, rbp_addresses *sites,
 		  uint64_t *semaphore);

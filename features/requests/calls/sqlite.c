@@ -1,6 +1,7 @@
 #include "features/requests/calls/sqlite.h"
 
 #include "features/requests/calls/state.h"
+#include "machine/code.h"
 #include "proc/maps.h"
 #include "ruby/objects/methods.h"
 
@@ -62,7 +63,7 @@ static const struct rbp_probe_place *place_in(struct rbp_all_calls *all, struct 
 	file.place = (struct rbp_probe_place){ .file = elf->fd, .sites.count = METHODS };
 	for (size_t i = 0; i < METHODS; i++)
 		if (all->sqlite_files.count >= MAX_FILES ||
-		    !rbp_elf_function_offset(elf, file.addresses[i], &file.place.sites.offsets[i]))
+		    !rbp_code_entry_site(elf, file.addresses[i], &file.place.sites.offsets[i]))
 			return &nowhere;
 	struct sqlite_file *kept = rbp_alloc(1, sizeof(*kept));
 
