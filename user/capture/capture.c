@@ -22,7 +22,7 @@
 #define RECORDS_PER_DRAIN 20000
 #define THREAD_BATCH 256
 #define VERIFIER_STATISTICS 4 /* BPF_LOG_STATS */
-#define PROCESS_DESCRIPTORS 6 /* with its binary and its probes */
+#define PROCESS_DESCRIPTORS 9 /* with its binary, its probes and the hooks on sockets */
 #define FIX_LOAD "run `rbperf doctor`, and rerun with -v to see what the kernel said"
 
 struct rbp_capture {

@@ -4,6 +4,8 @@
 
 /* Between a pool's method and the leaf of its wait are at most the layers of a condition variable. */
 #define WAIT_FRAMES 6
+/* And between the gem's `checkout` and that method, its blocks and what yields to them. */
+#define CHECKOUT_FRAMES 10
 
 const char *const rbp_pool_library_names[RBP_POOL_LIBRARIES] = {
 	[RBP_NO_POOL] = "",
@@ -49,6 +51,15 @@ static bool only_waits(const char *name)
 	return false;
 }
 
+/* Sidekiq's scheduler sleeps by waiting on a TimedStack that is no pool's. */
+static bool is_in_checkout(const struct rbp_profile *profile, uint32_t stack)
+{
+	for (int i = 0; stack && i < CHECKOUT_FRAMES; stack = rbp_profile_stack_at(profile, stack)->parent, i++)
+		if (rbp_ends_with(rbp_profile_leaf_name(profile, stack), "#checkout"))
+			return true;
+	return false;
+}
+
 /* A pool's methods also call the code that connects, whose waits are not for the pool. */
 enum rbp_pool_library rbp_pool_awaited(const struct rbp_profile *profile, uint32_t stack)
 {
@@ -61,7 +72,8 @@ enum rbp_pool_library rbp_pool_awaited(const struct rbp_profile *profile, uint32
 			break;
 	}
 	for (size_t i = 0; depth && i < ARRAY_SIZE(waiters); i++)
-		if (rbp_starts_with(name, waiters[i].start) && rbp_ends_with(name, waiters[i].end))
+		if (rbp_starts_with(name, waiters[i].start) && rbp_ends_with(name, waiters[i].end) &&
+		    (waiters[i].library != RBP_POOL_OF_GEM || is_in_checkout(profile, stack)))
 			return waiters[i].library;
 	return RBP_NO_POOL;
 }

@@ -211,5 +211,7 @@ bool rbp_stack_is_in_sqlite(const struct rbp_profile *profile, uint32_t stack)
 	/* The gem's handler for a busy database sleeps in Ruby. Its other Ruby code is only a client's. */
 	if (strcmp(name_at(profile, stack), "Kernel#sleep") == 0)
 		return rbp_starts_with(name_at(profile, caller_of(profile, stack)), "SQLite3::");
-	return !leaf->start_line && rbp_starts_with(name_at(profile, stack), "SQLite3::");
+	/* A reset does next to nothing, so its time is that of the probe in it. */
+	return !leaf->start_line && strcmp(name_at(profile, stack), "SQLite3::Statement#reset!") != 0 &&
+	       rbp_starts_with(name_at(profile, stack), "SQLite3::");
 }

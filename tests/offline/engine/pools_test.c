@@ -173,6 +173,13 @@ TEST(a_wait_of_the_code_that_connects_is_not_for_the_pool)
 	EXPECT_SUM(host_finish(), 100 * MS, "wall", .thread = "connects", .state = "wait", .labels = { "pool=" });
 }
 
+TEST(a_sleep_on_the_gems_stack_alone_is_not_for_a_pool)
+{
+	host_record_code(POOLS "thread('scheduler') { ConnectionPool::TimedStack.new(0, nil).pop }");
+	host_pass(100 * MS);
+	EXPECT_SUM(host_finish(), 100 * MS, "wall", .thread = "scheduler", .state = "wait", .labels = { "pool=" });
+}
+
 TEST(a_pool_that_cannot_be_read_has_only_its_librarys_name)
 {
 	host_record_code(POOLS "pool = database('main', 1); pool.acquire_connection\n"
@@ -193,6 +200,7 @@ int main(void)
 		HOST_TEST(each_pool_is_blamed_on_its_own_holders),
 		HOST_TEST(the_holders_of_a_fifth_pool_are_unseen_until_there_is_room),
 		HOST_TEST(a_wait_of_the_code_that_connects_is_not_for_the_pool),
+		HOST_TEST(a_sleep_on_the_gems_stack_alone_is_not_for_a_pool),
 		HOST_TEST(a_pool_that_cannot_be_read_has_only_its_librarys_name),
 	};
 
