@@ -407,7 +407,7 @@ const struct rbp_stat_row rbp_stat_rows[RBP_STAT_IDS] = {
 		.meaning = "Those that should have kept their stacks, and found no room" },
 	[RBP_STAT_LOST_CALLS] = {
 		.key = "lost_calls", .type = RBP_DATA_NUMBER, .unit = RBP_UNIT_COUNT, .merge = RBP_MERGE_SUM,
-		.meaning = "Calls to dependencies that were not counted, as their records found no room" },
+		.meaning = "Calls to dependencies that were not counted, for lack of room or of a free walker" },
 	/* Native frames */
 	[RBP_STAT_NATIVE_STACKS] = {
 		.key = "native_stacks", .type = RBP_DATA_NUMBER, .unit = RBP_UNIT_COUNT, .merge = RBP_MERGE_SUM,

@@ -63,7 +63,7 @@ struct rbp_call_time_record {
 #define RBP_CALL_TEXT_BYTES 4096
 
 enum {
-	RBP_CALL_GOES_ON = 1 << 0, /* it has been counted, and another has come between */
+	RBP_CALL_GOES_ON = 1 << 0, /* this is more time for one that is counted elsewhere */
 	RBP_CALL_TEXT_IS_CUT = 1 << 1,
 	RBP_CALL_IN_PROCESS = 1 << 2, /* the probe saw it */
 };

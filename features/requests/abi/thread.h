@@ -69,6 +69,11 @@ struct rbp_call_thread {
 	bool was_walked; /* the thread, for some call, which has shown its name */
 };
 
+RBP_INLINE bool rbp_call_is_awaited(const struct rbp_call_thread *call)
+{
+	return call->blocked_ns && !call->is_lost;
+}
+
 /* Its part of struct rbp_thread. */
 struct rbp_requests_thread {
 	__u64 last_ns; /* of its last event or switch. It has been on or off a CPU ever since */

@@ -137,8 +137,9 @@ struct rbp_requests_walk {
 	__u64 start_ns;
 	__u64 running_ns; /* how much of the request so far was on a CPU */
 	__u32 marker;
-	__u16 has_left; /* it is over, but the walk interrupted the event that is about to say so */
-	__u16 is_early; /* the walk interrupted an event that may be about to begin a request */
+	__u8 has_left; /* it is over, but the walk interrupted the event that is about to say so */
+	__u8 is_early; /* the walk interrupted an event that may be about to begin a request */
+	__u16 awaits_call; /* it blocks for the last call that user space has been told of */
 	__u64 site, peer; /* of the call that it is to tell of, and of the socket that the thread blocks on; or 0 */
 };
 

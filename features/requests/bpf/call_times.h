@@ -17,7 +17,7 @@
 /* The server that a send wakes can take the sender's CPU. The send's hook then runs this soon after its return. */
 #define REST_OF_SEND_NS 15000
 
-__u64 lost_calls = 0; /* whose record found no room */
+__u64 lost_calls = 0; /* whose record found no room, or whose program found the walker in use */
 
 /* Unix sockets that await an answer, and when its last bytes came. */
 static struct answer {

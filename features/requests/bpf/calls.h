@@ -203,8 +203,11 @@ RBP_INLINE void note_call(struct rbp_thread *thread, rbp_walker_ref ref, __u64 a
 {
 	struct rbp_walker *walker = walker_at(ref);
 
-	if (!walker || !walker_acquire(walker, thread, now))
+	if (!walker || !walker_acquire(walker, thread, now)) {
+		__sync_fetch_and_add(&lost_calls, 1);
+		thread->requests.call.socket = 0;
 		return;
+	}
 	/* Datagrams are mostly metrics and logs, which nobody waits for. */
 	if (walker_begin(walker, thread) &&
 	    (!address || (rbp_peer_read(ref, address) && !walker->requests.call.peer.is_datagram))) {
@@ -250,9 +253,13 @@ RBP_STEP int rbp_call_await(rbp_walker_ref ref, __u64 address, __u64 now)
 	if (!call->wait_peer || (is_same && call->wait_peer == call->peer))
 		return call->wait_peer != 0;
 	tell_peer(walker, thread, now);
-	if (rbp_call_begin(ref, address, now) == CALL_NEW)
-		rbp_call_tell(ref);
-	return call->socket != 0;
+	if (rbp_call_begin(ref, address, now) != CALL_NEW)
+		return call->socket != 0;
+	/* Its send was counted, before some other call or none. But `log` is counted wherever it is first seen. */
+	if (walker->requests.call.record.kind != RBP_CLIENT_LOG)
+		walker->requests.call.record.flags |= RBP_CALL_GOES_ON;
+	rbp_call_tell(ref);
+	return true;
 }
 
 /* A wait for the GVL, or in a system call that names no one descriptor, may still be one for the answer. */

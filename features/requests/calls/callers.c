@@ -5,7 +5,7 @@
 #include "features/requests/calls/texts.h"
 #include "profile/names.h"
 
-#define MAX_CALLERS 4096
+#define MAX_CALLERS (2 * RBP_MAX_THREADS)
 #define MAX_LIKE_CALLS 1024 /* of one request */
 #define MAX_KEPT_CALLS 100 /* likewise */
 #define MAX_CALL_NS (1LL << 46)
@@ -101,7 +101,7 @@ static void remove_caller(struct rbp_calls *calls, struct caller *caller)
 	rbp_table_remove(&calls->callers, &tid);
 }
 
-/* Nothing tells that a thread has ended. So when there are too many, the half that called longest ago make way. */
+/* Nothing tells that a thread has ended. So when there are too many, those that seem to have done so make way. */
 static void make_room(struct rbp_calls *calls)
 {
 	uint64_t mean_ns = 0;
@@ -111,9 +111,11 @@ static void make_room(struct rbp_calls *calls)
 	for (uint32_t i = calls->callers.count; i--;) {
 		struct caller *caller = rbp_table_at(&calls->callers, i);
 
-		if (caller->latest.start_ns <= mean_ns && (!caller->made.count || calls->callers.count >= MAX_CALLERS))
+		if (caller->latest.start_ns <= mean_ns && !caller->made.count && !caller->latest.blocked_ns)
 			remove_caller(calls, caller);
 	}
+	while (calls->callers.count > MAX_CALLERS - MAX_CALLERS / 8)
+		remove_caller(calls, rbp_table_at(&calls->callers, calls->callers.count - 1));
 }
 
 struct caller *rbp_caller_of(struct rbp_calls *calls, uint32_t tid)

@@ -52,6 +52,7 @@ void rbp_calls_free(struct rbp_calls **calls)
 	rbp_call_rows_clear(*calls);
 	rbp_sites_clear(*calls);
 	rbp_texts_clear(*calls);
+	rbp_sqlite_leave(*calls);
 	rbp_free(calls);
 }
 
@@ -107,16 +108,22 @@ static void take_site(struct rbp_calls *calls, const struct rbp_observation *obs
 		rbp_clients_seek(calls);
 }
 
+struct awaited {
+	uint64_t peer; /* or 0 */
+	bool is_latest_call;
+};
+
 /* The kernel has noted it, unless the wait began before the recording. */
-static uint64_t awaited_peer(const struct rbp_calls *calls, const struct rbp_walk_record *record)
+static struct awaited awaited_by(const struct rbp_calls *calls, const struct rbp_walk_record *record)
 {
 	struct rbp_thread thread;
 
 	if (record->walker != RBP_NO_WALKER)
-		return record->requests.peer;
-	return rbp_capture_get_thread(rbp_engine_capture(calls->engine), rbp_engine_sleeper(calls->engine), &thread)
-		       ? thread.requests.call.wait_peer
-		       : 0;
+		return (struct awaited){ record->requests.peer, record->requests.awaits_call };
+	if (!rbp_capture_get_thread(rbp_engine_capture(calls->engine), rbp_engine_sleeper(calls->engine), &thread) ||
+	    thread.offcpu.start_ns != record->offcpu.start_ns)
+		return (struct awaited){ 0 };
+	return (struct awaited){ thread.requests.call.wait_peer, rbp_call_is_awaited(&thread.requests.call) };
 }
 
 /* `id` is that of the peer, or 0. */
@@ -163,12 +170,12 @@ void rbp_calls_observe(struct rbp_calls *calls, struct rbp_observation *observat
 {
 	const struct rbp_walk_record *record = observation->record;
 	bool waits = record->header.kind == RBP_RECORD_OFFCPU_START && observation->state == RBP_IO;
-	uint64_t peer = waits ? awaited_peer(calls, record) : 0;
+	struct awaited awaited = waits ? awaited_by(calls, record) : (struct awaited){ 0 };
 
 	if (record->walker != RBP_NO_WALKER && record->requests.site)
 		take_site(calls, observation);
 	if (waits)
-		label_wait(calls, observation, peer);
+		label_wait(calls, observation, awaited.peer);
 	if (calls->sqlite.place)
 		sample_sqlite(calls, observation);
 	struct caller *caller = rbp_table_find(&calls->callers, &record->header.tid);
@@ -176,7 +183,7 @@ void rbp_calls_observe(struct rbp_calls *calls, struct rbp_observation *observat
 	if (!caller)
 		return;
 	caller->thread_name = observation->name ? observation->name : caller->thread_name;
-	caller->latest.blocked_ns = peer && peer == caller->latest.peer ? record->offcpu.start_ns : 0;
+	caller->latest.blocked_ns = awaited.is_latest_call ? record->offcpu.start_ns : 0;
 }
 
 void rbp_calls_wake(struct rbp_calls *calls, const struct rbp_offcpu_record *record)
@@ -213,6 +220,7 @@ void rbp_calls_flush(struct rbp_calls *calls)
 {
 	rbp_callers_flush(calls, calls->target->is_closing);
 	rbp_call_rows_flush(calls);
+	rbp_texts_flush(calls);
 	calls->sqlite.is_used = calls->sqlite.was_paused = false;
 }
 

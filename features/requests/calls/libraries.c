@@ -174,13 +174,19 @@ static bool bypasses_client(const struct rbp_calls *calls, const struct leaf *le
 		 starts_with_any(name_at(profile_of(calls), leaf->user), mappers, ARRAY_SIZE(mappers))));
 }
 
-/* SQLite3::Database#query prepares a statement and then resets it. */
-static bool is_second_hit(const struct rbp_profile *profile, uint32_t stack)
+/*
+ * SQLite's probe sees a statement twice if it is both prepared and reset. The gem's `query` does both. And an
+ * application that prepares one itself resets it each time that it runs it.
+ */
+static bool is_spare_hit(const struct rbp_profile *profile, uint32_t stack, const struct rbp_client_method *client,
+			 const struct site *site)
 {
 	uint32_t caller = caller_of(profile, stack);
 
-	return strcmp(name_at(profile, caller), "SQLite3::Statement#execute") == 0 &&
-	       strcmp(name_at(profile, caller_of(profile, caller)), "SQLite3::Database#query") == 0;
+	if (strcmp(name_at(profile, stack), "SQLite3::Statement#reset!") == 0)
+		return strcmp(name_at(profile, caller_of(profile, caller)), "SQLite3::Database#query") == 0;
+	return client && client->kind == RBP_CLIENT_INNER_SQL &&
+	       !rbp_starts_with(name_at(profile, site->caller), "SQLite3::");
 }
 
 struct site rbp_site_of(const struct rbp_calls *calls, const struct rbp_observation *observation)
@@ -197,7 +203,7 @@ struct site rbp_site_of(const struct rbp_calls *calls, const struct rbp_observat
 	bool is_connecting = leaf.connecting > (client ? site.stack : 0);
 
 	site.has_client = client;
-	site.is_call = !is_connecting && !is_second_hit(profile, observation->stack) &&
+	site.is_call = !is_connecting && !is_spare_hit(profile, observation->stack, client, &site) &&
 		       (client || !bypasses_client(calls, &leaf));
 	/* The kernel counts ActiveRecord's statement at its first send, whatever that is for. */
 	site.is_call |= client && client->kind == RBP_CLIENT_LOG;

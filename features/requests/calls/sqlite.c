@@ -6,6 +6,8 @@
 #include "ruby/objects/methods.h"
 
 #define MAX_FILES 64
+/* A probe that was asked for in a file has long been set or dropped by then. */
+#define UNUSED_FILE_NS (60 * RBP_SECOND)
 #define PAUSE_NS (10 * RBP_SECOND)
 #define MOST_PAUSE_DOUBLINGS 5
 
@@ -17,6 +19,8 @@ struct sqlite_file {
 	struct rbp_elf *elf;
 	uint64_t addresses[METHODS]; /* in it */
 	struct rbp_probe_place place;
+	uint32_t users;
+	uint64_t left_ns; /* when the last of those went */
 };
 
 static const struct rbp_probe_type probe = { .program = "on_statement",
@@ -45,6 +49,35 @@ static bool find_functions(struct rbp_calls *calls, uint64_t addresses[METHODS])
 				     : function_of(calls, "SQLite3::Statement#prepare")
 					       ?: function_of(calls, "SQLite3::Statement#initialize"); /* up to 1.6 */
 	return addresses[1];
+}
+
+static void free_file(struct sqlite_file *file)
+{
+	rbp_elf_free(&file->elf);
+	free(file);
+}
+
+static void close_unused(struct rbp_all_calls *all)
+{
+	for (size_t i = all->sqlite_files.count; i--;) {
+		struct sqlite_file *file = all->sqlite_files.items[i];
+
+		if (file->users || rbp_engine_now(all->engine) < file->left_ns + UNUSED_FILE_NS)
+			continue;
+		free_file(file);
+		all->sqlite_files.items[i] = all->sqlite_files.items[--all->sqlite_files.count];
+	}
+}
+
+static void count_user(struct rbp_calls *calls, int change)
+{
+	RBP_VEC_EACH(file, &calls->all->sqlite_files) {
+		if (&(*file)->place != calls->sqlite.place)
+			continue;
+		(*file)->users += change;
+		(*file)->left_ns = rbp_engine_now(calls->engine);
+	}
+	close_unused(calls->all);
 }
 
 /* Takes over file.elf. */
@@ -97,6 +130,7 @@ static const struct rbp_probe_place *place_of(struct rbp_calls *calls, const uin
 static void add_probe(struct rbp_calls *calls, const struct rbp_probe_place *place)
 {
 	calls->sqlite.place = place;
+	count_user(calls, 1);
 	rbp_engine_add_probe_at(calls->target, &probe, place);
 }
 
@@ -114,6 +148,11 @@ void rbp_sqlite_inherit(struct rbp_calls *calls, const struct rbp_calls *parent)
 {
 	if (parent->sqlite.place)
 		add_probe(calls, parent->sqlite.place);
+}
+
+void rbp_sqlite_leave(struct rbp_calls *calls)
+{
+	count_user(calls, -1);
 }
 
 void rbp_sqlite_pause(struct rbp_calls *calls, uint64_t now)
@@ -141,9 +180,7 @@ const char *rbp_sqlite_unseen(const struct rbp_calls *calls)
 
 void rbp_sqlite_files_free(struct rbp_all_calls *all)
 {
-	RBP_VEC_EACH(file, &all->sqlite_files) {
-		rbp_elf_free(&(*file)->elf);
-		free(*file);
-	}
+	RBP_VEC_EACH(file, &all->sqlite_files)
+		free_file(*file);
 	RBP_VEC_FREE(&all->sqlite_files);
 }

@@ -9,6 +9,8 @@ struct rbp_calls;
 bool rbp_sqlite_seek(struct rbp_calls *calls);
 /* For a fork. */
 void rbp_sqlite_inherit(struct rbp_calls *calls, const struct rbp_calls *parent);
+/* The process is dropped. */
+void rbp_sqlite_leave(struct rbp_calls *calls);
 /* Takes the probe out for a while. */
 void rbp_sqlite_pause(struct rbp_calls *calls, uint64_t now);
 /* Why statements have passed uncounted in this period, as a value of RBP_STAT_PROCESS_CALLS_UNSEEN; or NULL. */

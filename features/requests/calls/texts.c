@@ -8,7 +8,7 @@
 #include "profile/names.h"
 #include "ruby/objects/symbols.h"
 
-#define MAX_TEXTS 8192 /* new ones, of all processes */
+#define MAX_TEXTS 8192 /* new ones, of all processes in one period */
 #define MAX_REMEMBERED 4096
 #define MAX_COMMAND_BYTES 24
 
@@ -41,6 +41,20 @@ static void drop_unused_peers(struct rbp_calls *calls)
 			peer->is_used = false;
 		else
 			rbp_table_remove(&calls->peers, &id);
+	}
+}
+
+void rbp_texts_flush(struct rbp_calls *calls)
+{
+	uint32_t other = rbp_profile_find_string(profile_of(calls), RBP_OTHER_ENDPOINTS);
+
+	give_back(calls);
+	for (uint32_t i = calls->peers.count; i--;) {
+		struct peer peer = *(struct peer *)rbp_table_at(&calls->peers, i);
+
+		calls->has_missed |= peer.name == other;
+		if (peer.name == other)
+			rbp_table_remove(&calls->peers, &peer.id);
 	}
 }
 

@@ -3,6 +3,8 @@
 #include "features/requests/calls/state.h"
 
 void rbp_texts_init(struct rbp_calls *calls);
+/* A period has ended: there is room for new ones again. */
+void rbp_texts_flush(struct rbp_calls *calls);
 void rbp_texts_renew(struct rbp_calls *calls, struct rbp_copier *copier);
 void rbp_texts_clear(struct rbp_calls *calls);
 

@@ -142,6 +142,42 @@ TEST(a_call_that_hangs_has_its_time_in_each_period_and_when_the_recording_ends)
 	EXPECT_SUM(host_finish(), 6 * RBP_SECOND, "call_time");
 }
 
+TEST(going_back_to_wait_on_a_socket_is_more_time_and_no_new_call)
+{
+	struct puppet *ruby = record_server(UNKNOWN_CLIENT);
+	struct kernel_socket *stream = connection(false), *cache = kernel_connection(6379, false);
+
+	puppet_run(ruby, "first");
+	kernel_send(ruby->main, stream);
+	for (int chunk = 0; chunk < 3; chunk++) {
+		await_answer(ruby, stream, 5 * MS);
+		kernel_send(ruby->main, cache);
+		await_answer(ruby, cache, MS);
+	}
+	const struct rbp_profile *profile = finish_calls(ruby);
+
+	EXPECT_SUM(profile, 1, "calls", .labels = { "dependency=other" });
+	EXPECT_SUM(profile, 15 * MS, "call_time", .labels = { "dependency=other" });
+	EXPECT_SUM(profile, 3, "calls", .labels = { "dependency=redis" });
+}
+
+TEST(a_hung_call_whose_record_was_lost_is_not_charged_to_the_one_before)
+{
+	struct puppet *ruby = record_server(UNKNOWN_CLIENT);
+	struct kernel_socket *socket = connection(false);
+
+	puppet_run(ruby, "first; second");
+	exchange(ruby, socket, 200 * MS);
+	host.stalled = true;
+	kernel_ring_fill(0);
+	kernel_send(ruby->main, socket);
+	host.stalled = false;
+	host_pass(200 * MS);
+	kernel_wait_on(ruby->main, socket, false);
+	host_pass(RBP_SECOND);
+	EXPECT_SUM(host_finish(), 200 * MS, "call_time");
+}
+
 TEST(a_wait_to_connect_is_no_call_and_does_not_hide_the_first)
 {
 	struct puppet *ruby = record_server(UNKNOWN_CLIENT "class Socket; def connect = " IN_SYSTEM_CALL "; end");
@@ -224,6 +260,8 @@ int main(void)
 		HOST_TEST(a_server_that_takes_the_senders_core_before_the_hook_runs_has_that_time),
 		HOST_TEST(a_call_that_times_out_has_its_time_and_one_that_wants_no_answer_has_none),
 		HOST_TEST(a_call_that_hangs_has_its_time_in_each_period_and_when_the_recording_ends),
+		HOST_TEST(going_back_to_wait_on_a_socket_is_more_time_and_no_new_call),
+		HOST_TEST(a_hung_call_whose_record_was_lost_is_not_charged_to_the_one_before),
 		HOST_TEST(a_wait_to_connect_is_no_call_and_does_not_hide_the_first),
 		HOST_TEST(a_wait_for_the_servers_own_client_has_no_address_and_is_no_call),
 		HOST_TEST(poll_and_select_name_a_socket_only_if_they_wait_for_little_else),
