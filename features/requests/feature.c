@@ -126,8 +126,9 @@ static void tell_kernel(struct requests_target *own)
 	update_probe(own);
 }
 
-static void seek_sqlite(struct requests_target *own)
+static void seek_clients(struct requests_target *own)
 {
+	rbp_clients_seek(own->calls);
 	if (rbp_sqlite_seek(own->calls))
 		rbp_engine_attach_probes(own->engine, own->target);
 }
@@ -140,15 +141,15 @@ static void search(struct requests_target *own, uint64_t now)
 	uint64_t interval_ns =
 		RBP_MIN(RBP_MAX(rbp_excess(now, own->search.changed_ns) / 8, LEAST_SEARCH_NS), MOST_SEARCH_NS);
 
-	/* Statements follow closely on the loading of SQLite's gem, and pass unseen until its probe is in. */
+	/* A script's calls follow closely on the loading of their library, and SQLite's pass unseen until its probe is
+	 * in. */
 	if (own->search.has_run && now < own->search.changed_ns + LOADING_NS && !own->served)
-		seek_sqlite(own);
+		seek_clients(own);
 	if (!own->search.has_run || now < own->search.last_ns + (own->served ? MOST_SEARCH_NS : interval_ns) *
 									rbp_engine_check_spacing(own->engine))
 		return;
 	rbp_markers_seek(&own->markers, own->target->ruby);
-	rbp_clients_seek(own->calls);
-	seek_sqlite(own);
+	seek_clients(own);
 	own->search.last_ns = now;
 	own->search.changed_ns = own->markers.lookup.readings == own->search.readings ? own->search.changed_ns : now;
 	own->search.readings = own->markers.lookup.readings;

@@ -172,8 +172,10 @@ RBP_STEP int rbp_call_begin(rbp_walker_ref ref, __u64 address, __u64 now)
 	rbp_call_capture(ref);
 	if (address)
 		tell_peer(walker, thread, now);
-	if (is_untold(walker, record->site) || !call->was_walked)
+	if (!call->was_walked || !site_was_told(walker, ref, record->site)) {
 		walker->requests.new_site = record->site;
+		walker->sent = 0;
+	}
 	call->was_walked = true;
 	return CALL_NEW;
 }

@@ -3,6 +3,7 @@
 #pragma once
 #include "features/requests/abi/records.h"
 #include "features/requests/bpf/arrivals.h"
+#include "features/requests/bpf/told.h"
 
 enum {
 	CALL_READ = RBP_ARM64 ? 63 : 0,
@@ -21,22 +22,6 @@ enum {
 };
 
 #define NO_DESCRIPTOR (-1LL)
-
-#define TOLD_PLACES 65536
-
-/* The sites and peers that user space has been told of. One that is pushed out is told again. */
-static __u32 told[TOLD_PLACES];
-
-RBP_INLINE bool is_untold(const struct rbp_walker *walker, __u64 id)
-{
-	__u64 hash = rbp_salted_hash(walker->record.header.target + ((__u64)walker->vm.requests.calls.salt << 48), id);
-	__u32 *place = &told[hash & (TOLD_PLACES - 1)], tag = hash >> 32 | 1;
-
-	if (*place == tag)
-		return false;
-	*place = tag;
-	return true;
-}
 
 /*
  * The descriptor that the call in walker->wait is blocked on. Up to Ruby 3.2 one thread also watches the VM's own
@@ -139,8 +124,9 @@ RBP_INLINE void tell_peer(struct rbp_walker *walker, const struct rbp_thread *th
 {
 	struct rbp_peer_record *record = &walker->requests.call.peer;
 
-	if (!is_untold(walker, record->id))
+	if (was_told(walker, record->id, FOR_GOOD))
 		return;
+	note_told(walker, record->id, FOR_GOOD);
 	record->header = record_header(RBP_RECORD_PEER, thread, now);
 	emit_shared(thread, record, sizeof(*record), false);
 }

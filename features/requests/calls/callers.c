@@ -56,12 +56,22 @@ static void add(struct rbp_calls *calls, struct caller *caller, uint64_t request
 	rbp_amount_add(&like->all, &news->all);
 }
 
-/* Passes on what the latest call has so far. By now the walk that tells of its site has come. */
+/* NULL if it is not known. The walk that tells of it can come after the call. */
+static const struct site *latest_site(struct rbp_calls *calls, struct caller *caller)
+{
+	const struct site *site = caller->latest.site.is_known ? NULL : rbp_site_find(calls, caller->latest.site.id);
+
+	if (site)
+		caller->latest.site = *site;
+	return caller->latest.site.is_known ? &caller->latest.site : NULL;
+}
+
+/* Passes on what the latest call has so far. */
 static void settle_latest(struct rbp_calls *calls, struct caller *caller)
 {
 	if (!caller->latest.amount.count && !rbp_amount_ns(&caller->latest.amount))
 		return;
-	const struct site *site = rbp_site_find(calls, caller->latest.site);
+	const struct site *site = latest_site(calls, caller);
 	struct peer *peer = rbp_peer_find(calls, caller->latest.peer);
 	bool has_client = !site || site->has_client;
 	enum rbp_dependency library = site ? site->library : RBP_OTHER_DEPENDENCY;
@@ -75,8 +85,10 @@ static void settle_latest(struct rbp_calls *calls, struct caller *caller)
 		.is_estimate = caller->latest.weight > 1
 	};
 
-	/* A connection that is freed says goodbye, on whatever stack a collection or the process's exit has. */
-	bool is_goodbye = library == RBP_OTHER_DEPENDENCY && peer && peer->has_library && !rbp_amount_ns(&like.all);
+	/* A database's connection that is freed says goodbye, on whatever stack a collection or the exit has. */
+	bool is_goodbye = library == RBP_OTHER_DEPENDENCY && peer && peer->has_library &&
+			  (peer->dependency == RBP_POSTGRES || peer->dependency == RBP_MYSQL) &&
+			  !rbp_amount_ns(&like.all);
 
 	if ((site && (!site->is_call || is_goodbye)) || (peer && peer->is_datagram)) {
 		like.all.count = 0;
@@ -176,7 +188,7 @@ void rbp_caller_take_call(struct rbp_calls *calls, const struct rbp_call_record 
 					       .batch = RBP_MAX(record->batch, 1),
 					       .operation = texts.operation,
 					       .statement = texts.statement,
-					       .site = record->site,
+					       .site = site ? *site : (struct site){ .id = record->site },
 					       .peer = record->peer,
 					       .start_ns = record->before.header.time_ns,
 					       .request_ns = record->request_ns,
@@ -187,7 +199,7 @@ void rbp_caller_take_call(struct rbp_calls *calls, const struct rbp_call_record 
 void rbp_caller_take_sqlite(struct rbp_calls *calls, struct caller *caller, const struct site *site,
 			    uint64_t request_ns, const struct amount *amount)
 {
-	const struct site *latest = caller->latest.peer ? NULL : rbp_site_find(calls, caller->latest.site);
+	const struct site *latest = caller->latest.peer ? NULL : latest_site(calls, caller);
 
 	if (latest && site->caller && latest->caller == site->caller && caller->latest.request_ns == request_ns) {
 		rbp_amount_add(&caller->latest.amount, amount);
@@ -300,6 +312,7 @@ void rbp_callers_renew(struct rbp_calls *calls, struct rbp_copier *copier)
 		caller->thread_name = rbp_copy_string(copier, caller->thread_name);
 		caller->latest.operation = rbp_copy_string(copier, caller->latest.operation);
 		caller->latest.statement = rbp_copy_string(copier, caller->latest.statement);
+		rbp_site_renew(&caller->latest.site, copier);
 		rbp_site_renew(&caller->wait.site, copier);
 		renew_made(caller, copier);
 	}

@@ -233,11 +233,9 @@ void rbp_calls_checkpoint(struct rbp_calls *calls)
 
 void rbp_calls_renew(struct rbp_calls *calls, struct rbp_copier *copier)
 {
-	/* A call that is waiting for more time still needs its site and its peer. */
-	RBP_TABLE_EACH(struct caller, caller, &calls->callers) {
-		rbp_site_find(calls, caller->latest.site);
+	/* A call that is waiting for more time still needs its peer. */
+	RBP_TABLE_EACH(struct caller, caller, &calls->callers)
 		rbp_peer_find(calls, caller->latest.peer);
-	}
 	rbp_callers_renew(calls, copier);
 	rbp_sites_renew(calls, copier);
 	rbp_texts_renew(calls, copier);

@@ -35,7 +35,7 @@ void rbp_site_take(struct rbp_calls *calls, const struct rbp_observation *observ
 	struct site site = rbp_site_of(calls, observation);
 
 	site.id = observation->record->requests.site;
-	site.is_used = true;
+	site.is_known = site.is_used = true;
 	if (rbp_table_find(&calls->sites, &site.id) || make_room(calls))
 		*(struct site *)rbp_table_get(&calls->sites, &site.id, NULL) = site;
 }

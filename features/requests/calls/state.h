@@ -34,6 +34,7 @@ struct site {
 	uint8_t library; /* an enum rbp_dependency, by the frames alone */
 	bool has_client; /* of that library. Any other frame of a client is that of an outer call */
 	bool is_call; /* rather than what a library does between its calls, such as connecting */
+	bool is_known;
 	bool is_used; /* since the profile was last renewed */
 };
 
@@ -64,7 +65,8 @@ struct caller {
 	struct latest_call {
 		uint16_t weight;
 		uint32_t batch, operation, statement;
-		uint64_t site, peer, start_ns, request_ns;
+		struct site site; /* as it was then. It has only its id until that is known */
+		uint64_t peer, start_ns, request_ns;
 		struct amount amount;
 		uint64_t blocked_ns; /* since when the thread is seen to be blocked on its socket; or 0 */
 		uint64_t advanced_ns; /* of that wait, what earlier periods have had */

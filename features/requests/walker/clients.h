@@ -53,14 +53,8 @@ RBP_STEP int rbp_clients_hash_chunk(rbp_walker_ref ref, __u64 from)
 	for (int i = 0; i < RBP_CHUNK_FRAMES && offset < left; i++, offset += step) {
 		const struct rbp_cfp *cfp = rbp_copied_cfp(walker, offset);
 
-		/*
-		 * Code that is collected leaves its addresses to other code, but seldom both to the same. YJIT stores
-		 * no pc for a C method, which this leaves out with no branch for the verifier to follow.
-		 */
-		__u64 pc = cfp->pc & (__u64)((__s64)-cfp->iseq >> 63);
-
-		/* A block that is written in C has no pc, and a new object in place of an iseq each time. */
-		hash = (hash + pc + ((cfp->iseq << 20) & (__u64)((__s64)-pc >> 63))) * 0x9e3779b97f4a7c15ULL;
+		/* YJIT stores no pc for a C method. This leaves that out with no branch for the verifier to follow. */
+		hash = (hash + (cfp->pc & (__u64)((__s64)-cfp->iseq >> 63))) * 0x9e3779b97f4a7c15ULL;
 	}
 	walker->requests.call.hash = hash;
 	return size;

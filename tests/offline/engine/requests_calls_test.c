@@ -165,6 +165,20 @@ TEST(an_unknown_client_has_a_call_for_each_answer_and_a_usual_port_names_its_dep
 	EXPECT_SUM(profile, 1, "calls", .under = "Object#second", .labels = { "dependency=redis" });
 }
 
+TEST(code_that_takes_the_addresses_of_collected_code_has_its_own_calls)
+{
+	struct puppet *ruby = record_server(REDIS);
+
+	puppet_run(ruby,
+		   "30.times { |i| eval(\"def m#{i %% 3} = REDIS.call([:get]); m#{i %% 3}; m#{i %% 3}\"); GC.start }");
+	exchanges(ruby, kernel_connection(7001, false), 60, MS);
+	const struct rbp_profile *profile = finish_calls(ruby);
+
+	EXPECT_SUM(profile, 20, "calls", .under = "Object#m0");
+	EXPECT_SUM(profile, 20, "calls", .under = "Object#m1");
+	EXPECT_SUM(profile, 20 * MS, "call_time", .under = "Object#m2");
+}
+
 TEST(a_client_that_is_loaded_later_is_known_by_its_first_call)
 {
 	struct puppet *ruby = record_server("");
@@ -275,6 +289,7 @@ int main(void)
 		HOST_TEST(a_pipeline_counts_each_command_once_though_answers_come_while_it_is_sent),
 		HOST_TEST(an_http_request_has_its_method_and_host_and_counts_each_time_that_it_is_sent),
 		HOST_TEST(an_unknown_client_has_a_call_for_each_answer_and_a_usual_port_names_its_dependency),
+		HOST_TEST(code_that_takes_the_addresses_of_collected_code_has_its_own_calls),
 		HOST_TEST(a_client_that_is_loaded_later_is_known_by_its_first_call),
 		HOST_TEST(a_call_whose_record_is_lost_is_counted_as_lost_and_its_site_is_told_again),
 		HOST_TEST(periods_and_checkpoints_have_each_call_once_and_a_kept_request_has_all_its_own),
