@@ -35,7 +35,7 @@ class CallCountsTest < E2E::Test
 
   test "past the cost limit, counts are marked as estimates, and are near the truth", **ON_BOTH, ci: false do
     start_dependencies(%w[socket])
-    recording = record_script("script.rb", "exercise", 10_000, 1, flags: %w[-F 99 --overhead 0.5])
+    recording = record_script("script.rb", "exercise", 25_000, 1, flags: %w[-F 99 --overhead 0.5])
 
     assert_includes recording.calls.map { _1["count_is"] }, "estimate"
     assert_within recording.ledger.sum { _1["calls"] }, recording.calls.sum { _1["count"] }, "calls", percent: 10
