@@ -28,12 +28,13 @@ def lines(stream) = stream.each_line { |line| stream.write("#{delay(line) || lin
 
 def relay(stream)
   memcached = ARGV[2].start_with?("/") ? UNIXSocket.new(ARGV[2]) : TCPSocket.new("127.0.0.1", ARGV[2])
+  times = File.open("relay_s", "w") # beforehand, as opening it can take milliseconds
   loop do
     request = stream.readpartial(65_536)
     start = Workload.now
     delay(request)
     answer = memcached.write(request) && memcached.readpartial(65_536)
-    File.write("relay_s", Workload.now - start)
+    times.pwrite(format("%.6f", Workload.now - start), 0)
     stream.write(answer)
   end
 end
