@@ -158,6 +158,67 @@ class NPlusOneTest < E2E::Test
     assert_empty kinds(script(work(20), loop_of(100, [EACH, *COUNTS])))
   end
 
+  test "a launched script's `while` has one, unless the script serves", on: :debian do
+    launched = { comments: ["#process.10.launched=1"] }
+    parts = [work(1000, "running", "Arel::Visitors::Visitor#accept@/gems/arel.rb:1"), loop_of(4000)]
+
+    assert_equal %w[n_plus_one], kinds(script(*parts, **launched))
+    assert_empty kinds(script(*parts))
+    assert_empty kinds(script(*parts, thread: "poller", **launched))
+    assert_empty kinds(script(*parts, work(10, "io", "TCPServer#accept@<cfunc>:0"), **launched))
+    assert_empty kinds(script(*parts, calls(5, FLAGS, GET.merge(operation: "BRPOP"), io: 10), **launched))
+  end
+
+  test "a job that outlasts the recording has one", on: :debian do
+    assert_equal "2.00 s: 4,000 queries (SELECT journals) in Backfill, 67% of its time", finding(script(work(1000), loop_of(4000), **JOB))["title"]
+    assert_empty kinds(script(work(9000), loop_of(1000), **JOB))
+  end
+
+  test "Rails on an unknown server has one, also in code that its actions share", on: :debian do
+    list = ["A#list@/app/a.rb:2", EACH, *COUNTS]
+    file = on_webrick("A#list" => [work(1000), loop_of(4000, list)], "A#show" => [work(100), loop_of(4000)])
+
+    assert_equal "2.00 s: 4,000 queries (SELECT journals) in A#list, 67% of its time", finding(file)["title"]
+    assert_match(/ --by call\z/, summary_of(file)["next"])
+    shared = ->(ms) { on_webrick(%w[A#a A#b].to_h { [_1, [work(ms), loop_of(1000, list)]] }) }
+
+    assert_equal "1.00 s: 2,000 queries (SELECT journals) on thread \"webrick\"", finding(shared[500])["title"]
+    assert_empty kinds(shared[4000])
+  end
+
+  test "a few calls from a loop are one if they cost much", on: :debian do
+    assert_equal ["n_plus_one", 8, 14_000 * MS], finding(always(work(5), calls(8, CRM, FETCH, io: 280))).values_at("kind", "calls_per_request", "lost_ns")
+    assert_equal %w[slow_call], kinds(always(work(5), calls(3, CRM, FETCH, io: 240)))
+    assert_empty kinds(always(work(5), calls(3, CRM, FETCH, io: 90)))
+    assert_empty kinds(always(work(500), calls(4, CRM, FETCH, io: 140)))
+    assert_empty kinds(always(work(5), *(1..4).map { calls(1, ["Api#show@/app/api.rb:#{_1}", *CRM], FETCH, io: 35) }))
+  end
+
+  test "the lines of one loop are one finding, which the costliest leads", on: :debian do
+    lines = ->(iterator) { (1..6).map { loop_of(_1 == 4 ? 24 : 20, [*iterator, "block in Shop#list@/app/list.rb:#{_1}", *COUNTS.drop(1)]) } }
+    found = finding(always(work(150), *lines[["Shop#list@/app/list.rb:9", EACH]]))
+
+    assert_equal [3100 * MS, 24, 4], [*found.values_at("lost_ns", "calls_per_request"), culprit(found)[1]]
+    assert_equal [1, 2, 3, 4, 5, 6], found["culprits"].map { _1["line"] }.sort
+    assert_includes told(found, "cause"), "in the loop at Shop#list (list.rb:9)"
+    assert_equal "1.50 s of it is at 3 more of the loop's lines", told(found, "also").last
+    assert_equal 3100 * MS, finding(always(work(150), *lines[["ActionView::CollectionRenderer#render_collection@/gems/actionview/c.rb:1", EACH]]))["lost_ns"]
+    assert_empty kinds(always(work(150), *lines[["Callbacks#run@/gems/activesupport/callbacks.rb:1", EACH]]))
+  end
+
+  test "a callback's queries are part of the loop that saves", on: :debian do
+    create = ["Import#row@/app/import.rb:4", "Persistence#create!@/gems/activerecord/persistence.rb:1"]
+    found = finding(always(work(20), loop_of(60, [*create, LOG], QUERY.merge(operation: "INSERT orders")), loop_of(40, create + COUNTS)))
+
+    assert_equal ["INSERT orders", 2500 * MS], found.values_at("operation", "lost_ns")
+    assert_equal ["1.00 s of it is for the loop's queries (SELECT journals) at Comments.counts (comments.rb:7)"], told(found, "also")
+    assert_equal %w[n_plus_one n_plus_one], kinds(always(work(20), loop_of(60, [*create, LOG]), loop_of(40, create + FLAGS, GET)))
+  end
+
+  test "the title for an endpoint frame has one meaning of `call`", on: :debian do
+    assert_match(/: 40 calls \(GET\) each time in Shop#buy,/, finding(always(work(20), loop_of(40, FLAGS, GET), frame: "[call]"))["title"])
+  end
+
   test "a real server has its N+1 and its slow query, and none for its batches, its quick queries or its client", on: :debian do
     run = attach("lending_server.rb", 5, flags: DEFAULTS)
     found = summary_of(run.recorder.output)["findings"].reject { _1["kind"] == "cpu" }.sort_by { _1["kind"] }

@@ -68,6 +68,35 @@ class SlowCallTest < E2E::Test
     assert_equal ["Pdf.render", 4, "IO#read"], culprit(found)
   end
 
+  test "an N+1 through the same wrapper does not hide it, or its tail", on: :debian do
+    many = calls(12, ["Shop#list@/app/shop.rb:5", EACH, *CRM], FETCH, io: 24)
+    slow = calls(1, CRM, FETCH, io: 300)
+    losses = ->(requests) { summary_of(served(requests))["findings"].map { [_1["kind"], _1["lost_ns"] / MS, *victims(_1)] } }
+
+    assert_equal [["slow_call", 3000, "B#b"], ["n_plus_one", 240, "A#a"]], losses[[request(many, endpoint: "A#a"), request(slow, endpoint: "B#b")] * 10]
+    assert_equal [["slow_call", 6000, "Shop#buy"], ["n_plus_one", 1200, "Shop#buy"]], losses[[request(calls(12, many.calls[0].stack.drop(1), FETCH, io: 60), slow)] * 20]
+    assert_equal %w[n_plus_one tail], kinds(served(Array.new(60) { request(many, *([slow] if _1 % 20 == 19)) }))
+  end
+
+  test "lines that are told leave room for those that are not", on: :debian do
+    at = ->(line, trips, ms) { request(calls(trips, ["Crm.ask@/app/crm.rb:#{line}", *CRM.drop(1)], FETCH, io: ms), endpoint: "A#a#{line}") }
+
+    assert_equal [*%w[n_plus_one] * 3, "slow_call"], kinds(served([*(1..3).map { at[_1, 10, 600] }, at[4, 1, 200]] * 5))
+  end
+
+  test "a request that waits for work has no finding", on: :debian do
+    poll = ->(trips, ms) { calls(trips, FLAGS, GET.merge(operation: "BRPOP"), io: ms) }
+
+    assert_empty kinds(always(work(2), poll[1, 300]))
+    assert_empty kinds(always(work(2), poll[12, 300]))
+    assert_empty kinds(served(Array.new(60) { request(work(20), poll[1, _1 % 10 == 9 ? 900 : 1]) }))
+  end
+
+  test "it needs no counted request", on: :debian do
+    assert_equal ["Backfill"], victims(finding_of("slow_call", script(work(1600), calls(8, CRM, FETCH, io: 2400), **JOB)))
+    assert_equal ["A#slow"], victims(finding_of("slow_call", on_webrick("A#slow" => [work(50), calls(10, CRM, FETCH, io: 2000)])))
+  end
+
   test "a script has one, but not for a quick call or for waiting for work", on: :debian do
     assert_equal "2.40 s: 3 calls of 800 ms to HTTP 10.0.3.7:443 (GET crm.test) on thread \"main\", 80% of its time",
                  finding(script(work(600), calls(3, CRM, FETCH, io: 2400)))["title"]

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/findings/call_owners.h"
 #include "analysis/percent.h"
 #include "analysis/place.h"
 #include "analysis/tails.h"
@@ -24,16 +25,11 @@ struct client {
 	uint64_t cost, library;
 };
 
-struct endpoint {
-	uint32_t name;
-	const struct rbp_endpoint_requests *requests;
-};
-
 struct gatherer {
 	const struct rbp_analysis *analysis;
 	struct rbp_table costs; /* the result, which outlives it */
-	struct rbp_table likes, clients, endpoints;
-	bool serves_web;
+	struct rbp_table likes, clients;
+	struct rbp_call_owners owners;
 	struct wall_time *times; /* for each cost, of which there are no more than rows */
 	int64_t *whole_ns; /* for each group */
 	bool *makes_calls; /* for each location */
@@ -44,7 +40,7 @@ static void gatherer_clear(struct gatherer *gatherer)
 {
 	rbp_table_clear(&gatherer->likes);
 	rbp_table_clear(&gatherer->clients);
-	rbp_table_clear(&gatherer->endpoints);
+	rbp_call_owners_clear(&gatherer->owners);
 	free(gatherer->times);
 	free(gatherer->whole_ns);
 	free(gatherer->makes_calls);
@@ -100,33 +96,6 @@ static uint32_t client_frame(const struct rbp_responsible *responsible, uint32_t
 	return stack;
 }
 
-/* A benchmark or a test that is recorded along with its server waits for that server, whose requests tell the rest. */
-static bool is_load(const struct gatherer *gatherer, const struct rbp_call *call)
-{
-	const char *peer = rbp_profile_text(gatherer->analysis->profile, call->peer);
-
-	return gatherer->serves_web && (call->dependency == RBP_HTTP || call->dependency == RBP_OTHER_DEPENDENCY) &&
-	       (rbp_starts_with(peer, "127.") || rbp_starts_with(peer, "[::1]") || *peer == '/');
-}
-
-/* NULL for calls that cannot be set against a whole, and for those of a server or a gem between requests. */
-static const struct rbp_group *group_of(const struct gatherer *gatherer, const struct rbp_calls_key *key)
-{
-	const struct rbp_analysis *analysis = gatherer->analysis;
-
-	if (key->endpoint)
-		return rbp_table_find(&gatherer->endpoints, &key->endpoint)
-			       ? rbp_endpoint_group(&analysis->breakdown, key->endpoint)
-			       : NULL;
-	const struct rbp_group *threads =
-		rbp_table_find(&analysis->breakdown.groups,
-			       &(struct rbp_group_key){ .kind = RBP_GROUP_THREAD, .name = key->thread_name });
-	bool is_own =
-		rbp_leaf_rank(&analysis->responsible, analysis->responsible.frames[key->call.stack]) == RBP_RANK_APP;
-
-	return threads && !threads->runs_requests && is_own && !is_load(gatherer, &key->call) ? threads : NULL;
-}
-
 static struct like_key like_key_of(const struct gatherer *gatherer, const struct rbp_call_cost *cost,
 				   const struct rbp_call *call)
 {
@@ -153,7 +122,7 @@ static void add_to_likes(struct gatherer *gatherer, struct rbp_call_cost *cost, 
 static void add_row(struct gatherer *gatherer, const struct rbp_calls_row *row)
 {
 	const struct rbp_analysis *analysis = gatherer->analysis;
-	const struct rbp_group *group = group_of(gatherer, &row->key);
+	const struct rbp_group *group = rbp_call_owner(&gatherer->owners, &row->key);
 	uint32_t stack = row->key.call.stack;
 
 	if (!group || !stack || row->count < row->key.call.batch)
@@ -161,12 +130,12 @@ static void add_row(struct gatherer *gatherer, const struct rbp_calls_row *row)
 	struct rbp_call_cost_key key = { .location = rbp_app_line_of(&analysis->responsible, stack).location,
 					 .group = rbp_table_index(&analysis->breakdown.groups, group) };
 	struct rbp_call_cost *cost = rbp_table_get(&gatherer->costs, &key, NULL);
-	const struct endpoint *endpoint = rbp_table_find(&gatherer->endpoints, &row->key.endpoint);
 	struct client client = { .cost = rbp_table_index(&gatherer->costs, cost),
 				 .library = library_of(gatherer, client_frame(&analysis->responsible, stack)) };
 
 	cost->group = group;
-	cost->requests = row->key.endpoint ? endpoint->requests : NULL;
+	cost->requests = rbp_counted_requests(&gatherer->owners, row->key.endpoint);
+	cost->is_of_script = (cost->is_of_script || !cost->sum.trips) && rbp_call_is_of_script(&gatherer->owners, row);
 	add_to_likes(gatherer, cost, row);
 	rbp_call_sum_add(&cost->sum, row);
 	rbp_state_times_add_all(&gatherer->times[client.cost].in_calls, row->state_ns);
@@ -266,17 +235,12 @@ struct rbp_table rbp_call_costs_of(const struct rbp_analysis *analysis)
 				     .costs = RBP_TABLE(struct rbp_call_cost, key),
 				     .likes = RBP_TABLE(struct like_index, key),
 				     .clients = RBP_SET(struct client),
-				     .endpoints = RBP_TABLE(struct endpoint, name),
-				     .serves_web = rbp_responsible_has_server(&analysis->responsible, RBP_WEB_REQUEST),
+				     .owners = rbp_call_owners_new(analysis),
 				     .times = rbp_alloc(analysis->calls.count, sizeof(struct wall_time)),
 				     .whole_ns = rbp_alloc(breakdown->groups.count, sizeof(int64_t)),
 				     .makes_calls = rbp_alloc(profile->locations.count, sizeof(bool)),
 				     .libraries = rbp_alloc(profile->locations.count, sizeof(uint64_t)) };
 
-	RBP_VEC_EACH(requests, &analysis->requests)
-		if (requests->count > 0)
-			((struct endpoint *)rbp_table_get(&gatherer.endpoints, &requests->name, NULL))->requests =
-				requests;
 	for (size_t i = 0; i < analysis->calls.count; i++)
 		if (!analysis->idle_calls[i])
 			add_row(&gatherer, &analysis->calls.items[i]);
@@ -284,10 +248,18 @@ struct rbp_table rbp_call_costs_of(const struct rbp_analysis *analysis)
 		add_kept(&gatherer, request);
 	for (uint32_t i = 0; i < profile->samples.count; i++) {
 		const struct rbp_sample *sample = rbp_profile_sample_at(profile, i);
+		int64_t ns = sample->values[breakdown->keys.wall];
+		struct rbp_attribution to = breakdown->samples[i];
 
-		if (sample->values[breakdown->keys.wall] > 0)
-			add_sample(&gatherer, sample->key.stack, breakdown->samples[i],
-				   sample->values[breakdown->keys.wall]);
+		if (ns <= 0)
+			continue;
+		add_sample(&gatherer, sample->key.stack, to, ns);
+		const struct rbp_group *threads = rbp_sample_second_owner(&gatherer.owners, sample);
+
+		if (!threads)
+			continue;
+		to.group = rbp_table_index(&breakdown->groups, threads);
+		add_sample(&gatherer, sample->key.stack, to, ns);
 	}
 	set_times(&gatherer);
 	return gatherer.costs;

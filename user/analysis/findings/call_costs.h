@@ -26,7 +26,8 @@ struct rbp_call_cost {
 		uint32_t location, group;
 	} key;
 	const struct rbp_group *group;
-	const struct rbp_endpoint_requests *requests; /* NULL outside requests */
+	const struct rbp_endpoint_requests *requests; /* NULL outside requests, or if none was counted */
+	bool is_of_script; /* all its calls are: see rbp_call_is_of_script() */
 	RBP_VEC(struct rbp_like_calls) likes;
 	struct rbp_call_sum sum;
 	int64_t client_ns; /* the rest of the time in the client's library */

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/app_line.h"
 #include "profile/waits.h"
 
 #define MAX_DEPTH 512 /* of a stack's frames that are looked at */
@@ -16,6 +17,16 @@ bool rbp_call_has_verb(const struct rbp_profile *profile, const struct rbp_call 
 		if (strlen(*verbs) == length && strncmp(operation, *verbs, length) == 0)
 			return true;
 	return false;
+}
+
+bool rbp_call_awaits_work(const struct rbp_profile *profile, const struct rbp_call *call)
+{
+	static const char *const verbs[] = { "BLMOVE",	   "BLMPOP",  "BLPOP",	    "BRPOP",
+					     "BRPOPLPUSH", "BZMPOP",  "BZPOPMAX",   "BZPOPMIN",
+					     "LISTEN",	   "MONITOR", "PSUBSCRIBE", "SSUBSCRIBE",
+					     "SUBSCRIBE",  "XREAD",   "XREADGROUP", NULL };
+
+	return rbp_call_has_verb(profile, call, verbs);
 }
 
 static uint32_t caller_of(const struct rbp_profile *profile, uint32_t frame)
@@ -34,7 +45,8 @@ static bool is_iterator(const struct rbp_responsible *responsible, uint32_t fram
 		return !rbp_ends_with(name, "#fetch") && !rbp_ends_with(name, "#[]");
 	return rbp_method_has_word(name, "each") || rbp_method_has_word(name, "foreach") ||
 	       rbp_method_has_word(name, "map") || strcmp(name, "Integer#times") == 0 ||
-	       strcmp(name, "Integer#upto") == 0;
+	       strcmp(name, "Integer#upto") == 0 || rbp_starts_with(name, "String#gsub") ||
+	       strcmp(name, "String#scan") == 0;
 }
 
 static bool makes_batches(const char *name)
@@ -75,23 +87,48 @@ bool rbp_call_is_batch(const struct rbp_responsible *responsible, const struct r
 	       is_in_batching_loop(responsible, call->stack);
 }
 
-bool rbp_call_is_iterated(const struct rbp_responsible *responsible, const struct rbp_call *call)
+/* Gems also iterate over routes and callbacks. So of their own loops, only those over the application's items count. */
+static bool is_loop(const struct rbp_responsible *responsible, uint32_t frame)
 {
 	const struct rbp_profile *profile = responsible->profile;
+	const char *name = rbp_profile_leaf_name(profile, frame);
+	uint32_t caller = caller_of(profile, frame);
 
-	/* A `while` has no frame. But a file's top level runs once, so only a loop can repeat its lines. */
-	if (*rbp_profile_leaf_name(profile, responsible->frames[call->stack]) == '<')
+	if (rbp_ends_with(name, "Renderer#render_collection") || strcmp(name, "Array#as_json") == 0 ||
+	    rbp_ends_with(name, "CollectionSerializer#serializable_hash"))
 		return true;
-	for (uint32_t at = call->stack, depth = 0; at && depth < MAX_DEPTH; at = caller_of(profile, at), depth++) {
-		uint32_t caller = caller_of(profile, at);
+	if (strcmp(rbp_profile_leaf_name(profile, caller), "Class#new") == 0) /* Array.new(100) { ... } */
+		caller = caller_of(profile, caller);
+	return (rbp_leaf_rank(responsible, caller) == RBP_RANK_APP || *rbp_profile_leaf_name(profile, caller) == '<') &&
+	       is_iterator(responsible, frame);
+}
 
-		if (strcmp(rbp_profile_leaf_name(profile, caller), "Class#new") == 0) /* Array.new(100) { ... } */
-			caller = caller_of(profile, caller);
-		bool is_own = rbp_leaf_rank(responsible, caller) == RBP_RANK_APP ||
-			      *rbp_profile_leaf_name(profile, caller) == '<';
+/* The frame of the innermost loop; or 0. */
+static uint32_t loop_of(const struct rbp_responsible *responsible, uint32_t stack)
+{
+	for (uint32_t at = stack, depth = 0; at && depth < MAX_DEPTH; at = caller_of(responsible->profile, at), depth++)
+		if (is_loop(responsible, at))
+			return at;
+	return 0;
+}
 
-		if (is_own && is_iterator(responsible, at))
-			return true;
-	}
-	return false;
+bool rbp_call_is_iterated(const struct rbp_responsible *responsible, const struct rbp_call *call)
+{
+	/* A `while` has no frame. But a file's top level runs once, so only a loop can repeat its lines. */
+	return *rbp_profile_leaf_name(responsible->profile, responsible->frames[call->stack]) == '<' ||
+	       loop_of(responsible, call->stack);
+}
+
+uint32_t rbp_call_loop_line(const struct rbp_responsible *responsible, const struct rbp_call *call)
+{
+	uint32_t frame = responsible->frames[loop_of(responsible, responsible->frames[call->stack])];
+
+	return rbp_leaf_rank(responsible, frame) == RBP_RANK_APP ? rbp_app_line_of(responsible, frame).location : 0;
+}
+
+bool rbp_call_is_of_transaction(const struct rbp_profile *profile, const struct rbp_call *call)
+{
+	static const char *const verbs[] = { "BEGIN", "START", "COMMIT", "ROLLBACK", "SAVEPOINT", "RELEASE", NULL };
+
+	return rbp_call_has_verb(profile, call, verbs);
 }

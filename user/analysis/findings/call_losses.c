@@ -38,6 +38,7 @@ static void add_loss(struct rbp_line_loss *line, const struct rbp_call_loss *los
 	rbp_value_add(&line->gvl_wait_ns, loss->gvl_wait_ns);
 	add_sum(&line->named, loss->named);
 	add_sum(&line->all, loss->all);
+	add_sum(&line->joined, loss->joined);
 	rbp_tally_add(&line->victims, (uint32_t[RBP_ASPECTS]){ [RBP_BY_VICTIM] = loss->cost->key.group }, loss->ns);
 }
 
@@ -70,6 +71,14 @@ void rbp_line_losses_free(rbp_line_losses *lines)
 	RBP_VEC_EACH(line, lines)
 		rbp_tally_clear(&line->victims);
 	RBP_VEC_FREE(lines);
+}
+
+int64_t rbp_line_loss_trips(const struct rbp_line_loss *line)
+{
+	int64_t trips = line->named.trips;
+
+	rbp_value_add(&trips, line->joined.trips);
+	return trips;
 }
 
 char *rbp_called_text(const struct rbp_profile *profile, const struct rbp_call *call)
@@ -114,8 +123,9 @@ static void say_whose_time(char **title, const struct rbp_analysis *analysis, co
 				 rbp_marked_count_text(requests->count, requests->quality).text, who,
 				 rbp_request_noun(requests->kind));
 	else
-		rbp_sentence_add(title, " %s %s", requests ? "in" : "on", who);
-	if (line->victims.entries.count == 1 && !analysis->filter)
+		rbp_sentence_add(title, " %s %s", loss->cost->group->key.kind == RBP_GROUP_ENDPOINT ? "in" : "on", who);
+	/* The busy time of a server's threads leaves out their endpoints. */
+	if (line->victims.entries.count == 1 && !analysis->filter && !loss->cost->group->runs_requests)
 		rbp_sentence_add(title, ", %.0f%% of %s time", fmin(percent, 100),
 				 is_of_some && loss->requests > 1 ? "their" : "its");
 	else if (line->victims.entries.count > 1)
@@ -130,12 +140,14 @@ struct rbp_finding *rbp_finding_add_calls(rbp_findings *findings, enum rbp_findi
 	struct rbp_app_line app_line = rbp_app_line_of(&analysis->responsible, loss->call->stack);
 	RBP_CLEANUP(rbp_free) char *where = rbp_app_line_text(analysis->profile, app_line);
 	bool has_one_victim = line->victims.entries.count == 1;
-	struct rbp_group_time time = { .group = has_one_victim ? loss->cost->group : NULL, .ns = line->ns };
+	struct rbp_group_time time = { .group = has_one_victim ? loss->cost->group : NULL,
+				       .ns = line->ns - line->joined.ns };
 	struct rbp_finding *finding = rbp_finding_add(findings, kind, line->ns, "--by call", "%s: %s",
 						      rbp_duration_text(line->ns).text, title);
 
 	say_whose_time(&finding->title, analysis, line);
-	if (loss->cost->requests) {
+	/* Calls that have an endpoint only by their samples would not pass the filter. */
+	if (loss->cost->likes.items[0].rows.items[0]->key.endpoint) {
 		rbp_shell_append(&finding->arguments, "--endpoint");
 		rbp_shell_append(&finding->arguments, loss->cost->group->name);
 	}
@@ -148,19 +160,24 @@ struct rbp_finding *rbp_finding_add_calls(rbp_findings *findings, enum rbp_findi
 	return finding;
 }
 
+void rbp_finding_add_statement(struct rbp_finding *finding, const struct rbp_profile *profile)
+{
+	RBP_CLEANUP(rbp_free)
+	char *statement = rbp_text_fit(rbp_profile_text(profile, finding->call->statement), STATEMENT_WIDTH);
+
+	if (*statement)
+		rbp_finding_add_detail(finding, RBP_ROLE_CAUSE, "%s", statement);
+}
+
 void rbp_finding_add_call_details(struct rbp_finding *finding, const struct rbp_analysis *analysis,
 				  const struct rbp_line_loss *line)
 {
 	const struct rbp_call *call = line->largest->call;
-	RBP_CLEANUP(rbp_free)
-	char *statement = rbp_text_fit(rbp_profile_text(analysis->profile, call->statement), STATEMENT_WIDTH);
 
-	if (*statement)
-		rbp_finding_add_detail(finding, RBP_ROLE_CAUSE, "%s", statement);
 	if (line->gvl_wait_ns >= RBP_LEAST_LOSS_NS && rbp_percent(line->gvl_wait_ns, line->ns) >= NOTABLE_GVL_PERCENT)
 		rbp_finding_add_detail(finding, RBP_ROLE_ALSO, "the line waited another %s for the GVL, %s a %s",
 				       rbp_duration_text(line->gvl_wait_ns).text,
-				       rbp_duration_text(line->gvl_wait_ns / line->named.trips).text,
+				       rbp_duration_text(line->gvl_wait_ns / rbp_line_loss_trips(line)).text,
 				       rbp_call_noun(call, 1));
 	if (line->victims.entries.count > 1)
 		rbp_finding_add_victims(finding, analysis, &line->victims);

@@ -99,9 +99,11 @@ static bool is_slow(const struct calls *calls, const struct site *site, const st
 	       rbp_percent(site->requests_with_long_wait, sample->requests) >= RBP_SLOW_CALL_PERCENT_OF_REQUESTS;
 }
 
-/* A new tally. It leaves out the lines whose waits are mostly in calls, which have been judged exactly. */
-static struct rbp_tally slow_waits(struct calls *calls, const struct rbp_table *call_costs)
+/* A new tally. It leaves out what is told, and the waits that are mostly in calls, which have been judged exactly. */
+static struct rbp_tally slow_waits(struct calls *calls, const struct rbp_table *call_costs,
+				   const rbp_findings *findings)
 {
+	RBP_CLEANUP(rbp_told_clear) struct rbp_told told = rbp_told_new(calls->analysis, findings);
 	struct rbp_tally slow = rbp_tally_new();
 
 	RBP_TABLE_EACH(struct rbp_tally_entry, entry, &calls->waits.entries) {
@@ -111,7 +113,8 @@ static struct rbp_tally slow_waits(struct calls *calls, const struct rbp_table *
 			rbp_table_find(call_costs, &(struct rbp_call_cost_key){ .location = site->key.location,
 										.group = entry->key[RBP_BY_VICTIM] });
 
-		if ((!called || called->sum.ns < site->ns / 2) && is_slow(calls, site, group))
+		if ((!called || called->sum.ns < site->ns / 2) && is_slow(calls, site, group) &&
+		    !rbp_loss_is_told(&told, site->key.location, (struct rbp_group_time){ group, site->ns }))
 			rbp_tally_add(&slow, entry->key, entry->value);
 	}
 	return slow;
@@ -160,15 +163,14 @@ void rbp_find_long_waits(const struct rbp_analysis *analysis, const struct rbp_t
 	RBP_VEC_EACH(request, &analysis->kept)
 		if (request->is_ordinary)
 			add_request(&calls, request);
-	RBP_CLEANUP(rbp_tally_clear) struct rbp_tally slow = slow_waits(&calls, call_costs);
+	RBP_CLEANUP(rbp_tally_clear) struct rbp_tally slow = slow_waits(&calls, call_costs, findings);
 	RBP_CLEANUP(rbp_shares_free) rbp_shares lines = rbp_tally_rank(&slow, RBP_BY_LINE);
 
 	for (size_t i = 0; i < RBP_MIN(lines.count, most); i++) {
 		uint32_t location = lines.items[i].key;
 		RBP_CLEANUP(rbp_tally_clear) struct rbp_tally waits = rbp_tally_where(&slow, RBP_BY_LINE, location);
 
-		if (rbp_loss_is_long(analysis, (double)lines.items[i].value, RBP_SLOW_CALL_PERCENT_OF_DURATION) &&
-		    !rbp_line_is_told(analysis, findings, location))
+		if (rbp_loss_is_long(analysis, (double)lines.items[i].value, RBP_SLOW_CALL_PERCENT_OF_DURATION))
 			add_slow_call(&calls, &waits, findings);
 	}
 }

@@ -1,4 +1,5 @@
 /* The finding on a line whose few, long calls take much of an endpoint's or a script's time. */
+#include "analysis/findings/call_habits.h"
 #include "analysis/findings/call_losses.h"
 #include "analysis/findings/finder.h"
 #include "analysis/findings/long_waits.h"
@@ -75,6 +76,7 @@ static void add_slow_call(const struct rbp_analysis *analysis, const struct rbp_
 	struct rbp_finding *finding = rbp_finding_add_calls(findings, RBP_FINDING_SLOW_CALL, analysis, line, title);
 
 	rbp_finding_add_figure(finding, "wait_ns", each_ns);
+	rbp_finding_add_statement(finding, analysis->profile);
 	rbp_finding_add_call_details(finding, analysis, line);
 	rbp_finding_add_detail(finding, RBP_ROLE_TRY, "%s", advice_on(loss));
 }
@@ -83,23 +85,25 @@ void rbp_find_slow_calls(const struct rbp_analysis *analysis, rbp_findings *find
 {
 	RBP_CLEANUP(rbp_call_costs_clear) struct rbp_table costs = rbp_call_costs_of(analysis);
 	RBP_CLEANUP(rbp_call_losses_free) rbp_call_losses losses = { 0 };
+	RBP_CLEANUP(rbp_told_clear) struct rbp_told told = rbp_told_new(analysis, findings);
 	size_t earlier = findings->count;
 
 	RBP_TABLE_EACH(struct rbp_call_cost, cost, &costs) {
 		struct rbp_call_loss loss = { .cost = cost, .part = 1 };
 
 		RBP_VEC_EACH(like, &cost->likes)
-			add_long_calls(&loss, like);
+			if (!rbp_call_awaits_work(analysis->profile, &like->rows.items[0]->key.call))
+				add_long_calls(&loss, like);
 		loss.ns = loss.all.ns;
 		loss.gvl_wait_ns = rbp_call_cost_part(cost, cost->gvl_wait_ns, loss.all);
-		if (loss.call && is_notable(&loss))
+		if (loss.call && is_notable(&loss) &&
+		    !rbp_loss_is_told(&told, cost->key.location, (struct rbp_group_time){ cost->group, loss.ns }))
 			RBP_VEC_PUSH(&losses, loss);
 	}
 	RBP_CLEANUP(rbp_line_losses_free) rbp_line_losses lines = rbp_line_losses_of(&losses);
 
 	for (size_t i = 0; i < RBP_MIN(lines.count, MAX_FINDINGS); i++)
-		if (rbp_loss_is_long(analysis, (double)lines.items[i].ns, RBP_SLOW_CALL_PERCENT_OF_DURATION) &&
-		    !rbp_line_is_told(analysis, findings, lines.items[i].location))
+		if (rbp_loss_is_long(analysis, (double)lines.items[i].ns, RBP_SLOW_CALL_PERCENT_OF_DURATION))
 			add_slow_call(analysis, &lines.items[i], findings);
 	rbp_find_long_waits(analysis, &costs, MAX_FINDINGS - (findings->count - earlier), findings);
 }

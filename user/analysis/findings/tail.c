@@ -1,6 +1,7 @@
 /* The finding on an endpoint's slowest requests. tails.c has found their causes; this says which are worth telling. */
 #include <inttypes.h>
 
+#include "analysis/findings/call_habits.h"
 #include "analysis/findings/call_losses.h"
 #include "analysis/findings/finder.h"
 #include "analysis/findings/told.h"
@@ -38,12 +39,35 @@ static bool has_victim(const struct rbp_finding *finding, uint32_t endpoint)
 	return false;
 }
 
-/* Whether the tail's cause is the line of this N+1, or leads to it. */
+/* The calls in which the slowest request spent much of its extra time at the tail's line; or NULL. */
+static const struct rbp_kept_calls *calls_of(const struct rbp_profile *profile, const struct rbp_tail *tail)
+{
+	const struct rbp_kept_calls *longest = NULL;
+
+	RBP_VEC_EACH(calls, &tail->slowest->calls) {
+		enum rbp_state state = calls->call.dependency == RBP_SQLITE ? RBP_RUNNING : RBP_IO;
+
+		if (tail->state == state && (!longest || calls->ns > longest->ns) &&
+		    rbp_stack_has_line(profile, calls->call.stack, tail->line.location))
+			longest = calls;
+	}
+	return longest && longest->ns >= tail->lost_ns / tail->count / 2 ? longest : NULL;
+}
+
+/* Whether the tail's cause is a line of this N+1, or leads to it. */
 static bool is_of_n_plus_one(const struct rbp_analysis *analysis, const struct rbp_tail *tail,
 			     const struct rbp_finding *finding)
 {
+	const struct rbp_kept_calls *longest = calls_of(analysis->profile, tail);
+
 	if (!rbp_state_is_own(tail->state) || !has_victim(finding, tail->endpoint->name))
 		return false;
+	/* One long call may go through the same wrapper as the loop's. */
+	if (longest && longest->count / longest->call.batch < RBP_FEW_CALLS)
+		return false;
+	RBP_VEC_EACH(culprit, &finding->culprits)
+		if (rbp_is_same_line(culprit->place, rbp_place_of(analysis->profile, tail->line.location)))
+			return true;
 	uint32_t looping = rbp_app_line_of(&analysis->responsible, finding->call->stack).location;
 
 	RBP_VEC_EACH(calls, &tail->slowest->calls)
@@ -72,10 +96,13 @@ static bool is_told(const struct rbp_analysis *analysis, const struct rbp_tail *
 	return false;
 }
 
-static bool is_notable(const struct rbp_tail *tail)
+static bool is_notable(const struct rbp_profile *profile, const struct rbp_tail *tail)
 {
+	const struct rbp_kept_calls *calls = calls_of(profile, tail);
 	int64_t each_ns = tail->lost_ns / tail->count;
 
+	if (calls && rbp_call_awaits_work(profile, &calls->call))
+		return false;
 	if ((tail->state == RBP_GVL_WAIT && each_ns < LEAST_GVL_WAIT_NS) ||
 	    (tail->state == RBP_GC && each_ns < LEAST_GC_PAUSE_NS))
 		return false;
@@ -126,21 +153,6 @@ static void add_holder(struct rbp_finding *finding, const struct rbp_profile *pr
 		rbp_sentence_add(&where, tail->holder_endpoint ? ", for %s" : ", on thread \"%s\"", who);
 	rbp_finding_add_detail(finding, RBP_ROLE_HOLDER, "%s",
 			       tail->line.location ? where : "not seen, or no single one");
-}
-
-/* The call in which the slowest request spent much of its extra time at the tail's line; or NULL. */
-static const struct rbp_call *call_of(const struct rbp_profile *profile, const struct rbp_tail *tail)
-{
-	const struct rbp_kept_calls *longest = NULL;
-
-	RBP_VEC_EACH(calls, &tail->slowest->calls) {
-		enum rbp_state state = calls->call.dependency == RBP_SQLITE ? RBP_RUNNING : RBP_IO;
-
-		if (tail->state == state && (!longest || calls->ns > longest->ns) &&
-		    rbp_stack_has_line(profile, calls->call.stack, tail->line.location))
-			longest = calls;
-	}
-	return longest && longest->ns >= tail->lost_ns / tail->count / 2 ? &longest->call : NULL;
 }
 
 /* "waiting for HTTP 10.0.3.7:443 (GET crm)". The caller frees it. */
@@ -203,6 +215,7 @@ static void add_tail(const struct rbp_analysis *analysis, const rbp_tails *tails
 {
 	const struct rbp_tail *tail = cause->largest;
 	const struct rbp_kept_request *slowest = tail->slowest;
+	const struct rbp_kept_calls *calls = calls_of(analysis->profile, tail);
 	const char *noun = rbp_request_noun(tail->endpoint->kind);
 	RBP_CLEANUP(rbp_free) char *name = rbp_name_text(rbp_profile_text(analysis->profile, tail->endpoint->name));
 	RBP_CLEANUP(rbp_free) char *arguments = rbp_format("--request %" PRId64, slowest->id);
@@ -216,7 +229,7 @@ static void add_tail(const struct rbp_analysis *analysis, const rbp_tails *tails
 
 	rbp_finding_add_figure(finding, "count", tail->count);
 	rbp_finding_add_figure(finding, "request_id", slowest->id);
-	finding->call = call_of(analysis->profile, tail);
+	finding->call = calls ? &calls->call : NULL;
 	add_cause(finding, analysis, tail);
 	add_victims(finding, analysis, tails, cause->key);
 	rbp_finding_add_detail(finding, RBP_ROLE_SLOWEST, "%s %" PRId64 ": %s at %s", noun, slowest->id,
@@ -230,7 +243,7 @@ static void drop_untellable(const struct rbp_analysis *analysis, rbp_tails *tail
 	size_t count = 0;
 
 	RBP_VEC_EACH(tail, tails)
-		if (is_notable(tail) && !is_told(analysis, tail, findings))
+		if (is_notable(analysis->profile, tail) && !is_told(analysis, tail, findings))
 			tails->items[count++] = *tail;
 	tails->count = count;
 }
