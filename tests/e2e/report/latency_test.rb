@@ -116,7 +116,9 @@ class LatencyTest < E2E::Test
     assert_operator lines.size, :<=, 60
     assert_operator lines.take_while { !_1.start_with?("Next:") }.map(&:size).max, :<=, 100
     assert_operator report(file, "--all").lines.size, :>, 70
-    assert_equal kinds(file).size, lines.grep(/^\d+\. [A-Z]/).size
+    assert_equal [10, 10], [kinds(file).size, report(file, "--all").lines.grep(/^\d+\. [A-Z]/).size]
+    assert_equal 8, lines.grep(/^\d+\. [A-Z]/).size
+    assert_includes lines, "2 more findings (--all)"
   end
 
   test "an overloaded server has its queue, its tail and its slow call", on: :debian do
