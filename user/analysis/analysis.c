@@ -35,7 +35,7 @@ struct rbp_analysis rbp_analysis_new(const struct rbp_profile *profile)
 	analysis.evidence = rbp_evidence_gather(&analysis.breakdown, &analysis.responsible);
 	if (!divides_processes(analysis.filter) && !rbp_counts_are_partial(profile))
 		analysis.capacities = rbp_capacities_of(&analysis.breakdown, &analysis.responsible, &analysis.requests,
-							&analysis.kept);
+							&analysis.kept, &analysis.evidence.of[RBP_POOL_WAIT_TIME]);
 	return analysis;
 }
 

@@ -1,8 +1,10 @@
 #include "analysis/call_lines.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "analysis/call_makers.h"
+#include "profile/names.h"
 
 struct line_key {
 	uint32_t location, dependency, peer, operation;
@@ -14,6 +16,8 @@ struct line {
 	struct line_key key;
 	struct rbp_call_line sum;
 	int64_t call_ns; /* of the library call that it has */
+	bool has_plain_endpoint; /* one that is no stray */
+	double counted_requests, counted_calls; /* of its endpoints, and of those requests */
 };
 
 /* The calls of one line that have the same library call, statement or endpoint. */
@@ -23,6 +27,7 @@ struct share {
 	} key;
 	int64_t count, ns;
 	double requests; /* about how many made them */
+	double counted_calls; /* at most, those of requests that were counted */
 };
 
 struct summer {
@@ -47,8 +52,8 @@ static void summer_clear(struct summer *summer)
 	rbp_table_clear(&summer->endpoints);
 }
 
-/* Returns the share's time so far. */
-static int64_t add_share(struct rbp_table *shares, struct share_key key, const struct rbp_calls_row *row)
+/* The result is good until the next call. */
+static struct share *add_share(struct rbp_table *shares, struct share_key key, const struct rbp_calls_row *row)
 {
 	struct share *share = rbp_table_get(shares, &key, NULL);
 
@@ -56,12 +61,12 @@ static int64_t add_share(struct rbp_table *shares, struct share_key key, const s
 	rbp_value_add(&share->ns, row->ns);
 	if (row->key.repeats)
 		share->requests += (double)row->count / row->key.call.batch / row->key.repeats;
-	return share->ns;
+	return share;
 }
 
 /* The result is good until the next call. */
 static struct rbp_call_line *add_row(struct summer *summer, const struct rbp_calls_row *row, uint32_t endpoint_key,
-				     bool is_idle)
+				     bool is_idle, double counted_calls)
 {
 	const struct rbp_call *call = &row->key.call;
 	struct rbp_app_line app_line = rbp_app_line_of(summer->responsible, call->stack);
@@ -71,13 +76,12 @@ static struct rbp_call_line *add_row(struct summer *summer, const struct rbp_cal
 	bool is_new;
 	struct line *line = rbp_table_get(&summer->lines, &key, &is_new);
 	uint32_t index = rbp_table_index(&summer->lines, line);
-	int64_t call_ns = add_share(&summer->library_calls, (struct share_key){ index, app_line.call }, row);
+	int64_t call_ns = add_share(&summer->library_calls, (struct share_key){ index, app_line.call }, row)->ns;
 
 	if (is_new)
 		line->sum = (struct rbp_call_line){ .dependency = call->dependency,
 						    .peer = call->peer,
 						    .operation = call->operation,
-						    .endpoint = row->key.endpoint,
 						    .is_idle = is_idle,
 						    .start_ns = INT64_MAX };
 	if (is_new || call_ns > line->call_ns) {
@@ -91,27 +95,57 @@ static struct rbp_call_line *add_row(struct summer *summer, const struct rbp_cal
 	if (call->statement)
 		add_share(&summer->statements, (struct share_key){ index, call->statement }, row);
 	if (row->key.endpoint)
-		add_share(&summer->endpoints, (struct share_key){ index, row->key.endpoint }, row);
+		add_share(&summer->endpoints, (struct share_key){ index, row->key.endpoint }, row)->counted_calls +=
+			counted_calls;
 	return &line->sum;
 }
 
-static struct rbp_call_line *line_at(struct summer *summer, const struct share *share)
+static struct line *line_at(struct summer *summer, const struct share *share)
 {
-	return &((struct line *)rbp_table_at(&summer->lines, share->key.line))->sum;
+	return rbp_table_at(&summer->lines, share->key.line);
+}
+
+static const struct rbp_call_makers *makers_of(const struct rbp_table *endpoints, const struct share *share)
+{
+	return endpoints ? rbp_table_find(endpoints, &share->key.id) : NULL;
+}
+
+/* What is left of a request that an end of the recording cut off: time without a call, or calls without a name. */
+static bool is_stray(const struct summer *summer, const struct rbp_table *endpoints, const struct share *share)
+{
+	const char *name = rbp_profile_text(summer->responsible->profile, share->key.id);
+
+	return !share->count || (!makers_of(endpoints, share) && strcmp(name, RBP_OTHER_ENDPOINTS) == 0);
+}
+
+static void add_requests(struct line *line, const struct rbp_call_makers *makers, const struct share *share)
+{
+	int64_t requests = rbp_call_makers_nearest(makers, share->requests);
+	double counted = (double)makers->counted;
+
+	rbp_value_add(&line->sum.requests, requests);
+	line->counted_requests += counted;
+	line->counted_calls += fmin((double)share->count * counted / (double)requests, share->counted_calls);
+	line->sum.per_request = line->counted_calls / line->counted_requests;
 }
 
 /* A line's requests are known only if those of each of its endpoints are. */
 static void count_requests(struct summer *summer, const struct rbp_table *endpoints)
 {
+	RBP_TABLE_EACH(struct share, share, &summer->endpoints)
+		line_at(summer, share)->has_plain_endpoint |= !is_stray(summer, endpoints, share);
 	RBP_TABLE_EACH(struct share, share, &summer->endpoints) {
-		const struct rbp_call_makers *makers = endpoints ? rbp_table_find(endpoints, &share->key.id) : NULL;
-		struct rbp_call_line *line = line_at(summer, share);
+		const struct rbp_call_makers *makers = makers_of(endpoints, share);
+		struct line *line = line_at(summer, share);
 
-		if (makers && (line->requests || !line->endpoints))
-			rbp_value_add(&line->requests, rbp_call_makers_nearest(makers, share->requests));
+		if (line->has_plain_endpoint && is_stray(summer, endpoints, share))
+			continue;
+		if (makers && (line->sum.requests || !line->sum.endpoints))
+			add_requests(line, makers, share);
 		else
-			line->requests = 0;
-		line->endpoints++;
+			line->sum.requests = 0;
+		if (!line->sum.endpoints++)
+			line->sum.endpoint = share->key.id;
 	}
 }
 
@@ -150,7 +184,7 @@ static rbp_call_lines finish(struct summer *summer, const struct rbp_table *make
 
 	count_requests(summer, makers);
 	RBP_TABLE_EACH(struct share, share, &summer->statements)
-		RBP_VEC_PUSH(&line_at(summer, share)->statements, { share->key.id, share->count, share->ns });
+		RBP_VEC_PUSH(&line_at(summer, share)->sum.statements, { share->key.id, share->count, share->ns });
 	RBP_TABLE_EACH(struct line, line, &summer->lines) {
 		RBP_VEC_SORT(&line->sum.statements, statement_order);
 		RBP_VEC_PUSH(&lines, line->sum);
@@ -167,11 +201,14 @@ rbp_call_lines rbp_call_lines_of(const struct rbp_analysis *analysis, enum rbp_c
 	RBP_CLEANUP(rbp_table_clear)
 	struct rbp_table makers = rbp_call_makers_of(&analysis->calls, &analysis->requests);
 	bool is_partial = rbp_calls_are_partial(analysis->profile);
+	RBP_CLEANUP(rbp_free) double *counted_calls = rbp_alloc(analysis->calls.count, sizeof(*counted_calls));
 
+	rbp_call_makers_count_calls(&makers, &analysis->calls, counted_calls);
 	for (size_t i = 0; i < analysis->calls.count; i++) {
 		const struct rbp_calls_row *row = &analysis->calls.items[i];
 		uint32_t endpoint_key = grouping == RBP_EACH_ENDPOINT ? row->key.endpoint : row->key.endpoint != 0;
-		struct rbp_call_line *line = add_row(&summer, row, endpoint_key, analysis->idle_calls[i]);
+		struct rbp_call_line *line =
+			add_row(&summer, row, endpoint_key, analysis->idle_calls[i], counted_calls[i]);
 
 		if (is_partial)
 			line->quality = RBP_COUNT_LOWER_BOUND;
@@ -187,7 +224,7 @@ rbp_call_lines rbp_call_lines_of_kept(const struct rbp_responsible *responsible,
 		struct rbp_calls_row row = { .key = { .call = calls->call, .endpoint = request->endpoint },
 					     .count = calls->count,
 					     .ns = calls->ns };
-		struct rbp_call_line *line = add_row(&summer, &row, 0, false);
+		struct rbp_call_line *line = add_row(&summer, &row, 0, false, 0);
 
 		line->start_ns = RBP_MIN(line->start_ns, RBP_MAX(calls->start_ns, 0));
 	}

@@ -18,6 +18,7 @@ struct rbp_call_line {
 	enum rbp_count_quality quality;
 	int64_t count, round_trips, ns;
 	int64_t requests; /* those of its endpoints, as in call_makers.h; 0 if they are not known */
+	double per_request; /* likewise */
 	int64_t start_ns; /* only of a kept request: that of the first call, from the request's start */
 	RBP_VEC(struct rbp_statement_calls) statements; /* the most time first */
 };
@@ -41,5 +42,5 @@ void rbp_call_lines_free(rbp_call_lines *lines);
 /* The mean over all requests of its endpoints; 0 if that is not known. */
 static inline double rbp_calls_per_request(const struct rbp_call_line *line)
 {
-	return line->requests ? (double)line->count / (double)line->requests : 0;
+	return line->requests ? line->per_request : 0;
 }

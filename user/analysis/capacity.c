@@ -8,10 +8,11 @@
 #define FULL_PERCENT 90 /* in use, at which workers are too few if the queue cannot be seen */
 #define LOADED_PERCENT 50 /* in use, from which the cores can be their limit though nothing queues */
 #define QUEUE_PERCENT 20 /* of the time from arrival to end */
-/* These three are of the workers' busy time. */
+/* These four are of the workers' busy time. */
 #define CORES_PERCENT 20
 #define GVL_PERCENT 25
 #define LOCK_PERCENT 50
+#define POOL_PERCENT 10
 /* Of one core, in a process whose threads are all in use. Above that with few GVL waits, it runs without the GVL. */
 #define LEAST_FULL_CORE 0.6
 #define MOST_FULL_CORE 1.2
@@ -135,6 +136,30 @@ static double percent_waiting_for_others(const struct rbp_workers *workers)
 	return percent_busy_in(workers, RBP_LOCK) + percent_busy_in(workers, RBP_WAIT);
 }
 
+static int64_t pool_wait_of(const struct rbp_breakdown *breakdown, const rbp_requests *requests,
+			    enum rbp_request_kind kind, const struct rbp_tally *pool_waits)
+{
+	RBP_CLEANUP(rbp_shares_free) rbp_shares victims = rbp_tally_rank(pool_waits, RBP_BY_VICTIM);
+	RBP_CLEANUP(rbp_table_clear) struct rbp_table endpoints = RBP_SET(uint32_t);
+	int64_t ns = 0;
+
+	RBP_VEC_EACH(endpoint, requests)
+		if (endpoint->kind == kind)
+			rbp_table_get(&endpoints, &endpoint->name, NULL);
+	RBP_VEC_EACH(victim, &victims) {
+		const struct rbp_group *group = rbp_group_at(breakdown, victim->key);
+
+		if (group->key.kind == RBP_GROUP_ENDPOINT && rbp_table_find(&endpoints, &group->key.name))
+			rbp_value_add(&ns, victim->value);
+	}
+	return ns;
+}
+
+static double percent_waiting_for_pools(const struct rbp_capacity *capacity)
+{
+	return rbp_percent(capacity->pool_ns, capacity->workers.busy.total_ns);
+}
+
 static enum rbp_limit find_limit(const struct rbp_capacity *capacity)
 {
 	const struct rbp_workers *workers = &capacity->workers;
@@ -150,7 +175,9 @@ static enum rbp_limit find_limit(const struct rbp_capacity *capacity)
 		return RBP_LIMIT_GVL;
 	if (!is_short)
 		return RBP_NO_LIMIT;
-	return has_threads && fills_a_core(workers) ? RBP_LIMIT_GVL : RBP_LIMIT_WORKERS;
+	if (has_threads && fills_a_core(workers))
+		return RBP_LIMIT_GVL;
+	return has_threads && percent_waiting_for_pools(capacity) >= POOL_PERCENT ? RBP_LIMIT_LOCK : RBP_LIMIT_WORKERS;
 }
 
 /* A request that waits for twice as long as it runs has found two others ahead of it for each worker. */
@@ -221,6 +248,8 @@ static char *advise_more_workers(const struct rbp_capacity *capacity)
 	const struct rbp_workers *workers = &capacity->workers;
 	char *text = rbp_format("more %ss would help", rbp_worker_noun(workers));
 
+	if (!workers->server->has_one_thread && capacity->pool_ns)
+		rbp_sentence_add(&text, " if the connection pool grows with them");
 	if (!workers->server->has_one_thread)
 		rbp_sentence_add(&text, ", as only %.0f%% of the work is on a CPU", 100 * fmin(cpu_share(workers), 1));
 	if (!capacity->wanted_threads)
@@ -269,6 +298,11 @@ static char *advise(const struct rbp_capacity *capacity)
 			workers->server->has_one_thread ? "workers" : "threads or processes",
 			percent_busy_in(workers, RBP_RUNNABLE));
 	case RBP_LIMIT_LOCK:
+		if (percent_waiting_for_others(workers) < LOCK_PERCENT)
+			return rbp_format(
+				"more threads alone would gain little, as %.0f%% of the busy time is a wait for a "
+				"connection pool: shorten that wait first",
+				percent_waiting_for_pools(capacity));
 		return rbp_format("more %ss would gain little, as %.0f%% of the busy time is a wait for a lock, a pool "
 				  "or another thread: shorten that wait first",
 				  rbp_worker_noun(workers), percent_waiting_for_others(workers));
@@ -278,7 +312,8 @@ static char *advise(const struct rbp_capacity *capacity)
 }
 
 rbp_capacities rbp_capacities_of(const struct rbp_breakdown *breakdown, const struct rbp_responsible *responsible,
-				 const rbp_requests *requests, const rbp_kept_requests *kept)
+				 const rbp_requests *requests, const rbp_kept_requests *kept,
+				 const struct rbp_tally *pool_waits)
 {
 	rbp_capacities capacities = { 0 };
 
@@ -291,6 +326,7 @@ rbp_capacities rbp_capacities_of(const struct rbp_breakdown *breakdown, const st
 		capacity.percent_in_use_under_load =
 			percent_in_use_under_load(&capacity.workers, breakdown->profile, kept);
 		capacity.shortage_ns = find_shortage(&capacity);
+		capacity.pool_ns = pool_wait_of(breakdown, requests, kind, pool_waits);
 		capacity.limit = find_limit(&capacity);
 		size(&capacity);
 		capacity.advice = advise(&capacity);

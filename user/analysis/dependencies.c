@@ -87,8 +87,40 @@ struct rbp_table rbp_dependencies_by_endpoint(const rbp_calls_rows *calls)
 	return table;
 }
 
+void rbp_dependencies_add_waits(struct rbp_table *endpoints, const struct rbp_breakdown *breakdown)
+{
+	const struct rbp_profile *profile = breakdown->profile;
+	uint32_t with_calls = endpoints->count, dependency_key = rbp_label_key(profile, RBP_LABEL_DEPENDENCY);
+
+	for (uint32_t i = 0; breakdown->samples && i < profile->samples.count; i++) {
+		const struct rbp_sample *sample = rbp_profile_sample_at(profile, i);
+		struct rbp_attribution to = breakdown->samples[i];
+		const struct rbp_group *group = rbp_group_at(breakdown, to.group);
+		uint32_t dependency = rbp_profile_label(profile, sample->key.labels, dependency_key).text;
+		int64_t ns = sample->values[breakdown->keys.wall];
+
+		if (!dependency || ns <= 0 || to.activity == RBP_IDLE || group->key.kind != RBP_GROUP_ENDPOINT)
+			continue;
+		struct entry *entry = rbp_table_get(endpoints, &group->key.name, NULL);
+
+		if (rbp_table_index(endpoints, entry) < with_calls)
+			continue;
+		rbp_value_add(&entry->totals.ns[rbp_dependency_named(rbp_profile_text(profile, dependency))], ns);
+		rbp_value_add(&entry->totals.state_ns[to.state], ns);
+	}
+}
+
+/* Its time is then in that endpoint's samples, and not in its thread's. */
+static bool is_in_uncounted_request(const struct rbp_breakdown *breakdown, const struct rbp_responsible *responsible,
+				    uint32_t group, uint32_t stack)
+{
+	return rbp_group_at(breakdown, group)->runs_requests &&
+	       rbp_habits_leads_to_endpoint(&breakdown->habits, breakdown->profile, responsible->frames[stack]);
+}
+
 struct rbp_table rbp_dependencies_by_thread(const rbp_calls_rows *calls, const bool *idle,
-					    const struct rbp_breakdown *breakdown)
+					    const struct rbp_breakdown *breakdown,
+					    const struct rbp_responsible *responsible)
 {
 	struct thread {
 		uint32_t name, group;
@@ -112,7 +144,8 @@ struct rbp_table rbp_dependencies_by_thread(const rbp_calls_rows *calls, const b
 		const struct rbp_calls_row *row = &calls->items[i];
 		const struct thread *thread = rbp_table_find(&threads, &row->key.thread_name);
 
-		if (thread && !row->key.endpoint && !idle[i])
+		if (thread && !row->key.endpoint && !idle[i] &&
+		    !is_in_uncounted_request(breakdown, responsible, thread->group, row->key.call.stack))
 			add_row(&table, thread->group, row);
 	}
 	return table;

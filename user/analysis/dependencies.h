@@ -21,9 +21,15 @@ int64_t rbp_dependency_time(const struct rbp_dependency_totals *totals);
 
 /* A table for rbp_dependencies_find(), by the endpoint's name. The caller clears it. */
 struct rbp_table rbp_dependencies_by_endpoint(const rbp_calls_rows *calls);
-/* Likewise by the index of the group, for the calls outside endpoints that are not `idle`. */
+/*
+ * Under a server that is not known, samples have an endpoint but calls do not. This gives each endpoint that the table
+ * lacks the time of its waits for dependencies, with no count.
+ */
+void rbp_dependencies_add_waits(struct rbp_table *endpoints, const struct rbp_breakdown *breakdown);
+/* A table by the index of the group, for the calls outside endpoints that are not `idle`. */
 struct rbp_table rbp_dependencies_by_thread(const rbp_calls_rows *calls, const bool *idle,
-					    const struct rbp_breakdown *breakdown);
+					    const struct rbp_breakdown *breakdown,
+					    const struct rbp_responsible *responsible);
 /* All zeros if it made no calls. */
 const struct rbp_dependency_totals *rbp_dependencies_find(const struct rbp_table *table, uint32_t key);
 /* While the cost limit has calls estimated, no request keeps its own. `endpoints` is the first of those tables. */

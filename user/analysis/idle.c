@@ -29,9 +29,11 @@ static const char *const server_loop_words[] = { "start", "run", "serve", "loop"
 static const char *const poll_words[] = { "select", "readable", "run_machine", NULL };
 static const char *const accept_words[] = { "accept", "sysaccept", NULL };
 static const char *const push_words[] = { "push", "enq", "<<", NULL };
-static const char *const listen_words[] = { "subscribe", "psubscribe", "subscription", "listen",     "notify",
-					    "watch",	 "poll",       "consume",      "brpop",	     "blpop",
-					    "blocking",	 "accept",     "run",	       "event_loop", NULL };
+static const char *const listen_words[] = { "subscribe", "psubscribe", "subscription", "listen", "notify",
+					    "watch",	 "poll",       "consume",      "brpop",	 "blpop",
+					    "blocking",	 "accept",     "event_loop",   NULL };
+static const char *const own_listen_words[] = { "subscribe", "listen", "watch", "poll", NULL };
+static const char *const run_words[] = { "run", NULL };
 static const char *const select_words[] = { "select", NULL };
 
 struct judge {
@@ -40,7 +42,7 @@ struct judge {
 	const struct rbp_responsible *responsible;
 	struct rbp_label_keys keys;
 	struct rbp_table working; /* the processes with a thread that is not quiet */
-	uint64_t workers; /* such threads */
+	uint64_t workers; /* such threads; and one more if any quiet one but a main thread is busy with I/O */
 	uint8_t *routes; /* for each stack */
 	bool *blocks; /* likewise: a thread held a lock there that another waited for */
 };
@@ -140,19 +142,33 @@ static bool application_awaits_work(const struct judge *judge, uint32_t stack, e
 	       (serves && is_own_call && rbp_habits_leads_to_endpoint(judge->habits, profile, own));
 }
 
-/* Is this I/O by a library that the application called, for an answer and not to listen? */
-static bool calls_client(const struct judge *judge, uint32_t stack)
+static bool is_client_library(const struct judge *judge, uint32_t stack)
+{
+	return rbp_leaf_rank(judge->responsible, stack) == RBP_RANK_GEM ||
+	       rbp_starts_with(rbp_profile_leaf_name(judge->profile, stack), "Net::");
+}
+
+/* Is this I/O that the application asked for, for an answer and not to listen? Counted calls settle a doubt. */
+static bool calls_client(const struct judge *judge, uint32_t stack, bool has_counted_calls)
 {
 	const struct rbp_profile *profile = judge->profile;
-	bool has_library = false;
+	uint32_t own = judge->responsible->frames[stack];
+	bool has_library = false, may_be_loop = has_any_word(profile, stack, select_words);
 
-	for (uint32_t at = stack; at != judge->responsible->frames[stack];
-	     at = rbp_profile_stack_at(profile, at)->parent) {
+	for (uint32_t at = stack; at != own; at = rbp_profile_stack_at(profile, at)->parent) {
 		if (has_any_word(profile, at, listen_words))
 			return false;
-		has_library |= rbp_leaf_rank(judge->responsible, at) == RBP_RANK_GEM;
+		has_library |= is_client_library(judge, at);
+		may_be_loop |= has_any_word(profile, at, run_words);
 	}
-	return has_library && !has_any_word(profile, stack, select_words);
+	return !has_any_word(profile, own, own_listen_words) && (has_counted_calls || (has_library && !may_be_loop));
+}
+
+static const struct rbp_thread_habit *thread_of(const struct judge *judge, uint32_t labels)
+{
+	struct rbp_thread_key key = rbp_thread_key_of(&judge->keys, labels);
+
+	return rbp_table_find(&judge->habits->threads, &key);
 }
 
 static bool is_main(const struct judge *judge, uint32_t labels)
@@ -184,7 +200,10 @@ static bool is_idle(const struct judge *judge, const struct rbp_sample *sample, 
 	/*
 	 * A thread that hangs in one slow call is quiet too. So being quiet does not make a request or a client idle.
 	 */
-	if (state == RBP_IO && (judge->routes[stack] == ROUTE_DISPATCHED || calls_client(judge, stack)))
+	if (state == RBP_IO && judge->routes[stack] == ROUTE_DISPATCHED)
+		return false;
+	if (state == RBP_IO && !rbp_thread_is_periodic(thread_of(judge, labels)) &&
+	    calls_client(judge, stack, rbp_habits_is_client(judge->habits, named)))
 		return false;
 	/* Nor the main thread of a process where no other works, such as a script. */
 	return quiet && (!is_main(judge, labels) || rbp_table_find(&judge->working, &named.process));
@@ -230,6 +249,20 @@ static enum rbp_activity activity_of(const struct judge *judge, const struct rbp
 	return other_workers ? RBP_STANDBY : RBP_BUSY;
 }
 
+static bool has_quiet_worker(const struct judge *judge)
+{
+	for (uint32_t i = 0; judge->keys.wall >= 0 && i < judge->profile->samples.count; i++) {
+		const struct rbp_sample *sample = rbp_profile_sample_at(judge->profile, i);
+		uint32_t labels = sample->key.labels;
+
+		if (rbp_state_of(&judge->keys, labels) == RBP_IO &&
+		    is_wait_outside_request(&judge->keys, judge->responsible, sample) && !is_main(judge, labels) &&
+		    rbp_thread_is_quiet(thread_of(judge, labels)) && !is_idle(judge, sample, RBP_IO, true))
+			return true;
+	}
+	return false;
+}
+
 static struct judge judge_new(const struct rbp_habits *habits, const struct rbp_responsible *responsible)
 {
 	struct judge judge = {
@@ -248,6 +281,7 @@ static struct judge judge_new(const struct rbp_habits *habits, const struct rbp_
 		rbp_table_get(&judge.working, &thread->key.process, NULL);
 		judge.workers++;
 	}
+	judge.workers += habits->launched.count && has_quiet_worker(&judge);
 	return judge;
 }
 

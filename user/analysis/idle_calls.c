@@ -4,25 +4,10 @@
  */
 #include "analysis/idle_calls.h"
 
-#include <string.h>
-
 /* The waits for I/O outside endpoints, at one stack and in all that it calls. */
 struct waits {
 	int64_t idle_ns, busy_ns;
 };
-
-static bool awaits_work(const char *operation)
-{
-	static const char *const commands[] = { "BLMOVE",     "BLMPOP",	    "BLPOP",	 "BRPOP",  "BRPOPLPUSH",
-						"BZMPOP",     "BZPOPMAX",   "BZPOPMIN",	 "LISTEN", "MONITOR",
-						"PSUBSCRIBE", "SSUBSCRIBE", "SUBSCRIBE", "XREAD",  "XREADGROUP" };
-	size_t length = strcspn(operation, " ");
-
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (strlen(commands[i]) == length && strncmp(operation, commands[i], length) == 0)
-			return true;
-	return false;
-}
 
 /* For each stack. The caller frees them. */
 static struct waits *find_waits(const struct rbp_breakdown *breakdown)
@@ -74,8 +59,9 @@ static bool is_idle(const struct rbp_responsible *responsible, const struct wait
 	if (rbp_server_frame_is_loop(server_frame) &&
 	    rbp_leaf_rank(responsible, responsible->frames[stack]) != RBP_RANK_APP)
 		return true;
-	return !key->endpoint && (awaits_work(rbp_profile_text(responsible->profile, key->call.operation)) ||
-				  has_idle_waits(responsible, waits, stack));
+	return !key->endpoint &&
+	       (rbp_operation_awaits_work(rbp_profile_text(responsible->profile, key->call.operation)) ||
+		has_idle_waits(responsible, waits, stack));
 }
 
 bool *rbp_idle_calls_find(const rbp_calls_rows *calls, const struct rbp_breakdown *breakdown,

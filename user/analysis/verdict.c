@@ -1,5 +1,6 @@
 #include "analysis/verdict.h"
 
+#include "analysis/call_lines.h"
 #include "analysis/percent.h"
 #include "analysis/place.h"
 #include "analysis/wording.h"
@@ -62,6 +63,26 @@ static void say_place(char **text, const struct rbp_analysis *analysis, const st
 		rbp_sentence_add(text, "; %.0f%% of it was in %s", rbp_percent(share.value, total_ns), place);
 }
 
+static void say_call(char **text, const struct rbp_analysis *analysis, int64_t total_ns)
+{
+	RBP_CLEANUP(rbp_call_lines_free) rbp_call_lines lines = rbp_call_lines_of(analysis, RBP_ENDPOINTS_TOGETHER);
+
+	rbp_call_lines_drop_idle(&lines);
+	if (!lines.count || rbp_percent(lines.items[0].ns, total_ns) < LEAST_PERCENT)
+		return;
+	const struct rbp_call_line *top = &lines.items[0];
+	bool is_named = top->dependency != RBP_OTHER_DEPENDENCY;
+	const char *peer = top->peer ? rbp_profile_text(analysis->profile, top->peer) : "another service";
+	RBP_CLEANUP(rbp_free) char *called = rbp_name_text(is_named ? rbp_dependency_names[top->dependency] : peer);
+	RBP_CLEANUP(rbp_free) char *line = rbp_app_line_text(analysis->profile, top->line);
+
+	rbp_sentence_add(text, " Calls to %s took %.0f%% of the time", called,
+			 rbp_percent(RBP_MIN(top->ns, total_ns), total_ns));
+	if (rbp_app_line_is_known(analysis->profile, top->line))
+		rbp_sentence_add(text, " at %s", line);
+	rbp_sentence_add(text, ".");
+}
+
 char *rbp_verdict_without_findings(const struct rbp_analysis *analysis)
 {
 	if (!rbp_breakdown_has_states(&analysis->breakdown) && !analysis->by_rbperf)
@@ -80,5 +101,6 @@ char *rbp_verdict_without_findings(const struct rbp_analysis *analysis)
 	say_states(&text, &work, total_ns);
 	say_place(&text, analysis, &work, total_ns);
 	rbp_sentence_add(&text, ".");
+	say_call(&text, analysis, total_ns);
 	return text;
 }

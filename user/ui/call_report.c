@@ -1,5 +1,7 @@
 #include "ui/call_report.h"
 
+#include <string.h>
+
 #include "analysis/load.h"
 #include "analysis/request_notes.h"
 #include "analysis/wording.h"
@@ -20,11 +22,26 @@ static char *total_text(const rbp_call_lines *lines)
 			  rbp_duration_text(ns).text);
 }
 
+/* Calls get their endpoint from the request that they are counted in. */
+static bool filter_hides_calls(const struct rbp_analysis *analysis)
+{
+	return analysis->filter && strstr(analysis->filter, "--endpoint") && !analysis->requests.count &&
+	       analysis->breakdown.threads && !rbp_responsible_has_server(&analysis->responsible, RBP_WEB_REQUEST) &&
+	       !rbp_responsible_has_server(&analysis->responsible, RBP_JOB);
+}
+
 static void write_heading(const struct rbp_sheet *sheet, const struct rbp_analysis *analysis,
 			  const rbp_call_lines *lines)
 {
 	RBP_CLEANUP(rbp_free) char *total = total_text(lines);
 
+	if (!lines->count && filter_hides_calls(analysis)) {
+		rbp_sheet_wrap(
+			sheet, 0,
+			"Calls have no endpoint here, as rbperf does not know the server. Leave out --endpoint to see "
+			"them all, or use --focus with the name of the endpoint's method.");
+		return;
+	}
 	if (lines->count)
 		rbp_sheet_wrap(sheet, 0, "%s. Under each row is the line that made them.", total);
 	else

@@ -7,6 +7,7 @@
 #include "analysis/dependencies.h"
 #include "analysis/percent.h"
 #include "analysis/place.h"
+#include "analysis/pool_waits.h"
 #include "analysis/wording.h"
 #include "base/text.h"
 #include "profile/names.h"
@@ -30,6 +31,7 @@ struct teller {
 	struct rbp_sheet sheet;
 	const struct rbp_profile *profile;
 	const struct rbp_chosen_request *request;
+	const char *lock_noun;
 	bool all;
 };
 
@@ -119,7 +121,7 @@ static void write_holder(const struct teller *teller, const struct rbp_phase_hol
 {
 	const struct rbp_profile *profile = teller->profile;
 	const struct rbp_holder_key *key = &holder->key;
-	const char *what = key->state == RBP_LOCK ? "lock" : "GVL";
+	const char *what = key->state == RBP_LOCK ? teller->lock_noun : "GVL";
 	RBP_CLEANUP(rbp_free)
 	char *name = rbp_text_fit(rbp_profile_text(profile, key->endpoint ?: key->thread_name), HOLDER_NAME_WIDTH);
 	RBP_CLEANUP(rbp_free)
@@ -212,6 +214,7 @@ void rbp_story_write(const struct rbp_chosen_requests *chosen, bool all, FILE *o
 		.sheet = rbp_sheet_for(out), .profile = chosen->profile, .request = &chosen->list.items[0], .all = all
 	};
 
+	teller.lock_noun = rbp_locks_are_pools(teller.profile, teller.request->kept) ? "connection" : "lock";
 	write_title(&teller);
 	write_origin(&teller);
 	write_duration(&teller);

@@ -39,6 +39,18 @@ class PoolFindingTest < E2E::Test
     only_finding(serve(requests, **POOL) { blame _1, 3.6r, ACTION, *CALL })
   end
 
+  test "waits that are too few for the finding make a tail and a story that name no lock", on: :debian do
+    wait = step(300, "lock", *ASK, "ActiveRecord::ConnectionAdapters::ConnectionPool::Queue#wait_poll@/gems/queue.rb:1", "Monitor#wait@<cfunc>:0",
+                holders: [[300, "Shop#sync", *CALL]])
+    file = serve(Array.new(100) { [step(60, "running"), *([wait] if [49, 74, 99].include?(_1))] }, **POOL)
+    tail = summary_of(file)["findings"].first
+
+    assert_equal "tail", tail["kind"]
+    assert_match(/waiting for a connection pool/, details(tail, "cause").first)
+    refute_match(/lock/, tail["details"].to_s)
+    assert_includes report(file, "--request", "50"), "connection held by Shop#sync"
+  end
+
   test "a pool with now and then a short wait has no finding", on: :debian do
     requests = Array.new(400) { [step(20, "running"), *([step(5, "lock", *ASK)] if _1 % 10 == 9)] }
 
@@ -63,5 +75,21 @@ class PoolFindingTest < E2E::Test
     assert_match(/waiting for the pool "Odd[^\e]+", 100%/, pool["title"])
     assert_equal ["raise the pool's size to the number of threads"], details(pool, "try")
     refute pool.key?("pool_size")
+  end
+
+  test "a queue behind a pool that takes a third of the time is that pool's, and without the pool it is a queue", on: :debian do
+    file = serve([[step(140, "lock", *ASK), step(260, "io", *CALL)]] * 100, queue: 300, **POOL) { blame _1, 14, ACTION, *CALL, endpoint: "Shop#buy" }
+    pool = only_finding(file)
+
+    assert_match(/\Arequests in the queue meanwhile/, details(pool, "victim").last)
+    assert_equal "try", pool["details"].last["role"]
+    assert_match(/\Amore threads alone would gain little, as 35% .* connection pool/, summary_of(file).dig("capacity", 0, "advice"))
+    assert_includes kinds(serve([[step(400, "io", *CALL)]] * 25, queue: 300, workers: 1)), "queue"
+  end
+
+  test "more threads are advised only with a larger pool, if any request waited for it", on: :debian do
+    file = serve([[step(20, "lock", *ASK), step(380, "io", *CALL)]] * 100, queue: 300, **POOL)
+
+    assert_match(/\Amore threads would help if the connection pool grows/, summary_of(file).dig("capacity", 0, "advice"))
   end
 end

@@ -17,17 +17,40 @@ static const struct contention {
 	{ .limit = RBP_LIMIT_GVL, .state = RBP_GVL_WAIT, .kind = RBP_FINDING_GVL },
 };
 
+/* The largest finding on a pool that these workers wait for, or NULL. More of them would only wait longer. */
+static struct rbp_finding *pool_of(const struct rbp_capacity *capacity, const rbp_findings *findings)
+{
+	RBP_VEC_EACH(finding, findings)
+		if (finding->kind == RBP_FINDING_POOL && capacity->pool_ns >= finding->lost_ns / 2)
+			return finding;
+	return NULL;
+}
+
 /* The finding that has the same cause as the queue, or that is mostly of waits in the queue; or NULL. */
 static struct rbp_finding *twin_of(const struct rbp_capacity *capacity, const struct contention *contention,
 				   const rbp_findings *findings)
 {
 	const struct rbp_workers *workers = &capacity->workers;
 	struct rbp_finding *twin = rbp_finding_of(findings, contention->kind);
+	struct rbp_finding *pool = contention->kind == RBP_FINDING_POOL ? pool_of(capacity, findings) : NULL;
 	const struct rbp_state_times *own = capacity->limit == contention->limit ? &workers->busy : &workers->between;
 	int64_t shared_ns = own->ns[contention->state];
 
+	if (pool)
+		return pool;
 	rbp_value_add(&shared_ns, workers->intake.ns[contention->state]);
 	return twin && shared_ns >= twin->lost_ns / 2 ? twin : NULL;
+}
+
+/* For a finding that has just got one more detail. */
+static void keep_advice_last(struct rbp_finding *finding)
+{
+	struct rbp_detail *last = &finding->details.items[finding->details.count - 1], added = *last;
+
+	if (finding->details.count > 1 && last[-1].role == RBP_ROLE_TRY) {
+		*last = last[-1];
+		last[-1] = added;
+	}
 }
 
 /* Of two findings with one cause the larger stays. But a lock's or a pool's always does, as it names the holder. */
@@ -42,6 +65,7 @@ static bool is_told_by_twin(const struct rbp_capacity *capacity, const rbp_findi
 				       rbp_request_noun(capacity->workers.server->kind),
 				       rbp_duration_text(capacity->shortage_ns).text,
 				       rbp_worker_noun(&capacity->workers));
+		keep_advice_last(twin);
 		return true;
 	}
 	return false;

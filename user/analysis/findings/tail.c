@@ -5,6 +5,7 @@
 #include "analysis/findings/call_losses.h"
 #include "analysis/findings/finder.h"
 #include "analysis/findings/told.h"
+#include "analysis/pool_waits.h"
 #include "analysis/tails.h"
 #include "base/time_point.h"
 
@@ -117,7 +118,13 @@ static bool is_more_than_chance(const struct cause *cause)
 	return cause->late >= 2 || (is_chosen_wait && cause->most_late_cause_ns >= STRIKING_WAIT_NS);
 }
 
-static const char *advice_on(const struct rbp_tail *tail, const struct rbp_call *call)
+static bool is_of_pool(const struct rbp_profile *profile, const struct rbp_tail *tail)
+{
+	return tail->state == RBP_LOCK && rbp_locks_are_pools(profile, tail->slowest);
+}
+
+static const char *advice_on(const struct rbp_profile *profile, const struct rbp_tail *tail,
+			     const struct rbp_call *call)
 {
 	bool is_web = tail->endpoint->kind == RBP_WEB_REQUEST;
 
@@ -134,7 +141,8 @@ static const char *advice_on(const struct rbp_tail *tail, const struct rbp_call 
 	case RBP_GVL_WAIT:
 		return "move the holder's work to another process";
 	case RBP_LOCK:
-		return "do the holder's slow work outside the lock";
+		return is_of_pool(profile, tail) ? "enlarge the pool, or do the holder's slow work without a connection"
+						 : "do the holder's slow work outside the lock";
 	case RBP_IO:
 		return is_web ? "give that call a shorter timeout, cache its answer, or move it to a job"
 			      : "give that call a shorter timeout, or cache its answer";
@@ -159,7 +167,8 @@ static void add_holder(struct rbp_finding *finding, const struct rbp_profile *pr
 static char *activity_text(const struct rbp_profile *profile, const struct rbp_tail *tail, const struct rbp_call *call)
 {
 	if (!call)
-		return rbp_format("%s", rbp_state_activity(tail->state));
+		return rbp_format("%s", is_of_pool(profile, tail) ? "waiting for a connection pool"
+								  : rbp_state_activity(tail->state));
 	RBP_CLEANUP(rbp_free) char *called = rbp_called_text(profile, call);
 	RBP_CLEANUP(rbp_free) char *operation = rbp_operation_aside(profile, call);
 
@@ -235,7 +244,7 @@ static void add_tail(const struct rbp_analysis *analysis, const rbp_tails *tails
 	rbp_finding_add_detail(finding, RBP_ROLE_SLOWEST, "%s %" PRId64 ": %s at %s", noun, slowest->id,
 			       rbp_duration_text(slowest->duration_ns).text,
 			       rbp_time_point_text(slowest->start_ns).text);
-	rbp_finding_add_detail(finding, RBP_ROLE_TRY, "%s", advice_on(tail, finding->call));
+	rbp_finding_add_detail(finding, RBP_ROLE_TRY, "%s", advice_on(analysis->profile, tail, finding->call));
 }
 
 static void drop_untellable(const struct rbp_analysis *analysis, rbp_tails *tails, const rbp_findings *findings)

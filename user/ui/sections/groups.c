@@ -76,15 +76,19 @@ struct grid {
 /* Calls from only a part of the time would pass for all, so the table then has none. */
 static struct grid grid_new(const struct rbp_analysis *analysis)
 {
-	const rbp_calls_rows *calls =
-		rbp_calls_are_partial(analysis->profile) ? &(rbp_calls_rows){ 0 } : &analysis->calls;
+	bool is_partial = rbp_calls_are_partial(analysis->profile);
+	const rbp_calls_rows *calls = is_partial ? &(rbp_calls_rows){ 0 } : &analysis->calls;
+	struct grid grid = { .has_counts = analysis->requests.count,
+			     .breakdown = &analysis->breakdown,
+			     .makers = rbp_call_makers_of(calls, &analysis->requests),
+			     .endpoint_calls = rbp_dependencies_by_endpoint(calls),
+			     .thread_calls = rbp_dependencies_by_thread(calls, analysis->idle_calls,
+									&analysis->breakdown, &analysis->responsible) };
 
-	return (struct grid){ .has_counts = analysis->requests.count,
-			      .breakdown = &analysis->breakdown,
-			      .makers = rbp_call_makers_of(calls, &analysis->requests),
-			      .endpoint_calls = rbp_dependencies_by_endpoint(calls),
-			      .thread_calls =
-				      rbp_dependencies_by_thread(calls, analysis->idle_calls, &analysis->breakdown) };
+	if (!is_partial)
+		rbp_dependencies_add_waits(&grid.endpoint_calls, &analysis->breakdown);
+	rbp_call_makers_count_calls(&grid.makers, calls, NULL);
+	return grid;
 }
 
 static void grid_clear(struct grid *grid)
@@ -145,15 +149,19 @@ static struct row *add_rest(struct grid *grid, size_t count, struct time time)
 	return add_row(grid, name, time);
 }
 
-static void set_figures(struct row *row, const struct rbp_endpoint_requests *requests, int64_t calls)
+static void set_figures(const struct grid *grid, struct row *row, const struct rbp_endpoint_requests *requests,
+			int64_t calls)
 {
+	const struct rbp_call_makers *makers = rbp_table_find(&grid->makers, &requests->name);
+
 	row->figures[FIGURE_COUNT] = rbp_marked_count_text(requests->count, requests->quality);
 	row->figures[FIGURE_P50] = rbp_duration_text(rbp_requests_percentile(requests, 50));
 	row->figures[FIGURE_P99] = rbp_duration_text(rbp_requests_percentile(requests, 99));
 	if (requests->queue_count)
 		row->figures[FIGURE_QUEUE] = rbp_duration_text(requests->queue_ns / requests->queue_count);
-	if (calls && requests->quality != RBP_COUNT_LOWER_BOUND)
-		row->figures[FIGURE_CALLS] = rbp_mean_count_text((double)calls / (double)requests->count);
+	if (calls && makers)
+		row->figures[FIGURE_CALLS] =
+			rbp_mean_count_text(fmin((double)calls, makers->calls) / (double)requests->count);
 }
 
 static void add_endpoints(struct grid *grid, const struct rbp_analysis *analysis, size_t most)
@@ -170,7 +178,7 @@ static void add_endpoints(struct grid *grid, const struct rbp_analysis *analysis
 			struct row *row = add_row(grid, rbp_profile_text(analysis->profile, endpoint->name), time);
 
 			if (requests)
-				set_figures(row, requests, rbp_dependency_count(&time.calls));
+				set_figures(grid, row, requests, rbp_dependency_count(&time.calls));
 			continue;
 		}
 		add_time(&rest, time);
