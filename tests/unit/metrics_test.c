@@ -226,7 +226,7 @@ TEST(a_period_without_the_request_types_has_no_trace_of_them)
 	RBP_VEC_PUSH(&kept.steps, { .ns = RBP_MS, .stack = stack_of(period, "main;step") });
 	rbp_kept_write(period, period, &kept);
 	rbp_kept_request_clear(&kept);
-	rbp_period_drop_types(&period, rbp_request_types(period));
+	rbp_period_drop_types(&period, rbp_request_types(period) | rbp_call_types(period));
 	RBP_CLEANUP(rbp_free) char *wall = folded_text(period, period->default_type);
 
 	assert_string_equal(wall, "main 5\n");

@@ -64,6 +64,7 @@ struct rbp_call_thread {
 	__u64 blocked_ns; /* since when the thread is blocked on its socket; or 0 */
 	__u64 preempted_ns; /* when the thread last left its CPU, unless it blocked */
 	__u64 wait_peer; /* of the socket that the thread is blocked on, which may be another; or 0 */
+	__u32 sends; /* ever, and hits of the probe */
 	bool is_answered, has_woken; /* since its last send */
 	bool is_lost; /* its record was, so its time must not go to the call before it */
 	bool was_walked; /* the thread, for some call, which has shown its name */

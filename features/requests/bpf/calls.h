@@ -8,8 +8,10 @@
 #include "features/requests/bpf/boundaries.h"
 #include "features/requests/walker/clients.h"
 
-/* Where only some calls are counted, a long request is drawn anew about four times a second. */
-#define DRAW_SHIFT 28
+/* Where only some calls are counted, those of a request's first moments go together, which keeps an N+1 whole. */
+#define TOGETHER_NS 250000000
+/* Others go by runs of sends. Runs of time would not do, as a thread makes fewer calls while they are counted. */
+#define SENDS_IN_RUN 32
 
 /* What a send or a wait is to the thread's calls. */
 enum call_news {
@@ -25,14 +27,22 @@ RBP_INLINE __u64 request_of(const struct rbp_thread *thread)
 	return is_in_request(thread) ? thread->requests.start_ns : 0;
 }
 
-/* For how many calls one stands; 0 if it is not counted. A short request's calls go together, which keeps an N+1 whole.
- */
+RBP_INLINE bool is_drawn(const struct rbp_thread *thread, __u32 scale, __u64 now)
+{
+	__u64 request_ns = request_of(thread), run = thread->requests.call.sends / SENDS_IN_RUN;
+
+	if (request_ns && now - request_ns < TOGETHER_NS)
+		return !(rbp_salted_hash(0, request_ns) % scale);
+	return run % scale == rbp_salted_hash(thread->added_ns, run / scale) % scale;
+}
+
+/* For how many calls one stands; 0 if it is not counted. */
 RBP_INLINE __u32 call_weight(const struct rbp_requests_vm *vm, const struct rbp_thread *thread, __u64 now)
 {
 	const struct rbp_requests_thread *own = &thread->requests;
 	__u64 request_ns = request_of(thread), scale = vm->calls.scale ?: 1;
 
-	if (rbp_salted_hash(request_ns, (now - request_ns) >> DRAW_SHIFT) % scale)
+	if (scale > 1 && !is_drawn(thread, scale, now))
 		return 0;
 	if (vm->scale <= 1 || !own->has_served)
 		return scale;
@@ -213,6 +223,7 @@ RBP_INLINE void note_call(struct rbp_thread *thread, rbp_walker_ref ref, __u64 a
 	/* Datagrams are mostly metrics and logs, which nobody waits for. */
 	if (walker_begin(walker, thread) &&
 	    (!address || (rbp_peer_read(ref, address) && !walker->requests.call.peer.is_datagram))) {
+		thread->requests.call.sends++;
 		int news = rbp_call_begin(ref, address, now);
 
 		if (news != CALL_UNCOUNTED && address)

@@ -62,7 +62,7 @@ void rbp_budget_review(struct rbp_calls *calls, uint64_t now)
 	calls->budget.cost_ns = calls->budget.probe_ns = 0;
 	if (scale == before)
 		return;
-	/* The next doubling must be earned by more than one lucky draw. */
+	/* So that the next doubling takes more than one dear review. */
 	calls->budget.debt_ns /= 2;
 	vm_of(calls)->scale = scale;
 	calls->target->ruby->vm.generation++;

@@ -255,7 +255,7 @@ TEST(past_the_cost_limit_counts_are_estimates_and_they_are_exact_again_afterward
 	int64_t exact = SUM(profile, "calls", .labels = { "count_is=" });
 
 	assert_in_range(exact, 800, calls / 4);
-	assert_in_range(SUM(profile, "calls"), 0.7 * calls, 1.3 * calls);
+	assert_in_range(SUM(profile, "calls"), 0.95 * calls, 1.05 * calls);
 	assert_int_equal(host_logged("their counts are now estimates"), 1);
 	host_run(ruby->main, 0);
 	host_pass(60 * RBP_SECOND);

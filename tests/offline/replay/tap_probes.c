@@ -99,6 +99,8 @@ TAP_QUESTION(bool, rbp_watchpoint_is_idle, (struct rbp_watchpoint *watchpoint), 
 TAP_QUESTION(enum rbp_socket_view, rbp_socket_hooks_attach, (struct rbp_capture *capture), (capture),
 	     "which sockets are seen")
 TAP_QUESTION(uint64_t, rbp_lost_requests, (const struct rbp_capture *capture), (capture), "the lost requests")
+TAP_QUESTION(uint64_t, rbp_lost_calls, (const struct rbp_capture *capture), (capture), "the lost calls")
+TAP_ORDER(rbp_markers_enable, (struct rbp_capture *capture), (capture))
 
 TAP_ORDER(rbp_prober_wait, (struct rbp_prober *prober), (prober))
 TAP_ORDER(rbp_prober_free, (struct rbp_prober **prober), (prober))

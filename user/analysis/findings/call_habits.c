@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/app_line.h"
+#include "analysis/habits.h"
 #include "profile/waits.h"
 
 #define MAX_DEPTH 512 /* of a stack's frames that are looked at */
@@ -21,12 +22,7 @@ bool rbp_call_has_verb(const struct rbp_profile *profile, const struct rbp_call 
 
 bool rbp_call_awaits_work(const struct rbp_profile *profile, const struct rbp_call *call)
 {
-	static const char *const verbs[] = { "BLMOVE",	   "BLMPOP",  "BLPOP",	    "BRPOP",
-					     "BRPOPLPUSH", "BZMPOP",  "BZPOPMAX",   "BZPOPMIN",
-					     "LISTEN",	   "MONITOR", "PSUBSCRIBE", "SSUBSCRIBE",
-					     "SUBSCRIBE",  "XREAD",   "XREADGROUP", NULL };
-
-	return rbp_call_has_verb(profile, call, verbs);
+	return rbp_operation_awaits_work(rbp_profile_text(profile, call->operation));
 }
 
 static uint32_t caller_of(const struct rbp_profile *profile, uint32_t frame)
