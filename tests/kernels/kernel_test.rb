@@ -122,6 +122,19 @@ class KernelTest < E2E::Test
     end
   end
 
+  guest_test "so are the calls of the client that made them", "requests" do
+    skip "its Debian has Puma 4, which rbperf does not know" if KERNEL == "5.10-arm64"
+    run = guest.recording("requests")
+    tcp, unix = run.profile["calls"].by(:peer).partition { |peer, _| peer.start_with?("127.0.0.1:") }
+
+    assert_equal [run.truth["counts"]["GET /tcp"]], tcp.map(&:last)
+    if KERNEL.end_with?("-arm64") && !KERNEL.start_with?("6.12")
+      assert_equal 1, run.profile.comments.grep(/\.calls_unseen=unix_socket\z/).size
+    else
+      assert_equal [["puma.sock", run.truth["counts"]["GET /unix"]]], unix
+    end
+  end
+
   TRACERS.each do |tracer|
     guest_test "samples have the spans that #{tracer} makes", tracer do
       skip "the tracers are not installed: run make stacks" unless File.directory?("#{E2E.stage}/gems/otel-1.1")
