@@ -26,9 +26,7 @@ RBP_INLINE bool walk_is_known(struct rbp_walker *walker, __u64 iseq, __u64 metho
 	if (!(rbp_known_bits(hash) & ~walker_known(walker, rbp_known_word(hash))))
 		return true;
 	hash = rbp_known_hash(walker->salts[1], iseq, method);
-	if (rbp_known_bits(hash) & ~walker_known(walker, rbp_known_word(hash)))
-		return false;
-	return walker->walk.has_young = true;
+	return !(rbp_known_bits(hash) & ~walker_known(walker, rbp_known_word(hash)));
 }
 
 enum walk_found {
@@ -264,7 +262,6 @@ RBP_STEP int rbp_walk(rbp_walker_ref ref, int may_share)
 	rbp_walk_set_salts(walker);
 	walker->walk.reusable = may_share && salt && salt == walker->salts[1] ? walker->walk.depth : 0;
 	walker->walk.unseen = record->failed = 0;
-	walker->walk.has_young = false;
 	walker->walk.window_size = 0;
 	WALK_EACH_FEATURE(begin, walker);
 	walker->walk.next_cfp = record->leaf = walker->thread.cfp;

@@ -39,8 +39,7 @@ struct rbp_walker_progress {
 	__u32 reusable; /* how many frames, from the root, the last walk left */
 	__u32 unchanged; /* and how many of those this one found again */
 	__u32 unseen; /* frames found that user space may not know */
-	bool leaf_is_jit;
-	bool has_young; /* frames, of those that it looked at and user space knows */
+	__u32 leaf_is_jit;
 	__u64 window_start, window_size; /* the part of the value stack that is in the walker's `window` */
 	struct rbp_env env; /* these two are of the frame at hand */
 	struct rbp_method_entry entry;

@@ -37,6 +37,7 @@ struct rbp_calls_vm {
 	__u32 client_count;
 	__u16 scale; /* if over 1, the calls of only one request in so many are counted */
 	__u16 salt; /* with a new one, the kernel tells of each site and peer again */
+	__u64 old; /* the flags of an object of the old generation */
 	struct rbp_client clients[RBP_CLIENTS];
 };
 

@@ -107,6 +107,7 @@ RBP_STEP int rbp_call_look(rbp_walker_ref ref)
 	if (walker->vm.layout.current_thread != RBP_EC_IN_TLS && ec)
 		ec = walker_word(walker, ec + walker->vm.layout.thread_ec);
 	record->site = 1;
+	walker->requests.cfp = 0;
 	if (frames_load_fiber(walker, ec) && walker->requests.cfp)
 		rbp_clients_look(ref);
 	return 0;
@@ -182,10 +183,12 @@ RBP_STEP int rbp_call_begin(rbp_walker_ref ref, __u64 address, __u64 now)
 	rbp_call_capture(ref);
 	if (address)
 		tell_peer(walker, thread, now);
-	if (!call->was_walked || !site_was_told(walker, ref, record->site)) {
+	bool is_untold = !site_was_told(walker, ref, record->site);
+
+	if (is_untold)
+		note_site_told(walker, ref, record->site);
+	if (is_untold || !call->was_walked)
 		walker->requests.new_site = record->site;
-		walker->sent = 0;
-	}
 	call->was_walked = true;
 	return CALL_NEW;
 }

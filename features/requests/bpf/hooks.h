@@ -61,8 +61,6 @@ RBP_INLINE void requests_walk(struct rbp_walker *walker, rbp_walker_ref ref, str
 	walker->record.requests.site = walker->requests.new_site;
 	walker->record.requests.peer = header->kind == RBP_RECORD_OFFCPU_START ? own->call.wait_peer : 0;
 	walker->record.requests.awaits_call = rbp_call_is_awaited(&own->call);
-	if (walker->requests.new_site)
-		note_site_told(walker, walker->requests.new_site);
 	walker->requests.new_site = 0;
 }
 

@@ -7,6 +7,7 @@
  */
 #pragma once
 #include "bpf/feature.h"
+#include "features/requests/walker/clients.h"
 
 #define TOLD_PLACES 65536
 #define FOR_GOOD 0
@@ -51,8 +52,8 @@ RBP_INLINE bool site_was_told(const struct rbp_walker *walker, rbp_walker_ref re
 	return was_told(walker, site, this_epoch(walker));
 }
 
-/* After the walk that tells of it, which must have looked at every frame. */
-RBP_INLINE void note_site_told(const struct rbp_walker *walker, __u64 site)
+/* For the site of the loaded fiber, after that. */
+RBP_INLINE void note_site_told(const struct rbp_walker *walker, rbp_walker_ref ref, __u64 site)
 {
-	note_told(walker, site, walker->walk.has_young || walker->walk.unseen ? this_epoch(walker) : FOR_GOOD);
+	note_told(walker, site, rbp_clients_code_is_old(ref) ? FOR_GOOD : this_epoch(walker));
 }

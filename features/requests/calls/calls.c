@@ -39,6 +39,7 @@ struct rbp_calls *rbp_calls_new(struct rbp_all_calls *all, const struct rbp_targ
 				     .sites = RBP_TABLE(struct site, id),
 				     .callers = RBP_TABLE(struct caller, tid),
 				     .budget.since_ns = target->seen_ns };
+	vm_of(calls)->old = target->ruby->layout.flag_old;
 	rbp_texts_init(calls);
 	rbp_call_rows_init(calls);
 	if (parent)

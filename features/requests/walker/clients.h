@@ -34,20 +34,25 @@ RBP_STEP int rbp_clients_try(rbp_walker_ref ref, __u64 offset)
 	return false;
 }
 
-/* Copies the loaded fiber's frames from `from` on, and adds them to the hash. Returns how many bytes those were. */
-RBP_STEP int rbp_clients_hash_chunk(rbp_walker_ref ref, __u64 from)
+/* Copies the loaded fiber's frames from `from` on to walker->cfps. Returns how many bytes those were. */
+RBP_INLINE __u64 clients_copy_chunk(struct rbp_walker *walker, __u64 from)
 {
-	struct rbp_walker *walker = walker_at(ref);
-
-	if (!walker)
-		return 0;
 	__u64 step = walker->vm.layout.cfp_size, size = walker->requests.stack_end - from;
-	__u64 hash = walker->requests.call.hash;
 
 	size = size < RBP_CHUNK_FRAMES * step ? size : RBP_CHUNK_FRAMES * step;
 	RBP_OPAQUE(size);
-	if (size > RBP_CHUNK_FRAMES * RBP_CFP_BYTES || !walker_read(walker, walker->cfps, size, from))
+	return size <= RBP_CHUNK_FRAMES * RBP_CFP_BYTES && walker_read(walker, walker->cfps, size, from) ? size : 0;
+}
+
+/* Adds them to the hash, and returns the same. */
+RBP_STEP int rbp_clients_hash_chunk(rbp_walker_ref ref, __u64 from)
+{
+	struct rbp_walker *walker = walker_at(ref);
+	__u64 size = walker ? clients_copy_chunk(walker, from) : 0;
+
+	if (!walker || !size)
 		return 0;
+	__u64 step = walker->vm.layout.cfp_size, hash = walker->requests.call.hash;
 	__u64 left = walker->requests.stack_end - from, offset = 0;
 
 	for (int i = 0; i < RBP_CHUNK_FRAMES && offset < left; i++, offset += step) {
@@ -79,6 +84,47 @@ RBP_STEP int rbp_clients_look(rbp_walker_ref ref)
 		from += (__u32)rbp_clients_hash_chunk(ref, from);
 	call->record.site = rbp_salted_hash(0, call->hash) | 1;
 	return 0;
+}
+
+/* The frame at this offset in walker->cfps. A block that is written in C has no pc, and no code to collect. */
+RBP_STEP int rbp_clients_frame_is_old(rbp_walker_ref ref, __u64 offset)
+{
+	struct rbp_walker *walker = walker_at(ref);
+
+	if (!walker)
+		return false;
+	const struct rbp_cfp *cfp = rbp_copied_cfp(walker, offset);
+	__u64 old = walker->vm.requests.calls.old;
+
+	return !cfp->iseq || !cfp->pc || (walker_word(walker, cfp->iseq) & old) == old;
+}
+
+RBP_STEP int rbp_clients_chunk_is_old(rbp_walker_ref ref, __u64 from)
+{
+	struct rbp_walker *walker = walker_at(ref);
+
+	if (!walker || !clients_copy_chunk(walker, from))
+		return false;
+	__u64 left = walker->requests.stack_end - from, step = walker->vm.layout.cfp_size, offset = 0;
+
+	for (int i = 0; i < RBP_CHUNK_FRAMES && offset < left; i++, offset += step)
+		if (!rbp_clients_frame_is_old(ref, offset))
+			return false;
+	return true;
+}
+
+/* Has all the code on the loaded fiber's stack outlived some collections? */
+RBP_STEP int rbp_clients_code_is_old(rbp_walker_ref ref)
+{
+	const struct rbp_walker *walker = walker_at(ref);
+	__u64 from = walker ? walker->requests.cfp : 0;
+
+	for (int i = 0; walker && from && i < CLIENTS_CHUNKS && from < walker->requests.stack_end; i++) {
+		if (!rbp_clients_chunk_is_old(ref, from))
+			return false;
+		from += (__u64)RBP_CHUNK_FRAMES * walker->vm.layout.cfp_size;
+	}
+	return true;
 }
 
 /* Adds up to `most` bytes of a String to the record's text. Returns how many. */
