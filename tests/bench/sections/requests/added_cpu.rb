@@ -38,7 +38,7 @@ module Bench
     def add_redmine(table, title, plant, pages)
       pid = start_redmine(plant)
       puma = Struct.new(:pid, :workers).new(pid, [pid])
-      table.row(title, *compare_sides(puma) { |seconds| load_redmine(seconds, 1, pages) })
+      table.row(title, *compare_sides(puma, goal: plant == "none") { |seconds| load_redmine(seconds, 1, pages) })
     ensure
       stop_redmine
     end
