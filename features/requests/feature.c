@@ -88,6 +88,7 @@ static void *open_requests(struct rbp_engine *engine)
 
 	*requests = (struct requests){ .engine = engine,
 				       .reader = rbp_reader_new(0, NULL),
+				       .view = rbp_socket_hooks_attach(rbp_engine_capture(engine)),
 				       .keeper = rbp_keeper_new(),
 				       .roots = rbp_roots_new() };
 	requests->calls = rbp_all_calls_new(engine, requests->reader, &requests->roots);
@@ -100,10 +101,8 @@ static uint8_t tag(void *state, const struct rbp_code *code)
 	return rbp_markers_tag(rbp_engine_needs(((struct requests *)state)->engine), code) ?: rbp_clients_tag(code);
 }
 
-static void attach_hooks(struct requests_target *own)
+static void enable_markers(struct requests_target *own)
 {
-	if (rbp_is_first_time(&own->shared->has_hooks))
-		own->shared->view = rbp_socket_hooks_attach(rbp_engine_capture(own->engine));
 	if (!own->target->ruby->vm.requests.marker_count || own->search.marked_ns)
 		return;
 	own->search.marked_ns = rbp_engine_now(own->engine);
@@ -121,7 +120,7 @@ static void tell_kernel(struct requests_target *own)
 	if (own->search.generation == own->target->ruby->vm.generation)
 		return;
 	own->search.generation = own->target->ruby->vm.generation;
-	attach_hooks(own);
+	enable_markers(own);
 	rbp_engine_update_vm(own->engine, own->target);
 	update_probe(own);
 }
@@ -187,9 +186,8 @@ static void describe(void *state, struct rbp_profile *profile)
 {
 	struct requests *requests = state;
 
-	if (requests->has_hooks)
-		requests->lost = (struct losses){ rbp_lost_requests(rbp_engine_capture(requests->engine)),
-						  rbp_lost_calls(rbp_engine_capture(requests->engine)) };
+	requests->lost = (struct losses){ rbp_lost_requests(rbp_engine_capture(requests->engine)),
+					  rbp_lost_calls(rbp_engine_capture(requests->engine)) };
 	rbp_stat_set(profile, RBP_STAT_LOST_REQUESTS, requests->lost.requests - requests->lost_before.requests);
 	rbp_stat_set(profile, RBP_STAT_LOST_CALLS, requests->lost.calls - requests->lost_before.calls);
 	rbp_stat_set(profile, RBP_STAT_UNNAMED_REQUESTS, requests->counts.unnamed);
@@ -254,7 +252,7 @@ static void *adopt(void *state, const struct rbp_target *target, bool is_fork, v
 	own->search.readings = own->markers.lookup.readings;
 	own->search.generation = target->ruby->vm.generation;
 	own->search.changed_ns = own->search.last_ns = target->seen_ns;
-	attach_hooks(own);
+	enable_markers(own);
 	rbp_job_probe_update(own);
 	return own;
 }

@@ -10,7 +10,7 @@ enum rbp_socket_view {
 
 /* Has only those loaded that will be attached; or none. */
 void rbp_socket_hooks_choose(struct rbperf_bpf *bpf, bool wanted);
-/* Every process on the host pays a little for them, so this waits until some Ruby is recorded. Call it once. */
+/* Every process on the host pays a little for them from then on. Call it once. */
 enum rbp_socket_view rbp_socket_hooks_attach(struct rbp_capture *capture);
 /* From now on each event of a thread is checked for a request. */
 void rbp_markers_enable(struct rbp_capture *capture);

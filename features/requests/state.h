@@ -11,7 +11,6 @@
 struct requests {
 	struct rbp_engine *engine;
 	struct rbp_reader *reader; /* the engine's own may hold the record at hand */
-	bool has_hooks;
 	enum rbp_socket_view view;
 	struct rbp_keeper keeper;
 	struct rbp_table roots;

@@ -107,15 +107,15 @@ static char *peer_name(const struct rbp_peer_record *record)
 static enum rbp_dependency dependency_by_address(const struct rbp_peer_record *record, const char *name)
 {
 	static const struct {
-		uint16_t port;
 		const char *in_path;
+		uint16_t port;
 		enum rbp_dependency dependency;
-	} usual[] = { { 5432, "/.s.PGSQL.", RBP_POSTGRES },
-		      { 3306, "/mysqld.sock", RBP_MYSQL },
-		      { 6379, "/redis.sock", RBP_REDIS },
-		      { 11211, "/memcached.sock", RBP_MEMCACHED },
-		      { 80, NULL, RBP_HTTP },
-		      { 443, NULL, RBP_HTTP } };
+	} usual[] = { { "/.s.PGSQL.", 5432, RBP_POSTGRES },
+		      { "/mysqld.sock", 3306, RBP_MYSQL },
+		      { "/redis.sock", 6379, RBP_REDIS },
+		      { "/memcached.sock", 11211, RBP_MEMCACHED },
+		      { NULL, 80, RBP_HTTP },
+		      { NULL, 443, RBP_HTTP } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(usual) && !record->is_datagram; i++)
 		if (record->family == AF_UNIX ? usual[i].in_path && strstr(name, usual[i].in_path)
