@@ -60,7 +60,7 @@ class SharesTest < E2E::Test
   end
 
   test "a process that fills the ring buffer loses its own records", on: :debian do
-    flood, quiet = [0.6, 0.02].map { |seconds| start_workload("busy.rb", seconds) }
+    flood, quiet = [0.6, 0.01].map { |seconds| start_workload("busy.rb", seconds) }
     recorder = start_recording("--buffer", "512K", "-p", flood.pid, "-p", quiet.pid)
     recorder.signal("STOP")
     [flood, quiet].each(&:work)
