@@ -20,6 +20,8 @@
 #define MOST_SEARCH_NS RBP_SECOND
 /* For so long after a process last defined something, it is taken to be loading code. */
 #define LOADING_NS (300 * RBP_MS)
+/* Between two searches for clients meanwhile. Each takes some forty reads, and walks can come far more often. */
+#define CLIENT_SEARCH_NS (2 * RBP_MS)
 
 static const char *const unseen_names[UNSEEN_CAUSES] = {
 	[UNSEEN_NO_PROBE] = "no_probe",
@@ -125,8 +127,9 @@ static void tell_kernel(struct requests_target *own)
 	update_probe(own);
 }
 
-static void seek_clients(struct requests_target *own)
+static void seek_clients(struct requests_target *own, uint64_t now)
 {
+	own->search.clients_ns = now;
 	rbp_clients_seek(own->calls);
 	if (rbp_sqlite_seek(own->calls))
 		rbp_engine_attach_probes(own->engine, own->target);
@@ -139,16 +142,18 @@ static void search(struct requests_target *own, uint64_t now)
 {
 	uint64_t interval_ns =
 		RBP_MIN(RBP_MAX(rbp_excess(now, own->search.changed_ns) / 8, LEAST_SEARCH_NS), MOST_SEARCH_NS);
+	uint64_t due_ns = own->search.last_ns +
+			  (own->served ? MOST_SEARCH_NS : interval_ns) * rbp_engine_check_spacing(own->engine);
+	bool is_loading = !own->served && now < own->search.changed_ns + LOADING_NS;
 
-	/* A script's calls follow closely on the loading of their library, and SQLite's pass unseen until its probe is
-	 * in. */
-	if (own->search.has_run && now < own->search.changed_ns + LOADING_NS && !own->served)
-		seek_clients(own);
-	if (!own->search.has_run || now < own->search.last_ns + (own->served ? MOST_SEARCH_NS : interval_ns) *
-									rbp_engine_check_spacing(own->engine))
+	if (!own->search.has_run)
+		return;
+	/* A script's calls closely follow the loading of their library. SQLite's pass unseen until its probe is in. */
+	if (now >= due_ns || (is_loading && now >= own->search.clients_ns + CLIENT_SEARCH_NS))
+		seek_clients(own, now);
+	if (now < due_ns)
 		return;
 	rbp_markers_seek(&own->markers, own->target->ruby);
-	seek_clients(own);
 	own->search.last_ns = now;
 	own->search.changed_ns = own->markers.lookup.readings == own->search.readings ? own->search.changed_ns : now;
 	own->search.readings = own->markers.lookup.readings;

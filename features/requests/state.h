@@ -74,7 +74,7 @@ struct requests_target {
 
 	struct rbp_markers markers;
 	struct {
-		uint64_t last_ns;
+		uint64_t last_ns, clients_ns; /* of the last for markers, and of the last for clients */
 		uint64_t changed_ns; /* of the last that found a table of constants or methods changed */
 		uint32_t readings; /* the lookup's, after the last */
 		bool has_run; /* the process, since the last */

@@ -123,6 +123,32 @@ TEST(the_limit_is_a_share_of_the_targets_cpu_time_when_that_is_over_one_core)
 	assert_int_equal(host_logged("lowered the rate at which waits are sampled"), 1);
 }
 
+static uint64_t reads;
+
+static void count_read(uint64_t address, size_t size)
+{
+	(void)address, (void)size;
+	reads++;
+}
+
+/* --alloc sends walks this fast, and their frames are collected unless rbperf keeps up. */
+TEST(a_burst_of_walks_of_known_code_takes_fewer_reads_than_walks)
+{
+	const uint64_t walks = 1000;
+
+	record_worker();
+	host_wake(worker);
+	host_pass(2 * HOST_TICK_NS);
+	host.on_read = count_read;
+	for (uint64_t i = 0; i < walks; i++) {
+		kernel_advance(10 * RBP_US);
+		kernel_tick(worker);
+	}
+	host_pass(HOST_POLL_NS);
+	assert_in_range(reads, 1, walks);
+	assert_true(rbp_stat_number(host_finish(), RBP_STAT_TICKS) > (int64_t)walks);
+}
+
 TEST(rbperf_runs_at_nice_minus_15_while_it_records_unless_the_user_chose_otherwise)
 {
 	for (int nice = 0; nice <= 5; nice += 5) {
@@ -167,6 +193,7 @@ int main(void)
 		HOST_TEST(a_tick_weighs_the_period_that_its_clock_had),
 		HOST_TEST(a_cost_that_is_not_the_ticks_slows_the_polls_to_one_a_second_and_warns),
 		HOST_TEST(the_limit_is_a_share_of_the_targets_cpu_time_when_that_is_over_one_core),
+		HOST_TEST(a_burst_of_walks_of_known_code_takes_fewer_reads_than_walks),
 		HOST_TEST(rbperf_runs_at_nice_minus_15_while_it_records_unless_the_user_chose_otherwise),
 		HOST_TEST(a_kernel_that_refuses_gives_its_cause_and_a_fix),
 	};
