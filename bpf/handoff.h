@@ -27,8 +27,8 @@ RBP_INLINE __u64 queued_key(__u64 target, __u64 thread_pointer)
 
 RBP_INLINE void note_queued(__u64 target, const struct rbp_vm *vm, __u64 ruby_thread, __u64 now, bool keep_earlier)
 {
-	__u64 native = walker_word(0, ruby_thread + vm->layout.thread_native);
-	__u64 pthread = native ? walker_word(0, native + vm->layout.thread_pthread) : 0;
+	__u64 native = user_word(ruby_thread + vm->layout.thread_native);
+	__u64 pthread = native ? user_word(native + vm->layout.thread_pthread) : 0;
 	__u64 key = queued_key(target, pthread + vm->pthread_bytes);
 
 	if (!pthread)

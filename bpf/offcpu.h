@@ -156,7 +156,7 @@ RBP_INLINE void wake_offcpu(struct rbp_thread *thread, const struct task_struct 
 	if (!thread->offcpu.start_ns || thread->offcpu.group != RBP_GVL_WAIT)
 		return;
 	/* Only a thread of the same process can hand over the GVL, and it makes it free or the waiter's first. */
-	__u64 owner = BPF_CORE_READ(waker, tgid) == task->tgid ? walker_word(0, thread->gvl) : 1;
+	__u64 owner = BPF_CORE_READ(waker, tgid) == task->tgid ? user_word(thread->gvl) : 1;
 	if (owner && owner != thread->ruby_thread)
 		thread->offcpu.flags |= RBP_OFFCPU_NO_TURN;
 }

@@ -36,9 +36,21 @@ RBP_INLINE struct rbp_walker *walker_at(rbp_walker_ref ref)
 	return bpf_map_lookup_elem(&walkers, &ref);
 }
 
+/* Of the current task's memory, for code that has no walker. 0 when unreadable. */
+RBP_INLINE __u64 user_word(__u64 address)
+{
+	__u64 word;
+
+	bpf_probe_read_user(&word, sizeof(word), (const void *)address);
+	return word;
+}
+
 RBP_INLINE bool walker_read(struct rbp_walker *walker, void *to, __u32 size, __u64 from)
 {
-	return !bpf_probe_read_user(to, size, (const void *)from);
+	long error = bpf_probe_read_user(to, size, (const void *)from);
+
+	walker->read_errors |= error;
+	return !error;
 }
 
 RBP_INLINE __u64 walker_known(struct rbp_walker *walker, __u32 word)

@@ -72,6 +72,7 @@ struct rbp_walker_wait {
 
 struct rbp_walker {
 	__u32 busy, sent; /* in BPF: whether it is in use, and how many records it has sent since the last whole one */
+	__u64 read_errors; /* in BPF: not 0 once a read has failed. Whoever looks at this clears it first */
 	struct rbp_vm vm;
 	struct rbp_walker_thread thread;
 	struct rbp_walker_progress walk;

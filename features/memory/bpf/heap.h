@@ -79,14 +79,6 @@ RBP_INLINE void heap_fork(__u64 parent, __u64 child)
 		bpf_map_update_elem(&trackers, &child, tracker, BPF_NOEXIST);
 }
 
-RBP_INLINE __u64 user_word(__u64 address)
-{
-	__u64 word;
-
-	bpf_probe_read_user(&word, sizeof(word), (const void *)address);
-	return word;
-}
-
 RBP_INLINE __u64 page_of(const struct rbp_tracker *tracker, __u64 object)
 {
 	return user_word(rbp_page_body(&tracker->pages, object));

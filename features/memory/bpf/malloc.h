@@ -36,11 +36,8 @@ RBP_INLINE __u64 frame_pointer(const struct pt_regs *registers)
 
 RBP_INLINE __u64 stack_word(__u64 address)
 {
-	__u64 word;
-
-	bpf_probe_read_user(&word, sizeof(word), (const void *)address);
 	/* On arm64 a return address may be signed. */
-	return word & ((1ULL << 48) - 1);
+	return user_word(address) & ((1ULL << 48) - 1);
 }
 
 /* In _int_malloc(): was malloc() called by Ruby's allocator? Else this is a library's, or part of a realloc(). */

@@ -57,8 +57,11 @@ RBP_INLINE bool emit_header(const struct rbp_thread *thread, __u32 kind, __u64 n
 	return emit_shared(thread, &record, sizeof(record), false);
 }
 
-/* Tells user space what the current task's request is called, unless that is no news. */
-RBP_STEP int rbp_request_name(rbp_walker_ref ref, __u64 now)
+/*
+ * Tells user space what the current task's request is called, unless that is no news. A page cannot be read while the
+ * kernel moves it, so a name with a part missing waits for the last chance.
+ */
+RBP_STEP int rbp_request_name(rbp_walker_ref ref, bool is_last_chance, __u64 now)
 {
 	struct rbp_walker *walker = walker_at(ref);
 	struct rbp_thread *thread = find_thread(current_task());
@@ -67,12 +70,15 @@ RBP_STEP int rbp_request_name(rbp_walker_ref ref, __u64 now)
 		return 0;
 	struct rbp_requests_thread *own = &thread->requests;
 	struct rbp_name_record *record = &walker->requests.record;
+
+	walker->read_errors = 0;
 	int source = rbp_name_capture(walker, ref, own->frame.marker, own->frame.subject);
 	__u16 news = source == RBP_NAME_BY_PATH ? RBP_REQUEST_HAS_PATH : RBP_REQUEST_NAMED;
 	__u64 bytes = record->name.bytes;
 
 	RBP_OPAQUE(bytes);
-	if (source == RBP_NO_NAME || (own->flags & news) || bytes > sizeof(record->name.texts))
+	if (source == RBP_NO_NAME || (own->flags & news) || (walker->read_errors && !is_last_chance) ||
+	    bytes > sizeof(record->name.texts))
 		return 0;
 	record->header = record_header(RBP_RECORD_REQUEST_NAME, thread, now);
 	record->start_ns = own->start_ns;
@@ -296,7 +302,7 @@ RBP_INLINE void move_on(const struct rbp_walker *walker, rbp_walker_ref ref, str
 		own->gc_ns += is_next_ones_gc ? 0 : gc_ns;
 		/* One that sent no response, such as one that hijacked its socket. Its subject has only just died. */
 		if (!(own->flags & RBP_REQUEST_RESPONDED))
-			rbp_request_name(ref, now);
+			rbp_request_name(ref, true, now);
 		if (own->call.socket)
 			rbp_call_leave(boundary);
 		rbp_request_end(boundary);

@@ -17,8 +17,8 @@ RBP_STEP __u64 rbp_collector_claim(__u64 target, __u64 ran_ns, __u64 looked_ns, 
 
 	if (!vm || !vm->gc_time[0])
 		return 0;
-	__u64 total = walker_word(0, vm->gc_block + vm->gc_time[0]) +
-		      (vm->gc_time[1] ? walker_word(0, vm->gc_block + vm->gc_time[1]) : 0);
+	__u64 total = user_word(vm->gc_block + vm->gc_time[0]) +
+		      (vm->gc_time[1] ? user_word(vm->gc_block + vm->gc_time[1]) : 0);
 	struct rbp_gc_gains *gains = &vm->requests.gc;
 	__u64 claimed = 0;
 

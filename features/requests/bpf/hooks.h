@@ -17,7 +17,7 @@ int on_constant(struct pt_regs *ctx)
 
 	if (is_in_request(thread) && !(own->flags & RBP_REQUEST_PROBED)) {
 		own->flags |= RBP_REQUEST_PROBED;
-		rbp_request_name(ref, now);
+		rbp_request_name(ref, false, now);
 	} else if (!(++own->spare_hits % RBP_SPARE_HITS)) {
 		emit_header(thread, RBP_RECORD_SPARE_HITS, now);
 	}
@@ -50,7 +50,7 @@ RBP_INLINE void requests_walk(struct rbp_walker *walker, rbp_walker_ref ref, str
 		if (header->kind != RBP_RECORD_OFFCPU_START)
 			rbp_request_event(ref, EVENT_WALK, header->time_ns);
 		if (is_in_request(thread))
-			rbp_request_name(ref, header->time_ns);
+			rbp_request_name(ref, false, header->time_ns);
 		own->is_busy = false;
 	}
 	walker->record.requests =

@@ -51,7 +51,7 @@ RBP_INLINE void take_response(struct rbp_thread *thread, const struct sock *sock
 		own->has_responded = true;
 	}
 	if (is_in_request(thread))
-		rbp_request_name(ref, now);
+		rbp_request_name(ref, true, now);
 	event_finish(thread, ref, now);
 }
 

@@ -77,6 +77,43 @@ TEST(an_action_on_the_stack_outranks_the_path_of_an_env_that_was_copied)
 	EXPECT_SUM(profile, 200 * MS, "cpu", .labels = { "endpoint=OrdersController#index" });
 }
 
+static struct {
+	int reads_left; /* before the one that fails */
+	bool (*read_user)(const struct kernel_task *task, void *to, size_t size, uint64_t from);
+} moving;
+
+static bool read_but_one(const struct kernel_task *task, void *to, size_t size, uint64_t from)
+{
+	return moving.reads_left-- && moving.read_user(task, to, size, from);
+}
+
+/* The kernel cannot read a page while it moves it, and the thread that touches that page blocks, and so is walked. */
+TEST(a_read_that_fails_once_in_the_middle_of_a_request_does_not_change_its_name)
+{
+	struct puppet *ruby = record_server(PUMA);
+	int requests = 0;
+
+	host.no_ticks = true;
+	moving.read_user = kernel.read_user;
+	serve(ruby, "route(rack('/orders/7'), 'show')", MS);
+	do {
+		puppet_run(ruby, "serve(rack('/orders/7')) { |env| first; route(env, 'show'); second }");
+		kernel_tick(ruby->main);
+		puppet_resume(ruby);
+		moving.reads_left = requests++;
+		kernel.read_user = read_but_one;
+		kernel_tick(ruby->main);
+		kernel.read_user = moving.read_user;
+		host_pass(MS);
+		kernel_send(ruby->main, kernel_socket(false, true));
+		go_on_and_block(ruby);
+	} while (moving.reads_left < 0);
+	const struct rbp_profile *profile = host_finish();
+
+	assert_true(requests > 10);
+	EXPECT_SUM(profile, 1 + requests, "requests", .labels = { IN_SHOW, "count_is=" });
+}
+
 TEST(a_request_that_hangs_before_it_is_routed_goes_by_its_path)
 {
 	struct puppet *ruby = record_server(PUMA);
@@ -170,6 +207,7 @@ int main(void)
 		HOST_TEST(a_request_is_named_for_its_action_its_route_or_the_plain_start_of_its_path),
 		HOST_TEST(samples_in_middleware_get_the_name_that_the_route_gives_later),
 		HOST_TEST(an_action_on_the_stack_outranks_the_path_of_an_env_that_was_copied),
+		HOST_TEST(a_read_that_fails_once_in_the_middle_of_a_request_does_not_change_its_name),
 		HOST_TEST(a_request_that_hangs_before_it_is_routed_goes_by_its_path),
 		HOST_TEST(endless_paths_are_cut_short_and_then_share_one_name),
 		HOST_TEST(a_root_span_outranks_an_action_unless_it_is_only_a_method),
