@@ -23,6 +23,7 @@ void rbp_socket_hooks_choose(struct rbperf_bpf *bpf, bool wanted)
 		      { bpf->progs.before_unix_read, sends == bpf->progs.before_send },
 		      { bpf->progs.on_packet, sends == bpf->progs.on_packet } };
 
+	bpf->rodata->counts_calls = wanted;
 	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++) {
 		bpf_program__set_autoload(hooks[i].program, hooks[i].is_chosen);
 		bpf_program__set_autoattach(hooks[i].program, false);
@@ -46,7 +47,6 @@ enum rbp_socket_view rbp_socket_hooks_attach(struct rbp_capture *capture)
 {
 	struct rbperf_bpf *bpf = rbp_capture_bpf(capture);
 
-	bpf->bss->counts_calls = true;
 	if (!attach(bpf->progs.on_tcp_read, &bpf->links.on_tcp_read) ||
 	    !attach(bpf->progs.on_send, &bpf->links.on_send) ||
 	    !attach(bpf->progs.before_send, &bpf->links.before_send) ||

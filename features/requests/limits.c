@@ -12,8 +12,6 @@
 /* Hits that begin no job may take this share of the cost limit, after a burst such as that of a boot. */
 #define SPARE_SHARE 0.25
 #define BURST_NS (20 * RBP_SECOND) /* of that allowance */
-#define PAUSE_NS (10 * RBP_SECOND)
-#define MOST_PAUSE_DOUBLINGS 5
 
 /* Counts are thinned only once the cost limit has slowed all else this much, and to no avail. */
 #define HOPELESS_SLOWDOWN 100
@@ -28,10 +26,10 @@ static const struct rbp_sites *const_get_sites(const struct rbp_ruby *ruby)
 	uint64_t class =
 		rbp_class_real(ruby, rbp_ruby_word(ruby, rbp_class_root(ruby) + offsetof(struct rbp_slot, class)));
 	uint64_t module = rbp_class_real(ruby, rbp_class_super(ruby, class));
-	uint64_t address = rbp_lookup_own_method(&lookup, ruby, module, "const_get");
 	struct rbp_definition definition;
 
-	sites.count = address && rbp_definition_read(ruby, address, &definition) && definition.type == RBP_METHOD_C &&
+	sites.count = rbp_lookup_own_method(&lookup, ruby, module, "const_get", &definition) &&
+		      definition.type == RBP_METHOD_C &&
 		      rbp_code_entry_site(ruby->binary->elf, definition.code - ruby->bias, &sites.offsets[0]);
 	return &sites;
 }
@@ -83,9 +81,7 @@ void rbp_job_probe_limit(struct requests_target *own, uint64_t now)
 			     (uint64_t)(RBP_SPARE_HITS * HIT_NS / (SPARE_SHARE * cost_limit(own)));
 	if (own->probe.paid_ns < now + BURST_NS)
 		return;
-	own->probe.paused_until_ns = now + (PAUSE_NS << RBP_MIN(own->probe.pauses, MOST_PAUSE_DOUBLINGS));
-	own->probe.pauses++;
-	rbp_engine_pause_probe(own->engine, own->target, &job_probe, own->probe.paused_until_ns);
+	own->probe.paused_until_ns = rbp_engine_back_off_probe(own->engine, own->target, &job_probe, now);
 	if (runs_jobs(own, true) && rbp_is_first_time(&own->shared->warned.paused))
 		rbp_warn("raise --overhead to count every job",
 			 "PID %d calls const_get too often for the job probe to stay in: short jobs may be missed",

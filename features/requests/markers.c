@@ -123,15 +123,12 @@ static void set_marker(struct rbp_markers *markers, struct rbp_ruby *ruby, size_
 
 void rbp_markers_seek(struct rbp_markers *markers, struct rbp_ruby *ruby)
 {
-	for (size_t method = first_method(markers->needs); method < method_count(markers->needs); method++) {
-		if (place_of(ruby, method) < ruby->vm.requests.marker_count)
-			continue;
-		uint64_t address = rbp_lookup_method(&markers->lookup, ruby, method_at(markers->needs, method).name);
-		struct rbp_definition definition;
+	struct rbp_definition definition;
 
-		if (address && rbp_definition_read(ruby, address, &definition))
+	for (size_t method = first_method(markers->needs); method < method_count(markers->needs); method++)
+		if (place_of(ruby, method) >= ruby->vm.requests.marker_count &&
+		    rbp_lookup_method(&markers->lookup, ruby, method_at(markers->needs, method).name, &definition))
 			set_marker(markers, ruby, method, rbp_definition_iseq(ruby, &definition));
-	}
 }
 
 uint8_t rbp_markers_tag(const struct rbp_needs *needs, const struct rbp_code *code)

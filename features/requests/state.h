@@ -102,7 +102,6 @@ struct requests_target {
 
 	struct {
 		bool is_added, is_wanted;
-		uint32_t pauses;
 		uint64_t paused_until_ns;
 		uint64_t paid_ns; /* when its spare hits will have been paid for */
 	} probe;

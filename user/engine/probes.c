@@ -3,13 +3,13 @@
 #include <errno.h>
 #include <string.h>
 
+#include "engine/services.h"
 #include "engine/shares.h"
 #include "ruby/vm/sites.h"
 
-/* What a trap costs the target, which no program can time; and how much of the overhead limit traps may take. */
-#define TRAP_NS 1500
-#define TRAP_SHARE 0.5
-#define HANDOFF_PAUSE_NS (10 * RBP_SECOND)
+#define TRAP_SHARE 0.5 /* of the overhead limit */
+#define FIRST_PAUSE_NS (10 * RBP_SECOND)
+#define MOST_PAUSE_DOUBLINGS 5
 
 #define FIX "`rbperf doctor -p PID` says more; --no-probes does without and is silent"
 
@@ -147,15 +147,24 @@ void rbp_probes_pause(struct rbp_engine *engine, struct target *target, struct p
 	slot->not_before_ns = until_ns;
 }
 
+/* Each try costs the process, so they get rarer. */
+uint64_t rbp_probes_back_off(struct rbp_engine *engine, struct target *target, struct probe_slot *slot, uint64_t now)
+{
+	rbp_probes_pause(engine, target, slot,
+			 now + (FIRST_PAUSE_NS << RBP_MIN(slot->back_offs, MOST_PAUSE_DOUBLINGS)));
+	slot->back_offs++;
+	return slot->not_before_ns;
+}
+
 static uint64_t affordable_hits(const struct rbp_engine *engine, uint64_t interval_ns)
 {
-	return (uint64_t)(TRAP_SHARE * engine->options.overhead_percent / 100 * (double)interval_ns / TRAP_NS);
+	return (uint64_t)(TRAP_SHARE * engine->options.overhead_percent / 100 * (double)interval_ns / RBP_TRAP_NS);
 }
 
 /* Hits beyond what is affordable get a probe removed. A lower sampling rate would do nothing about them. */
 void rbp_probes_charge(struct rbp_engine *engine, uint64_t hits, uint64_t interval_ns)
 {
-	engine->cost.probe_ns += TRAP_NS * RBP_MIN(hits, affordable_hits(engine, interval_ns));
+	engine->cost.probe_ns += RBP_TRAP_NS * RBP_MIN(hits, affordable_hits(engine, interval_ns));
 }
 
 void rbp_probes_limit(struct rbp_engine *engine, struct target *target, uint64_t now, uint64_t interval_ns)
@@ -172,9 +181,8 @@ void rbp_probes_limit(struct rbp_engine *engine, struct target *target, uint64_t
 	target->handoffs.counted_ns = now;
 	if (hits <= affordable_hits(engine, since_ns))
 		return;
-	/* Each try costs the process, so they get rarer. */
-	rbp_probes_pause(engine, target, slot, now + (HANDOFF_PAUSE_NS << RBP_MIN(target->handoffs.pauses, 5)));
-	target->handoffs.pauses++;
+	rbp_probes_back_off(engine, target, slot, now);
+	target->handoffs.was_paused = true;
 }
 
 void rbp_probes_release(struct rbp_engine *engine, struct target *target)

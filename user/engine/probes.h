@@ -22,3 +22,5 @@ void rbp_probes_charge(struct rbp_engine *engine, uint64_t hits, uint64_t interv
 void rbp_probes_release(struct rbp_engine *engine, struct target *target);
 /* Takes one out until this time. */
 void rbp_probes_pause(struct rbp_engine *engine, struct target *target, struct probe_slot *slot, uint64_t until_ns);
+/* As rbp_engine_back_off_probe(). */
+uint64_t rbp_probes_back_off(struct rbp_engine *engine, struct target *target, struct probe_slot *slot, uint64_t now);

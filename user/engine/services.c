@@ -113,6 +113,12 @@ void rbp_engine_pause_probe(struct rbp_engine *engine, const struct rbp_target *
 	rbp_probes_pause(engine, whole(target), rbp_probes_find(whole(target), type), until_ns);
 }
 
+uint64_t rbp_engine_back_off_probe(struct rbp_engine *engine, const struct rbp_target *target,
+				   const struct rbp_probe_type *type, uint64_t now)
+{
+	return rbp_probes_back_off(engine, whole(target), rbp_probes_find(whole(target), type), now);
+}
+
 bool rbp_engine_has_room(const struct rbp_engine *engine, const struct rbp_target *target, uint64_t limit,
 			 uint64_t used, uint64_t held)
 {

@@ -32,12 +32,18 @@ bool rbp_engine_sleeper_is_still(const struct rbp_engine *engine);
 
 /* Probes */
 
+/* What a hit costs the target, which no program can time. */
+#define RBP_TRAP_NS 1500
+
 /*
  * From adopt(), or later. The engine attaches it soon, warns if that fails, and removes it at the end. What happens
  * before it is in is not seen: in a fork that is at least RBP_FORK_PROBE_DELAY_NS. With --no-probes this does nothing.
  */
 void rbp_engine_add_probe(const struct rbp_target *target, const struct rbp_probe_type *type);
-/* Likewise for a type that has no sites() of its own. The place must last until the feature's close(). */
+/*
+ * Likewise for a type that has no sites() of its own. The place must last as long as the target. Its file must stay
+ * open somewhat longer, as another thread may still be attaching the probe.
+ */
 void rbp_engine_add_probe_at(const struct rbp_target *target, const struct rbp_probe_type *type,
 			     const struct rbp_probe_place *place);
 /* Asks for the target's probes now, not at the next poll. Unless a whole host is recorded, waits until they are in. */
@@ -46,6 +52,9 @@ bool rbp_engine_probe_has_failed(const struct rbp_target *target, const struct r
 /* Takes an added probe out, until this time. A call with an earlier time ends the pause then. */
 void rbp_engine_pause_probe(struct rbp_engine *engine, const struct rbp_target *target,
 			    const struct rbp_probe_type *type, uint64_t until_ns);
+/* Pauses a probe that costs too much, for longer each time. Returns when the pause ends. */
+uint64_t rbp_engine_back_off_probe(struct rbp_engine *engine, const struct rbp_target *target,
+				   const struct rbp_probe_type *type, uint64_t now);
 
 /* Limits */
 

@@ -14,6 +14,7 @@ struct probe_slot {
 	const struct rbp_probe_place *place; /* NULL if its type says where it goes */
 	bool attached, has_been_attached;
 	bool given_up;
+	uint32_t back_offs; /* how often it was paused for its cost */
 	uint64_t not_before_ns;
 };
 
@@ -59,7 +60,7 @@ struct target {
 	struct {
 		uint64_t counted_ns;
 		uint32_t hits; /* as of that time */
-		uint32_t pauses; /* how often it was removed for its cost */
+		bool was_paused; /* ever, for its cost */
 	} handoffs; /* of the GVL probe */
 
 	struct {

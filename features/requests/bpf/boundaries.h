@@ -181,6 +181,16 @@ RBP_STEP int rbp_request_begin(rbp_walker_ref ref, __u64 start_ns)
 	return 0;
 }
 
+/* The ec of the fiber that runs on the kernel thread with this thread pointer; or 0. */
+RBP_INLINE __u64 current_fiber(struct rbp_walker *walker, __u64 pointer)
+{
+	__u64 current = rbp_view_current_word(walker, pointer);
+
+	if (walker->vm.layout.current_thread == RBP_EC_IN_TLS || !current)
+		return current;
+	return walker_word(walker, current + walker->vm.layout.thread_ec);
+}
+
 /* Looks for a request of the current task. One can resume a fiber, so the one that it began in is searched too. */
 RBP_STEP int rbp_request_find(rbp_walker_ref ref, __u64 now)
 {
@@ -189,10 +199,8 @@ RBP_STEP int rbp_request_find(rbp_walker_ref ref, __u64 now)
 
 	if (!walker || !thread)
 		return RBP_NO_NEWS;
-	__u64 ec = rbp_view_current_word(walker, thread->pointer);
+	__u64 ec = current_fiber(walker, thread->pointer);
 
-	if (walker->vm.layout.current_thread != RBP_EC_IN_TLS && ec)
-		ec = walker_word(walker, ec + walker->vm.layout.thread_ec);
 	if (!ec)
 		return RBP_NOT_THERE;
 	struct rbp_requests_thread *own = &thread->requests;

@@ -20,7 +20,7 @@ enum call_news {
 	CALL_NEW, /* walker->requests.call.record has it */
 };
 
-bool counts_calls = false;
+const volatile bool counts_calls = false;
 
 RBP_INLINE __u64 request_of(const struct rbp_thread *thread)
 {
@@ -101,11 +101,9 @@ RBP_STEP int rbp_call_look(rbp_walker_ref ref)
 	if (!walker)
 		return 0;
 	struct rbp_call_record *record = &walker->requests.call.record;
-	__u64 ec = rbp_view_current_word(walker, BPF_CORE_READ(current_task(), THREAD_POINTER));
+	__u64 ec = current_fiber(walker, BPF_CORE_READ(current_task(), THREAD_POINTER));
 
 	__builtin_memset(record, 0, __builtin_offsetof(struct rbp_call_record, text));
-	if (walker->vm.layout.current_thread != RBP_EC_IN_TLS && ec)
-		ec = walker_word(walker, ec + walker->vm.layout.thread_ec);
 	record->site = 1;
 	walker->requests.cfp = 0;
 	if (frames_load_fiber(walker, ec) && walker->requests.cfp)

@@ -7,7 +7,6 @@
 /* What each costs in all, about. */
 #define CALL_NS 2500
 #define WALK_NS 20000
-#define TRAP_NS 1500
 
 #define SHARE 0.5
 #define BURST_NS (20.0 * RBP_SECOND) /* of that allowance */
@@ -18,7 +17,7 @@ void rbp_budget_note_call(struct rbp_calls *calls, const struct rbp_call_record 
 {
 	calls->budget.cost_ns += CALL_NS;
 	if (record->flags & RBP_CALL_IN_PROCESS)
-		calls->budget.probe_ns += (uint64_t)TRAP_NS * record->weight;
+		calls->budget.probe_ns += (uint64_t)RBP_TRAP_NS * record->weight;
 }
 
 void rbp_budget_note_walk(struct rbp_calls *calls)

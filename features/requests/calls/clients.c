@@ -72,16 +72,12 @@ static void add_client(struct rbp_calls *calls, size_t method, uint64_t iseq)
 void rbp_clients_seek(struct rbp_calls *calls)
 {
 	const struct rbp_ruby *ruby = calls->target->ruby;
+	struct rbp_definition definition;
 
-	for (size_t method = 0; method < ARRAY_SIZE(known); method++) {
-		if (has_method(vm_of(calls), method))
-			continue;
-		uint64_t address = rbp_lookup_method(calls->lookup, ruby, known[method].name);
-		struct rbp_definition definition;
-
-		if (address && rbp_definition_read(ruby, address, &definition))
+	for (size_t method = 0; method < ARRAY_SIZE(known); method++)
+		if (!has_method(vm_of(calls), method) &&
+		    rbp_lookup_method(calls->lookup, ruby, known[method].name, &definition))
 			add_client(calls, method, rbp_definition_iseq(ruby, &definition));
-	}
 }
 
 void rbp_clients_take(struct rbp_calls *calls, const struct rbp_observation *observation)

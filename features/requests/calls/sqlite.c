@@ -8,8 +8,6 @@
 #define MAX_FILES 64
 /* A probe that was asked for in a file has long been set or dropped by then. */
 #define UNUSED_FILE_NS (60 * RBP_SECOND)
-#define PAUSE_NS (10 * RBP_SECOND)
-#define MOST_PAUSE_DOUBLINGS 5
 
 /* Each statement begins with one of two: a reset if it was kept prepared, and else the method that prepares it. */
 #define METHODS 2
@@ -33,13 +31,10 @@ static const struct rbp_probe_place nowhere = { .file = -1 };
 /* Today's gem is stripped, and has SQLite inside it. But a method's entry has the address of its C function. */
 static uint64_t function_of(struct rbp_calls *calls, const char *method)
 {
-	uint64_t address = rbp_lookup_method(calls->lookup, calls->target->ruby, method);
 	struct rbp_definition definition;
+	bool is_found = rbp_lookup_method(calls->lookup, calls->target->ruby, method, &definition);
 
-	return address && rbp_definition_read(calls->target->ruby, address, &definition) &&
-			       definition.type == RBP_METHOD_C
-		       ? definition.code
-		       : 0;
+	return is_found && definition.type == RBP_METHOD_C ? definition.code : 0;
 }
 
 static bool find_functions(struct rbp_calls *calls, uint64_t addresses[METHODS])
@@ -159,10 +154,8 @@ void rbp_sqlite_pause(struct rbp_calls *calls, uint64_t now)
 {
 	if (!calls->sqlite.place || now < calls->sqlite.paused_until_ns)
 		return;
-	calls->sqlite.paused_until_ns = now + (PAUSE_NS << RBP_MIN(calls->sqlite.pauses, MOST_PAUSE_DOUBLINGS));
-	calls->sqlite.pauses++;
+	calls->sqlite.paused_until_ns = rbp_engine_back_off_probe(calls->engine, calls->target, &probe, now);
 	calls->sqlite.was_paused = true;
-	rbp_engine_pause_probe(calls->engine, calls->target, &probe, calls->sqlite.paused_until_ns);
 	if (rbp_is_first_time(&calls->all->warned.paused))
 		rbp_warn("raise --overhead to count them all",
 			 "PID %d runs too many statements for SQLite's probe to stay in: some are not counted",

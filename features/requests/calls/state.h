@@ -97,7 +97,6 @@ struct rbp_calls {
 		const struct rbp_probe_place *place; /* NULL until SQLite is found */
 		bool is_used; /* in this period */
 		bool was_paused; /* likewise */
-		uint32_t pauses;
 		uint64_t paused_until_ns;
 	} sqlite;
 

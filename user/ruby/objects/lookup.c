@@ -135,17 +135,18 @@ uint64_t rbp_lookup_class(struct rbp_lookup *lookup, const struct rbp_ruby *ruby
 	return class;
 }
 
-uint64_t rbp_lookup_own_method(struct rbp_lookup *lookup, const struct rbp_ruby *ruby, uint64_t class, const char *name)
+bool rbp_lookup_own_method(struct rbp_lookup *lookup, const struct rbp_ruby *ruby, uint64_t class, const char *name,
+			   struct rbp_definition *definition)
 {
 	uint64_t address = find(lookup, ruby, rbp_class_methods(ruby, class), name, strlen(name));
 	struct rbp_method_entry entry;
 
-	return address && rbp_ruby_read(ruby, address, &entry, sizeof(entry)) && rbp_is_method_entry(ruby, entry.flags)
-		       ? entry.definition
-		       : 0;
+	return address && rbp_ruby_read(ruby, address, &entry, sizeof(entry)) &&
+	       rbp_is_method_entry(ruby, entry.flags) && rbp_definition_read(ruby, entry.definition, definition);
 }
 
-uint64_t rbp_lookup_method(struct rbp_lookup *lookup, const struct rbp_ruby *ruby, const char *name)
+bool rbp_lookup_method(struct rbp_lookup *lookup, const struct rbp_ruby *ruby, const char *name,
+		       struct rbp_definition *definition)
 {
 	size_t length = strcspn(name, "#.");
 	RBP_CLEANUP(rbp_free) char *owner = rbp_format("%.*s", (int)length, name);
@@ -153,5 +154,5 @@ uint64_t rbp_lookup_method(struct rbp_lookup *lookup, const struct rbp_ruby *rub
 
 	if (class && name[length] == '.')
 		class = rbp_ruby_word(ruby, class + offsetof(struct rbp_slot, class));
-	return class ? rbp_lookup_own_method(lookup, ruby, class, name + length + 1) : 0;
+	return class && rbp_lookup_own_method(lookup, ruby, class, name + length + 1, definition);
 }

@@ -7,7 +7,7 @@
  */
 #pragma once
 #include "base/table.h"
-#include "ruby/vm/ruby.h"
+#include "ruby/objects/methods.h"
 
 /* One process's. */
 struct rbp_lookup {
@@ -23,8 +23,9 @@ void rbp_lookup_clear(struct rbp_lookup *lookup);
 
 /* The class or module with a name such as "Puma::Server"; or 0. One that is yet to be autoloaded is not found. */
 uint64_t rbp_lookup_class(struct rbp_lookup *lookup, const struct rbp_ruby *ruby, const char *name);
-/* The address of the definition of a class's own method; or 0. */
-uint64_t rbp_lookup_own_method(struct rbp_lookup *lookup, const struct rbp_ruby *ruby, uint64_t class,
-			       const char *name);
+/* Reads the definition of a class's own method. Returns false if it has none by that name. */
+bool rbp_lookup_own_method(struct rbp_lookup *lookup, const struct rbp_ruby *ruby, uint64_t class, const char *name,
+			   struct rbp_definition *definition);
 /* Likewise for a name as a profile has it: "Shop#price" or "Shop.open". */
-uint64_t rbp_lookup_method(struct rbp_lookup *lookup, const struct rbp_ruby *ruby, const char *name);
+bool rbp_lookup_method(struct rbp_lookup *lookup, const struct rbp_ruby *ruby, const char *name,
+		       struct rbp_definition *definition);
