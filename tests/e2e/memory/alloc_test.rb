@@ -69,7 +69,7 @@ class AllocTest < E2E::Test
     run = attach("allocation_kinds.rb", flags: ALLOC)
 
     assert_total run
-    assert_under 1, objects(run).under("Kinds#gigabyte"), of: objects(run)
+    assert_under 1, objects(run).under("Kinds#zeros"), of: objects(run)
     assert_within run.truth["bytes"], run.profile["alloc_space"].leaf("String#*").total, "the string", percent: 1 if ruby.known_malloc?
     run.truth["kinds"].each do |method, (name, type)|
       # The VM makes a few objects of its own at each site: its caches.

@@ -20,7 +20,7 @@ class Kinds
   def anonymous; @anonymous.allocate; end
   def bare; Shop::Base.allocate; end
   def extended; bare.extend(MIXIN); end
-  def gigabyte; "\0" * (1 << 30); end
+  def zeros(bytes); "\0" * bytes; end
 
   # Each class dies soon, and others take its address.
   def short_lived(parent)
@@ -35,9 +35,11 @@ end
 kinds = Kinds.new
 Workload.ready
 before = GC.stat(:total_allocated_objects)
+# The gigabyte starts a major collection at once, which can be too soon to read the names of frames that are new.
+bytes = kinds.zeros(1 << 20).bytesize
 %i[string array table struct data anonymous].each { |kind| 200_000.times { kinds.__send__(kind) } }
 200_000.times { |index| kinds.float(index + 1) }
-bytes = kinds.gigabyte.bytesize
+bytes += kinds.zeros(1 << 30).bytesize
 30_000.times { kinds.extended; rand(3).times { kinds.bare } }
 6000.times { kinds.short_lived(rand(2) == 0 ? Shop::Base : Array) }
 Workload.report(allocated: GC.stat(:total_allocated_objects) - before, bytes: bytes,
