@@ -166,8 +166,32 @@ static void fit_between(rbp_pieces *steps, size_t first, size_t end, double leng
 		steps->items[i].unseen_ns *= fmin(fmax(length_ns, 0) / unseen_ns, RBP_MAX_SCALE_UP);
 }
 
-static void fit_between_long_waits(rbp_pieces *steps, int64_t duration_ns)
+static double time_in(const rbp_pieces *steps, size_t first, size_t end, enum rbp_state state)
 {
+	double ns = 0;
+
+	for (size_t i = first; i < end; i++)
+		ns += steps->items[i].state == state ? steps->items[i].ns : 0;
+	return ns;
+}
+
+/*
+ * The time on a CPU between two long waits is exact. So what its collections are about to lose or gain by being scaled
+ * goes to the code beside them, or comes from it.
+ */
+static void make_up_for_gc(rbp_pieces *steps, size_t first, size_t end, double gc_scale)
+{
+	double running_ns = time_in(steps, first, end, RBP_RUNNING);
+	double wanted_ns = running_ns + (1 - gc_scale) * time_in(steps, first, end, RBP_GC);
+
+	for (size_t i = first; i < end && running_ns > 0; i++)
+		if (steps->items[i].state == RBP_RUNNING)
+			steps->items[i].ns *= fmin(fmax(wanted_ns, 0) / running_ns, RBP_MAX_SCALE_UP);
+}
+
+static void fit_between_long_waits(rbp_pieces *steps, int64_t duration_ns, int64_t gc_ns)
+{
+	double gc_scale = fmin((double)gc_ns / fmax(time_in(steps, 0, steps->count, RBP_GC), 1), RBP_MAX_SCALE_UP);
 	double start_ns = 0;
 	size_t first = 0;
 
@@ -177,22 +201,22 @@ static void fit_between_long_waits(rbp_pieces *steps, int64_t duration_ns)
 		if (!is_long_wait(step))
 			continue;
 		fit_between(steps, first, i, (double)step->start_ns - start_ns);
+		make_up_for_gc(steps, first, i, gc_scale);
 		step->unseen_ns = 0;
 		start_ns = (double)step->start_ns + step->ns;
 		first = i + 1;
 	}
 	fit_between(steps, first, steps->count, (double)duration_ns - start_ns);
+	make_up_for_gc(steps, first, steps->count, gc_scale);
 }
 
 /* Makes the steps in one state add up to its exact time. */
 static void fit_state(rbp_pieces *steps, enum rbp_state state, double total_ns, int64_t duration_ns)
 {
-	double known_ns = 0, unseen_ns = 0;
+	double known_ns = time_in(steps, 0, steps->count, state), unseen_ns = 0;
 
-	RBP_VEC_EACH(step, steps) {
-		known_ns += step->state == state ? step->ns : 0;
+	RBP_VEC_EACH(step, steps)
 		unseen_ns += step->state == state ? step->unseen_ns : 0;
-	}
 	/* Ticks can only estimate how the time on a CPU is split between these two. */
 	double most = state == RBP_RUNNING || state == RBP_GC ? RBP_MAX_SCALE_UP : 1;
 	double scale = known_ns > 0 ? fmin(total_ns / known_ns, most) : 0, left_ns = total_ns - scale * known_ns;
@@ -269,7 +293,7 @@ void rbp_story_tell(struct rbp_story *story, const int64_t state_ns[RBP_STATES],
 		    struct rbp_kept_request *request)
 {
 	thin(&story->steps, RBP_MAX_STEPS - RBP_STATES);
-	fit_between_long_waits(&story->steps, request->duration_ns);
+	fit_between_long_waits(&story->steps, request->duration_ns, state_ns[RBP_GC]);
 	for (enum rbp_state state = 0; state < RBP_STATES; state++)
 		fit_state(&story->steps, state, (double)state_ns[state], request->duration_ns);
 	write_steps(&story->steps, profile, request);

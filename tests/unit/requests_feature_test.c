@@ -101,6 +101,30 @@ TEST(ticks_share_the_time_between_two_long_waits_and_no_other)
 		assert_memory_equal(&request.steps.items[i], &expected[i], offsetof(struct rbp_step, samples) + 4);
 }
 
+TEST(what_ticks_mistake_of_a_collection_is_made_up_beside_it_and_not_across_a_long_wait)
+{
+	for (int64_t gc_ms = 5; gc_ms <= 35; gc_ms += 15) {
+		RBP_CLEANUP(rbp_profile_free) struct rbp_profile *profile = rbp_profile_new();
+		struct rbp_story story = { 0 };
+
+		rbp_story_tick(&story, (struct rbp_moment){ 50 * MS, 50 * MS }, 11, RBP_RUNNING);
+		add_wait(&story, (struct rbp_moment){ 100 * MS, 100 * MS }, 200 * MS, 12, 1);
+		rbp_story_tick(&story, (struct rbp_moment){ 370 * MS, 170 * MS }, 13, RBP_RUNNING);
+		rbp_story_tick(&story, (struct rbp_moment){ 390 * MS, 190 * MS }, 14, RBP_GC);
+		RBP_CLEANUP(rbp_kept_request_clear)
+		struct rbp_kept_request request =
+			tell(&story,
+			     (int64_t[RBP_STATES]){
+				     [RBP_RUNNING] = (200 - gc_ms) * MS, [RBP_GC] = gc_ms * MS, [RBP_IO] = 200 * MS },
+			     profile);
+
+		assert_int_equal(request.steps.count, 4);
+		assert_int_equal(request.steps.items[0].ns, 100 * MS);
+		assert_int_equal(request.steps.items[2].ns, (100 - gc_ms) * MS);
+		assert_int_equal(request.steps.items[3].ns, gc_ms * MS);
+	}
+}
+
 TEST(a_sampled_short_wait_stands_only_for_those_that_fit_beside_it)
 {
 	RBP_CLEANUP(rbp_profile_free) struct rbp_profile *profile = rbp_profile_new();
@@ -195,6 +219,7 @@ int main(void)
 		cmocka_unit_test(a_path_keeps_only_its_leading_plain_words),
 		cmocka_unit_test(a_route_has_the_same_mount_point_while_it_runs_and_afterwards),
 		cmocka_unit_test(ticks_share_the_time_between_two_long_waits_and_no_other),
+		cmocka_unit_test(what_ticks_mistake_of_a_collection_is_made_up_beside_it_and_not_across_a_long_wait),
 		cmocka_unit_test(a_sampled_short_wait_stands_only_for_those_that_fit_beside_it),
 		cmocka_unit_test(a_long_story_is_thinned_and_keeps_its_shares_its_sums_and_its_long_wait),
 		cmocka_unit_test(the_slowest_and_those_with_the_lowest_ids_are_kept),
