@@ -120,6 +120,9 @@ struct rbp_probe_place {
 	struct rbp_sites sites;
 };
 
+/* What a probe's hit costs the target, which no program can time. */
+#define RBP_TRAP_NS 1500
+
 /* A uprobe that stays in a process for as long as that is recorded. */
 struct rbp_probe_type {
 	const char *program; /* the name of its BPF function */

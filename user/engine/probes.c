@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <string.h>
 
-#include "engine/services.h"
 #include "engine/shares.h"
 #include "ruby/vm/sites.h"
 

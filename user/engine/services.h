@@ -32,9 +32,6 @@ bool rbp_engine_sleeper_is_still(const struct rbp_engine *engine);
 
 /* Probes */
 
-/* What a hit costs the target, which no program can time. */
-#define RBP_TRAP_NS 1500
-
 /*
  * From adopt(), or later. The engine attaches it soon, warns if that fails, and removes it at the end. What happens
  * before it is in is not seen: in a fork that is at least RBP_FORK_PROBE_DELAY_NS. With --no-probes this does nothing.

@@ -146,7 +146,7 @@ TEST(a_burst_of_walks_of_known_code_takes_fewer_reads_than_walks)
 	}
 	host_pass(HOST_POLL_NS);
 	assert_in_range(reads, 1, walks);
-	assert_true(rbp_stat_number(host_finish(), RBP_STAT_TICKS) > (int64_t)walks);
+	assert_true(rbp_stat_number(host_finish(), RBP_STAT_TICKS) > walks);
 }
 
 TEST(rbperf_runs_at_nice_minus_15_while_it_records_unless_the_user_chose_otherwise)
