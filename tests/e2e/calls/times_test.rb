@@ -17,7 +17,7 @@ class CallTimesTest < E2E::Test
 
     test "also beside a thread that hogs the GVL, #{title}", **ON_BOTH, ci: over == :tcp ? %w[4.0] : %w[debian] do
       start_dependencies(ON_SOCKETS, over: over)
-      assert_times_right record_script("delays.rb", 3, "hog", flags: DEFAULTS), hogged: true
+      assert_times_right record_script("delays.rb", 10, "hog", flags: DEFAULTS), hogged: true
     end
   end
 

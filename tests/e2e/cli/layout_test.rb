@@ -91,7 +91,7 @@ class LayoutTest < E2E::Test
 
   def record_with(layout, target)
     File.write(path("given.layout"), layout)
-    record("-p", target.pid, "-d", "200ms", "--layout", "given.layout")
+    record("-p", target.pid, "-d", "1s", "--layout", "given.layout")
   end
 
   def assert_spinning(recorder)

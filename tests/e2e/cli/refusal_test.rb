@@ -52,7 +52,7 @@ class RefusalTest < E2E::Test
 
   test "a low limit on open files is named, up to one that gives a whole profile", on: :debian do
     target = start_busy_ruby
-    recorder = 4.step(by: 4).lazy.map { |limit| record("-p", target.pid, "-d", "200ms", through: ["prlimit", "--nofile=#{limit}"]) }.find do |tried|
+    recorder = 4.step(by: 4).lazy.map { |limit| record("-p", target.pid, "-d", "1s", through: ["prlimit", "--nofile=#{limit}"]) }.find do |tried|
       assert_refused tried, /open files/, fix: /ulimit -n/ unless tried.status.success?
       tried.status.success?
     end
@@ -76,7 +76,7 @@ class RefusalTest < E2E::Test
     assert_empty stop_agent(agent).wall
     assert_equal 1, agent.warnings.grep(/newer minor version/).size
 
-    insisted = record("-p", target.pid, "-d", "200ms", "--layout", "given.layout")
+    insisted = record("-p", target.pid, "-d", "1s", "--layout", "given.layout")
     assert_equal 1, insisted.warnings.grep(/may misread/).size
     assert_over 95, insisted.profile.cpu.under("Object#spin"), of: insisted.profile.cpu
   end
