@@ -1,6 +1,9 @@
 # frozen_string_literal: true
 
 module E2E
+  # A stack is right but for an [unknown] frame. The kernel cannot read a page while it moves it, which can cause one.
+  class UnknownFrame < Minitest::Assertion; end
+
   # Compares a recorded stack with what `caller_locations` said at the same place. Both sides are
   # first brought to one spelling; docs/testing.md lists the differences.
   module Backtrace
@@ -13,9 +16,11 @@ module E2E
       expected = Backtrace.from_ruby(locations).map(&:to_s)
       stacks = samples.under(above).map { |sample| sample.frames.take_while { |frame| frame.name != above } }
       refute_empty stacks, "nothing under #{above} in #{samples}"
-      stacks.uniq.each do |frames|
-        assert_equal expected.join("\n"), Backtrace.from_rbperf(frames).join("\n")
-      end
+      partly_unknown, known = stacks.uniq.partition { |frames| frames.any? { |frame| frame.name == "[unknown]" } }
+      known.each { |frames| assert_equal expected.join("\n"), Backtrace.from_rbperf(frames).join("\n") }
+      return if partly_unknown.empty?
+
+      raise UnknownFrame, "a stack has an unknown frame:\n#{Backtrace.from_rbperf(partly_unknown.first).join("\n")}"
     end
 
     def self.from_ruby(locations)

@@ -93,7 +93,7 @@ module E2E
     def repeats_for(failure, stolen)
       return 2 if failure.is_a?(WrongTimes) && stolen > Steal::SPOILING_SHARE
 
-      failure.is_a?(WrongTail) ? 1 : 0
+      failure.is_a?(WrongTail) || failure.is_a?(UnknownFrame) ? 1 : 0
     end
 
     def outcome_of(result)
