@@ -175,6 +175,15 @@ static double time_in(const rbp_pieces *steps, size_t first, size_t end, enum rb
 	return ns;
 }
 
+/* What the steps in a state are multiplied by, when they have `known_ns` of its exact time. */
+static double scale_of(enum rbp_state state, double known_ns, double total_ns)
+{
+	/* Ticks can only estimate how the time on a CPU is split between these two. */
+	double most = state == RBP_RUNNING || state == RBP_GC ? RBP_MAX_SCALE_UP : 1;
+
+	return known_ns > 0 ? fmin(total_ns / known_ns, most) : 0;
+}
+
 /*
  * The time on a CPU between two long waits is exact. So what its collections are about to lose or gain by being scaled
  * goes to the code beside them, or comes from it.
@@ -191,7 +200,7 @@ static void make_up_for_gc(rbp_pieces *steps, size_t first, size_t end, double g
 
 static void fit_between_long_waits(rbp_pieces *steps, int64_t duration_ns, int64_t gc_ns)
 {
-	double gc_scale = fmin((double)gc_ns / fmax(time_in(steps, 0, steps->count, RBP_GC), 1), RBP_MAX_SCALE_UP);
+	double gc_scale = scale_of(RBP_GC, time_in(steps, 0, steps->count, RBP_GC), (double)gc_ns);
 	double start_ns = 0;
 	size_t first = 0;
 
@@ -217,9 +226,7 @@ static void fit_state(rbp_pieces *steps, enum rbp_state state, double total_ns, 
 
 	RBP_VEC_EACH(step, steps)
 		unseen_ns += step->state == state ? step->unseen_ns : 0;
-	/* Ticks can only estimate how the time on a CPU is split between these two. */
-	double most = state == RBP_RUNNING || state == RBP_GC ? RBP_MAX_SCALE_UP : 1;
-	double scale = known_ns > 0 ? fmin(total_ns / known_ns, most) : 0, left_ns = total_ns - scale * known_ns;
+	double scale = scale_of(state, known_ns, total_ns), left_ns = total_ns - scale * known_ns;
 	double unseen_scale = unseen_ns > 0 ? fmin(fmax(left_ns, 0) / unseen_ns, 1) : 0;
 
 	RBP_VEC_EACH(step, steps) {

@@ -57,6 +57,13 @@ bool rbp_probes_have_had(const struct target *target, const struct rbp_probe_typ
 	return slot && slot->has_been_attached;
 }
 
+bool rbp_probes_have_backed_off(const struct target *target, const struct rbp_probe_type *type)
+{
+	const struct probe_slot *slot = rbp_probes_find(target, type);
+
+	return slot && slot->back_offs;
+}
+
 bool rbp_probes_is_first_warning(struct rbp_engine *engine, const struct rbp_probe_type *type)
 {
 	RBP_VEC_EACH(known, &engine->warned.probes)
@@ -178,10 +185,8 @@ void rbp_probes_limit(struct rbp_engine *engine, struct target *target, uint64_t
 
 	target->handoffs.hits = vm.handoffs;
 	target->handoffs.counted_ns = now;
-	if (hits <= affordable_hits(engine, since_ns))
-		return;
-	rbp_probes_back_off(engine, target, slot, now);
-	target->handoffs.was_paused = true;
+	if (hits > affordable_hits(engine, since_ns))
+		rbp_probes_back_off(engine, target, slot, now);
 }
 
 void rbp_probes_release(struct rbp_engine *engine, struct target *target)

@@ -10,6 +10,7 @@ void rbp_probes_add(struct target *target, const struct rbp_probe_type *type, ui
 /* NULL if the target was never to have it. */
 struct probe_slot *rbp_probes_find(const struct target *target, const struct rbp_probe_type *type);
 bool rbp_probes_have_had(const struct target *target, const struct rbp_probe_type *type);
+bool rbp_probes_have_backed_off(const struct target *target, const struct rbp_probe_type *type);
 /* Each type is warned of once. */
 bool rbp_probes_is_first_warning(struct rbp_engine *engine, const struct rbp_probe_type *type);
 

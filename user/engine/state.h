@@ -60,7 +60,6 @@ struct target {
 	struct {
 		uint64_t counted_ns;
 		uint32_t hits; /* as of that time */
-		bool was_paused; /* ever, for its cost */
 	} handoffs; /* of the GVL probe */
 
 	struct {

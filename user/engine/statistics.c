@@ -39,7 +39,8 @@ static enum rbp_measuring_method gvl_method(const struct target *target, bool mn
 		return RBP_METHOD_NONE;
 	if (!rbp_sites_handoff_needed(target->base.ruby))
 		return RBP_METHOD_SCHEDULER;
-	return rbp_probes_have_had(target, &rbp_gvl_probe) && !target->handoffs.was_paused && !mn_threads
+	return rbp_probes_have_had(target, &rbp_gvl_probe) && !rbp_probes_have_backed_off(target, &rbp_gvl_probe) &&
+			       !mn_threads
 		       ? RBP_METHOD_SCHEDULER_AND_UPROBE
 		       : RBP_METHOD_LOWER_BOUND;
 }
@@ -88,10 +89,11 @@ void rbp_statistics_add(struct rbp_engine *engine, const struct target *target,
 		rbp_info("PID %d has M:N threads: their waits come from periodic looks, and their GVL wait is a "
 			 "lower bound.",
 			 target->base.pid);
-	if ((summary->storm_ns >= NOTABLE_STORM_NS || target->handoffs.was_paused) &&
-	    rbp_is_first_time(&engine->warned.storm))
+	bool has_backed_off = rbp_probes_have_backed_off(target, &rbp_gvl_probe);
+
+	if ((summary->storm_ns >= NOTABLE_STORM_NS || has_backed_off) && rbp_is_first_time(&engine->warned.storm))
 		rbp_warn(NULL, "threads of PID %d switch so often that only a share of their waits was classified%s",
-			 target->base.pid, target->handoffs.was_paused ? ", and its GVL wait is a lower bound" : "");
+			 target->base.pid, has_backed_off ? ", and its GVL wait is a lower bound" : "");
 }
 
 void rbp_statistics_add_unsaved(struct rbp_engine *engine, const struct target *target,
